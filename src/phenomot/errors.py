@@ -1,0 +1,25 @@
+"""The errors and warnings that phenomot raises on purpose."""
+
+
+class PhenomotError(Exception):
+    """A fault that the user can mend. The message is one line: what, where, and the remedy."""
+
+
+class InputError(PhenomotError, ValueError):
+    """A file, table or setting cannot be used as it is."""
+
+
+class MissingExtraError(PhenomotError, ImportError):
+    """A feature needs an optional package."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the "{extra}" extra. Run: pip install ".[{extra}]"')
+        self._parts = (feature, extra)
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        # Workers send errors back by pickle, which would call __init__ with the message alone.
+        return type(self), self._parts
+
+
+class PhenomotWarning(UserWarning):
+    """Something was skipped or assumed, and the work went on."""

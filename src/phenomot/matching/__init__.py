@@ -1,0 +1,1 @@
+"""Compiled parts that trackers and scores share: overlaps, neighbours, motion, assignment."""

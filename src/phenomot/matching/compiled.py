@@ -1,0 +1,13 @@
+"""The one way in which a function becomes a compiled kernel."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and keep the result on disk. Division by zero gives inf, as in NumPy."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
