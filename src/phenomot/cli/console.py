@@ -1,0 +1,59 @@
+"""What the commands print. Answers go to standard output, everything else to standard error."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def say(text: str = "") -> None:
+    """Print an answer, as it is: no markup, no wrapping."""
+    print(text, flush=True)
+
+
+def note(text: str) -> None:
+    """Print a notice, warning or error."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table whose first column is names. Nothing is cut to fit the terminal."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for name, *values in lines:
+        say("  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])]))
+
+
+def progress_bars() -> "Progress":
+    """Return a display of progress bars, which shows only on a terminal and leaves no trace."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    return bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not console.is_terminal,
+    )
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Show one bar, and yield `advance(steps=1)`."""
+    with progress_bars() as bars:
+        task = bars.add_task(label, total=total)
+        yield lambda steps=1: bars.advance(task, steps)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.1f}" if isinstance(value, float) else str(value)
