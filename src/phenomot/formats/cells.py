@@ -1,0 +1,226 @@
+"""Any table, as people save it, split into cells of text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from phenomot.data.table import LINE
+from phenomot.errors import InputError
+from phenomot.formats import limits
+
+Row = Sequence[str | None]
+HEAD_ROWS = 60  # A header is looked for among this many rows.
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
+
+
+def utf8(raw: bytes) -> bytes:
+    """Return text as UTF-8 without a byte-order mark."""
+    if raw.isascii():
+        return raw
+    from bs4.dammit import UnicodeDammit
+
+    return (UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file."""
+    return utf8(limits.read_bytes(path)).decode()
+
+
+def read_grid(path: Path, sheet: str | None = None) -> pl.DataFrame:
+    """Return the rows of a text table or workbook that are not blank, header and titles included.
+
+    The columns are "0", "1", ... (text, null where empty) and `_line`.
+    """
+    raw = limits.read_bytes(path)
+    if is_workbook(raw):
+        return _without_blanks(_read_workbook(path, raw, sheet))
+    return split(utf8(raw), path)
+
+
+def is_workbook(head: bytes) -> bool:
+    """Return whether a file starts as Excel and OpenDocument workbooks do."""
+    return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def split(text: bytes, path: Path) -> pl.DataFrame:
+    """As `read_grid`, from UTF-8 text."""
+    if b"\0" in text[:4096]:
+        raise InputError(f"{path}: this is not a text file. Save the table as CSV (UTF-8).")
+    if b"\n" not in text[:65536].rstrip():
+        text = text.replace(b"\r", b"\n")  # "CSV (Macintosh)"
+    text = text.rstrip(b"\r\n\x1a ") + b"\n"
+    count = text.count(b"\n")
+    limits.check_rows(path, count)
+    separator, head = sniff(text)
+    width = max(map(len, head), default=1)
+    limits.check(path, width, limits.COLUMNS, "columns", "Give one row per object and frame.")
+    if separator == " " and any(gap in text for gap in (b"  ", b"\t", b"\n ", b" \n", b" \r")):
+        text = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", text))
+    header = separator.join(map(str, range(width))).encode() + b"\n"
+    try:
+        grid = pl.read_csv(header + text, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        grid = pl.DataFrame()
+    if len(grid) == count and b' "' not in text:
+        return _without_blanks(grid.with_columns(pl.int_range(1, count + 1).alias(LINE)))
+    return _without_blanks(_split_irregular(text.decode(), separator, path))
+
+
+def sniff(text: bytes) -> tuple[str, list[list[str]]]:
+    """Return the separator of UTF-8 text, and the cells of its first lines that are not blank."""
+    lines = [
+        line[:120_000].decode(errors="replace")
+        for line in islice(
+            filter(bytes.strip, io.BytesIO(text.replace(b"\r", b"\n", 200))), HEAD_ROWS
+        )
+    ]
+    best: tuple[int, str, list[list[str]]] = (0, " ", [line.split() for line in lines])
+    for separator in _SEPARATORS:
+        rows = [
+            next(
+                csv.reader(
+                    [line.strip("\r\n").replace("\r", "")],
+                    delimiter=separator,
+                    skipinitialspace=True,
+                )
+            )
+            for line in lines
+        ]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        agree = max(widths.values(), default=0)
+        if agree > best[0] and (2 * widths.total() >= len(rows) or len(rows[-1]) > 1):
+            best = agree, separator, rows
+    if not best[0] and len({len(row) for row in best[2][-2:]}) > 1 and not _numeric(best[2][-1]):
+        return ",", [[line] for line in lines]  # One column of text.
+    return best[1:]
+
+
+def head_rows(grid: pl.DataFrame) -> list[Row]:
+    """Return the first rows of a grid."""
+    return list(grid.head(HEAD_ROWS).drop(LINE).rows())
+
+
+def find_header(rows: Sequence[Row], knows: Callable[[str], bool] | None = None) -> int:
+    """Return the position of the header: the row with most known names, or the first full one."""
+    filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
+    if knows is not None:
+        known = [sum(map(knows, cells)) for cells in filled]
+        if max(known) > 1:
+            return known.index(max(known))
+    full = max(map(len, filled))
+    # A header may lack the name of an index column.
+    enough = full - 1 if full > 3 else full
+    return next(
+        i
+        for i, cells in enumerate(filled)
+        if len(cells) >= enough or (len(cells) > 1 and not rows[i][0] and len(cells) == full - 1)
+    )
+
+
+def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
+    """Return the rows below the header, under its names, and `_line`."""
+    given = [(cell or "").strip() for cell in grid.drop(LINE).row(header)]
+    last = max(i for i, name in enumerate(given) if name)
+    body = grid[header + 1 :]
+    # Files that were joined end to end repeat their header.
+    if (body[:, last] == grid[header, last]).any():
+        same = [pl.col(str(i)).eq_missing(grid[header, i]) for i in range(last + 1)]
+        body = body.filter(~pl.all_horizontal(same))
+    names = {LINE: LINE}
+    for i, name in enumerate(given):
+        if not name:
+            used = body.filter(pl.col(str(i)).str.strip_chars() != "")
+            if used.is_empty():
+                continue
+            if i > last and len(used) < len(body):
+                raise InputError(
+                    f"{path}, line {used[LINE][0]}: '{used[0, i]}' has no column name above it. "
+                    "Put quotes around values that contain the separator, or name the column."
+                )
+        names[str(i)] = unused_name(name or f"column_{i + 1}", list(names.values()))
+    return body.select(*list(names)[1:], LINE).rename(names)
+
+
+def unused_name(name: str, taken: Sequence[str]) -> str:
+    """Return `name`, numbered if it is taken."""
+    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
+    return next(candidate for candidate in numbered if candidate not in taken)
+
+
+def _numeric(row: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"[-+0-9.e]+", cell) for cell in row)
+
+
+def _without_blanks(grid: pl.DataFrame) -> pl.DataFrame:
+    first = grid.to_series(0).str.strip_chars_start()
+    if not first.has_nulls() and not (first == "").any():
+        return grid
+    return grid.filter(pl.any_horizontal(pl.exclude(LINE).str.strip_chars() != ""))
+
+
+def _split_irregular(text: str, separator: str, path: Path) -> pl.DataFrame:
+    """Split text with stray quotes, cells of several lines, or rows of many lengths."""
+    padded = (
+        re.search(f'(?m)^(?:[^"\n]|"[^"]*")*?{re.escape(separator)} +"', text[:4096]) is not None
+    )
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
+    rows, ends = [], [0]
+    try:
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:
+        rows.append(['"\n'])
+        ends.append(0)
+    # A quote that is never closed swallows the rest of the file, its last line end included.
+    if rows[-1] and rows[-1][-1].endswith("\n") and not text.endswith('\n"\n'):
+        raise InputError(
+            f"{path}, line {ends[-2] + 1}: a quote is never closed. Close or remove it."
+        )
+    width = max(1, *map(len, rows))
+    limits.check(path, width, limits.COLUMNS, "columns", "Give one row per object and frame.")
+    columns = {
+        str(i): pl.Series(
+            [row[i] or None if i < len(row) else None for row in rows], dtype=pl.String
+        )
+        for i in range(width)
+    }
+    return pl.DataFrame({**columns, LINE: pl.Series(ends[:-1]) + 1})
+
+
+def _read_workbook(path: Path, raw: bytes, sheet: str | None) -> pl.DataFrame:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(raw)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(
+                f"{path}: there is no sheet '{sheet}'. Choose from: {', '.join(book.sheet_names)}."
+            )
+        sheets = [
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            for name in ([sheet] if sheet else book.sheet_names)
+        ]
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{path}: this workbook cannot be opened. Save it again as .xlsx."
+        ) from error
+    tables = [one for one in sheets if one.width > 1 and one.visible == "visible"] or sheets[:1]
+    if len(tables) > 1:
+        raise InputError(
+            f"{path}: several sheets hold tables ({', '.join(one.name for one in tables)}). "
+            "Name one with --sheet."
+        )
+    grid = tables[0].to_polars()
+    grid.columns = [str(i) for i in range(grid.width)]
+    if not grid.width:
+        return pl.DataFrame(schema={"0": pl.String, LINE: pl.Int64})
+    return grid.with_columns(pl.int_range(1, len(grid) + 1).alias(LINE))

@@ -1,0 +1,81 @@
+"""Parquet: any table with usual column names, or a whole `Detections` without loss."""
+
+import base64
+import json
+import zlib
+from dataclasses import asdict, fields
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phenomot.data import Clock, Detections, Facts
+from phenomot.errors import InputError
+from phenomot.formats import limits
+from phenomot.formats.base import Format, Source
+
+VERSION = 1
+_KEY = "phenomot"
+
+
+def _write(table: Detections, path: Path) -> None:
+    clock = table.clock
+    about = {
+        "version": VERSION,
+        "frames": _pack(np.diff(clock.frames, prepend=0).astype("<i8")),
+        "seconds": None if clock.seconds is None else _pack(clock.seconds.astype("<f8")),
+        "start": clock.start and clock.start.isoformat(),
+        "names": clock.names,
+        "facts": asdict(table.facts),
+        "found": dict(table.found),
+    }
+    text = json.dumps(about, default=lambda value: value.tolist())  # NumPy's numbers
+    table.rows.write_parquet(path, metadata={_KEY: text})
+
+
+def _read(source: Source) -> Detections:
+    path = source.path
+    stored = pl.read_parquet_metadata(path).get(_KEY)
+    lazy = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    limits.check_rows(path, lazy.select(pl.len()).collect().item())
+    if stored is None:
+        from phenomot.formats.headed import from_table
+
+        return from_table(lazy.collect(), source)
+    about = json.loads(stored)
+    if about["version"] > VERSION:
+        raise InputError(
+            f"{path}: written in format {about['version']} by a newer phenomot, and this one reads "
+            f"up to {VERSION}. Upgrade phenomot."
+        )
+    clock = Clock(
+        np.cumsum(_unpack(about["frames"], "<i8")),
+        about["seconds"] and _unpack(about["seconds"], "<f8"),
+        about["start"] and datetime.fromisoformat(about["start"]),
+        None if about["names"] is None else tuple(about["names"]),
+    )
+    facts = {fact.name: about["facts"].get(fact.name) for fact in fields(Facts)}
+    facts["size"] = facts["size"] and tuple(facts["size"])
+    return Detections(lazy.collect(), clock, Facts(**facts), about["found"])
+
+
+def is_whole(path: Path) -> bool:
+    """Return whether a Parquet file holds a whole `Detections`, to which nothing is to be added."""
+    return _KEY in pl.read_parquet_metadata(path)
+
+
+def _pack(values: NDArray[Any]) -> str:
+    return base64.b64encode(zlib.compress(values.tobytes(), 1)).decode()
+
+
+def _unpack(text: str, kind: str) -> NDArray[Any]:
+    packed = base64.b64decode(text)
+    return np.frombuffer(zlib.decompressobj().decompress(packed, 8 * limits.FRAMES), kind).copy()
+
+
+FORMATS = [
+    Format("parquet", ".parquet", lambda probe: probe.head.startswith(b"PAR1"), _read, _write)
+]

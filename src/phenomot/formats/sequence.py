@@ -1,0 +1,116 @@
+"""What the folder around a file of detections says about its sequence: frames, size and pictures."""
+
+import configparser
+import math
+from pathlib import Path
+
+import numpy as np
+
+from phenomot.data import Clock, Detections
+from phenomot.data.arrays import Ints
+from phenomot.data.order import natural_sorted
+from phenomot.errors import InputError
+from phenomot.formats import cells, limits
+
+IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...] | None = None) -> list[Path]:
+    """Return the visible files of a folder in natural order; none if there is no such folder."""
+    found = folder.iterdir() if folder.is_dir() else ()
+    return natural_sorted(
+        path
+        for path in found
+        if not path.name.startswith((".", "~$"))
+        and (suffixes is None or path.suffix.lower() in suffixes)
+        and path.is_file()
+    )
+
+
+def home_of(path: Path) -> Path | None:
+    """Return the sequence folder that a file such as det/det.txt belongs to."""
+    path = path.absolute()
+    if path.parent.name in ("det", "gt"):
+        return (
+            path.parent.parent
+            if path.stem in ("det", "gt") or _has_info(path.parent.parent)
+            else None
+        )
+    return path.parent if path.stem in ("det", "gt") and _has_info(path.parent) else None
+
+
+def seqinfo_of(path: Path) -> Path | None:
+    """Return the seqinfo.ini that describes a file of detections."""
+    home = home_of(path)
+    return home / "seqinfo.ini" if home and _has_info(home) else None
+
+
+def with_surroundings(table: Detections, path: Path) -> Detections:
+    """Return a table with the clock, frame size and pictures of its sequence folder."""
+    home = home_of(path)
+    if home is None:
+        return table
+    info = _read_seqinfo(home / "seqinfo.ini") if _has_info(home) else {}
+    length, rate, width, height = (
+        _positive(info, key, home) for key in ("seqLength", "frameRate", "imWidth", "imHeight")
+    )
+    folders = [home / Path(name).name for name in (info.get("imdir"), "img1", "img") if name]
+    photos = next(filter(None, (files_in(folder, IMAGES) for folder in folders)), [])
+    frames = _frames(table, int(length or len(photos)), home)
+    names = tuple(photo.name for photo in photos) if len(photos) == len(frames) > 0 else None
+    if table.clock.seconds is None:
+        seconds = (frames - frames[:1]) * _interval(rate) if rate else None
+        table = table.with_clock(Clock(frames, seconds, names=names))
+    size = (int(width), int(height)) if width and height else table.facts.size
+    return table.with_facts(size=size, media=str(photos[0].parent) if photos else None)
+
+
+def _has_info(folder: Path) -> bool:
+    return (folder / "seqinfo.ini").is_file()
+
+
+def _frames(table: Detections, length: int, home: Path) -> Ints:
+    """Return `length` frames from 1, or from 0, unless the rows count in another way."""
+    limits.check(home / "seqinfo.ini", length, limits.FRAMES, "frames", "Correct seqLength.")
+    own = table.clock.frames
+    if not len(own):
+        return np.arange(1, length + 1)
+    first = 0 if own[0] == 0 else 1
+    if not length or not 0 <= own[0] <= length:
+        return own
+    return np.union1d(np.arange(first, first + length), own)
+
+
+def _interval(rate: float) -> float:
+    """Return the seconds between frames: a whole number, if the rate is one rounded to six digits."""
+    whole = round(1 / rate)
+    return whole if math.isclose(whole * rate, 1, rel_tol=1e-5) else 1 / rate
+
+
+def _read_seqinfo(path: Path) -> dict[str, str]:
+    parser = configparser.ConfigParser(
+        interpolation=None, strict=False, inline_comment_prefixes=(";", "#")
+    )
+    lines = (line.strip() for line in cells.read_text(path).splitlines())
+    try:
+        parser.read_file(["[Sequence]", *lines])
+    except configparser.ParsingError as error:
+        line = error.errors[0][0] - 1
+        raise InputError(f"{path}, line {line}: this is not a setting. Write key=value.") from error
+    return {
+        key: value.strip("\"'") for section in parser.values() for key, value in section.items()
+    }
+
+
+def _positive(info: dict[str, str], key: str, home: Path) -> float | None:
+    """Return a setting of seqinfo.ini; None if it is absent, or 0 or -1 for unknown."""
+    text = info.get(key.lower()) or "0"
+    top, _, bottom = text.replace(",", ".").partition("/")
+    try:
+        value = float(top) / float(bottom or 1)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value) or (key != "frameRate" and not value.is_integer()):
+        raise InputError(f"{home / 'seqinfo.ini'}: {key} is '{text}'. Write a plain number there.")
+    return value if value > 0 else None

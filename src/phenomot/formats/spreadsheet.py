@@ -1,0 +1,82 @@
+"""Tables that go to and from spreadsheets: sample sheets, trait tables, odometry."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from phenomot.data.table import LINE
+from phenomot.formats import cells
+from phenomot.formats.atomic import replacing
+from phenomot.formats.base import reading
+
+# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes
+# first. Text that has apostrophes already gets one more, so that reading can undo it exactly.
+_FORMULA = r"[=+\-@\t\r][\s\S]"
+_SIGNED_NUMBER = r"^[-+]\d*[.,]?\d+([eE][-+]?\d+)?$"
+
+
+def read_table(
+    path: str | os.PathLike[str], *, expect: Iterable[str] = (), sheet: str | None = None
+) -> pl.DataFrame:
+    """Read CSV, TSV, a workbook or Parquet into columns of trimmed text, and `_line`.
+
+    Empty cells are null; titles above the header and blank rows are left out. A header that differs
+    from a name in `expect` only in letter case, spaces or punctuation takes that name.
+    """
+    path = Path(path)
+    expected = {plain(name): name for name in expect}
+    with reading(path):
+        with path.open("rb") as file:
+            parquet = file.read(4) == b"PAR1"
+        if parquet:
+            table = pl.read_parquet(path, glob=False).cast(pl.String)
+            table = table.with_columns(pl.int_range(1, len(table) + 1).alias(LINE))
+        else:
+            grid = cells.read_grid(path, sheet)
+            if grid.is_empty():
+                return grid.select(LINE)
+            header = cells.find_header(cells.head_rows(grid), lambda name: plain(name) in expected)
+            table = unguarded(cells.with_header(grid, header, path))
+    names = {plain(name): name for name in reversed(table.columns) if name != LINE}
+    renamed = {names[k]: name for k, name in expected.items() if k in names and name not in table}
+    return table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None)).rename(renamed)
+
+
+def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write any frame as CSV, atomically, so that a spreadsheet runs none of its text as a formula."""
+    with replacing(path) as draft:
+        guarded(frame).write_csv(draft)
+
+
+def guarded(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return a frame in which text and names that look like formulas start with an apostrophe."""
+    text = [c.cast(pl.String) for c in frame if c.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    frame = frame.with_columns(_guard(column) for column in text)
+    return frame.rename(
+        dict(zip(frame.columns, _guard(pl.Series(frame.columns, dtype=pl.String)), strict=True))
+    )
+
+
+def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
+    """Undo `guarded`."""
+    frame = frame.with_columns(_unguard(column) for column in frame if column.dtype == pl.String)
+    return frame.rename(dict(zip(frame.columns, _unguard(pl.Series(frame.columns)), strict=True)))
+
+
+def plain(name: str) -> str:
+    """Return a column name without letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _guard(text: pl.Series) -> pl.Series:
+    risky = text.str.contains(f"^'*{_FORMULA}")
+    if not risky.any():
+        return text
+    risky = (risky & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
+    return text.str.replace("^", "'").zip_with(risky, text)
+
+
+def _unguard(text: pl.Series) -> pl.Series:
+    return text.str.replace(f"^'('*{_FORMULA})", "$1") if text.str.starts_with("'").any() else text
