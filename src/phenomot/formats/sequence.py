@@ -85,7 +85,7 @@ def _frames(table: Detections, length: int, home: Path) -> Ints:
 def _interval(rate: float) -> float:
     """Return the seconds between frames: a whole number, if the rate is one rounded to six digits."""
     whole = round(1 / rate)
-    return whole if math.isclose(whole * rate, 1, rel_tol=1e-5) else 1 / rate
+    return float(whole) if math.isclose(whole * rate, 1, rel_tol=1e-5) else 1 / rate
 
 
 def _read_seqinfo(path: Path) -> dict[str, str]:
