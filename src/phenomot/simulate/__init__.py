@@ -1,0 +1,18 @@
+"""Seeded scenes with true identities and known traits, which can draw their own frames."""
+
+from phenomot.simulate.detector import Detector
+from phenomot.simulate.fruit import FruitRow, fruit_row
+from phenomot.simulate.larvae import LarvaeTray, larvae_tray
+from phenomot.simulate.plants import Rosette, rosette
+from phenomot.simulate.scene import Scene
+
+__all__ = [
+    "Detector",
+    "FruitRow",
+    "LarvaeTray",
+    "Rosette",
+    "Scene",
+    "fruit_row",
+    "larvae_tray",
+    "rosette",
+]
