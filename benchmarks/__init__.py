@@ -1,0 +1,1 @@
+"""Accuracy, speed and memory, each beside its target. Run `python -m benchmarks --help`."""
