@@ -196,7 +196,7 @@ def _hang(
     width = rng.normal(68, 6, count)
     return pl.DataFrame(
         {
-            "class": pl.Series(rng.choice(list(_COLOURS), count, p=_RIPENESS_SHARES), dtype=str),
+            "class": rng.choice(list(_COLOURS), count, p=_RIPENESS_SHARES),
             "position_m": np.sort(rng.uniform(0, length, count)),
             "level": rng.uniform(0.12, 0.88, count),
             "depth_m": rng.uniform(*depths, count),

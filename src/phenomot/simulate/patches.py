@@ -83,7 +83,7 @@ def sightings(
             if (share := count / np.count_nonzero(patch.inside)) < _SMALLEST_SHARE:
                 continue
             x, y = there[1].start, there[0].start
-            xs, ys = seen.any(0).nonzero()[0], seen.any(1).nonzero()[0]
+            xs, ys = np.flatnonzero(seen.any(0)), np.flatnonzero(seen.any(1))
             box = x + xs[0], y + ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1
             mask = masks.encode(seen, (x, y), size) if with_masks else None
             rows.append((frame, track, *map(float, box), share, mask))
@@ -117,7 +117,8 @@ def mottle(rng: np.random.Generator, size: tuple[int, int], *grains: float) -> F
     for grain in grains:
         coarse = rng.standard_normal((int(size[1] / grain) + 2, int(size[0] / grain) + 2))
         noise += cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
-    return noise / len(grains) ** 0.5
+    noise /= len(grains) ** 0.5
+    return noise
 
 
 def tinted(colour: Sequence[float] | Floats, light: Floats) -> Floats:

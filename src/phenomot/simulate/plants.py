@@ -82,7 +82,7 @@ class Rosette(Scene):
     def draw(self, index: int) -> Bytes:
         canvas = self._tray.copy()
         for pot, soil, turn in zip(self.pots, self._soils, self.turns[index], strict=True):
-            paint(canvas, _pot(*pot, soil, turn), shadow=int(pot[2] / 25) + 1)
+            paint(canvas, _pot(pot, soil, turn), shadow=int(pot[2] / 25) + 1)
         for track, patch in self._growth.patches(index, coloured=True):
             paint(canvas, patch, shadow=0 if track < 0 else 1 + len(patch.inside) // 30)
         return canvas
@@ -191,9 +191,10 @@ def _colour(grown: float, days_left: float) -> Floats:
     return colour
 
 
-def _pot(x: float, y: float, radius: float, soil: Floats, turn: float) -> Patch:
+def _pot(circle: Floats, soil: Floats, turn: float) -> Patch:
     import cv2
 
+    x, y, radius = circle.tolist()
     half = len(soil) // 2
     turning = cv2.getRotationMatrix2D((half - 0.5, half - 0.5), -np.degrees(turn), 1)
     pixels = np.asarray(cv2.warpAffine(soil, turning, (2 * half, 2 * half)), np.float64)
