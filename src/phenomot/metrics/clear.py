@@ -7,13 +7,14 @@ import numpy as np
 
 from phenomot.metrics.graph import Graph
 from phenomot.metrics.matches import LOYALTY, best_matches
+from phenomot.metrics.sorting import stable_order
 
 
 def count(graph: Graph, threshold: float) -> dict[str, Any]:
     """Return counts that add up across sequences."""
     edges = best_matches(graph, graph.similarity * graph.passes(threshold), LOYALTY)
     true = graph.truth.ids[graph.rows[edges]]
-    by_object = np.argsort(true, kind="stable")  # each true object's matches, in time
+    by_object = stable_order(true)  # each true object's matches, in time
     same_object = np.diff(true[by_object]) == 0
     switched = np.diff(graph.pairs[edges][by_object]) != 0
     broken = np.diff(graph.steps(edges)[by_object]) > 1

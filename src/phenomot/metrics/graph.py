@@ -8,6 +8,7 @@ import numpy as np
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.metrics.similarity import Similar
+from phenomot.metrics.sorting import renumbered
 
 #: A similarity this far below a threshold still passes it, as in trackeval.
 ROUNDING = float(np.finfo(np.float64).eps)
@@ -30,7 +31,7 @@ class Side:
     @classmethod
     def of(cls, table: Detections, frames: Ints) -> Self:
         """Describe a table whose steps are `frames`."""
-        ids = table.rows["track"].rank("dense").fill_null(1).to_numpy().astype(np.int64) - 1
+        ids = renumbered(table.tracks)[1]
         ends = [table.frames.searchsorted(frames), table.frames.searchsorted(frames, "right")]
         return cls(ids, np.bincount(ids), np.column_stack(ends))
 
@@ -67,7 +68,7 @@ class Graph:
         rows, cols, similarity = similar
         starts = np.append(rows.searchsorted(true.spans[:, 0]), len(rows))
         width = max(len(tracked.lengths), 1)
-        keys, pairs = np.unique(true.ids[rows] * width + tracked.ids[cols], return_inverse=True)
+        keys, pairs = renumbered(true.ids[rows] * width + tracked.ids[cols])
         return cls(true, tracked, rows, cols, similarity, starts, pairs, *np.divmod(keys, width))
 
     def steps(self, edges: Ints) -> Ints:

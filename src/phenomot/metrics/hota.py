@@ -8,6 +8,7 @@ import numpy as np
 from phenomot.data.arrays import Floats
 from phenomot.metrics.graph import ROUNDING, Graph
 from phenomot.metrics.matches import best_matches
+from phenomot.metrics.sorting import renumbered
 
 THRESHOLDS = np.arange(0.05, 0.99, 0.05)
 
@@ -18,7 +19,7 @@ def count(graph: Graph) -> dict[str, Any]:
     similarity = graph.similarity[edges]
     passed = (THRESHOLDS - ROUNDING).searchsorted(similarity, "right")  # 0 to 19 thresholds
     levels = len(THRESHOLDS) + 1
-    used, pairs = np.unique(graph.pairs[edges], return_inverse=True)
+    used, pairs = renumbered(graph.pairs[edges])
     by_level = np.bincount(pairs * levels + passed, minlength=len(used) * levels)
     hits = _from_above(by_level.reshape(-1, levels))  # (pairs, thresholds)
     true = graph.truth.lengths[graph.pair_truth[used], None]

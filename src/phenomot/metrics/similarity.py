@@ -10,22 +10,23 @@ from phenomot.data.table import MASK
 from phenomot.errors import InputError
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import iou
+from phenomot.metrics.sorting import stable_order
 
-#: (E,) truth rows, (E,) track rows and (E,) similarities above 0, sorted by both rows.
+#: (E,) truth rows, (E,) track rows and (E,) similarities above 0, sorted by truth row.
 Similar = tuple[Ints, Ints, Floats]
 
 
 def of_boxes(truth: Detections, tracks: Detections) -> Similar:
     """Return the intersection over union of boxes."""
-    return _overlapping(truth, tracks, np.vstack([truth.boxes, tracks.boxes]))
+    return _overlapping(truth, tracks, truth.boxes, tracks.boxes)
 
 
 def of_points(truth: Detections, tracks: Detections, distance: float) -> Similar:
     """Return a similarity of centres that is 0.5 at `distance` pixels, and 0 at twice that."""
-    centres = np.vstack([truth.centres, tracks.centres])
-    squares = np.hstack([centres - distance, np.full_like(centres, 2 * distance)])
-    rows, cols, _ = _overlapping(truth, tracks, squares)
-    apart = np.linalg.norm(centres[rows] - centres[len(truth) + cols], axis=1)
+    true, tracked = truth.centres, tracks.centres
+    squares = [np.hstack([xy - distance, np.full_like(xy, 2 * distance)]) for xy in (true, tracked)]
+    rows, cols, _ = _overlapping(truth, tracks, *squares)
+    apart = np.linalg.norm(true[rows] - tracked[cols], axis=1)
     return _positive(rows, cols, 1 - apart / (2 * distance))
 
 
@@ -33,7 +34,7 @@ def of_masks(truth: Detections, tracks: Detections) -> Similar:
     """Return the intersection over union of masks, which every row must have."""
     true, tracked = truth.rows[MASK].to_list(), tracks.rows[MASK].to_list()
     _check_sizes(truth, tracks)
-    rows, cols, overlap = _overlapping(truth, tracks, masks.boxes(true + tracked))
+    rows, cols, overlap = _overlapping(truth, tracks, masks.boxes(true), masks.boxes(tracked))
     for start, stop in pairwise([*np.flatnonzero(np.diff(rows, prepend=-1)), len(rows)]):
         near = [tracked[col] for col in cols[start:stop]]
         overlap[start:stop] = masks.overlaps([true[rows[start]]], near)[0]
@@ -59,49 +60,83 @@ def _positive(rows: Ints, cols: Ints, similarity: Floats) -> Similar:
     return rows[keep], cols[keep], similarity[keep]
 
 
-def _overlapping(truth: Detections, tracks: Detections, boxes: Floats) -> Similar:
-    """Pair up (N + M, 4) `boxes`, the truth's first, by sweeping across each frame."""
+def _overlapping(truth: Detections, tracks: Detections, true: Floats, tracked: Floats) -> Similar:
+    """Pair up the boxes that stand for two tables sorted by frame. The boxes are overwritten."""
     if not len(truth) or not len(tracks):
         return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    x, y, width, height = boxes.T
-    # Sizes as trackeval rounds them, so that an overlap at a threshold falls on the same side.
-    width, height = (x + width) - x, (y + height) - y
-    if np.ptp(x) * height.mean() < np.ptp(y) * width.mean():
-        x, y, width, height = y, x, height, width  # sweep along the way in which objects spread
-    frames = np.concatenate([truth.frames, tracks.frames])
-    order = np.argsort(x)
-    order = order[np.argsort(frames[order], kind="stable")]
-    swept = np.column_stack([x, y, width, height]).take(order, axis=0)
-    room = 2 * len(boxes)
+    true, tracked = np.ascontiguousarray(true), np.ascontiguousarray(tracked)
+    x, y, width, height = true[:: 1 + len(true) // 1000].T
+    axis = int(np.ptp(x) * height.mean() < np.ptp(y) * width.mean())  # where objects spread most
+    frames = truth.rows["frame"].unique().sort().to_numpy()
+    low = min(true[:, axis].min(), tracked[:, axis].min())
+    high = max((boxes[:, axis] + boxes[:, axis + 2]).max() for boxes in (true, tracked))
+    if high - low > 1e100:
+        raise InputError(f"Positions reach from {low:g} to {high:g}. Give them in pixels.")
+
+    def along_one_line(table: Detections, boxes: Floats) -> tuple[Floats, Ints]:
+        """Lay the frames end to end, so that one sort orders the boxes by frame and position."""
+        runs = table.rows["frame"].rle().struct.unnest()
+        keys, lengths = runs["value"].to_numpy(), runs["len"].to_numpy()
+        # A frame that the truth lacks gets a place between two that it has.
+        place = frames.searchsorted(keys) + frames.searchsorted(keys, "right")
+        offset = np.repeat(place * 2 * (high - low + 1), lengths)
+        order = np.argsort(offset + (boxes[:, axis] - low))
+        return _spans(boxes, order, offset, low, axis), order
+
+    sides = (true, *along_one_line(truth, true), tracked, *along_one_line(tracks, tracked))
+    room = 4 * (len(true) + len(tracked))
     while True:
         rows, cols, overlap = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-        found = _sweep(frames[order], swept, order, len(truth), rows, cols, overlap)
-        if found <= room:
+        if (found := _sweep(*sides, rows, cols, overlap)) <= room:
             break
         room = found
-    by_rows = np.argsort(rows[:found] * len(tracks) + cols[:found])
+    by_rows = stable_order(rows[:found])
     return rows[by_rows], cols[by_rows], overlap[by_rows]
 
 
 @kernel
-def _sweep(
-    frames: Ints, boxes: Floats, source: Ints, n_true: int, rows: Ints, cols: Ints, overlap: Floats
-) -> int:
-    """Count the overlaps of boxes sorted by frame and left edge; list as many as there is room for.
+def _spans(boxes: Floats, order: Ints, offset: Floats, low: float, axis: int) -> Floats:
+    """Return (N, 4) where the boxes, in `order`, start and end along the line and across it."""
+    spans = np.empty((len(order), 4), np.float64)
+    for i in range(len(order)):
+        row = order[i]
+        start, top = boxes[row, axis], boxes[row, 1 - axis]
+        end, bottom = start + boxes[row, 2 + axis], top + boxes[row, 3 - axis]
+        spans[i, 0], spans[i, 1] = offset[row] + (start - low), offset[row] + (end - low)
+        spans[i, 2], spans[i, 3] = top, bottom
+        # Sizes as trackeval rounds them, so that an overlap at a threshold falls on the same side.
+        boxes[row, 2 + axis], boxes[row, 3 - axis] = end - start, bottom - top
+    return spans
 
-    `source` is each box's row in the truth, or `n_true` plus its row in the tracks.
-    """
-    found = 0
-    for i in range(len(frames)):
-        right, j = boxes[i, 0] + boxes[i, 2], i + 1
-        while j < len(frames) and frames[j] == frames[i] and boxes[j, 0] < right:
-            if (source[i] < n_true) != (source[j] < n_true):
-                value = iou(boxes, i, boxes, j)
+
+@kernel
+def _sweep(
+    true: Floats,
+    true_spans: Floats,
+    true_order: Ints,
+    tracked: Floats,
+    track_spans: Floats,
+    track_order: Ints,
+    rows: Ints,
+    cols: Ints,
+    overlap: Floats,
+) -> int:
+    """Count the overlapping pairs, and list as many as there is room for."""
+    found = i = j = 0
+    while i < len(true) and j < len(tracked):
+        # The box that starts first meets those of the other side that start before it ends.
+        truth_first = true_spans[i, 0] <= track_spans[j, 0]
+        a, b = i, j
+        while a < len(true) and b < len(tracked):
+            if max(true_spans[a, 0], track_spans[b, 0]) > min(true_spans[a, 1], track_spans[b, 1]):
+                break
+            if max(true_spans[a, 2], track_spans[b, 2]) < min(true_spans[a, 3], track_spans[b, 3]):
+                value = iou(true, true_order[a], tracked, track_order[b])
                 if value > 0:
                     if found < len(rows):
-                        rows[found] = min(source[i], source[j])
-                        cols[found] = max(source[i], source[j]) - n_true
+                        rows[found], cols[found] = true_order[a], track_order[b]
                         overlap[found] = value
                     found += 1
-            j += 1
+            a, b = a + (not truth_first), b + truth_first
+        i, j = i + truth_first, j + (not truth_first)
     return found
