@@ -5,9 +5,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from phenomot.compiling import announce
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Division by zero gives inf, as in NumPy."""
+    announce()
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))

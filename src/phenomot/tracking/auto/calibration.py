@@ -1,0 +1,149 @@
+"""Learns a scene's model from its unlabelled boxes: link, fit, and link again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from phenomot.data import Detections, Hints
+from phenomot.data.arrays import Floats
+from phenomot.errors import InputError
+from phenomot.tracking.auto.linking import FULL, QUICK, link
+from phenomot.tracking.auto.model import Model, fit_model
+from phenomot.tracking.auto.scene import Scene, excerpt, join, lay_out
+from phenomot.tracking.auto.shared_motion import find_shared_motion
+
+FORMAT_VERSION = 1
+_SHORT = 1000  # rows: fewer hold too few pairs to calibrate on alone
+_SAMPLE = 10_000  # rows that calibration looks at, if they span enough frames
+_EXCERPTS, _LEAST_FRAMES = 2, 12
+# Sequences are alike when the entries of their profiles differ by no more than this.
+_ALIKE = np.array([1.0, 1.2, 0.7, 0.5, 0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A fitted model, and what kind of sequence it came from.
+
+    Attributes:
+        model: How the objects behave.
+        profile: The mean profile of its sequences; see `suits`.
+        sequences: How many it was pooled over.
+    """
+
+    model: Model
+    profile: Floats
+    sequences: int = 1
+
+    def suits(self, found: Detections) -> bool:
+        """Say whether a sequence is like those calibrated on: in rate, crowding and kind of box."""
+        return bool(found.usable.any()) and _alike(self.profile, profile(found))
+
+    def to_json(self) -> dict[str, Any]:
+        """Return plain values from which `from_json` makes exactly this calibration again."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "sequences": self.sequences,
+            "profile": self.profile.tolist(),
+            "model": self.model.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Return the calibration that `to_json` stored."""
+        if stored.get("format_version") != FORMAT_VERSION:
+            raise InputError(
+                f"The calibration has format version {stored.get('format_version')}, and this "
+                f"phenomot reads version {FORMAT_VERSION}. Upgrade phenomot, or calibrate again."
+            )
+        try:
+            model = Model.from_json(stored["model"])
+            return cls(model, np.array(stored["profile"], np.float64), int(stored["sequences"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The calibration is damaged ({error}). Calibrate again.") from error
+
+
+def calibrate(scene: Scene) -> Model:
+    """Return the model of a scene. Its links and shared motion are overwritten on the way."""
+    model = Model()
+    for passes in (QUICK, QUICK, FULL):
+        find_shared_motion(scene, model.noise)
+        link(scene, model, passes)
+        model = fit_model(scene)
+    return model
+
+
+def sample(scene: Scene) -> Scene:
+    """Return as much of a one-sequence scene as calibration needs, from along its length."""
+    total = len(scene.frames)
+    length = max(total * _SAMPLE // len(scene.rows) // _EXCERPTS, _LEAST_FRAMES)
+    if length * _EXCERPTS >= 0.7 * total:
+        return scene
+    # Spaced by rows, not frames, so that no excerpt falls in a stretch where nothing was seen.
+    middles = scene.rows["frame"][
+        (2 * np.arange(_EXCERPTS) + 1) * len(scene.rows) // (2 * _EXCERPTS)
+    ]
+    starts = np.clip(middles - length // 2, 0, total - length)
+    return join([excerpt(scene, start, start + length) for start in starts])
+
+
+def is_short(found: Detections) -> bool:
+    """Say whether a sequence would gain from a calibration pooled with others."""
+    return 0 < len(found) < _SHORT
+
+
+def pool(
+    sequences: Sequence[Detections], hints: Sequence[Hints | None] | None = None
+) -> list[Calibration | None]:
+    """Return one calibration for each group of like short sequences, and None for the others."""
+    given = hints or [None] * len(sequences)
+    profiles = {
+        i: profile(found)
+        for i, found in enumerate(sequences)
+        if is_short(found) and found.usable.any()
+    }
+    pooled: list[Calibration | None] = [None] * len(sequences)
+    while profiles:
+        members = _largest_group(profiles)
+        mean = np.mean([profiles.pop(i) for i in members], axis=0)
+        if len(members) > 1:
+            stride = 1 + sum(len(sequences[i]) for i in members) // _SAMPLE
+            scenes = [lay_out(sequences[i], given[i] or Hints()) for i in members[::stride]]
+            shared = Calibration(calibrate(join(scenes)), mean, len(members))
+            for i in members:
+                pooled[i] = shared
+    return pooled
+
+
+def profile(found: Detections) -> Floats:
+    """Return what tells one kind of scene from another before any link is known.
+
+    That is: log seconds per frame, log boxes per frame, log of the boxes' spread over their size,
+    and whether they have scores and sizes.
+    """
+    boxes, seconds = found.boxes[found.usable], found.clock.seconds
+    step = (
+        (seconds[-1] - seconds[0]) / (len(seconds) - 1)
+        if seconds is not None and len(seconds) > 1
+        else 1.0
+    )
+    size = boxes[:, 2:].mean()
+    spread = np.sqrt((boxes[:, :2] + boxes[:, 2:] / 2).var(axis=0).sum())
+    scored = found.rows["score"].n_unique() > 1
+    room = np.log1p(spread / size) if size else 0.0
+    return np.array([np.log(step), np.log(len(boxes) / len(found.clock)), room, scored, size > 0])
+
+
+def _alike(first: Floats, second: Floats) -> bool:
+    return bool((np.abs(first - second) <= _ALIKE).all())
+
+
+def _largest_group(profiles: Mapping[int, Floats]) -> list[int]:
+    """Return the sequences around the one that the most others are like."""
+    keys, values = np.array(list(profiles)), np.array(list(profiles.values()))
+    near = [
+        (np.abs(values - centre) <= _ALIKE).all(axis=1)
+        for centre in values[:: 1 + len(keys) // 200]
+    ]
+    return [int(key) for key in keys[max(near, key=np.count_nonzero)]]

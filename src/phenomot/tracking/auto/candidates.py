@@ -1,0 +1,116 @@
+"""Finds, for each tail, the few heads that might continue it."""
+
+import math
+
+import numpy as np
+
+from phenomot.data.arrays import Floats
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.model import Model
+from phenomot.tracking.auto.records import EDGE, Record, Records
+from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import outside, square
+
+_LONGEST_ABSENCE = 3000  # frames out of view, for a camera that comes back
+
+
+def find_candidates(
+    scene: Scene, model: Model, tails: Records, heads: Records, horizon: int, most: int
+) -> Records:
+    """Return EDGE records, by tail: up to `most` each, within `horizon` frames in view.
+
+    `heads` must be in the order of their rows.
+    """
+    edges = np.empty(len(tails) * most, EDGE)
+    limits = horizon, most, float(model.pace), float(scene.top_speed)
+    count = _search(scene.rows, scene.frames, tails, heads, model.miss_tables[0], limits, edges)
+    return edges[:count]
+
+
+@kernel
+def reach(end: Record, horizon: int) -> int:
+    """Return how many frames an end looks across. A short track cannot aim far."""
+    return int(min(horizon, 10 + 20 * end.count))
+
+
+@kernel
+def _search(
+    rows: Records,
+    frames: Records,
+    tails: Records,
+    heads: Records,
+    miss_chances: Floats,
+    limits: tuple[int, int, float, float],
+    edges: Records,
+) -> int:
+    horizon, most, pace, top_speed = limits
+    firsts = np.zeros(len(frames) + 1, np.int64)  # of each frame's heads
+    xs = np.empty(len(heads))
+    for h in range(len(heads)):
+        firsts[rows[heads[h].row].frame + 1] += 1
+        xs[h] = rows[heads[h].row].at.real
+    for t in range(len(frames)):
+        firsts[t + 1] += firsts[t]
+    merits, count = np.empty(most), 0
+    for n in range(len(tails)):
+        tail = tails[n]
+        a = rows[tail.row]
+        start = frames[a.frame]
+        at, velocity, travel, held, misses = a.at, tail.medium, 0.0, 0, 0
+        if tail.count == 1:
+            velocity = tail.flow
+        sensed = not math.isnan(a.shift.real)
+        for t in range(a.frame + 1, min(start.closing, a.frame + _LONGEST_ABSENCE) + 1):
+            frame = frames[t]
+            ticks = frame.tick - start.tick
+            moved = frame.turn * at + frame.skew * at.conjugate() + frame.shift
+            moved = a.at + a.shift if sensed and t == a.frame + 1 else moved
+            travel += math.sqrt(square(moved - at))
+            at, velocity = moved, velocity * frame.turn
+            ahead = 0j if sensed else velocity * (0.7 * ticks / (1 + ticks / 30))
+            width = (
+                (pace + 0.01) * ticks * a.size * start.unit + square(ahead) + (0.1 * travel) ** 2
+            )
+            chance = miss_chances[min(misses, len(miss_chances) - 1)] / width
+            aim = at + ahead
+            low, high = firsts[t], firsts[t + 1]
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if xs[middle] < aim.real else (low, middle)
+            for side in (-1, 1):
+                h = low if side == 1 else low - 1
+                while firsts[t] <= h < firsts[t + 1]:
+                    least = merits[most - 1] if held == most else 0.0
+                    if chance < least * (1 + (xs[h] - aim.real) ** 2 / width) ** 1.5:
+                        break
+                    b = rows[heads[h].row]
+                    far = 1 + square(b.at - aim) / width
+                    unlike = 1 + 8 * (b.shape.real - a.shape.real) ** 2
+                    merit = chance / (far * math.sqrt(far) * unlike)
+                    if merit > least and _allowed(a, b, square(b.at - at), top_speed * ticks):
+                        held = min(held + 1, most)
+                        k = held - 1
+                        while k and merits[k - 1] < merit:
+                            merits[k] = merits[k - 1]
+                            better = edges[count + k - 1]
+                            edges[count + k].head = better.head
+                            edges[count + k].misses = better.misses
+                            k -= 1
+                        merits[k], edges[count + k].head, edges[count + k].misses = merit, h, misses
+                    h += side
+            gone = outside(at, frame.low, frame.high)
+            misses += gone < 0 or frame.moves == start.moves
+            if misses >= reach(tail, horizon) or (t - a.frame >= horizon and horizon < 30):
+                break
+        for k in range(held):
+            edges[count + k].tail = n
+        count += held
+    return count
+
+
+@kernel
+def _allowed(a: Record, b: Record, squared_move: float, longest_move: float) -> bool:
+    """Say whether regions and the top speed let `b` follow `a`."""
+    if a.group != b.group and min(a.group, b.group) >= 0:
+        return False
+    return squared_move <= longest_move**2 and not (a.exit and b.frame > a.frame + 1)

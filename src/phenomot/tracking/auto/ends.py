@@ -1,0 +1,104 @@
+"""Sums up what each track has shown near its tail or its head."""
+
+import numpy as np
+
+from phenomot.data.arrays import Ints
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.records import END, NEIGHBOURS, Record, Records
+from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import between, carry, outside, square
+
+TAIL, HEAD = 1, -1
+LONGEST_MEMORY = 40  # rows
+
+
+def sum_up(scene: Scene, rows: Ints, side: int, memory: Ints | None = None) -> Records:
+    """Return an END for each of `rows`, as the TAIL of the rows before it or HEAD of those after.
+
+    `memory` limits how many rows each may see; at 0 it does not see its neighbours either.
+    """
+    ends = np.zeros(len(rows), END)
+    if memory is None:
+        memory = np.full(len(rows), LONGEST_MEMORY)
+    _sum_up(scene.rows, scene.frames, rows, side, memory, ends)
+    return ends
+
+
+@kernel
+def _sum_up(
+    rows: Records, frames: Records, chosen: Ints, side: int, memory: Ints, ends: Records
+) -> None:
+    for n in range(len(chosen)):
+        end, row = ends[n], rows[chosen[n]]
+        end.row = chosen[n]
+        _look_along(rows, frames, side, memory[n], end)
+        if memory[n]:
+            end.flow = row.flow_next if side == TAIL else row.flow_last
+            end.flow_known = row.flow_known[0 if side == TAIL else 1]
+        frame = frames[row.frame]
+        beyond = min(max(row.frame + side, frame.opening), frame.closing)
+        heading = carry(between(frames, row.frame, beyond), row.at) + side * end.medium
+        end.outside = outside(heading, frame.low, frame.high) / row.size
+
+
+@kernel
+def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
+    row = other = rows[end.row]
+    doubt, cover, twin, count = row.doubt + 0.0, row.cover + 0.0, row.twin + 0.0, 1
+    shapes, flicker, shake, velocity, move, span = 0j, 0j, 0.0, 0j, 0j, 0.0
+    while count < memory and (i := other.last if side == TAIL else other.next) >= 0:
+        nearer, other = other, rows[i]
+        shapes += other.shape - row.shape
+        doubt, cover, twin = doubt + other.doubt, cover + other.cover, twin + other.twin
+        if count <= 10:
+            warp = between(frames, other.frame, nearer.frame)
+            elapsed = frames[nearer.frame].tick - frames[other.frame].tick
+            step = nearer.at - carry(warp, other.at)
+            # A velocity that was seen before the pot turned has turned with it.
+            if frames[row.frame].moves != frames[nearer.frame].moves:
+                step *= between(frames, nearer.frame, row.frame)[0]
+            shake += square(step * (1 / elapsed) - velocity) if count > 1 else 0.0
+            velocity, move, span = step * (1 / elapsed), move + step, span + elapsed
+            change = nearer.shape - other.shape
+            flicker += complex(change.real**2, change.imag**2)
+            end.slow = move * (1 / span)
+            if count <= 3:
+                end.medium, end.trend = end.slow, (row.shape - other.shape) * (1 / span)
+            if count <= 2:
+                end.recent = shapes * (1 / (count + 1))
+            if count == 1:
+                end.quick = end.slow
+        count += 1
+    end.count, end.lasting = count, shapes * (1 / count)
+    end.doubt, end.cover, end.twin = doubt / count, cover / count, twin / count
+    end.shake = shake / max(min(count, 11) - 2, 1)
+    end.flicker = flicker * (1 / max(min(count, 11) - 1, 1))
+    end.missed = 1 - count / (abs(row.frame - other.frame) + 1)
+
+
+@kernel
+def feel_the_flow(rows: Records, frames: Records) -> None:
+    """Give each row the velocity of its linked neighbours, which may predict its own."""
+    velocities = np.zeros((len(rows), 2), np.complex128)
+    for i in range(len(rows)):
+        row = rows[i]
+        if row.next >= 0:
+            later = rows[row.next]
+            step = later.at - carry(between(frames, row.frame, later.frame), row.at)
+            velocities[i, 0] = step * (1 / (frames[later.frame].tick - frames[row.frame].tick))
+            velocities[row.next, 1] = velocities[i, 0]
+    for row in rows:
+        flow_next, flow_last, weight_next, weight_last = 0j, 0j, 0.0, 0.0
+        reach = 0.5 / frames[row.frame].density
+        for k in range(NEIGHBOURS):
+            j = row.near[k]
+            if j >= 0:
+                weight = 1 / (0.3 + square(rows[j].at - row.at) / reach)
+                flow_next += weight * velocities[j, 0]
+                flow_last += weight * velocities[j, 1]
+                weight_next += weight * (rows[j].next >= 0)
+                weight_last += weight * (rows[j].last >= 0)
+        row.flow_next = flow_next * (1 / (weight_next + 0.5))
+        row.flow_last = flow_last * (1 / (weight_last + 0.5))
+        row.flow_known[0] = weight_next / (weight_next + 0.5)
+        row.flow_known[1] = weight_last / (weight_last + 0.5)

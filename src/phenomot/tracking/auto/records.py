@@ -1,0 +1,107 @@
+"""The record arrays that the kernels of `auto` share.
+
+A point or a vector in the image is one complex number, x + iy, in pixels. So is a shape:
+log size + i log(width / height). Time is in ticks, the usual step between two frames.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Records = NDArray[Any]
+Record = Any
+
+NEIGHBOURS = 4
+
+#: One box. Rows are sorted by frame, then from left to right.
+ROW = np.dtype(
+    [
+        ("at", "c16"),  # centre
+        ("shape", "c16"),
+        ("size", "f8"),  # root mean square of width and height
+        ("wide", "f8"),  # (w² - h²) / (w² + h²)
+        ("outward", "c16"),  # unit vector from the middle of the scene
+        ("shift", "c16"),  # move to the next frame, from depth and odometry; NaN when unknown
+        ("flow_next", "c16"),  # velocity of its neighbours, towards the next frame
+        ("flow_last", "c16"),  # and from the last one
+        ("flow_known", "f4", (2,)),  # 0 to 1, for each of the two
+        ("doubt", "f4"),  # from the score's rank: 0 for a usual one, more for a low one
+        ("cover", "f4"),  # largest share of it that lies under a neighbour
+        ("twin", "f4"),  # largest IoU with a neighbour
+        ("room", "f4"),  # distance to the nearest neighbour, in sizes
+        ("confidence", "f4"),  # of the link from `last`
+        ("frame", "i4"),
+        ("next", "i4"),  # the following row of its track, or -1
+        ("last", "i4"),
+        ("near", "i4", (NEIGHBOURS,)),  # nearest rows of its frame, or -1
+        ("group", "i4"),  # pot or arena, or -1
+        ("exit", "?"),
+        ("kept", "?"),  # known to be real
+        ("fixed", "?"),  # the link from `last` was given
+        ("dropped", "?"),  # takes no part in links
+    ],
+    align=True,
+)
+
+#: One frame. A scene may hold several sequences, one after another.
+FRAME = np.dtype(
+    [
+        ("first", "i4"),  # its rows are first <= row < stop
+        ("stop", "i4"),
+        ("opening", "i4"),  # its sequence's frames are opening <= frame <= closing
+        ("closing", "i4"),
+        ("moves", "i4"),  # frames with shared motion up to here
+        ("kind", "i4"),  # STILL, MOVED or TURNED
+        ("tick", "f8"),
+        # The shared motion from the frame before: z -> turn * z + skew * conj(z) + shift.
+        ("turn", "c16"),
+        ("skew", "c16"),
+        ("shift", "c16"),
+        ("low", "c16"),  # corners of the view
+        ("high", "c16"),
+        ("middle", "c16"),  # of the objects
+        ("spread", "f8"),  # their root mean square distance from it
+        ("unit", "f8"),  # their median size
+        ("density", "f8"),  # boxes per square pixel
+        ("usual", "c16"),  # their mean shape
+        ("variety", "c16"),  # variance of log size, and of aspect
+    ],
+    align=True,
+)
+STILL, MOVED, TURNED = 0, 1, 2
+
+#: What a track has shown near one of its two ends. Velocities point forward in time.
+END = np.dtype(
+    [
+        ("row", "i4"),
+        ("count", "i4"),  # rows seen, up to a cap
+        ("quick", "c16"),  # own velocity over the nearest step, in pixels per tick
+        ("medium", "c16"),  # over three steps
+        ("slow", "c16"),  # over ten
+        ("flow", "c16"),  # of the neighbours
+        ("flow_known", "f8"),
+        ("recent", "c16"),  # mean shape of the nearest three rows, less that of the end
+        ("lasting", "c16"),  # the same over all rows seen
+        ("trend", "c16"),  # change of shape per tick
+        ("shake", "f8"),  # mean square departure from a straight path, in square pixels
+        ("flicker", "c16"),  # mean square step of log size, and of aspect
+        ("doubt", "f8"),  # mean over the rows seen
+        ("cover", "f8"),
+        ("twin", "f8"),
+        ("missed", "f8"),  # share of frames without a box
+        ("outside", "f8"),  # how far past the view's edge it is heading, in sizes; below 0 inside
+        ("hazard", "f8"),  # chance that the object really ends, or starts, here
+    ],
+    align=True,
+)
+
+#: A possible link from the tail of one track to the head of a later one.
+EDGE = np.dtype(
+    [
+        ("tail", "i4"),  # index among the tails
+        ("head", "i4"),
+        ("misses", "i4"),  # frames between them in which the object was in view
+    ],
+    align=True,
+)

@@ -1,0 +1,134 @@
+"""Scores one guess at the shared motion between two frames, and refines it on the way.
+
+The guess is a Gaussian belief about an affine field of displacements. Boxes of the first frame look
+for their like in the second, one by one, and each match narrows the belief. The sum of their
+predictive log likelihood ratios is the evidence for the guess, with its freedom already paid for.
+"""
+
+import math
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.records import Record, Records
+from phenomot.tracking.auto.warps import outside, square
+
+#: A displacement field: shift + along_x * u + along_y * v, at (u, v) spreads from the middle.
+FIELD = np.dtype(
+    [
+        ("shift", "c16"),
+        ("along_x", "c16"),
+        ("along_y", "c16"),
+        ("evidence", "f8"),
+        ("matched", "f8"),  # share of the boxes in view that found their like
+        ("kind", "i8"),
+    ]
+)
+#: How objects differ from one frame to the next, once the shared motion is taken out.
+NOISE = np.dtype(
+    [
+        ("step", "f8"),  # variance per axis, in square sizes
+        ("raw_step", "f8"),  # the same, if there were no shared motion
+        ("parallax", "f8"),  # more variance, per square pixel of shared motion
+        ("size", "f8"),  # variance of the change in log size
+        ("aspect", "f8"),
+        ("growth", "f8"),  # mean change in log size
+        ("drift", "f8"),  # mean step outward, in sizes
+        ("turns", "f8"),  # share of frames in which the pot is turned
+    ]
+)
+_MISS = 0.15
+_HOPELESS = -7.0
+
+
+@kernel
+def compare_shapes(
+    rows: Records, probes: Ints, frame: Record, noise: Record, alike: Floats
+) -> None:
+    """Write to (2, P, n) `alike` the odds that each probe is each box of `frame`, by shape alone.
+
+    The first layer uses size and aspect; the second size only, for when the pot has turned.
+    """
+    size_variance = min(noise.size, frame.variety.real)
+    aspect_variance = min(noise.aspect, frame.variety.imag)
+    for j in range(frame.first, frame.stop):
+        odd = rows[j].shape - frame.usual
+        size_odds = math.sqrt(frame.variety.real / size_variance)
+        size_odds *= (1 + odd.real**2 / (4 * frame.variety.real)) ** 2
+        aspect_odds = math.sqrt(frame.variety.imag / aspect_variance)
+        aspect_odds *= (1 + odd.imag**2 / (4 * frame.variety.imag)) ** 2
+        for p in range(len(probes)):
+            change = rows[j].shape - rows[probes[p]].shape - noise.growth
+            by_size = size_odds / (1 + change.real**2 / (3 * size_variance)) ** 2
+            by_aspect = aspect_odds / (1 + change.imag**2 / (3 * aspect_variance)) ** 2
+            alike[0, p, j - frame.first] = by_size * by_aspect
+            alike[1, p, j - frame.first] = by_size
+
+
+@kernel
+def refine(
+    field: Record,
+    loose: tuple[float, float],
+    step: float,
+    start: int,
+    rows: Records,
+    probes: Ints,
+    frame: Record,
+    noise: Record,
+    alike: Floats,
+) -> None:
+    """Fit `field` to the boxes and write its evidence.
+
+    `loose` is the prior variance of its shift and of its slopes, in square pixels. `step` is the
+    variance of an object's own move, in square sizes. Probes are taken outward from probe `start`,
+    so that a good seed grows into its surroundings. `alike` is (P, n).
+    """
+    count = len(probes)
+    origin = rows[probes[start]].at
+    seed = (origin - frame.middle) * (1 / frame.spread)
+    field.shift += field.along_x * seed.real + field.along_y * seed.imag
+    c00, c01, c02, c11, c12, c22 = loose[0], 0.0, 0.0, loose[1], 0.0, loose[1]
+    evidence, seen, matched = 0.0, 0.0, 0.0
+    taken = (-1, -1, -1)
+    for k in range(2 * count):
+        p = start + (k + 1) // 2 * (1 if k % 2 else -1)
+        if p < 0 or p >= count or evidence < _HOPELESS:
+            continue
+        row = rows[probes[p]]
+        u = (row.at - origin) * (1 / frame.spread)
+        move = field.shift + field.along_x * u.real + field.along_y * u.imag
+        g0 = c00 + c01 * u.real + c02 * u.imag
+        g1 = c01 + c11 * u.real + c12 * u.imag
+        g2 = c02 + c12 * u.real + c22 * u.imag
+        own = step * row.size * frame.unit + (noise.parallax * square(move) if loose[0] else 0.0)
+        variance = own + g0 + g1 * u.real + g2 * u.imag
+        drift = noise.drift * row.size * row.outward
+        expected = row.at + move + drift
+        total, best, match, width = 0.0, 0.0, -1, 1 / (4 * variance)
+        for j in range(frame.first, frame.stop):
+            far = 1 + square(rows[j].at - expected) * width
+            odds = alike[p, j - frame.first] / (far * far * far)
+            if odds > 1e-6 and j != taken[0] and j != taken[1] and j != taken[2]:
+                total += odds
+                if odds > best:
+                    best, match = odds, j
+        scale = (1 - _MISS) / (2 * math.pi * variance * frame.density)
+        in_view = outside(expected, frame.low, frame.high) < 0
+        likelihood = (_MISS if in_view else 0.7) + total * scale
+        evidence += math.log(likelihood)
+        sure = best * scale / likelihood
+        seen += in_view
+        matched += sure if in_view else 0.0
+        if sure > 0.3:
+            taken = (match, taken[0], taken[1])
+            error = rows[match].at - expected
+            trust = sure * min(1.5 / (1 + square(error) * width), 1.0)
+            gain = 1 / (variance + own * (1 / trust - 1))
+            field.shift += error * (g0 * gain)
+            field.along_x += error * (g1 * gain)
+            field.along_y += error * (g2 * gain)
+            c00, c01, c02 = c00 - g0 * g0 * gain, c01 - g0 * g1 * gain, c02 - g0 * g2 * gain
+            c11, c12, c22 = c11 - g1 * g1 * gain, c12 - g1 * g2 * gain, c22 - g2 * g2 * gain
+    field.shift -= field.along_x * seed.real + field.along_y * seed.imag
+    field.evidence, field.matched = evidence, matched / max(seen, 1.0)

@@ -1,0 +1,318 @@
+"""Finds the motion that all objects share, from the boxes: a moving camera or a turned pot.
+
+Each pair of frames offers a few candidates: no motion, the last motion again, shifts voted for by
+pairs of like boxes, turns, and whatever pixels suggest. The smoothest well-supported path wins.
+"""
+
+import math
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.records import MOVED, STILL, TURNED, Record, Records
+from phenomot.tracking.auto.registration import FIELD, NOISE, compare_shapes, refine
+from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import square
+
+_PROBES = 32
+_SEEDS, _MATES = 10, 3  # probes that vote, and votes for each
+_ANGLES = 36
+_MOST_TURNING = 40  # more boxes than this are not one pot
+_SLOTS = 6  # candidates per frame: still, turned, and four moves
+_EXPLAINED = 0.75  # share of matched boxes at which the search is spared
+_CHANGE = math.log(0.02)  # of starting or ceasing to move
+
+
+def prior_noise() -> Records:
+    """Return the (1,) NOISE record to start from, before any link is known."""
+    return np.array([(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.1)], NOISE)
+
+
+def find_shared_motion(scene: Scene, noise: Records) -> None:
+    """Write each frame's shared motion into the scene."""
+    frames = scene.frames
+    fields = np.zeros((len(frames), _SLOTS), FIELD)
+    fields["evidence"][:, 1:] = -np.inf
+    alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
+    _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
+    _choose(frames, fields)
+
+
+def measure_noise(scene: Scene) -> Records:
+    """Return the (1,) NOISE record that the scene's present links show."""
+    noise, rows, frames = prior_noise(), scene.rows, scene.frames
+    later = np.flatnonzero((rows["last"] >= 0) & (rows["frame"][rows["last"]] == rows["frame"] - 1))
+    if len(later) < 8:
+        return noise
+    later = later[:: 1 + len(later) // 2000]
+    earlier, t = rows["last"][later], rows["frame"][later]
+    start, kind = rows["at"][earlier], frames["kind"][t]
+    shared = (frames["turn"][t] - 1) * start + frames["skew"][t] * start.conj() + frames["shift"][t]
+    raw = rows["at"][later] - start
+    own, size = raw - shared, rows["size"][earlier]
+    change = rows["shape"][later] - rows["shape"][earlier]
+    area = size * frames["unit"][t]
+    drift = _middle((own * rows["outward"][earlier].conj()).real / size)
+    growth = _middle(change.real)
+    # The median of a squared t variable (4 degrees) is 1.66 variances in two axes, 0.55 in one.
+    step = _middle(np.abs(own) ** 2 / area) / 1.66
+    raw_step = _middle(np.abs(np.where(kind == TURNED, own, raw)) ** 2 / area) / 1.66
+    noise["step"], noise["raw_step"] = step + 1e-4, min(raw_step, 0.25) + 1e-4
+    noise["parallax"] = min(0.002, 0.3 * step / (raw_step + 1e-9))
+    noise["size"] = _middle((change.real - growth) ** 2) / 0.55 + 4e-4
+    noise["aspect"] = _middle(change.imag**2) / 0.55 + 1e-3
+    noise["growth"], noise["drift"] = growth, drift
+    noise["turns"] = ((frames["kind"] == TURNED).sum() + 0.1) / (len(frames) + 1)
+    return noise
+
+
+def _middle(values: Floats) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+@kernel
+def _propose(
+    rows: Records,
+    frames: Records,
+    guesses: Floats,
+    noises: Records,
+    alike: Floats,
+    fields: Records,
+    scratch: Records,
+) -> None:
+    """Fill (T, slots) `fields` with the candidates of each frame."""
+    noise, trial, last = noises[0], scratch[0], scratch[1]
+    for t in range(1, len(frames)):
+        frame, before, slots = frames[t], frames[t - 1], fields[t]
+        if frame.opening == t:
+            _set(last, 0j, 0j, 0j)
+            continue
+        count = before.stop - before.first
+        probes = np.empty(min(count, _PROBES), np.int64)
+        for p in range(len(probes)):
+            probes[p] = before.first + p * count // len(probes)
+        elapsed = frame.tick - before.tick
+        _set(trial, last.shift * elapsed, last.along_x * elapsed, last.along_y * elapsed)
+        loose = _leeway(trial.shift, frame)
+        if not count or frame.stop == frame.first:
+            trial.evidence = math.log(2 * math.pi * loose)
+            _offer(slots, trial, frame)
+            continue
+        compare_shapes(rows, probes, frame, noise, alike)
+        given = (rows, probes, frame, noise, alike[0])
+        refine(slots[0], (0.0, 0.0), noise.raw_step * elapsed, 0, *given)
+        _try_move(slots, trial, loose, len(probes) // 2, *given)
+        for guess in guesses[t]:
+            if not math.isnan(guess[0, 0]):
+                _try_guess(slots, trial, guess, rows, probes, frame, noise, alike)
+        if max(slots[0].matched, slots[2].matched) < _EXPLAINED or len(probes) < 4:
+            _vote(slots, trial, last.shift * elapsed, *given)
+        if count <= _MOST_TURNING and noise.turns > 0.01 and slots[0].matched < 0.95:
+            _try_turns(slots, trial, before, rows, probes, frame, noise, alike[1])
+        best = slots[2]
+        if best.evidence + _prior(best.shift, last.shift * elapsed, frame) > slots[0].evidence:
+            rate = 1 / elapsed
+            _set(last, best.shift * rate, best.along_x * rate * 0.8, best.along_y * rate * 0.8)
+        else:
+            _set(last, 0j, 0j, 0j)
+
+
+@kernel
+def _set(field: Record, shift: complex, along_x: complex, along_y: complex) -> None:
+    field.shift, field.along_x, field.along_y = shift, along_x, along_y
+    field.kind, field.matched = MOVED, 0.0
+
+
+@kernel
+def _copy(source: Record, target: Record) -> None:
+    _set(target, source.shift, source.along_x, source.along_y)
+    target.evidence, target.matched, target.kind = source.evidence, source.matched, source.kind
+
+
+@kernel
+def _leeway(shift: complex, frame: Record) -> float:
+    """Return the variance of the change in shift from one frame to the next."""
+    return float(0.04 * square(shift) + 0.01 * frame.unit**2)
+
+
+@kernel
+def _prior(shift: complex, last: complex, frame: Record) -> float:
+    """Return the log density of a shift, given the one before: usually like it, at times not."""
+    near, far = _leeway(last, frame), 0.1 * frame.spread**2 + 4 * frame.unit**2
+    change = square(shift - last)
+    density = 0.85 / near / (1 + change / (2 * near)) ** 2
+    density += 0.15 / far / (1 + change / (2 * far)) ** 2
+    return math.log(density / (2 * math.pi))
+
+
+@kernel
+def _offer(slots: Records, trial: Record, frame: Record) -> None:
+    """Keep `trial` among a frame's moves, best first, unless a better one is much the same."""
+    place = _SLOTS - 1
+    for k in range(2, _SLOTS - 1):
+        if square(slots[k].shift - trial.shift) < 0.25 * frame.unit**2:
+            place = k
+            break
+    if trial.evidence <= slots[place].evidence:
+        return
+    while place > 2 and slots[place - 1].evidence < trial.evidence:
+        _copy(slots[place - 1], slots[place])
+        place -= 1
+    _copy(trial, slots[place])
+
+
+@kernel
+def _try_move(
+    slots: Records,
+    trial: Record,
+    loose: float,
+    start: int,
+    rows: Records,
+    probes: Ints,
+    frame: Record,
+    noise: Record,
+    alike: Floats,
+) -> None:
+    """Refine `trial` and offer it, with its evidence restated for a flat prior on the shift."""
+    # Depth and perspective bend the field in proportion to the shift.
+    slopes = 0.04 * square(trial.shift) + 1e-4 * frame.spread**2
+    slopes += 0.1 * (square(trial.along_x) + square(trial.along_y))
+    refine(trial, (loose, slopes), noise.step, start, rows, probes, frame, noise, alike)
+    trial.evidence += math.log(2 * math.pi * loose)
+    squeeze = (square(trial.along_x) + square(trial.along_y)) / frame.spread**2
+    if squeeze < 0.5:
+        _offer(slots, trial, frame)
+
+
+@kernel
+def _vote(
+    slots: Records,
+    trial: Record,
+    last: complex,
+    rows: Records,
+    probes: Ints,
+    frame: Record,
+    noise: Record,
+    alike: Floats,
+) -> None:
+    """Try the shifts that take some boxes onto the boxes most like them."""
+    seeds = min(len(probes), _SEEDS)
+    for s in range(seeds):
+        p = (2 * s + 1) * len(probes) // (2 * seeds)
+        row, ceiling = rows[probes[p]], math.inf
+        reach = frame.spread**2 + square(last)
+        for _ in range(_MATES):
+            best, mate = 0.0, -1
+            for j in range(frame.first, frame.stop):
+                odds = alike[p, j - frame.first] / (reach + 9 * square(rows[j].at - row.at - last))
+                if best < odds < ceiling:
+                    best, mate = odds, j
+            if mate >= 0:
+                ceiling = best
+                _set(trial, rows[mate].at - row.at, 0j, 0j)
+                loose = noise.step * row.size * frame.unit + noise.parallax * square(trial.shift)
+                _try_move(slots, trial, loose, p, rows, probes, frame, noise, alike)
+
+
+@kernel
+def _try_turns(
+    slots: Records,
+    trial: Record,
+    before: Record,
+    rows: Records,
+    probes: Ints,
+    frame: Record,
+    noise: Record,
+    alike: Floats,
+) -> None:
+    """Try turns about the middle of the view, and about the middle of the objects."""
+    centres = (_centre(rows, before), _centre(rows, frame))
+    view = (frame.low + frame.high) * 0.5
+    for k in range(1, _ANGLES):
+        angle = 2 * math.pi * k / _ANGLES
+        turn = complex(math.cos(angle), math.sin(angle))
+        for start, end, loose in ((view, view, 0.002), (centres[0], centres[1], 0.04)):
+            shift = end + turn * (frame.middle - start) - frame.middle
+            _set(trial, shift, (turn - 1) * frame.spread, 1j * (turn - 1) * frame.spread)
+            slack = (loose * frame.unit**2, 0.003 * frame.spread**2)
+            refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike)
+            trial.evidence += math.log(noise.turns / _ANGLES)
+            trial.kind = TURNED
+            if trial.evidence > slots[1].evidence:
+                _copy(trial, slots[1])
+
+
+@kernel
+def _centre(rows: Records, frame: Record) -> complex:
+    total = 0j
+    for j in range(frame.first, frame.stop):
+        total += rows[j].at
+    return complex(total * (1 / (frame.stop - frame.first)))
+
+
+@kernel
+def _try_guess(
+    slots: Records,
+    trial: Record,
+    guess: Floats,
+    rows: Records,
+    probes: Ints,
+    frame: Record,
+    noise: Record,
+    alike: Floats,
+) -> None:
+    """Try a (2, 3) affine map that came from pixels. It is trusted more than a blind search."""
+    along_x, along_y = complex(guess[0, 0] - 1, guess[1, 0]), complex(guess[0, 1], guess[1, 1] - 1)
+    shift = along_x * frame.middle.real + along_y * frame.middle.imag
+    shift += complex(guess[0, 2], guess[1, 2])
+    _set(trial, shift, along_x * frame.spread, along_y * frame.spread)
+    if abs(guess[1, 0] - guess[0, 1]) < 0.3 and guess[0, 0] > 0:
+        loose = 0.1 * _leeway(shift, frame)
+        _try_move(slots, trial, loose, len(probes) // 2, rows, probes, frame, noise, alike[0])
+        return
+    slack = (0.002 * frame.unit**2, 1e-3 * frame.spread**2)
+    refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike[1])
+    trial.kind = TURNED
+    if trial.evidence > slots[1].evidence:
+        _copy(trial, slots[1])
+
+
+@kernel
+def _choose(frames: Records, fields: Records) -> None:
+    """Take the best path through the candidates (Viterbi), and write it into the frames."""
+    totals = np.zeros((len(frames), _SLOTS))
+    came_from = np.zeros((len(frames), _SLOTS), np.int64)
+    for t in range(1, len(frames)):
+        frame = frames[t]
+        for k in range(_SLOTS):
+            best = -math.inf
+            for j in range(_SLOTS):
+                total = totals[t - 1, j]
+                if total > best and fields[t, k].evidence > -math.inf:
+                    if frame.opening < t - 1:
+                        total += _CHANGE if (j < 2) != (k < 2) else 0.0
+                    if k >= 2:
+                        last = fields[t - 1, j].shift if j >= 2 else 0j
+                        if frame.opening < t - 1:
+                            elapsed = frames[t - 1].tick - frames[t - 2].tick
+                            last *= (frame.tick - frames[t - 1].tick) / elapsed
+                        total += _prior(fields[t, k].shift, last, frame)
+                    if total > best:
+                        best, came_from[t, k] = total, j
+            totals[t, k] = best + fields[t, k].evidence
+    k = 0
+    for j in range(_SLOTS):
+        k = j if totals[-1, j] > totals[-1, k] else k
+    for t in range(len(frames) - 1, -1, -1):
+        frame, field = frames[t], fields[t, k]
+        frame.kind = STILL if k == 0 else field.kind
+        frame.turn = 1 + (field.along_x - 1j * field.along_y) * (0.5 / frame.spread)
+        frame.skew = (field.along_x + 1j * field.along_y) * (0.5 / frame.spread)
+        frame.shift = field.shift - (frame.turn - 1) * frame.middle
+        frame.shift -= frame.skew * frame.middle.conjugate()
+        k = came_from[t, k]
+    moves = 0
+    for frame in frames:
+        moves += frame.kind != STILL
+        frame.moves = moves

@@ -1,0 +1,63 @@
+"""The `auto` tracker from end to end."""
+
+import numpy as np
+
+from phenomot.data import Detections, Hints
+from phenomot.errors import InputError
+from phenomot.tracking.auto.calibration import Calibration, calibrate, profile, sample
+from phenomot.tracking.auto.chains import label_tracks
+from phenomot.tracking.auto.filling import fill_gaps
+from phenomot.tracking.auto.findings import findings
+from phenomot.tracking.auto.judging import realness
+from phenomot.tracking.auto.linking import FULL, link
+from phenomot.tracking.auto.population import meet_head_count
+from phenomot.tracking.auto.scene import lay_out
+from phenomot.tracking.auto.shared_motion import find_shared_motion
+from phenomot.tracking.result import Verdicts
+
+
+def track(
+    found: Detections,
+    *,
+    population: int | None = None,
+    calibration: Calibration | None = None,
+    hints: Hints | None = None,
+) -> Detections:
+    """Return the rows of `found` with their identities, followed by boxes for missed frames.
+
+    Args:
+        found: The detections of one sequence. Identities in it are not looked at.
+        population: The scene is closed and holds this many individuals.
+        calibration: What was learned on sequences like this one. By default it learns on this one.
+        hints: What pixels, sensors, regions or a reviewer have to add.
+    """
+    if population is not None and population < 1:
+        raise InputError(f"The population must be at least 1, not {population}.")
+    verdicts = Verdicts(found, hints)
+    if not verdicts.open.any():
+        return verdicts.table({"method": "auto"})
+    scene = lay_out(found, hints or Hints())
+    rows, source = scene.rows, scene.source
+    calibration = calibration or Calibration(calibrate(sample(scene)), profile(found))
+    model = calibration.model
+    find_shared_motion(scene, model.noise)
+    link(scene, model, FULL)
+
+    labels, heads, tails = label_tracks(rows)
+    real = realness(scene, labels, heads, tails)
+    taking_part = labels >= 0
+    verdicts.realness[source[taking_part]] = real[labels[taking_part]]
+    if population is None:
+        rows["dropped"] |= real[labels] < 0.5
+        reason = "its track is too short or too weak to be a real object"
+    else:
+        verdicts.forced[source[meet_head_count(scene, model, population, real)]] = True
+        reason = f"its track has no place in a population of {population}"
+    verdicts.reject(source[rows["dropped"] & taking_part], reason)
+
+    kept = ~rows["dropped"]
+    verdicts.ids[source[kept]] = label_tracks(rows)[0][kept] + 1
+    verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
+    gap = rows["frame"][rows["next"]] - rows["frame"]
+    fills = fill_gaps(scene, np.flatnonzero(kept & (rows["next"] >= 0) & (gap > 1)))
+    return verdicts.table(findings(scene, calibration, population), fills)

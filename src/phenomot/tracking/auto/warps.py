@@ -1,0 +1,65 @@
+"""Carries points, vectors and shapes from one frame to another by the shared motion."""
+
+import math
+
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.records import Records
+
+#: z -> turn * z + skew * conj(z) + shift
+Warp = tuple[complex, complex, complex]
+
+
+@kernel
+def square(z: complex) -> float:
+    """Return the squared length of a vector."""
+    return z.real * z.real + z.imag * z.imag
+
+
+@kernel
+def between(frames: Records, start: int, stop: int) -> Warp:
+    """Return the shared motion from frame `start` to frame `stop`, forward or back in time.
+
+    Steps are multiplied out afresh: one running product would lose all precision on a long flight.
+    """
+    turn, skew, shift = 1 + 0j, 0j, 0j
+    if frames[start].moves == frames[stop].moves:
+        return turn, skew, shift
+    for t in range(min(start, stop) + 1, max(start, stop) + 1):
+        step = frames[t]
+        shift = step.turn * shift + step.skew * shift.conjugate() + step.shift
+        turn, skew = (
+            step.turn * turn + step.skew * skew.conjugate(),
+            step.turn * skew + step.skew * turn.conjugate(),
+        )
+    if stop < start:
+        inverse = 1 / max(square(turn) - square(skew), 1e-9)
+        turn, skew = turn.conjugate() * inverse, -skew * inverse
+        shift = -(turn * shift + skew * shift.conjugate())
+    return turn, skew, shift
+
+
+@kernel
+def carry(warp: Warp, point: complex) -> complex:
+    """Return where a point goes."""
+    return warp[0] * point + warp[1] * point.conjugate() + warp[2]
+
+
+@kernel
+def turned(warp: Warp) -> float:
+    """Return the squared sine of the warp's angle: 0 keeps a box's aspect, and 1 reverses it."""
+    return warp[0].imag ** 2 / (square(warp[0]) + 1e-12)
+
+
+@kernel
+def outside(point: complex, low: complex, high: complex) -> float:
+    """Return how many pixels a point lies past the nearest edge of a view; below 0 inside."""
+    return max(
+        max(low.real - point.real, point.real - high.real),
+        max(low.imag - point.imag, point.imag - high.imag),
+    )
+
+
+@kernel
+def sigmoid(logit: float) -> float:
+    """Return the probability that has these log odds."""
+    return 1 / (1 + math.exp(-logit))

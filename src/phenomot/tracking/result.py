@@ -1,0 +1,111 @@
+"""Turns a tracker's verdict on each row into the table of tracks. Every method ends here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from phenomot.data import Detections, Hints
+from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.table import CONFIDENCE, FORCED, LINE, REALNESS
+
+INPUT_TRACK = "input_track"
+_STATUS = pl.Series("status", ["rejected", "observed", "filled"])
+
+
+@dataclass(frozen=True)
+class Fills:
+    """Boxes for frames in which a track was not seen.
+
+    Attributes:
+        after: (F,) the input row at which the track was last seen.
+        step: (F,) the frame's position in the clock.
+        boxes: (F, 4) left, top, width, height in pixels.
+    """
+
+    after: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    step: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+
+
+class Verdicts:
+    """What became of each of a table's N rows. Rows that cannot be tracked start out rejected.
+
+    Attributes:
+        open: (N,) rows that have not been rejected.
+        ids: (N,) identities from 1, or -1.
+        confidence: (N,) chance that the link from the track's last box is right; NaN for none.
+        realness: (N,) chance that the row's track is a real object; NaN when unknown.
+        forced: (N,) links made only to meet a head count.
+    """
+
+    def __init__(self, found: Detections, hints: Hints | None = None) -> None:
+        self._found = found
+        self._reasons: list[str | None] = [None]
+        self._reason = np.zeros(len(found), np.int64)
+        self.open: Bools = np.ones(len(found), np.bool_)
+        self.ids: Ints = np.full(len(found), -1)
+        self.confidence: Floats = np.full(len(found), np.nan)
+        self.realness: Floats = np.full(len(found), np.nan)
+        self.forced: Bools = np.zeros(len(found), np.bool_)
+        if len(unusable := np.flatnonzero(~found.usable)):
+            self._reject_each(unusable, _faults(found, unusable))
+        if hints is not None and hints.rejected is not None:
+            barred = np.flatnonzero(hints.rejected.astype(np.bool_) & self.open)
+            self._reject_each(barred, hints.rejected[barred].tolist())
+
+    def reject(self, rows: Ints | Bools, reason: str) -> None:
+        """Keep some rows out of the tracks, and say why."""
+        self._reason[rows] = len(self._reasons)
+        self._reasons.append(reason)
+        self.open[rows] = False
+        self.ids[rows] = -1
+
+    def _reject_each(self, rows: Ints, reasons: list[str]) -> None:
+        self._reason[rows] = len(self._reasons) + np.arange(len(rows))
+        self._reasons += reasons
+        self.open[rows] = False
+
+    def table(self, found_out: Mapping[str, Any], fills: Fills | None = None) -> Detections:
+        """Return the input rows, unchanged and in their order, then the filled ones."""
+        found, rows = self._found, self._found.rows
+        verdict = [
+            pl.Series("track", self.ids).scatter(np.flatnonzero(~self.open), None),
+            _STATUS.gather(self.open.astype(np.uint32)),
+            pl.Series("reason", self._reasons, pl.String).gather(self._reason),
+            pl.Series(CONFIDENCE, np.where(self.open, self.confidence, np.nan), nan_to_null=True),
+            pl.Series(FORCED, self.forced & self.open),
+            pl.Series(REALNESS, self.realness, nan_to_null=True),
+        ]
+        if rows["track"].null_count() < len(rows) and INPUT_TRACK not in rows.columns:
+            verdict.insert(0, rows["track"].alias(INPUT_TRACK))
+        columns = {column.name: column for column in (*rows.get_columns(), *verdict)}
+        rows = pl.DataFrame(list(columns.values()))
+        if fills is not None and len(fills.step):
+            rows = pl.concat([rows, _filled_rows(found, rows, fills)], how="diagonal")
+        return replace(found, rows=rows, found=found_out)
+
+
+def _faults(found: Detections, rows: Ints) -> list[str]:
+    """Say, for each unusable row, what is wrong with it and where it stands in its file."""
+    lines = found.rows[LINE].gather(rows) if LINE in found.rows.columns else [None] * len(rows)
+    finite = np.isfinite(found.boxes[rows]).all(axis=1)
+    return [
+        ("the box has no size" if known else "a coordinate is not a number")
+        + (f" (row {row + 1})" if line is None else f" (line {line})")
+        for row, line, known in zip(rows, lines, finite, strict=True)
+    ]
+
+
+def _filled_rows(found: Detections, rows: pl.DataFrame, fills: Fills) -> pl.DataFrame:
+    columns: dict[str, Any] = {"frame": found.clock.frames[fills.step]}
+    if found.clock.seconds is not None:
+        columns["time"] = found.clock.seconds[fills.step]
+    names = ("x", "y") if found.geometry == "points" else ("x", "y", "width", "height")
+    columns |= dict(zip(names, np.round(fills.boxes, 2).T, strict=False))
+    columns |= {name: rows[name].gather(fills.after) for name in ("track", "class", REALNESS)}
+    columns["status"] = _STATUS.gather(np.full(len(fills.step), 2, np.uint32))
+    columns[FORCED] = np.zeros(len(fills.step), np.bool_)
+    return pl.DataFrame(columns)
