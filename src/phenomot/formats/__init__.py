@@ -1,10 +1,8 @@
-"""Reading and writing detections and tracks, in every format that phenomot knows.
+"""Reading and writing detections and tracks, in every format that phenomot knows."""
 
-Names are loaded on first use, so that `options` and `atomic` can be imported without Polars.
-"""
+from typing import TYPE_CHECKING
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from phenomot.lazy import exports
 
 if TYPE_CHECKING:
     from phenomot.formats.base import Source
@@ -15,19 +13,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Source", "find", "read", "read_all", "read_table", "to_numbers", "write", "write_csv"]
 
-_MODULES = {
-    "Source": "base",
-    "find": "finding",
-    "read": "finding",
-    "read_all": "finding",
-    "read_table": "spreadsheet",
-    "to_numbers": "numbers",
-    "write": "registry",
-    "write_csv": "spreadsheet",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = exports(
+    __name__,
+    {
+        ".base": "Source",
+        ".finding": "find read read_all",
+        ".numbers": "to_numbers",
+        ".registry": "write",
+        ".spreadsheet": "read_table write_csv",
+    },
+)

@@ -41,6 +41,12 @@ class Source:
 
         return read_source(self)
 
+    def media(self) -> Path | None:
+        """Return the video or the folder of photos that goes with the rows, going by names alone."""
+        from phenomot.formats.sequence import media_of
+
+        return media_of(self.path)
+
     def files(self) -> list[Path]:
         """Return the files whose change would change what `read` returns."""
         from phenomot.formats.sequence import seqinfo_of

@@ -2,6 +2,9 @@
 
 import polars as pl
 
+from phenomot.errors import InputError
+from phenomot.formats.base import Source
+
 # Sums of decimals pick up binary noise (0.1 + 0.2), which rounding this far down removes.
 DIGITS = 9
 
@@ -20,3 +23,23 @@ def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     """Return rows in which a missing part of a box is NaN, so that it is not taken for a point."""
     present = [name for name in ("x", "y", "width", "height") if name in rows.columns]
     return rows.with_columns(pl.col(present).fill_null(float("nan")))
+
+
+def in_pixels(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """Return boxes in pixels. Boxes that all fit within one pixel are fractions of the frame."""
+    reach = rows.select(pl.col("x", "y", "width", "height").fill_nan(None).max()).row(0)
+    if None in reach or max(reach) > 1 or not 0 < min(reach[2:]) < 1:
+        return rows
+    if source.options.size is None:
+        raise InputError(
+            f"{source.path}: all values are between 0 and 1, so they are fractions of the frame. "
+            "Give its size in pixels with --image-size WxH."
+        )
+    return scaled(rows, *source.options.size)
+
+
+def scaled(rows: pl.DataFrame, width: float | pl.Expr, height: float | pl.Expr) -> pl.DataFrame:
+    """Return boxes in pixels, from fractions of a frame of this size."""
+    return rows.with_columns(
+        (pl.col("x", "width") * width).round(DIGITS), (pl.col("y", "height") * height).round(DIGITS)
+    )

@@ -34,14 +34,17 @@ def read_text(path: Path) -> str:
     return utf8(limits.read_bytes(path)).decode()
 
 
-def read_grid(path: Path, sheet: str | None = None) -> pl.DataFrame:
+def read_grid(
+    path: Path, sheet: str | None = None, knows: Callable[[str], bool] | None = None
+) -> pl.DataFrame:
     """Return the rows of a text table or workbook that are not blank, header and titles included.
 
-    The columns are "0", "1", ... (text, null where empty) and `_line`.
+    The columns are "0", "1", ... (text, null where empty) and `_line`. Of several sheets, the
+    one is read in which `knows` finds column names.
     """
     raw = limits.read_bytes(path)
     if is_workbook(raw):
-        return _without_blanks(_read_workbook(path, raw, sheet))
+        return _without_blanks(_read_workbook(path, sheet, knows))
     return split(utf8(raw), path)
 
 
@@ -70,7 +73,7 @@ def split(text: bytes, path: Path) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         grid = pl.DataFrame()
     if len(grid) == count and b' "' not in text:
-        return _without_blanks(grid.with_columns(pl.int_range(1, count + 1).alias(LINE)))
+        return _without_blanks(numbered(grid))
     return _without_blanks(_split_irregular(text.decode(), separator, path))
 
 
@@ -196,31 +199,56 @@ def _split_irregular(text: str, separator: str, path: Path) -> pl.DataFrame:
     return pl.DataFrame({**columns, LINE: pl.Series(ends[:-1]) + 1})
 
 
-def _read_workbook(path: Path, raw: bytes, sheet: str | None) -> pl.DataFrame:
+def workbook_heads(path: Path) -> list[list[Row]]:
+    """Return the first rows of each sheet of a workbook."""
+    return [head_rows(grid) for grid in _sheets(path, HEAD_ROWS).values()]
+
+
+def _read_workbook(
+    path: Path, sheet: str | None, knows: Callable[[str], bool] | None
+) -> pl.DataFrame:
+    sheets = _sheets(path)
+    if sheet is not None and sheet not in sheets:
+        raise InputError(
+            f"{path}: there is no table in a sheet '{sheet}'. Choose from: {', '.join(sheets)}."
+        )
+    known = {
+        name: max(
+            sum(knows(cell) for cell in row if cell) if knows else 0 for row in head_rows(grid)
+        )
+        for name, grid in sheets.items()
+    }
+    tables = [name for name in sheets if known[name] > 2 or known[name] == max(known.values())]
+    tables = [sheet] if sheet else [name for name in tables if sheets[name].width > 2] or tables
+    if len(tables) > 1:
+        raise InputError(
+            f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet."
+        )
+    return sheets[tables[0]] if tables else pl.DataFrame(schema={"0": pl.String, LINE: pl.Int64})
+
+
+def _sheets(path: Path, rows: int | None = None) -> dict[str, pl.DataFrame]:
+    """Return the grids of the sheets that are visible and not empty."""
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(raw)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(
-                f"{path}: there is no sheet '{sheet}'. Choose from: {', '.join(book.sheet_names)}."
-            )
+        book = fastexcel.read_excel(path)
         sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            for name in ([sheet] if sheet else book.sheet_names)
+            book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
+            for name in book.sheet_names
         ]
+        grids = {
+            s.name: s.to_polars() for s in sheets if s.width and s.height and s.visible == "visible"
+        }
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"{path}: this workbook cannot be opened. Save it again as .xlsx."
         ) from error
-    tables = [one for one in sheets if one.width > 1 and one.visible == "visible"] or sheets[:1]
-    if len(tables) > 1:
-        raise InputError(
-            f"{path}: several sheets hold tables ({', '.join(one.name for one in tables)}). "
-            "Name one with --sheet."
-        )
-    grid = tables[0].to_polars()
-    grid.columns = [str(i) for i in range(grid.width)]
-    if not grid.width:
-        return pl.DataFrame(schema={"0": pl.String, LINE: pl.Int64})
-    return grid.with_columns(pl.int_range(1, len(grid) + 1).alias(LINE))
+    for grid in grids.values():
+        grid.columns = [str(i) for i in range(grid.width)]
+    return {name: numbered(grid) for name, grid in grids.items()}
+
+
+def numbered(table: pl.DataFrame) -> pl.DataFrame:
+    """Return a table with `_line`, from 1."""
+    return table.with_columns(pl.int_range(1, len(table) + 1).alias(LINE))

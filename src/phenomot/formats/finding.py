@@ -75,7 +75,15 @@ def _in_folder(folder: Path, truth: bool, options: ReadOptions, depth: int) -> l
         if path.is_file():
             name = (sequence.home_of(path) or folder.resolve()).name
             return [replace(one, name=name, home=folder) for one in _in_file(path, options)]
-    files = [path for path in sequence.files_in(folder) if registry.recognise(path)]
+    if (folder / "run.json").is_file() and (folder / "tracks.csv").is_file():
+        tracks = folder / "tracks.csv"
+        return [Source(folder.resolve().name, tracks, folder, "csv")] if depth == 0 else []
+    media = sequence.VIDEOS + sequence.IMAGES
+    files = [
+        p
+        for p in sequence.files_in(folder)
+        if p.suffix.lower() not in media and registry.recognise(p)
+    ]
     answers = [path for path in files if _TRUTH_NAME.fullmatch(path.stem)]
     files = answers or files if truth else [path for path in files if path not in answers]
     found = [source for path in files for source in _in_file(path, options)]

@@ -101,7 +101,7 @@ def _parse(
     values = (values / 100).zip_with(column.str.ends_with("%").fill_null(False), values)
     if (row := first_true(values.is_null() & column.is_not_null())) is not None:
         raise InputError(
-            f"{place(cells, row, where)}: '{_shown(cells[column.name][row])}' in {column.name} is not "
+            f"{place(cells, row, where)}: '{shown(cells[column.name][row])}' in {column.name} is not "
             "a number. Correct it, or leave the cell empty."
         )
     if not whole:
@@ -121,5 +121,6 @@ def _whole(values: pl.Series, exact: pl.Series, cells: pl.DataFrame, where: obje
     return exact
 
 
-def _shown(text: str) -> str:
+def shown(text: str) -> str:
+    """Return a cell short enough for a message, on one line."""
     return " ".join(text.split())[:40]

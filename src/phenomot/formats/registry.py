@@ -8,11 +8,11 @@ import polars as pl
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.formats import atomic, limits, mot, parquet, sequence
+from phenomot.formats import atomic, cells, headed, limits, mot, parquet, sequence
 from phenomot.formats.base import Format, Probe, Source, reading
 
 # Recognisers are asked in this order, and the first with a suffix is that suffix's default.
-FORMATS = {one.name: one for module in (parquet, mot) for one in module.FORMATS}
+FORMATS = {one.name: one for module in (parquet, headed, mot) for one in module.FORMATS}
 
 
 def recognise(path: Path) -> Format | None:
@@ -36,6 +36,8 @@ def read_source(source: Source) -> Detections:
     path = source.path
     with reading(path):
         found = named(source.format, "read") if source.format else recognise(path)
+        if found is None and _is_table(path):
+            found = FORMATS["csv"]  # Its reader can say which columns are missing.
         if found is None or found.read is None:
             raise InputError(
                 f"{path}, line 1: not a format of detections that phenomot knows. Give a table with "
@@ -46,6 +48,11 @@ def read_source(source: Source) -> Detections:
             return table
         table = sequence.with_surroundings(table, path)
         return finished(table.with_facts(name=source.name, source=str(path.absolute())), source)
+
+
+def _is_table(path: Path) -> bool:
+    probe = Probe(path)
+    return cells.is_workbook(probe.head) or any(len(row) > 2 for row in probe.rows)
 
 
 def finished(table: Detections, source: Source) -> Detections:

@@ -2,15 +2,20 @@
 
 import configparser
 import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Ints
+from phenomot.data.dates import UnclearDateError, clock_of_names
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.formats import cells, limits
+from phenomot.formats.base import Source
 
 IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
@@ -48,22 +53,85 @@ def seqinfo_of(path: Path) -> Path | None:
 
 def with_surroundings(table: Detections, path: Path) -> Detections:
     """Return a table with the clock, frame size and pictures of its sequence folder."""
-    home = home_of(path)
+    home, media = home_of(path), media_of(path)
+    if media and table.facts.media is None:
+        table = table.with_facts(media=str(media))
     if home is None:
         return table
     info = _read_seqinfo(home / "seqinfo.ini") if _has_info(home) else {}
     length, rate, width, height = (
         _positive(info, key, home) for key in ("seqLength", "frameRate", "imWidth", "imHeight")
     )
-    folders = [home / Path(name).name for name in (info.get("imdir"), "img1", "img") if name]
-    photos = next(filter(None, (files_in(folder, IMAGES) for folder in folders)), [])
+    photos = tuple(photo.name for photo in files_in(media, IMAGES)) if media else ()
     frames = _frames(table, int(length or len(photos)), home)
-    names = tuple(photo.name for photo in photos) if len(photos) == len(frames) > 0 else None
+    if (
+        (numbers := counter_in(photos)) is not None
+        and np.isin(table.frames, numbers).all()
+        and length in (None, len(numbers))
+    ):
+        frames = numbers
     if table.clock.seconds is None:
-        seconds = (frames - frames[:1]) * _interval(rate) if rate else None
-        table = table.with_clock(Clock(frames, seconds, names=names))
-    size = (int(width), int(height)) if width and height else table.facts.size
-    return table.with_facts(size=size, media=str(photos[0].parent) if photos else None)
+        clock = Clock(frames, names=photos if len(photos) == len(frames) > 0 else None)
+        table = table.with_clock(clock.with_interval(_interval(rate)) if rate else clock)
+    return table.with_facts(
+        size=(int(width), int(height)) if width and height else table.facts.size
+    )
+
+
+def clock_for(names: Sequence[str], source: Source) -> tuple[Clock, dict[str, int]]:
+    """Return the clock of some named frames, and the frame of each name.
+
+    Names that differ only in one number are that frame, so that a frame without a file or row
+    stays a hole. Others count from 1, by the dates in them or else in natural order.
+    """
+    try:
+        clock = clock_of_names(names, source.options.date_order)
+    except UnclearDateError as error:
+        raise InputError(f"{source.path}: {error}") from error
+    ordered = clock.names or ()
+    numbers = counter_in(ordered)
+    if numbers is not None and (clock.seconds is None or numbers[0] > 10**9):
+        clock = replace(clock, frames=numbers)
+    frame_of = dict(zip(ordered, clock.frames.tolist(), strict=True))
+    if clock.seconds is None and len(holed := Clock.infer(clock.frames)) > len(clock):
+        clock = holed
+    return clock, frame_of
+
+
+def counter_in(names: Sequence[str]) -> Ints | None:
+    """Return the rising number in which alone some names differ, if there is one."""
+    parts = [re.split(r"([0-9]+)", name.rpartition(".")[0] or name) for name in names]
+    if not parts or len({len(part) for part in parts}) > 1 or len(parts[0]) == 1:
+        return None
+    varying = [i for i, column in enumerate(zip(*parts, strict=True)) if len(set(column)) > 1]
+    place = varying[0] if varying else len(parts[0]) - 2
+    if len(varying) > 1 or place % 2 == 0 or any(int(part[place]) >= 2**63 for part in parts):
+        return None
+    numbers = np.array([int(part[place]) for part in parts], np.int64)
+    return numbers if (np.diff(numbers) > 0).all() else None
+
+
+def video_beside(path: Path) -> Path | None:
+    """Return the video that a file is named after: clip.mp4 for clip.csv, clip_gt.txt or clipDLC_x.csv."""
+    videos = [
+        video
+        for video in files_in(path.parent, VIDEOS)
+        if re.fullmatch(rf"{re.escape(video.stem)}([-_. ][^0-9].*|DLC.*)?", path.stem)
+    ]
+    return max(videos, key=lambda video: len(video.stem)).absolute() if videos else None
+
+
+def media_of(path: Path) -> Path | None:
+    """Return the folder of photos, or the video, that a file of detections describes."""
+    home = home_of(path)
+    if home is None:
+        return video_beside(path)
+    named = _read_seqinfo(home / "seqinfo.ini").get("imdir") if _has_info(home) else None
+    folders = [home / Path(name).name for name in (named, "img1", "img", "images") if name]
+    videos = files_in(home, VIDEOS)
+    return next(
+        (f for f in folders if files_in(f, IMAGES)), videos[0] if len(videos) == 1 else None
+    )
 
 
 def _has_info(folder: Path) -> bool:

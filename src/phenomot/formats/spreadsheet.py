@@ -27,17 +27,20 @@ def read_table(
     """
     path = Path(path)
     expected = {plain(name): name for name in expect}
+
+    def knows(name: str) -> bool:
+        return plain(name) in expected
+
     with reading(path):
         with path.open("rb") as file:
             parquet = file.read(4) == b"PAR1"
         if parquet:
-            table = pl.read_parquet(path, glob=False).cast(pl.String)
-            table = table.with_columns(pl.int_range(1, len(table) + 1).alias(LINE))
+            table = cells.numbered(pl.read_parquet(path, glob=False).cast(pl.String))
         else:
-            grid = cells.read_grid(path, sheet)
+            grid = cells.read_grid(path, sheet, knows)
             if grid.is_empty():
                 return grid.select(LINE)
-            header = cells.find_header(cells.head_rows(grid), lambda name: plain(name) in expected)
+            header = cells.find_header(cells.head_rows(grid), knows)
             table = unguarded(cells.with_header(grid, header, path))
     names = {plain(name): name for name in reversed(table.columns) if name != LINE}
     renamed = {names[k]: name for k, name in expected.items() if k in names and name not in table}
@@ -52,6 +55,11 @@ def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def guarded(frame: pl.DataFrame) -> pl.DataFrame:
     """Return a frame in which text and names that look like formulas start with an apostrophe."""
+    nested = [c for c in frame if c.dtype.is_nested()]
+    frame = frame.with_columns(
+        pl.Series(c.name, [v if v is None else str(v) for v in c.to_list()], pl.String)
+        for c in nested
+    )
     text = [c.cast(pl.String) for c in frame if c.dtype in (pl.String, pl.Categorical, pl.Enum)]
     frame = frame.with_columns(_guard(column) for column in text)
     return frame.rename(

@@ -1,0 +1,203 @@
+"""Tables with a header: CSV, TSV, workbooks and data frames in, and tracks.csv out."""
+
+from pathlib import Path
+
+import polars as pl
+
+from phenomot.data import Detections
+from phenomot.data.order import natural_sorted
+from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
+from phenomot.errors import InputError
+from phenomot.formats import boxes, cells, keypoints, rle, roles, spreadsheet, timing
+from phenomot.formats.base import Format, Probe, Source, by_frame
+from phenomot.formats.numbers import MISSING, to_numbers
+
+_STATUSES = ["observed", "filled", "edited", "rejected"]
+_BOX = ("x", "y", "width", "height")
+
+
+def describes_objects(columns: list[str]) -> bool:
+    """Return whether a header names positions and frames, as a table of detections does."""
+    found = roles.assign(columns, {}, "")
+    placed = any(set(shape) <= found.keys() for shape, _ in roles.SHAPES) or keypoints.parts_in(
+        columns
+    )
+    return bool(placed and found.keys() & {"frame", "file", "time", "date", "t"})
+
+
+def from_table(table: pl.DataFrame, source: Source) -> Detections:
+    """Make detections from columns of any type under the names that people use."""
+    found = roles.assign(table.columns, source.options.roles, source.path)
+    if source.part is not None:
+        table = table.filter(_sequence_names(table, found) == source.part)
+    shape, used = _shape(table, found, source)
+    if not used and not shape["x"].is_not_nan().all():  # An animal without any part is not there.
+        table, shape = (frame.filter(shape["x"].is_not_nan()) for frame in (table, shape))
+    frames, clock = timing.frames_and_clock(table, found, source)
+    standard = {"frame": pl.Series(frames), **shape.to_dict(), **_labels(table, found, source)}
+    # What was converted on the way (dates, the user's own ids) also stays as it was given.
+    used += [found[role] for role in ("frame", "score", "class") if role in found]
+    used += [
+        name for name in ("time", "track") if found.get(name) == name and _is_plain(table[name])
+    ]
+    rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
+    result = Detections.from_rows(rows, clock)
+    if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
+        given = to_numbers(table, ["time"], source.path, decimal=source.options.decimal)["time"]
+        return result.with_rows(result.rows.with_columns(given.fill_null(result.rows["time"])))
+    return result
+
+
+def sequences_in(table: pl.DataFrame, source: Source) -> list[str]:
+    """Return the names of the videos in a table of several."""
+    found = roles.assign(table.columns, source.options.roles, source.path)
+    if "sequence" not in found:
+        return []
+    names = _sequence_names(table, found).unique().to_list()
+    counts_rows = len(names) == len(table) and "sequence" not in source.options.roles
+    return natural_sorted(names) if len(names) > 1 and not counts_rows else []
+
+
+def _sequence_names(table: pl.DataFrame, found: dict[str, str]) -> pl.Series:
+    return table[found["sequence"]].cast(pl.String).str.strip_chars().fill_null("")
+
+
+def _is_plain(column: pl.Series) -> bool:
+    """Return whether a column holds numbers, which its standard column takes over."""
+    head = column.drop_nulls().head(200).cast(pl.String)
+    return (
+        bool(head.str.contains(r"^\s*(-?[\d,.]{1,10}([.,]\d+)?([eE][-+]?\d+)?|NA|NaN)?\s*$").all())
+        and not head.str.contains(r"^0\d|\..*\.").any()
+    )
+
+
+def _shape(
+    table: pl.DataFrame, found: dict[str, str], source: Source
+) -> tuple[pl.DataFrame, list[str]]:
+    """Return x, y and, unless they are points, width and height; and the columns that gave them."""
+    fits = [(shape, xy) for shape, xy in roles.SHAPES if set(shape) <= found.keys()]
+    if (not fits or source.options.keypoints) and keypoints.parts_in(table.columns):
+        return boxes.blanks_as_nan(keypoints.reduce(table, source)), []
+    if not fits or (
+        len(fits[0][0]) == 2
+        and len(found.keys() & {"width", "height"}) == 1
+        and "x" in found
+        and not source.options.roles
+    ):
+        raise InputError(
+            f"{source.path}: the header ({roles.listed(table.columns)}) lacks x and y, or half of "
+            "width and height. Name the columns so, or give --columns x=NAME,y=NAME,width=NAME,height=NAME."
+        )
+    names = [found[role] for role in fits[0][0]]
+    numeric = names + ([found["score"]] if "score" in found else [])
+    values = to_numbers(table, numeric, source.path, decimal=source.options.decimal)
+    shape = pl.DataFrame({new: values[old] for new, old in zip(_BOX, names, strict=False)})
+    if "score" in found:
+        shape = shape.with_columns(score=values[found["score"]])
+    if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
+        return boxes.blanks_as_nan(shape.drop("width", "height", strict=False)), names
+    shape = boxes.to_corner(boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy)
+    return shape if roles.is_ours(table.columns) else boxes.in_pixels(shape, source), names
+
+
+def _labels(table: pl.DataFrame, found: dict[str, str], source: Source) -> dict[str, pl.Series]:
+    labels = {}
+    if "class" in found:
+        labels["class"] = table[found["class"]].cast(pl.String).str.strip_chars().replace("", None)
+    if "track" in found:
+        labels["track"] = identities(table[found["track"]])
+    return labels
+
+
+def identities(given: pl.Series) -> pl.Series:
+    """Return ids as numbers, null where there is none. Names are numbered in natural order."""
+    ids = given.cast(pl.String).cast(pl.Int64, strict=False)
+    if ids.null_count() > given.null_count():
+        text = given.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "$1")
+        text = text.set(
+            text.str.to_lowercase().is_in([*MISSING, "nan", "-1"]).fill_null(False), None
+        )
+        ids = text.cast(pl.Int64, strict=False)
+        if ids.null_count() > text.null_count():
+            names = natural_sorted(text.drop_nulls().unique())
+            ids = text.replace_strict(
+                names, list(range(1, len(names) + 1)), default=None, return_dtype=pl.Int64
+            )
+    return ids.set((ids < 0).fill_null(False), None)
+
+
+def _others(table: pl.DataFrame, source: Source) -> list[pl.Series]:
+    """Return the remaining columns. One that only shares a name with ours becomes source_<name>."""
+    status = table.get_column("status", default=pl.Series(["?"]))
+    ours = [LINE]
+    if status.cast(pl.String).drop_nulls().is_in(_STATUSES).all() and "reason" in table.columns:
+        ours += ["status", "reason"]
+    if MASK in table.columns and rle.are_masks(table[MASK], source.path):
+        ours.append(MASK)
+    others = []
+    for column in table:
+        name = column.name
+        if name.strip("_") in ("embedding", "embeddings", "features") and column.dtype.is_nested():
+            size = len(column.drop_nulls()[0]) if column.null_count() < len(column) else 1
+            column, name = column.cast(pl.Array(pl.Float32, size)), EMBEDDING
+        elif name not in ours and (name in (*COLUMNS, MASK) or name.startswith("_")):
+            name = cells.unused_name(f"source_{name.lstrip('_')}", table.columns)
+        others.append(column.alias(name))
+    return others
+
+
+def _header(rows: list[cells.Row]) -> list[str]:
+    return [(cell or "").strip() for cell in rows[cells.find_header(rows, roles.knows)]]
+
+
+def _recognises(probe: Probe) -> bool:
+    rows: list[cells.Row] = list(probe.rows)
+    if cells.is_workbook(probe.head) and probe.path.suffix.lower() in cells.WORKBOOKS:
+        rows = [row for sheet in cells.workbook_heads(probe.path) for row in sheet]
+    return bool(rows) and (keypoints.is_deeplabcut(rows) or describes_objects(_header(rows)))
+
+
+def _load(source: Source) -> pl.DataFrame:
+    chosen = {spreadsheet.plain(name) for name in source.options.roles.values()}
+
+    def knows(name: str) -> bool:
+        return roles.knows(name) or spreadsheet.plain(name) in chosen
+
+    grid = cells.read_grid(source.path, source.options.sheet, knows)
+    if grid.is_empty():
+        return pl.DataFrame(schema=dict.fromkeys(["frame", *_BOX], pl.String))
+    rows = cells.head_rows(grid)
+    if keypoints.is_deeplabcut(rows):
+        return keypoints.from_deeplabcut(grid)
+    return spreadsheet.unguarded(
+        cells.with_header(grid, cells.find_header(rows, knows), source.path)
+    )
+
+
+def _parts(source: Source) -> list[str]:
+    rows: list[cells.Row] = list(Probe(source.path).rows)
+    if rows and "sequence" not in {*roles.assign(_header(rows), {}, ""), *source.options.roles}:
+        return []
+    return sequences_in(_load(source), source)
+
+
+def public_rows(table: Detections) -> pl.DataFrame:
+    """Return the rows as tracks.csv holds them: in frame order, without the working columns."""
+    masks = [MASK] if table.geometry == "masks" else []
+    rows = by_frame(table).rows
+    return pl.DataFrame([rows[name] for name in (*COLUMNS, *table.own_columns, *masks)])
+
+
+def _write(table: Detections, path: Path, separator: str = ",") -> None:
+    spreadsheet.guarded(public_rows(table)).write_csv(path, separator=separator)
+
+
+def _read(source: Source) -> Detections:
+    return from_table(_load(source), source)
+
+
+FORMATS = [
+    Format("csv", ".csv", _recognises, _read, _write, _parts),
+    Format("tsv", ".tsv", None, _read, lambda table, path: _write(table, path, "\t"), _parts),
+    Format("excel", ".xlsx", None, _read, None, _parts),
+]

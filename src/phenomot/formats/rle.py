@@ -1,0 +1,83 @@
+"""Masks from other people's files: checked, since a damaged one could crash the code that decodes it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pycocotools import mask as coco
+
+from phenomot.data import masks
+from phenomot.errors import InputError
+from phenomot.formats import limits
+
+_SHAPE = r"^(\d{1,9})x(\d{1,9}):([0-o]*[0-O])$"
+_BATCH = 2000
+
+
+def are_masks(column: pl.Series, where: object) -> bool:
+    """Return whether a column holds masks as text. If so, they are checked."""
+    given = column.drop_nulls()
+    if column.dtype != pl.String or not given.head(1).str.contains(r"^\d+x\d+:").any():
+        return False
+    check(given, where)
+    return True
+
+
+def check(texts: pl.Series, where: object) -> None:
+    """Refuse masks whose runs do not fill their frame exactly, or whose frame is too large."""
+    parts = texts.drop_nulls().str.extract_groups(_SHAPE).struct.unnest()
+    sizes = parts[:, :2].cast(pl.Int64)
+    whole = not parts["3"].has_nulls()
+    for height, width in sizes.unique().rows() if whole else ():
+        limits.check_size(where, width, height)
+    for start in range(0, len(parts) * whole, _BATCH):
+        pixels = sizes[start : start + _BATCH].to_numpy().prod(axis=1)
+        whole &= _fill(parts["3"][start : start + _BATCH].to_list(), pixels)
+    if not whole:
+        raise InputError(
+            f"{where}: a run-length mask does not fill its frame, so it is cut short or the frame "
+            "size is wrong. Export the file again, without opening it in a spreadsheet."
+        )
+
+
+def _fill(counts: list[str], pixels: Any) -> bool:
+    """Return whether each of many run-length strings has runs of at least 0 that sum to its pixels."""
+    groups = np.frombuffer("".join(counts).encode(), np.uint8).astype(np.int64) - 48
+    last = np.flatnonzero(groups < 32)
+    first = np.concatenate([[0], last[:-1] + 1])
+    place = np.arange(len(groups)) - np.repeat(first, last - first + 1)
+    if place.max() > 6:
+        return False
+    steps = np.add.reduceat((groups & 31) << (5 * place), first) - (
+        (groups[last] & 16) << (5 * place[last] + 1)
+    )
+    ends = np.searchsorted(last, np.cumsum([len(text) for text in counts]))
+    starts = np.concatenate([[0], ends[:-1]])
+    # From the fourth on, a run is stored as its difference from the run two places back.
+    fresh = np.arange(len(steps)) - np.repeat(starts, ends - starts) < 3
+    for side in (slice(0, None, 2), slice(1, None, 2)):
+        total = np.cumsum(steps[side])
+        begun = np.maximum.accumulate(np.where(fresh[side], np.arange(len(total)), 0))
+        steps[side] = total - (total - steps[side])[begun]
+    return bool(steps.min() >= 0 and np.array_equal(np.add.reduceat(steps, starts), pixels))
+
+
+def from_polygons(
+    polygons: Sequence[Sequence[float]], size: tuple[int, int], where: object
+) -> str | None:
+    """Return the mask inside polygons, each a flat x, y list in pixels; None if none has an inside."""
+    width, height = size
+    limits.check_size(where, width, height)
+    outlines = [outline for outline in polygons if len(outline) >= 6]
+    reach = 4 * max(
+        size
+    )  # The outline is walked pixel by pixel, so a wild vertex would fill memory.
+    if not all(-reach < min(one) and max(one) < reach and sum(one) == sum(one) for one in outlines):
+        raise InputError(
+            f"{where}: a polygon lies far outside the {width}x{height} frame. Check the frame size."
+        )
+    if not outlines:
+        return None
+    pieces = coco.frPyObjects(outlines, height, width)
+    return masks.from_coco(pieces[0] if len(pieces) == 1 else coco.merge(pieces))

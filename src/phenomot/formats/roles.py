@@ -1,0 +1,128 @@
+"""Which column of a headed table plays which role, from the names that people and tools use."""
+
+import re
+from collections.abc import Sequence
+
+from phenomot.data.table import COLUMNS
+from phenomot.errors import InputError
+from phenomot.formats.spreadsheet import plain
+
+#: Seconds in the unit of a time column, by how its name ends.
+TIME_UNITS = {
+    **dict.fromkeys(("", "s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days", "das", "dap"), 86400.0),
+}
+_TIMES = " ".join(stem + unit for stem in ("time", "timestamp", "elapsed") for unit in TIME_UNITS)
+
+# The names of each role, best first, without case or punctuation.
+_NAMES = {
+    role: names.split()
+    for role, names in {
+        "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr frames "
+        "imagenumber imageindex positiont slice timepoint imageid",
+        "file": "filename file image imagename imagefile imagepath filepath photo img picture path",
+        "time": f"{_TIMES} datetime seconds minutes hours day days das dap t",
+        "date": "date",
+        "track": "track trackid trackerid trackingid identity objectid objid targetid individual "
+        "particle id",
+        "score": "score confidence conf detectionscore instancescore probability prob likelihood",
+        "class": "class classname label category categoryname cls classid categoryid",
+        "sequence": "video videoname videoid videofile sequence sequencename sequenceid seq clip",
+        "left": "left xmin minx x1 xtl tlx topleftx xtopleft xleft bx bboxx x0",
+        "top": "top ymin miny y1 ytl tly toplefty ytopleft ytop by bboxy y0",
+        "right": "right xmax maxx x2 xbr brx bottomrightx xright",
+        "bottom": "bottom ymax maxy y2 ybr bry bottomrighty ybottom",
+        "x": "x posx xpos positionx xposition xcoord xcoordinate",
+        "y": "y posy ypos positiony yposition ycoord ycoordinate",
+        "cx": "cx xc xcenter xcentre centerx centrex centroidx xcentroid xmid xbody centroid1",
+        "cy": "cy yc ycenter ycentre centery centrey centroidy ycentroid ymid ybody centroid0",
+        "width": "width w",
+        "height": "height h",
+    }.items()
+}
+_SPATIAL = ("left", "top", "right", "bottom", "x", "y", "cx", "cy", "width", "height")
+#: The roles that can make a box or a point, best first, and how their numbers are laid out.
+SHAPES = (
+    (("left", "top", "right", "bottom"), "corners"),
+    (("left", "top", "width", "height"), "corner"),
+    (("x", "y", "width", "height"), None),
+    (("cx", "cy", "width", "height"), "centre"),
+    (("x", "y"), None),
+    (("cx", "cy"), None),
+)
+_KNOWN = {name for names in _NAMES.values() for name in names}
+
+
+def knows(name: str) -> bool:
+    """Return whether a column name suggests any role."""
+    return plain(name) in _KNOWN or _bare(name) in _KNOWN
+
+
+def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dict[str, str]:
+    """Return the column for each role that has one. `chosen` holds the user's own choices."""
+    if is_ours(columns):
+        found = {role: role for role in COLUMNS if role in _NAMES}
+    else:
+        found = _by_name([name for name in columns if not name.startswith("_")])
+    if chosen.keys() & set(_SPATIAL) - {"width", "height"}:
+        found = {role: name for role, name in found.items() if role not in _SPATIAL[:-2]}
+    if chosen.keys() & {"frame", "file"}:
+        found.pop("frame", None)
+    for role, name in chosen.items():
+        if role not in _NAMES:
+            raise InputError(
+                f"--columns: there is no role '{role}'. Choose from: {', '.join(_NAMES)}."
+            )
+        column = next((c for c in columns if c == name), None) or next(
+            (c for c in columns if plain(c) == plain(name)), None
+        )
+        if column is None and name != "none":
+            raise InputError(
+                f"{where}: there is no column '{name}'. Choose from: {listed(columns)}."
+            )
+        found = {other: c for other, c in found.items() if c != column and other != role}
+        found |= {role: column} if column else {}
+    return found
+
+
+def is_ours(columns: Sequence[str]) -> bool:
+    """Return whether a header is that of tracks.csv, whose further columns play no role."""
+    return list(columns[: len(COLUMNS)]) == list(COLUMNS)
+
+
+def listed(columns: Sequence[str]) -> str:
+    """Return the first column names, for a message."""
+    names = [" ".join(name.split())[:30] for name in columns if not name.startswith("_")]
+    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+
+
+def time_unit(name: str) -> float:
+    """Return the seconds in one unit of a time column."""
+    return TIME_UNITS.get(re.sub("^(timestamp|time|elapsed)", "", plain(name)), 1.0)
+
+
+def _bare(name: str) -> str:
+    """Return a name without the words for box and pixels: bb_left and Width (px) are plain."""
+    return re.sub("^(bbox|box|bb)|(px|pixels?)$", "", plain(name))
+
+
+def _by_name(columns: Sequence[str]) -> dict[str, str]:
+    exact = {plain(name): name for name in reversed(columns)}
+    # box_width beats width, which beside it is the width of the picture.
+    boxed = {_bare(n): n for n in reversed(columns) if plain(n).startswith(("bb", "box"))}
+    spatial = {_bare(name): name for name in reversed(columns)} | exact | boxed
+    found = {}
+    for role, names in _NAMES.items():
+        present = spatial if role in _SPATIAL else exact
+        if column := next((present[name] for name in names if name in present), None):
+            found[role] = column
+    if {"x0", "y0", "x1", "y1"} <= spatial.keys() and "x2" not in spatial:
+        found |= {r: spatial[n] for r, n in zip(_SPATIAL, ("x0", "y0", "x1", "y1"), strict=False)}
+    elif {"x1", "x2", "x3"} <= spatial.keys():  # Several points, not two corners.
+        found = {role: name for role, name in found.items() if not _bare(name)[1:].isdigit()}
+    if not found.keys() & {"frame", "file"} and plain(found.get("time", "")) == "t":
+        found["t"] = found.pop("time")
+    return found
