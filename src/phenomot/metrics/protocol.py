@@ -14,8 +14,9 @@ from phenomot.data.arrays import Bools
 from phenomot.data.table import LINE, MASK
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.metrics import similarity
-from phenomot.metrics.graph import Graph
+from phenomot.metrics.graph import Graph, Side
 from phenomot.metrics.matches import best_matches
+from phenomot.metrics.sorting import stable_order
 
 Geometry = Literal["boxes", "masks", "points"]
 Rules = Literal["mot17", "mot20"]
@@ -77,7 +78,7 @@ class Protocol:
     def settled(self, truths: Sequence[Detections], tracks: Sequence[Detections]) -> Self:
         """Return the protocol with its open choices made, once for all sequences."""
         self._check_class(truths)
-        tables = [table for table in (*truths, *tracks) if table.track_count]
+        tables = [table for table in (*truths, *tracks) if _has_ids(table)]
         geometry = self.geometry or ("points" if self.distance else _finest_shared(tables))
         for table in tables:
             if geometry not in ("points", table.geometry) and table.geometry != "masks":
@@ -100,9 +101,10 @@ class Protocol:
         truth = truth.tracked().filter(~_IGNORED)
         if self.scored_class:
             truth = truth.filter(pl.col("class") == self.scored_class)
-        _check_unique(truth, "The truth")
-        _check_unique(tracks, "The tracks")
-        return self._joined(truth, tracks)
+        graph = self._joined(truth, tracks)
+        _check_unique(truth, graph.truth, "The truth")
+        _check_unique(tracks, graph.tracks, "The tracks")
+        return graph
 
     def _shaped(self, table: Detections) -> Detections:
         """Keep the rows that can be compared, sorted by frame and otherwise in their order."""
@@ -166,13 +168,17 @@ def _half_size(truths: Sequence[Detections]) -> float:
     return float(f"{np.median(sides) / 2:.3g}") if len(sides) else POINT_DISTANCE
 
 
+def _has_ids(table: Detections) -> bool:
+    return table.rows["track"].null_count() < len(table)
+
+
 def _name(table: Detections, role: str = "A table") -> str:
     return table.facts.source or table.facts.name or role
 
 
 def _check_identified(truth: Detections, tracks: Detections) -> None:
     unnamed = len(truth.rows.filter(pl.col("track").is_null() & ~_REJECTED & ~_IGNORED))
-    if unnamed and not truth.track_count:
+    if unnamed and not _has_ids(truth):
         raise InputError(
             f"{_name(truth, 'The truth')}: no row has an identity (an id of -1 means none). "
             "Give the labelled tracks first, and the tracks to score second."
@@ -180,16 +186,18 @@ def _check_identified(truth: Detections, tracks: Detections) -> None:
     if unnamed:
         message = f"{_name(truth, 'The truth')}: {unnamed} true row(s) without an id were left out."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
-    if not tracks.track_count and tracks.rows["status"].has_nulls():
+    if not _has_ids(tracks) and tracks.rows["status"].has_nulls():
         message = f"{_name(tracks, 'The tracks')}: no row has an identity. Track them first."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
 
 
-def _check_unique(table: Detections, role: str) -> None:
-    keys = pl.struct("frame", "track")
-    if table.rows.select(keys.n_unique()).item() == len(table):
+def _check_unique(table: Detections, side: Side, role: str) -> None:
+    by_id = stable_order(side.ids)  # and by frame within an id, as the table is
+    ids, frames = side.ids[by_id], table.frames[by_id]
+    repeats = by_id[1:][(ids[1:] == ids[:-1]) & (frames[1:] == frames[:-1])]
+    if not len(repeats):
         return
-    again = table.rows.filter(~keys.is_first_distinct()).row(0, named=True)
+    again = table.rows.row(int(repeats.min()), named=True)
     place = f", line {again[LINE]}" if again.get(LINE) else ""
     raise InputError(
         f"{_name(table, role)}{place}: id {again['track']} appears twice in frame "
