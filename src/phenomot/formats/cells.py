@@ -17,6 +17,8 @@ from phenomot.formats import limits
 Row = Sequence[str | None]
 HEAD_ROWS = 60  # A header is looked for among this many rows.
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# A row of these below the header is not data.
+_UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|[-%#])\s*")
 _SEPARATORS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
 
 
@@ -59,10 +61,10 @@ def split(text: bytes, path: Path) -> pl.DataFrame:
         raise InputError(f"{path}: this is not a text file. Save the table as CSV (UTF-8).")
     if b"\n" not in text[:65536].rstrip():
         text = text.replace(b"\r", b"\n")  # "CSV (Macintosh)"
-    text = text.rstrip(b"\r\n\x1a ") + b"\n"
+    text = text.rstrip(b"\r\n\x1a") + b"\n"
     count = text.count(b"\n")
     limits.check_rows(path, count)
-    separator, head = sniff(text)
+    separator, head = sniff(text[: 2**21])
     width = max(map(len, head), default=1)
     limits.check(path, width, limits.COLUMNS, "columns", "Give one row per object and frame.")
     if separator == " " and any(gap in text for gap in (b"  ", b"\t", b"\n ", b" \n", b" \r")):
@@ -72,7 +74,7 @@ def split(text: bytes, path: Path) -> pl.DataFrame:
         grid = pl.read_csv(header + text, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:
         grid = pl.DataFrame()
-    if len(grid) == count and b' "' not in text:
+    if len(grid) == count and not (b'"' in text and f'{separator} "'.encode() in text):
         return _without_blanks(numbered(grid))
     return _without_blanks(_split_irregular(text.decode(), separator, path))
 
@@ -133,6 +135,11 @@ def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
     given = [(cell or "").strip() for cell in grid.drop(LINE).row(header)]
     last = max(i for i, name in enumerate(given) if name)
     body = grid[header + 1 :]
+    if any(cell and cell[0] == " " for cell in grid.drop(LINE).row(header)[1:]):
+        body = body.with_columns(pl.col(pl.String).str.strip_chars())  # Padded for the eye.
+    below = [cell for row in head_rows(body[:1]) for cell in row if cell and cell.strip()]
+    if len(below) > 1 and all(map(_UNIT.fullmatch, below)):
+        body = body[1:]
     # Files that were joined end to end repeat their header.
     if (body[:, last] == grid[header, last]).any():
         same = [pl.col(str(i)).eq_missing(grid[header, i]) for i in range(last + 1)]

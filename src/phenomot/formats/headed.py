@@ -103,7 +103,12 @@ def _shape(
 def _labels(table: pl.DataFrame, found: dict[str, str], source: Source) -> dict[str, pl.Series]:
     labels = {}
     if "class" in found:
-        labels["class"] = table[found["class"]].cast(pl.String).str.strip_chars().replace("", None)
+        names = table[found["class"]].cast(pl.String).str.strip_chars().replace("", None)
+        spellings = names.drop_nulls().unique()
+        composed = spellings.str.normalize("NFC")  # An accent can be stored in two ways.
+        labels["class"] = (
+            names if composed.equals(spellings) else names.replace(spellings, composed)
+        )
     if "track" in found:
         labels["track"] = identities(table[found["track"]])
     return labels

@@ -22,7 +22,8 @@ def is_number(cell: str | None) -> bool:
     return bool(cell and _NUMBER.fullmatch(cell))
 
 
-def _is_data(row: cells.Row) -> bool:
+def is_data(row: cells.Row) -> bool:
+    """Return whether a row is one of numbers, not a header or a title."""
     return len(row) > 1 and is_number(row[0]) and sum(map(is_number, row)) > 1
 
 
@@ -32,16 +33,16 @@ def _is_title(row: cells.Row) -> bool:
 
 
 def _recognises(probe: Probe) -> bool:
-    rows = [row for row in probe.rows if _is_data(row) or not _is_title(row)]
+    rows = [row for row in probe.rows if is_data(row) or not _is_title(row)]
     if not rows:
         return not probe.text and not probe.head.strip(b"\xef\xbb\xbf\xff\xfe\r\n\t ")
-    return len(rows[0]) >= 6 and _is_data(rows[0])
+    return len(rows[0]) >= 6 and is_data(rows[0])
 
 
 def _read(source: Source) -> Detections:
     path = source.path
     grid = cells.read_grid(path, source.options.sheet)
-    start = next((i for i, row in enumerate(cells.head_rows(grid)) if _is_data(row)), 0)
+    start = next((i for i, row in enumerate(cells.head_rows(grid)) if is_data(row)), 0)
     grid = grid[start:]
     if (comments := grid["0"].str.starts_with("#")).any():
         grid = grid.filter(~comments.fill_null(False))

@@ -35,9 +35,7 @@ def read_source(source: Source) -> Detections:
     """Read one sequence, with what its surroundings and the options add."""
     path = source.path
     with reading(path):
-        found = named(source.format, "read") if source.format else recognise(path)
-        if found is None and _is_table(path):
-            found = FORMATS["csv"]  # Its reader can say which columns are missing.
+        found = named(source.format, "read") if source.format else recognise(path) or _nearest(path)
         if found is None or found.read is None:
             raise InputError(
                 f"{path}, line 1: not a format of detections that phenomot knows. Give a table with "
@@ -50,9 +48,13 @@ def read_source(source: Source) -> Detections:
         return finished(table.with_facts(name=source.name, source=str(path.absolute())), source)
 
 
-def _is_table(path: Path) -> bool:
+def _nearest(path: Path) -> Format | None:
+    """Return the format whose reader can best say what is wrong with an unrecognised table."""
     probe = Probe(path)
-    return cells.is_workbook(probe.head) or any(len(row) > 2 for row in probe.rows)
+    rows = [row for row in probe.rows if len(row) > 2]
+    if rows and mot.is_data(rows[0]):
+        return FORMATS["mot"]
+    return FORMATS["csv"] if rows or cells.is_workbook(probe.head) else None
 
 
 def finished(table: Detections, source: Source) -> Detections:

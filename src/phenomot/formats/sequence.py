@@ -90,12 +90,21 @@ def clock_for(names: Sequence[str], source: Source) -> tuple[Clock, dict[str, in
         raise InputError(f"{source.path}: {error}") from error
     ordered = clock.names or ()
     numbers = counter_in(ordered)
-    if numbers is not None and (clock.seconds is None or numbers[0] > 10**9):
+    if numbers is not None and (
+        numbers[0] > 10**9 or (clock.seconds is None and _counts_frames(ordered, numbers))
+    ):
         clock = replace(clock, frames=numbers)
     frame_of = dict(zip(ordered, clock.frames.tolist(), strict=True))
     if clock.seconds is None and len(holed := Clock.infer(clock.frames)) > len(clock):
         clock = holed
     return clock, frame_of
+
+
+def _counts_frames(names: Sequence[str], numbers: Ints) -> bool:
+    """Return whether numbers count frames. A camera's own (IMG_4031) count other pictures too."""
+    steps = np.diff(numbers)
+    regular = len(steps) < 4 or 3 * np.count_nonzero(steps == steps.min()) >= len(steps)
+    return bool(regular) and not re.match(r"(IMG_|_?DSC|DJI_|GOPR|P\d)", Path(names[0]).name)
 
 
 def counter_in(names: Sequence[str]) -> Ints | None:
