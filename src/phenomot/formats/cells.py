@@ -138,7 +138,12 @@ def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
     if any(cell and cell[0] == " " for cell in grid.drop(LINE).row(header)[1:]):
         body = body.with_columns(pl.col(pl.String).str.strip_chars())  # Padded for the eye.
     below = [cell for row in head_rows(body[:1]) for cell in row if cell and cell.strip()]
-    if len(below) > 1 and all(map(_UNIT.fullmatch, below)):
+    if (
+        len(body) > 1
+        and below
+        and (len(below) > 1 or body[0, 0] is None)
+        and all(map(_UNIT.fullmatch, below))
+    ):
         body = body[1:]
     # Files that were joined end to end repeat their header.
     if (body[:, last] == grid[header, last]).any():

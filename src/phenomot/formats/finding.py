@@ -78,6 +78,8 @@ def _in_folder(folder: Path, truth: bool, options: ReadOptions, depth: int) -> l
     if (folder / "run.json").is_file() and (folder / "tracks.csv").is_file():
         tracks = folder / "tracks.csv"
         return [Source(folder.resolve().name, tracks, folder, "csv")] if depth == 0 else []
+    if depth and (folder / "experiment.json").is_file():
+        return []
     media = sequence.VIDEOS + sequence.IMAGES
     files = [
         p

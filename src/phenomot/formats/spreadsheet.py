@@ -44,7 +44,9 @@ def read_table(
             table = unguarded(cells.with_header(grid, header, path))
     names = {plain(name): name for name in reversed(table.columns) if name != LINE}
     renamed = {names[k]: name for k, name in expected.items() if k in names and name not in table}
-    return table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None)).rename(renamed)
+    return table.with_columns(
+        pl.col(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+    ).rename(renamed)
 
 
 def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
