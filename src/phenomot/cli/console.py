@@ -19,6 +19,11 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def counted(count: int, noun: str) -> str:
+    """Return "1 track" or "1,200 tracks"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table whose first column is names. Nothing is cut to fit the terminal."""
     lines = [list(header), *([_cell(value) for value in row] for row in rows)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import Field, fields, is_dataclass
 from functools import wraps
-from inspect import Parameter, signature
+from inspect import Parameter, get_annotations, signature
 from typing import Annotated, Any, get_type_hints
 
 import typer
@@ -28,10 +28,10 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
         listed += [_flag(field, types[field.name], group) for field in fields(group)]
 
     @wraps(command)
-    def expanded(**given: Any) -> None:
+    def expanded(**values: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        command(**given)
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
 
     expanded.__signature__ = own.replace(parameters=listed)  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in listed}
@@ -43,7 +43,7 @@ def _flag(field: Field[Any], kind: Any, group: Any) -> Parameter:
         field.metadata.get("flag", "--" + field.name.replace("_", "-")),
         help=field.metadata["help"],
         metavar=field.metadata.get("metavar"),
-        rich_help_panel=field.metadata.get("panel", group.__name__.removesuffix("Options")),
+        rich_help_panel=field.metadata.get("panel", _panel(field, group)),
     )
     return Parameter(
         field.name,
@@ -51,3 +51,16 @@ def _flag(field: Field[Any], kind: Any, group: Any) -> Parameter:
         default=field.default,
         annotation=Annotated[kind, option],
     )
+
+
+def _panel(field: Field[Any], group: type) -> str:
+    """Name a flag's part of the help after the class that declares it."""
+    name = next(c.__name__ for c in group.__mro__ if field.name in get_annotations(c))
+    return "Reading files" if name == "ReadOptions" else name.removesuffix("Options")
+
+
+def given(context: typer.Context, *groups: Any) -> dict[str, Any]:
+    """Return the fields of dataclasses that the user typed, even if at their default."""
+    values = {field.name: getattr(group, field.name) for group in groups for field in fields(group)}
+    sources = {name: context.get_parameter_source(name) for name in values}
+    return {name: values[name] for name, how in sources.items() if how and how.name != "DEFAULT"}

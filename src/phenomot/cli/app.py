@@ -1,0 +1,62 @@
+"""The `phenomot` command: its subcommands, and how errors and warnings reach the user."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from phenomot import __version__
+from phenomot.cli import demo, evaluate, track
+from phenomot.cli.console import note, say
+from phenomot.errors import PhenomotWarning
+from phenomot.experiment.faults import explain
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Start with: phenomot demo",
+)
+
+app.command("demo")(demo.demo)
+app.command("track")(track.track)
+app.command("eval")(evaluate.evaluate)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"phenomot {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def phenomot(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Follow each leaf, fruit or animal through photos or video, and measure it."""
+
+
+def main() -> None:
+    """Run the command. A fault is one line on standard error, and exit status 1."""
+    usual = warnings.formatwarning
+
+    def plainly(message: Any, category: type[Warning], *where: Any, **more: Any) -> str:
+        ours = issubclass(category, PhenomotWarning)
+        return f"Warning: {message}\n" if ours else usual(message, category, *where, **more)
+
+    warnings.formatwarning = plainly
+    try:
+        app(prog_name="phenomot")
+    except Exception as error:
+        if os.environ.get("PHENOMOT_DEBUG"):
+            raise
+        note(f"Error: {explain(error, 'phenomot')}")
+        sys.exit(1)
+    finally:
+        warnings.formatwarning = usual

@@ -1,0 +1,89 @@
+"""`phenomot track`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from phenomot.cli.console import counted, note, progress_bars, say
+from phenomot.cli.options import flags, given
+from phenomot.experiment.settings import Running, Settings
+
+if TYPE_CHECKING:
+    from phenomot.experiment.jobs import Outcome
+    from phenomot.experiment.running import Summary
+
+_MOST_LISTED = 30  # sequences, or warnings; beyond that the summary has to do
+
+
+@flags
+def track(
+    context: typer.Context,
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
+    ],
+    chosen: Settings,
+    running: Running,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="INPUT",
+            help="Detections, a video, a folder of photos, or a folder of any of these. "
+            "A run.json repeats its run.",
+            show_default=False,
+        ),
+    ] = None,
+    settings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it."),
+    ] = None,
+) -> None:
+    """Give each leaf, fruit or animal one identity over time, and measure it.
+
+    Each sequence gets a folder in OUT. Run it again to resume: unchanged sequences are skipped.
+    """
+    from phenomot.experiment.running import run
+
+    with progress_bars() as bars:
+        task = bars.add_task("Reading", total=None)
+
+        def show(label: str, done: int, total: int) -> None:
+            bars.update(task, description=label, completed=done, total=total)
+
+        summary = run(inputs or [], out, settings, progress=show, **given(context, chosen, running))
+    _sum_up(summary)
+    if summary.failed:
+        raise typer.Exit(1)
+
+
+def tell(outcome: "Outcome") -> None:
+    """Print what became of one sequence."""
+    counts = outcome.counts
+    rows = [f"{counts[status]:,} {status}" for status in ("filled", "edited", "rejected")]
+    rows = [f"{counts['observed']:,} rows observed", *(one for one in rows if one[0] != "0")]
+    say(
+        f"{outcome.name}: {counted(counts['tracks'], 'track')} in "
+        f"{counted(counts['frames'], 'frame')} ({', '.join(rows)})"
+    )
+    for line in outcome.lines:
+        say(f"  {line}")
+
+
+def _sum_up(summary: "Summary") -> None:
+    outcomes = summary.outcomes
+    fresh = [one for one in outcomes if one.state == "tracked"]
+    for outcome in fresh if len(fresh) <= _MOST_LISTED else ():
+        tell(outcome)
+    warnings = list(dict.fromkeys(text for one in outcomes for text in one.warnings))
+    for text in warnings[:_MOST_LISTED]:
+        note(f"Warning: {text}")
+    if more := len(warnings[_MOST_LISTED:]):
+        note(f"Warning: and {more} more, each in its sequence's run.json.")
+    for outcome in summary.failed:
+        note(f"Error: {outcome.error}")
+    if len(summary.failed) < len(outcomes):
+        states = Counter(one.state for one in outcomes)
+        tally = ", ".join(f"{count:,} {state}" for state, count in states.items())
+        tracks = counted(sum(one.counts.get("tracks", 0) for one in outcomes), "track")
+        say(f"{counted(len(outcomes), 'sequence')}: {tally}. {tracks} in {summary.out}")

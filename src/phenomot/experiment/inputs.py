@@ -1,0 +1,156 @@
+"""Which sequences the user's paths hold, and the result folder of each."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from phenomot import formats
+from phenomot.errors import InputError
+from phenomot.experiment.records import CALIBRATION, EXPERIMENT, TABLES
+from phenomot.experiment.results import Result, subfolders
+from phenomot.experiment.settings import Settings
+
+# What a run can leave in a sequence's folder before its first results.
+_WORKING = ("cache", "edits")
+_RESERVED = (EXPERIMENT, CALIBRATION, TABLES, "report.html", "figures")
+
+
+@dataclass(frozen=True)
+class Input:
+    """One sequence that has not been read yet.
+
+    Attributes:
+        name: Names its result folder.
+        path: The file or folder that stands for it; absolute.
+        source: Its detections; None if they have to be found in `media`.
+        media: Its video or folder of photos, if it has one.
+    """
+
+    name: str
+    path: Path
+    source: formats.Source | None = None
+    media: Path | None = None
+
+    @property
+    def part(self) -> str | None:
+        """Which sequence of `path` it is, if that holds several."""
+        return self.source.part if self.source else None
+
+    @property
+    def key(self) -> str:
+        """Tells this sequence from all others, whatever its name and content."""
+        return key_of(self.path, self.part)
+
+    def digest(self, pixels: bool) -> str:
+        """Return a text that changes when the files do. Pictures go by their size and date."""
+        digest = hashlib.sha256()
+        for file in self.source.files() if self.source else ():
+            digest.update(os.fsencode(file.name) + digest_of(file).encode())
+        for file in self._pictures() if pixels else ():
+            facts = file.stat()
+            digest.update(os.fsencode(f"{file.name}:{facts.st_size}:{facts.st_mtime_ns}"))
+        return digest.hexdigest()
+
+    def cost(self, pixels: bool) -> float:
+        """Guess the seconds of work, to order jobs and to tell small runs from large ones."""
+        rows = sum(file.stat().st_size for file in self.source.files()) if self.source else 0
+        pictures = sum(0.02 + f.stat().st_size / 1e6 for f in self._pictures()) if pixels else 0
+        return 0.06 + rows / 2e6 + pictures
+
+    def _pictures(self) -> list[Path]:
+        if self.media is None:
+            return []
+        if not self.media.is_dir():
+            return [self.media]
+        return sorted(p for p in self.media.iterdir() if p.is_file() and p.name[0] != ".")
+
+
+def key_of(path: str | Path, part: str | None) -> str:
+    """Return the key of the sequence `part` in `path`."""
+    return f"{path}#{part}" if part else str(path)
+
+
+def digest_of(file: Path) -> str:
+    """Return a hash of a file's content."""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
+    """Return the sequences at one of the user's paths, leaving out results in `out`."""
+    found = [
+        Input(source.name, source.home.resolve(), _absolute(source), source.media())
+        for source in formats.find(path, **settings.reading)
+    ]
+    root = path.resolve()
+    results = out if root in out.parents else out / TABLES
+    found = [one for one in found if one.path == root or not one.path.is_relative_to(results)]
+    if not found:
+        raise InputError(
+            f"{path}: holds nothing to track. Give a file of detections, a video, a folder of "
+            "photos, or a folder of these."
+        )
+    return found
+
+
+def _absolute(source: formats.Source) -> formats.Source:
+    # A Dask worker has a working folder of its own.
+    return replace(source, path=source.path.absolute(), home=source.home.absolute())
+
+
+def named(inputs: Iterable[Input], out: Path) -> list[Input]:
+    """Give each sequence a folder in `out` that holds neither another's results nor other files.
+
+    A sequence keeps the folder of its earlier run. So does one that has been moved since.
+    """
+    unique = list({one.key: one for one in inputs}.values())
+    taken = {_folded(name) for name in _RESERVED}
+    taken |= {_folded(file.name) for file in out.iterdir() if file.is_file()}
+    earlier: dict[str, str] = {}
+    for folder in subfolders(out):
+        if result := _opened(folder):
+            origin = result.record["inputs"][0]
+            if Path(origin["path"]).exists():
+                earlier[key_of(origin["path"], origin.get("part"))] = folder.name
+                taken.add(_folded(folder.name))
+        elif not _is_ours(folder):
+            taken.add(_folded(folder.name))
+    names = {one.key: earlier[one.key] for one in unique if one.key in earlier}
+    new = [one for one in unique if one.key not in names]
+    wanted = [_folded(one.name) for one in unique]
+    for one in new:
+        shared = wanted.count(_folded(one.name)) > 1
+        names[one.key] = next(n for n in _names(one, shared) if _folded(n) not in taken)
+        taken.add(_folded(names[one.key]))
+    return [replace(one, name=names[one.key]) for one in unique]
+
+
+def _opened(folder: Path) -> Result | None:
+    try:
+        return Result.find(folder)
+    except InputError:
+        return None  # reported if a sequence asks for this folder, and no concern otherwise
+
+
+def _is_ours(folder: Path) -> bool:
+    names: Sequence[str] = [path.name for path in folder.iterdir()]
+    started = ".lock" in names and "run.json" in names
+    return started or all(name in _WORKING or name.startswith(".") for name in names)
+
+
+def _names(one: Input, shared: bool) -> Iterator[str]:
+    """Yield names for a sequence, best first. Those that would share one all say where they lie."""
+    if not shared:
+        yield one.name
+    if parent := one.path.parent.name.lstrip("."):
+        yield f"{parent}-{one.name}"
+    yield from (f"{one.name}-{number}" for number in count(2))
+
+
+def _folded(name: str) -> str:
+    """Return a name as the file systems of macOS and Windows compare it."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,107 @@
+"""One sequence's way from its input to its folder, as a job that can be sent to any worker."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from phenomot.data import Detections
+from phenomot.errors import PhenomotError
+from phenomot.experiment import notices, stages
+from phenomot.experiment.faults import explain
+from phenomot.experiment.inputs import Input
+from phenomot.experiment.pooling import Json
+from phenomot.experiment.settings import Settings
+from phenomot.experiment.storing import counts_of, store
+from phenomot.tracking.auto import Calibration
+
+
+@dataclass(frozen=True)
+class Job:
+    """The work on one sequence.
+
+    Attributes:
+        fingerprint: Changes whenever the input, the settings or the product does.
+        offers: Stored calibrations that it may take if it is short, by id, best first.
+        decided: Whether pooling has settled that it takes the first offer, or has no like.
+        prepared: The sequence, if an earlier job has read it and then waited for pooling.
+        warnings: Those of that earlier job.
+    """
+
+    input: Input
+    folder: Path
+    settings: Settings
+    fingerprint: str
+    offers: dict[str, Json] = field(default_factory=dict)
+    decided: bool = False
+    prepared: stages.Prepared | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one sequence fared.
+
+    Attributes:
+        state: "unchanged" if the results of an earlier run still hold.
+        counts: Frames and tracks, and rows by status.
+        lines: What the tracker found, in plain words.
+        error: Why it failed, in one line.
+    """
+
+    name: str
+    state: Literal["tracked", "unchanged", "failed"]
+    counts: dict[str, int] = field(default_factory=dict)
+    lines: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
+
+
+def work(job: Job) -> Outcome | Job:
+    """Track a sequence and store its results, or hand it back, read, if it needs pooling first."""
+    with notices.collected() as warned:
+        warned += job.warnings
+        try:
+            return _work(job, warned)
+        except Exception as error:
+            if os.environ.get("PHENOMOT_DEBUG") and not isinstance(error, PhenomotError):
+                raise
+            return Outcome(job.input.name, "failed", error=explain(error, job.input.path))
+
+
+def _work(job: Job, warned: list[str]) -> Outcome | Job:
+    prepared = job.prepared or _prepare(job)
+    pooled, calibration = None, None
+    if prepared.wants_pooling:
+        offers = ((name, Calibration.from_json(one)) for name, one in job.offers.items())
+        suited = (offer for offer in offers if job.decided or offer[1].suits(prepared.found))
+        pooled, calibration = next(suited, (None, None))
+        if calibration is None and not job.decided:
+            return replace(job, prepared=prepared, warnings=tuple(warned))
+    tracks = stages.solve(prepared, calibration)
+    del prepared
+    lines = stages.describe(tracks)
+    store(job.folder, tracks, _record(job, pooled) | {"summary": lines, "warnings": warned})
+    return Outcome(job.input.name, "tracked", counts_of(tracks), tuple(lines), tuple(warned))
+
+
+def _prepare(job: Job) -> stages.Prepared:
+    assert job.input.source is not None
+    found: Detections = job.input.source.read()
+    return stages.prepare(found.with_facts(name=job.input.name), job.settings)
+
+
+def _record(job: Job, pooled: str | None) -> dict[str, Any]:
+    given = job.input
+    origin = {
+        "path": str(given.path),
+        "part": given.part,
+        "media": given.media and str(given.media),
+    }
+    return {
+        "name": given.name,
+        "inputs": [origin],
+        "settings": job.settings.to_json(),
+        "fingerprint": job.fingerprint,
+        "pooled_calibration": pooled,
+    }

@@ -1,0 +1,197 @@
+"""A whole run: find the sequences, skip the finished ones, and share out the rest."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from phenomot import __version__
+from phenomot.errors import InputError, PhenomotError
+from phenomot.experiment import recipes, stages, workers
+from phenomot.experiment.faults import explain
+from phenomot.experiment.inputs import Input, digest_of, find_inputs, named
+from phenomot.experiment.jobs import Job, Outcome, work
+from phenomot.experiment.pooling import Pooled
+from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, write_record
+from phenomot.experiment.results import Result
+from phenomot.experiment.settings import Settings
+from phenomot.experiment.staging import locked
+
+Place = str | os.PathLike[str]
+#: Called with what is being done, how much of it is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How a run went: one outcome per sequence, in the order of the inputs."""
+
+    out: Path
+    outcomes: list[Outcome]
+
+    @property
+    def failed(self) -> list[Outcome]:
+        """The sequences that could not be tracked. Their earlier results are as they were."""
+        return [one for one in self.outcomes if one.state == "failed"]
+
+    @property
+    def results(self) -> list[Result]:
+        """The results of the other sequences."""
+        return [Result.open(self.out / o.name) for o in self.outcomes if o.state != "failed"]
+
+
+def run(
+    inputs: Place | Iterable[Place],
+    out: Place,
+    settings: Settings | Place | None = None,
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Summary:
+    """Do what `phenomot track` does: track every sequence in `inputs` into a folder under `out`.
+
+    A sequence that fails does not stop the others: look at `failed` in the summary.
+
+    Args:
+        inputs: Files and folders, or the run.json or experiment.json of a run to repeat.
+        out: The result folder. Sequences that it holds already, unchanged, are skipped.
+        settings: `Settings`, or the path of a TOML file of them.
+        progress: Told of each step.
+        **options: Fields of `Settings`, which override `settings`; `workers`, `scheduler` and
+            `recalibrate`.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    recipe = recipes.compose([Path(path) for path in paths], settings, options)
+    folder = Path(out).resolve()
+    if (folder / RUN).is_file() and Result.find(folder):
+        raise InputError(f"{out}: holds the results of one sequence. Name the folder above it.")
+    found, failures = _find(recipe, folder)
+    if not found:
+        return Summary(Path(out), failures)
+    with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
+        outcomes = _Run(recipe, folder, progress or (lambda *_: None)).through(named(found, folder))
+    return Summary(Path(out), outcomes + failures)
+
+
+def _find(recipe: recipes.Recipe, out: Path) -> tuple[list[Input], list[Outcome]]:
+    found, failures = [], []
+    for path in recipe.inputs:
+        try:
+            found += find_inputs(path, recipe.settings, out)
+        except PhenomotError as error:
+            failures.append(Outcome(path.name, "failed", error=str(error)))
+    if recipe.name and len(found) == 1:
+        found = [replace(found[0], name=recipe.name)]
+    return found, failures
+
+
+class _Run:
+    """The state of one run, while it holds the lock on its folder."""
+
+    def __init__(self, recipe: recipes.Recipe, out: Path, progress: Progress) -> None:
+        self.recipe = recipe
+        self.out = out
+        self.progress = progress
+        self.outcomes: dict[str, Outcome] = {}
+        self.total = 0
+        self.pooled = Pooled() if recipe.running.recalibrate else Pooled.load(out / CALIBRATION)
+        self.files = {name: digest_of(path) for name, path in recipe.settings.files.items()}
+
+    def through(self, inputs: list[Input]) -> list[Outcome]:
+        """Bring every sequence up to date."""
+        self.total = len(inputs)
+        costed = [pair for one in inputs if (pair := self._plan(one))]
+        costed.sort(key=lambda pair: -pair[0])  # a long job must not be the last to start
+        running = self.recipe.running
+        costs = [cost for cost, _ in costed]
+        with closing(workers.choose(costs, running.workers, running.scheduler)) as crew:
+            waiting = self._share_out(crew, [job for _, job in costed], "Tracking")
+            self._share_out(crew, self._pool(waiting), "Tracking")
+        outcomes = [self.outcomes[one.name] for one in inputs]
+        if any(one.state != "failed" for one in outcomes):
+            self._sum_up()
+        return outcomes
+
+    def _plan(self, given: Input) -> tuple[float, Job] | None:
+        """Return the cost and the job of a sequence, unless it needs no work or cannot be read."""
+        settings, folder = self.recipe.settings, self.out / given.name
+        try:
+            fingerprint = self._fingerprint(given, settings)
+            if not self.recipe.running.recalibrate and given.key in self.recipe.calibrations:
+                self.pooled.assign(given.key, fingerprint, self.recipe.calibrations[given.key])
+            job = Job(
+                given,
+                folder,
+                settings,
+                fingerprint,
+                self.pooled.offers(given.key, fingerprint),
+                self.pooled.decided(given.key, fingerprint),
+            )
+            result = Result.find(folder)
+            if result is None or self.recipe.running.recalibrate or not _holds(result, job):
+                return given.cost(False), job
+            lines, warned = (tuple(result.record[key]) for key in ("summary", "warnings"))
+            outcome = Outcome(given.name, "unchanged", result.counts, lines, warned)
+        except (PhenomotError, OSError) as error:
+            outcome = Outcome(given.name, "failed", error=explain(error, given.path))
+        self.outcomes[given.name] = outcome
+        return None
+
+    def _fingerprint(self, given: Input, settings: Settings) -> str:
+        chosen = settings.to_json() | self.files
+        parts = [__version__, given.key, given.digest(False), chosen]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+    def _share_out(self, crew: workers.Workers, jobs: list[Job], label: str) -> list[Job]:
+        """Run jobs, and return those that wait for pooling."""
+        waiting = []
+        self.progress(label, len(self.outcomes), self.total)
+        for job, value in crew.each(work, jobs):
+            name = job.input.name
+            if isinstance(value, Job):
+                waiting.append(value)
+            else:
+                lost = f"{job.input.path}: its worker died. Use fewer --workers if memory is short."
+                self.outcomes[name] = value or Outcome(name, "failed", error=lost)
+            step = "Reading" if waiting else label
+            self.progress(step, len(self.outcomes) + len(waiting), self.total)
+        return waiting
+
+    def _pool(self, waiting: list[Job]) -> list[Job]:
+        """Calibrate the waiting sequences together. The result is stored before it is used."""
+        waiting = sorted(waiting, key=lambda job: job.input.name)  # not as workers finished
+        if waiting:
+            self.progress("Calibrating", len(self.outcomes), self.total)
+        shared = stages.pool([job.prepared for job in waiting if job.prepared])
+        for job, calibration in zip(waiting, shared, strict=True):
+            self.pooled.assign(
+                job.input.key, job.fingerprint, calibration and calibration.to_json()
+            )
+        if waiting or self.recipe.calibrations or self.recipe.running.recalibrate:
+            self.pooled.save(self.out / CALIBRATION)
+            self.pooled = Pooled.load(self.out / CALIBRATION)  # as a resumed run would see it
+        return [
+            replace(job, offers=self.pooled.offers(job.input.key, job.fingerprint), decided=True)
+            for job in waiting
+        ]
+
+    def _sum_up(self) -> None:
+        record = {
+            "inputs": [{"path": str(path.resolve())} for path in self.recipe.inputs],
+            "settings": self.recipe.settings.to_json(),
+        }
+        write_record(self.out / EXPERIMENT, record)
+
+
+def _holds(result: Result, job: Job) -> bool:
+    """Return whether stored results are what `job` would write."""
+    record = result.record
+    return (
+        record["fingerprint"] == job.fingerprint
+        and (not job.decided or record["pooled_calibration"] == next(iter(job.offers), None))
+        and all((result.folder / name).is_file() for name in record["files"])
+    )

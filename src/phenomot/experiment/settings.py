@@ -1,0 +1,168 @@
+"""Every setting of a run, declared once.
+
+Flags, TOML keys, Python keywords and the entries of run.json all come from these fields. Only the
+standard library is imported, so that `--help` stays quick.
+"""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+from phenomot.errors import InputError
+from phenomot.formats.options import ReadOptions, flag
+
+_SECONDS = {
+    "ms": 0.001,
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+    **dict.fromkeys(("w", "week", "weeks"), 604800.0),
+}
+
+
+def _setting(default: Any, metavar: str | None, text: str, **more: Any) -> Any:
+    """Declare a setting. `file` marks a path whose content matters, `positive` a number."""
+    metadata = {"help": text, "metavar": metavar, "choices": (), **more}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """How detections become tracks."""
+
+    method: str = _setting("auto", "NAME", "The tracker. auto learns from your own sequence.")
+    population: int | None = _setting(
+        None,
+        "N",
+        "The scene is closed and holds N individuals: at most N identities come out.",
+        positive=True,
+    )
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """Real time, real size, and what is measured."""
+
+    fps: float | None = _setting(
+        None, "X", "Frames per second, in place of the input's own time.", positive=True
+    )
+    interval: str | None = _setting(None, "4h", "Time between frames, such as 30s, 4h or 1d.")
+    start: str | None = _setting(None, "DATE", "When the first frame was taken: 2025-05-01T09:00.")
+    mm_per_pixel: float | None = _setting(None, "X", "The scale of the frames.", positive=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ReadOptions, Measuring, Tracking):
+    """Everything that decides the results of a run. None leaves the choice to the data."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if setting.metadata.get("positive") and not (value is None or 0 < value < math.inf):
+                raise InputError(f"{flag(setting.name)} must be above zero, not {value}.")
+        if self.fps is not None and self.interval is not None:
+            raise InputError("--fps and --interval say the same thing. Give only one of them.")
+        _ = self.seconds_per_frame, self.start_date
+
+    def updated(self, changes: Mapping[str, Any], place: object = None) -> Self:
+        """Return these settings with some changed. `place` names where the changes were written."""
+        prefix = f"{place}: " if place else ""
+        known = {setting.name: setting for setting in fields(self)}
+        # Either way of giving the rate overrides the other.
+        values = {"fps": None, "interval": None} if {"fps", "interval"} & set(changes) else {}
+        try:
+            for key, value in changes.items():
+                if (name := key.replace("-", "_")) not in known:
+                    choices = get_close_matches(name, known, 1) or known
+                    raise InputError(f"Unknown setting '{key}'. Choose from: {', '.join(choices)}.")
+                values[name] = _checked(name, known[name].type, value)
+            return replace(self, **values)
+        except InputError as error:
+            raise InputError(f"{prefix}{error}") from None
+
+    def anchored(self, folder: Path) -> Self:
+        """Return these settings with relative paths taken from `folder`."""
+        paths: dict[str, Any] = {n: str((folder / p).resolve()) for n, p in self.files.items()}
+        return replace(self, **paths)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the method, and every other setting that is not at its default."""
+        defaults = {setting.name: setting.default for setting in fields(self)}
+        return {"method": self.method} | {
+            name: value for name, value in asdict(self).items() if value != defaults[name]
+        }
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The files that settings name."""
+        named = {s.name: getattr(self, s.name) for s in fields(self) if s.metadata.get("file")}
+        return {name: Path(path).expanduser() for name, path in named.items() if path}
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords for `phenomot.read`."""
+        return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
+
+    @property
+    def seconds_per_frame(self) -> float | None:
+        """From `fps` or `interval`."""
+        if self.interval is None:
+            return 1 / self.fps if self.fps else None
+        parts = re.fullmatch(r"(\d*\.?\d+) *([a-z]+)", self.interval.strip().lower())
+        if not parts or parts[2] not in _SECONDS or not float(parts[1]):
+            raise InputError(
+                f"--interval '{self.interval}' is not a duration. Write a number above zero with "
+                "a unit, such as 30s, 15min, 4h or 1d."
+            )
+        return float(parts[1]) * _SECONDS[parts[2]]
+
+    @property
+    def start_date(self) -> datetime | None:
+        """From `start`."""
+        try:
+            return None if self.start is None else datetime.fromisoformat(self.start.strip())
+        except ValueError:
+            raise InputError(
+                f"--start '{self.start}' is not a date. Write 2025-05-01 or 2025-05-01T09:00."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Running:
+    """Where the work runs, and what is done again. Results are the same wherever it runs."""
+
+    workers: int | None = _setting(
+        None, "N", "Worker processes. By default one per core, or none for a small job."
+    )
+    scheduler: str | None = _setting(None, "ADDRESS", "Run on the Dask cluster at this address.")
+    recalibrate: bool = _setting(
+        False, None, "Make a new pooled calibration, and track finished sequences again."
+    )
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
+            raise InputError(f"--workers must be a whole number above zero, not {self.workers}.")
+
+
+def _checked(name: str, kind: Any, value: Any) -> Any:
+    """Return `value` as the type that its setting declares."""
+    if isinstance(value, os.PathLike) or hasattr(value, "isoformat"):  # paths, and TOML's dates
+        value = str(value)
+    if value is not None and kind == str | None and name in ReadOptions.__annotations__:
+        return getattr(ReadOptions.of(**{name: value}), name)
+    if type(value) in getattr(kind, "__args__", (kind,)):
+        return value  # the usual case needs no pydantic, which is slow to import
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{name} is {value!r}. {error.errors()[0]['msg']}.") from None

@@ -1,0 +1,64 @@
+"""Writing the files of one sequence."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from phenomot import formats
+from phenomot.data import Detections
+from phenomot.data.table import CONFIDENCE, FORCED
+from phenomot.experiment.records import RUN, read_record, write_record
+from phenomot.experiment.results import TRACKS
+from phenomot.experiment.staging import staged
+
+_STATUSES = ("observed", "filled", "edited", "rejected")
+
+
+def store(folder: Path, tracks: Detections, record: dict[str, Any]) -> None:
+    """Replace the files in `folder` together. `record` is the start of its run.json."""
+    with staged(folder, _written_before(folder)) as draft:
+        for name in ("tracks.csv", "tracks.txt", TRACKS):
+            formats.write(tracks, draft / name)
+        formats.write_csv(links_of(tracks), draft / "links.csv")
+        if tracks.clock.names:
+            formats.write_csv(_frames_of(tracks), draft / "frames.csv")
+        files = sorted(file.name for file in draft.iterdir())
+        outcome = {"counts": counts_of(tracks), "found": dict(tracks.found), "files": files}
+        write_record(draft / RUN, record | outcome)
+
+
+def counts_of(tracks: Detections) -> dict[str, int]:
+    """Count frames and tracks, and the rows of each status."""
+    rows = dict(tracks.rows["status"].value_counts().iter_rows())
+    counts = {"frames": len(tracks.clock), "tracks": tracks.track_count}
+    return counts | {status: rows.get(status, 0) for status in _STATUSES}
+
+
+def links_of(tracks: Detections) -> pl.DataFrame:
+    """Return one row for each step of a track from one sighting to the next."""
+    given = tracks.rows.columns
+    seen = tracks.rows.lazy().filter(pl.col("track").is_not_null(), pl.col("status") != "filled")
+    return (
+        seen.select(
+            "track",
+            to_frame="frame",
+            confidence=pl.col(CONFIDENCE) if CONFIDENCE in given else pl.lit(None, pl.Float64),
+            forced=pl.col(FORCED).fill_null(False) if FORCED in given else False,
+        )
+        .sort("track", "to_frame")
+        .with_columns(from_frame=pl.col("to_frame").shift())
+        .filter(pl.col("track") == pl.col("track").shift())
+        .select("track", "from_frame", "to_frame", pl.col("confidence").round(4), "forced")
+        .collect()
+    )
+
+
+def _frames_of(tracks: Detections) -> pl.DataFrame:
+    clock = tracks.clock
+    return pl.DataFrame({"frame": clock.frames, "time": clock.seconds, "file": clock.names})
+
+
+def _written_before(folder: Path) -> Iterator[str]:
+    yield from (read_record(folder / RUN) or {}).get("files", ())

@@ -1,0 +1,187 @@
+"""A long recording, tracked in overlapping windows with identities carried across.
+
+Each frame is taken from the window in which it lies furthest from an end, so every link was
+decided with frames on both sides of it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from phenomot.data import Clock, Detections, Hints
+from phenomot.data.arrays import Floats, Ints
+from phenomot.data.table import CONFIDENCE, FORCED
+
+#: Rows in a window. The tracker's working memory grows with this, and not with the recording.
+WINDOW_ROWS = 400_000
+_FEWEST_FRAMES = 120  # in a window, however crowded they are
+_OVERLAP = 0.12  # share of a window's frames that the next one sees again
+_ROW = "_row"
+
+Solver = Callable[[Detections, Hints | None], Detections]
+
+
+@dataclass(frozen=True)
+class Window:
+    """Positions in the clock: frames `start:stop` are tracked, and `keep_from:keep_to` kept."""
+
+    start: int
+    stop: int
+    keep_from: int
+    keep_to: int
+
+
+def plan(rows_before: Ints, size: int) -> list[Window]:
+    """Cut T frames into windows of about `size` rows. `rows_before` is (T + 1,), cumulative."""
+    frames = len(rows_before) - 1
+    windows, start, cut = list[Window](), 0, 0
+    while True:
+        stop = int(np.searchsorted(rows_before, rows_before[start] + size))
+        stop = max(stop, max(start, cut) + _FEWEST_FRAMES)
+        overlap = max(int((stop - max(start, cut)) * _OVERLAP), _FEWEST_FRAMES // 3)
+        if stop + overlap >= frames:  # no stub at the end, too short to calibrate on
+            return [*windows, Window(start, frames, cut, frames)]
+        windows.append(Window(start, stop, cut, stop - overlap // 2))
+        start, cut = stop - overlap, stop - overlap // 2
+
+
+def track_in_windows(
+    found: Detections,
+    hints: Hints | None,
+    solve: Solver,
+    population: int | None = None,
+    size: int = WINDOW_ROWS,
+) -> Detections:
+    """Return what `solve(found, hints)` would, while handing it only about `size` rows at once."""
+    if len(found) <= size:
+        return solve(found, hints)
+    at = found.clock.index(found.frames)
+    order = np.argsort(at, kind="stable")
+    rows_before = np.searchsorted(at[order], np.arange(len(found.clock) + 1))
+    windows = plan(rows_before, size)
+    identities = _Identities(np.full(len(found), -1), population)
+    pieces, fills, findings = [], [], []
+    for window in windows:
+        rows = order[rows_before[window.start] : rows_before[window.stop]]
+        part = replace(found, rows=found.rows[rows], clock=_clock_of(found.clock, window))
+        tracks = solve(part, hints and _hints_of(hints, rows, window, len(found)))
+        tracks = identities.carry(tracks, rows, window.keep_from - window.start, hints)
+        first, last = found.clock.frames[[window.keep_from, window.keep_to - 1]]
+        kept = pl.col("frame").is_between(first, last)
+        decided = [c for c in tracks.rows.columns if c not in found.rows.columns or c in _ALWAYS]
+        seen = tracks.rows.head(len(rows)).with_columns(pl.Series(_ROW, rows))
+        pieces.append(seen.filter(kept).select(_ROW, *decided))
+        fills.append(tracks.rows.slice(len(rows)).filter(kept))
+        findings.append(tracks.found)
+    del at, order
+    decisions = pl.concat(pieces, how="diagonal")
+    pieces.clear()
+    if not decisions[_ROW].is_sorted():
+        decisions = decisions.sort(_ROW)
+    whole = _with_fills(found.rows.with_columns(decisions.drop(_ROW)), fills)
+    return replace(found, rows=whole, found={**findings[0], "windows": len(windows)})
+
+
+_ALWAYS = ("track", "status", "reason")
+
+
+@dataclass
+class _Identities:
+    """Gives the tracks of each window the numbers that they had in the window before."""
+
+    of_row: Ints  # (N,) the identity of each row so far, -1 for none
+    population: int | None
+    count: int = 0
+    last_seen: dict[int, Floats] = field(default_factory=dict)  # only in a closed scene
+
+    def carry(self, tracks: Detections, rows: Ints, cut: int, hints: Hints | None) -> Detections:
+        """Renumber a window's tracks. `cut` is the first of its frames that will be kept."""
+        local = tracks.tracks
+        after = tracks.clock.index(tracks.frames) - cut
+        names = np.full(local.max(initial=0) + 2, -1)  # the last entry answers for -1
+        taken = set()
+        for earlier, here in self._pairs(local[: len(rows)], rows, after[: len(rows)], hints):
+            if names[here] < 0 and earlier not in taken:
+                names[here] = earlier
+                taken.add(earlier)
+        live = np.flatnonzero((after >= 0) & (local >= 0))
+        live = live[np.argsort(after[live], kind="stable")]
+        firsts = np.sort(np.unique(local[live], return_index=True)[1])
+        taken = set(names[local[live[firsts]]].tolist())
+        centres, forced = tracks.centres, []
+        for row in live[firsts]:
+            if names[local[row]] >= 0:
+                continue
+            if self.population is None or self.count < self.population:
+                name = self.count = self.count + 1
+            else:
+                free = [name for name in self.last_seen if name not in taken]
+                name = min(free, key=lambda n: np.hypot(*(self.last_seen[n] - centres[row])))
+                forced.append(row)
+            names[local[row]] = name
+            taken.add(name)
+        named = names[local]
+        if self.population is not None:
+            self.last_seen |= dict(zip(named[live].tolist(), centres[live], strict=True))
+        self.of_row[rows[after[: len(rows)] >= 0]] = named[: len(rows)][after[: len(rows)] >= 0]
+        table = tracks.rows.with_columns(track=pl.Series(named).replace(-1, None))
+        if forced:
+            table = table.with_columns(
+                table[FORCED].clone().scatter(forced, True),
+                table[CONFIDENCE].clone().scatter(forced, 0.0),
+            )
+        return tracks.with_rows(table)
+
+    def _pairs(self, local: Ints, rows: Ints, after: Ints, hints: Hints | None) -> list[list[int]]:
+        """List (identity, local track) pairs, best first: the nearer the cut, the better."""
+        both = np.flatnonzero((self.of_row[rows] >= 0) & (local >= 0))
+        both = both[np.lexsort((np.abs(after[both]), after[both] >= 0))]
+        pairs = np.column_stack([self.of_row[rows[both]], local[both]])
+        if hints is not None and hints.joined is not None:
+            # A reviewer may have joined two rows that no window holds together.
+            earlier, later = _positions(rows, len(self.of_row))[hints.joined].T
+            across = (earlier < 0) & (later >= 0)
+            joined = np.column_stack([self.of_row[hints.joined[across, 0]], local[later[across]]])
+            pairs = np.vstack([joined[(joined >= 0).all(axis=1)], pairs])
+        listed: list[list[int]] = pairs.tolist()
+        return listed
+
+
+def _with_fills(seen: pl.DataFrame, fills: list[pl.DataFrame]) -> pl.DataFrame:
+    """Append the filled rows, without those that lead to a link which the next window undid."""
+    span = seen.group_by("track").agg(_first=pl.col("frame").min(), _last=pl.col("frame").max())
+    inside = (
+        pl.concat(fills, how="diagonal")
+        .join(span, on="track", maintain_order="left")
+        .filter(pl.col("frame").is_between("_first", "_last"))
+    )
+    return pl.concat([seen, inside.select(seen.columns)])
+
+
+def _clock_of(clock: Clock, window: Window) -> Clock:
+    span = slice(window.start, window.stop)
+    seconds = None if clock.seconds is None else clock.seconds[span]
+    return Clock(clock.frames[span], seconds, clock.start, clock.names and clock.names[span])
+
+
+def _hints_of(hints: Hints, rows: Ints, window: Window, count: int) -> Hints:
+    part = {}
+    for name in ("shift", "group", "exits", "rejected", "kept"):
+        if (values := getattr(hints, name)) is not None:
+            part[name] = values[rows]
+    for name in ("joined", "parted"):
+        if (pairs := getattr(hints, name)) is not None:
+            inside = _positions(rows, count)[pairs]
+            part[name] = inside[(inside >= 0).all(axis=1)]
+    if hints.camera is not None:
+        part["camera"] = hints.camera[window.start : window.stop]
+    return replace(hints, **part)
+
+
+def _positions(rows: Ints, count: int) -> Ints:
+    """Return the (count,) position of each row of the whole table in `rows`, or -1."""
+    positions = np.full(count, -1)
+    positions[rows] = np.arange(len(rows))
+    return positions
