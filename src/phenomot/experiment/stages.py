@@ -58,8 +58,15 @@ def solve(prepared: Prepared, calibration: auto.Calibration | None = None) -> De
     settings = prepared.settings
     population = settings.population
 
+    earlier: list[auto.Calibration] = []
+
     def window(found: Detections, hints: Hints | None) -> Detections:
-        return auto.track(found, population=population, calibration=calibration, hints=hints)
+        # What one window learned serves the next, unless the scene has changed.
+        known = calibration or next((one for one in earlier if one.suits(found)), None)
+        tracks = auto.track(found, population=population, calibration=known, hints=hints)
+        if not known and len(found) < len(prepared.found) and "calibration" in tracks.found:
+            earlier.append(auto.Calibration.from_json(tracks.found["calibration"]))
+        return tracks
 
     return track_in_windows(prepared.found, prepared.hints, window, population)
 

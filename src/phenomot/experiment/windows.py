@@ -19,6 +19,7 @@ WINDOW_ROWS = 400_000
 _FEWEST_FRAMES = 120  # in a window, however crowded they are
 _OVERLAP = 0.12  # share of a window's frames that the next one sees again
 _ROW = "_row"
+_ALWAYS = ("track", "status", "reason")  # the columns that a tracker overwrites
 
 Solver = Callable[[Detections, Hints | None], Detections]
 
@@ -67,7 +68,7 @@ def track_in_windows(
         rows = order[rows_before[window.start] : rows_before[window.stop]]
         part = replace(found, rows=found.rows[rows], clock=_clock_of(found.clock, window))
         tracks = solve(part, hints and _hints_of(hints, rows, window, len(found)))
-        tracks = identities.carry(tracks, rows, window.keep_from - window.start, hints)
+        tracks = identities.carry(tracks, rows, window, hints)
         first, last = found.clock.frames[[window.keep_from, window.keep_to - 1]]
         kept = pl.col("frame").is_between(first, last)
         decided = [c for c in tracks.rows.columns if c not in found.rows.columns or c in _ALWAYS]
@@ -84,9 +85,6 @@ def track_in_windows(
     return replace(found, rows=whole, found={**findings[0], "windows": len(windows)})
 
 
-_ALWAYS = ("track", "status", "reason")
-
-
 @dataclass
 class _Identities:
     """Gives the tracks of each window the numbers that they had in the window before."""
@@ -96,36 +94,38 @@ class _Identities:
     count: int = 0
     last_seen: dict[int, Floats] = field(default_factory=dict)  # only in a closed scene
 
-    def carry(self, tracks: Detections, rows: Ints, cut: int, hints: Hints | None) -> Detections:
-        """Renumber a window's tracks. `cut` is the first of its frames that will be kept."""
-        local = tracks.tracks
-        after = tracks.clock.index(tracks.frames) - cut
+    def carry(
+        self, tracks: Detections, rows: Ints, window: Window, hints: Hints | None
+    ) -> Detections:
+        """Renumber the tracks of a window, whose first rows are `rows` of the whole table."""
+        local, seen = tracks.tracks, len(rows)
+        after = tracks.clock.index(tracks.frames) + window.start - window.keep_from  # the cut
+        kept = np.flatnonzero(
+            (local >= 0) & (after >= 0) & (after < window.keep_to - window.keep_from)
+        )
+        kept = kept[np.argsort(after[kept], kind="stable")]
+        firsts = kept[np.sort(np.unique(local[kept], return_index=True)[1])]
+
         names = np.full(local.max(initial=0) + 2, -1)  # the last entry answers for -1
-        taken = set()
-        for earlier, here in self._pairs(local[: len(rows)], rows, after[: len(rows)], hints):
-            if names[here] < 0 and earlier not in taken:
+        claimed = set()
+        for earlier, here in self._pairs(local[:seen], rows, after[:seen], hints):
+            if names[here] < 0 and earlier not in claimed:
                 names[here] = earlier
-                taken.add(earlier)
-        live = np.flatnonzero((after >= 0) & (local >= 0))
-        live = live[np.argsort(after[live], kind="stable")]
-        firsts = np.sort(np.unique(local[live], return_index=True)[1])
-        taken = set(names[local[live[firsts]]].tolist())
+                claimed.add(earlier)
         centres, forced = tracks.centres, []
-        for row in live[firsts]:
-            if names[local[row]] >= 0:
-                continue
-            if self.population is None or self.count < self.population:
-                name = self.count = self.count + 1
-            else:
-                free = [name for name in self.last_seen if name not in taken]
-                name = min(free, key=lambda n: np.hypot(*(self.last_seen[n] - centres[row])))
+        for row in firsts[names[local[firsts]] < 0]:
+            if self.count == self.population:
+                taken = set(names[local[firsts]].tolist())
+                away = {n: np.hypot(*(xy - centres[row])) for n, xy in self.last_seen.items()}
+                names[local[row]] = min(away.keys() - taken, key=away.__getitem__)
                 forced.append(row)
-            names[local[row]] = name
-            taken.add(name)
+            else:
+                names[local[row]] = self.count = self.count + 1
+
         named = names[local]
+        self.of_row[rows[after[:seen] >= 0]] = named[:seen][after[:seen] >= 0]
         if self.population is not None:
-            self.last_seen |= dict(zip(named[live].tolist(), centres[live], strict=True))
-        self.of_row[rows[after[: len(rows)] >= 0]] = named[: len(rows)][after[: len(rows)] >= 0]
+            self.last_seen |= dict(zip(named[kept].tolist(), centres[kept], strict=True))
         table = tracks.rows.with_columns(track=pl.Series(named).replace(-1, None))
         if forced:
             table = table.with_columns(
@@ -135,10 +135,14 @@ class _Identities:
         return tracks.with_rows(table)
 
     def _pairs(self, local: Ints, rows: Ints, after: Ints, hints: Hints | None) -> list[list[int]]:
-        """List (identity, local track) pairs, best first: the nearer the cut, the better."""
-        both = np.flatnonzero((self.of_row[rows] >= 0) & (local >= 0))
-        both = both[np.lexsort((np.abs(after[both]), after[both] >= 0))]
-        pairs = np.column_stack([self.of_row[rows[both]], local[both]])
+        """List (identity, local track) pairs, best first, by the rows that they share."""
+        both = (self.of_row[rows] >= 0) & (local >= 0)
+        shared = np.column_stack([self.of_row[rows[both]], local[both]])
+        pairs, which = np.unique(shared, axis=0, return_inverse=True)
+        # Rows near the cut count most: there both windows saw what came before and after.
+        distance = np.abs(after[both] + 0.5)
+        votes = np.bincount(which.ravel(), distance.max(initial=0) + 1 - distance)
+        pairs = pairs[np.argsort(-votes, kind="stable")]
         if hints is not None and hints.joined is not None:
             # A reviewer may have joined two rows that no window holds together.
             earlier, later = _positions(rows, len(self.of_row))[hints.joined].T

@@ -1,0 +1,65 @@
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import phenomot
+from phenomot import simulate
+from phenomot.experiment.windows import plan, track_in_windows
+from phenomot.tracking import auto
+from tests.experiment.scenes import walkers
+
+
+def windowed(found, size, hints=None, population=None):
+    def solve(part, part_hints):
+        return auto.track(part, hints=part_hints, population=population)
+
+    return track_in_windows(found, hints, solve, population, size)
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 400)), min_size=1, max_size=6))
+def test_each_frame_is_kept_from_one_window(stretches):
+    counts = np.repeat(*np.transpose(stretches))
+    windows = plan(np.append(0, np.cumsum(counts)), 500)
+    assert (windows[0].keep_from, windows[-1].keep_to) == (0, len(counts))
+    for before, after in pairwise(windows):
+        assert before.keep_from <= after.start < before.keep_to == after.keep_from < before.stop
+
+
+def test_identities_cross_windows_and_rows_keep_their_order():
+    truth = walkers(frames=400)
+    truth = truth.with_rows(truth.rows.sample(fraction=0.95, shuffle=True, seed=0))
+    tracks = windowed(truth, 500)
+    assert tracks.found["windows"] > 2
+    assert tracks.rows.head(len(truth))["frame", "x"].equals(truth.rows["frame", "x"])
+    assert tracks.rows.columns == auto.track(truth).rows.columns
+    assert (tracks.track_count, phenomot.evaluate(truth, tracks).IDSW) == (4, 0)
+    assert not tracks.tracked().rows["frame", "track"].is_duplicated().any()
+
+
+def test_windows_score_as_one_piece_does():
+    # One swap costs a single scene about two points either way, so several are pooled.
+    scenes = [simulate.larvae_tray(animals=30, frames=900, seed=seed) for seed in range(4)]
+    truths, found = [scene.truth for scene in scenes], [scene.detections for scene in scenes]
+    whole = phenomot.evaluate(truths, [auto.track(one) for one in found]).HOTA
+    assert phenomot.evaluate(truths, [windowed(one, 9000) for one in found]).HOTA > whole - 2
+
+
+@pytest.fixture
+def long_absence():
+    return walkers(frames=500).filter((pl.col("track") != 2) | ~pl.col("frame").is_between(60, 400))
+
+
+def test_a_head_count_holds_across_windows(long_absence):
+    tracks = windowed(long_absence, 400, population=4)
+    assert (tracks.track_count, phenomot.evaluate(long_absence, tracks).IDSW) == (4, 0)
+    assert tracks.rows.filter("_forced")["frame"].to_list() == [401]
+
+
+def test_a_reviewers_join_holds_across_windows(long_absence):
+    ends = np.flatnonzero((long_absence.tracks == 2) & np.isin(long_absence.frames, [59, 401]))
+    assert windowed(long_absence, 400).track_count == 5
+    assert windowed(long_absence, 400, phenomot.Hints(joined=ends[None])).track_count == 4
