@@ -45,7 +45,7 @@ def test_windows_score_as_one_piece_does():
     scenes = [simulate.larvae_tray(animals=30, frames=900, seed=seed) for seed in range(4)]
     truths, found = [scene.truth for scene in scenes], [scene.detections for scene in scenes]
     whole = phenomot.evaluate(truths, [auto.track(one) for one in found]).HOTA
-    assert phenomot.evaluate(truths, [windowed(one, 9000) for one in found]).HOTA > whole - 2
+    assert whole - 2 < phenomot.evaluate(truths, [windowed(one, 9000) for one in found]).HOTA
 
 
 @pytest.fixture

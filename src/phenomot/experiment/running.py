@@ -168,9 +168,8 @@ class _Run:
             self.progress("Calibrating", len(self.outcomes), self.total)
         shared = stages.pool([job.prepared for job in waiting if job.prepared])
         for job, calibration in zip(waiting, shared, strict=True):
-            self.pooled.assign(
-                job.input.key, job.fingerprint, calibration and calibration.to_json()
-            )
+            stored = calibration.to_json() if calibration else None
+            self.pooled.assign(job.input.key, job.fingerprint, stored)
         if waiting or self.recipe.calibrations or self.recipe.running.recalibrate:
             self.pooled.save(self.out / CALIBRATION)
             self.pooled = Pooled.load(self.out / CALIBRATION)  # as a resumed run would see it

@@ -77,7 +77,8 @@ class Settings(ReadOptions, Measuring, Tracking):
         prefix = f"{place}: " if place else ""
         known = {setting.name: setting for setting in fields(self)}
         # Either way of giving the rate overrides the other.
-        values = {"fps": None, "interval": None} if {"fps", "interval"} & set(changes) else {}
+        rates = ("fps", "interval")
+        values: dict[str, Any] = dict.fromkeys(rates if changes.keys() & rates else ())
         try:
             for key, value in changes.items():
                 if (name := key.replace("-", "_")) not in known:

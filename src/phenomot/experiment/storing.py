@@ -9,24 +9,43 @@ import polars as pl
 from phenomot import formats
 from phenomot.data import Detections
 from phenomot.data.table import CONFIDENCE, FORCED
+from phenomot.errors import InputError
 from phenomot.experiment.records import RUN, read_record, write_record
-from phenomot.experiment.results import TRACKS
+from phenomot.experiment.results import TRACKS, Result
 from phenomot.experiment.staging import staged
 
 _STATUSES = ("observed", "filled", "edited", "rejected")
 
 
+class ChangedError(InputError):
+    """A new run has replaced the results that were being edited."""
+
+
 def store(folder: Path, tracks: Detections, record: dict[str, Any]) -> None:
     """Replace the files in `folder` together. `record` is the start of its run.json."""
     with staged(folder, _written_before(folder)) as draft:
-        for name in ("tracks.csv", "tracks.txt", TRACKS):
-            formats.write(tracks, draft / name)
-        formats.write_csv(links_of(tracks), draft / "links.csv")
-        if tracks.clock.names:
-            formats.write_csv(_frames_of(tracks), draft / "frames.csv")
-        files = sorted(file.name for file in draft.iterdir())
-        outcome = {"counts": counts_of(tracks), "found": dict(tracks.found), "files": files}
-        write_record(draft / RUN, record | outcome)
+        _write(draft, tracks, record)
+
+
+def rewrite(result: Result, tracks: Detections) -> Result:
+    """Replace a sequence's files and tables with those of an edited table."""
+    folder = result.folder
+    with staged(folder, _written_before(folder)) as draft:
+        if (read_record(folder / RUN) or {}).get("fingerprint") != result.record["fingerprint"]:
+            raise ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
+        _write(draft, tracks, result.record)
+    return Result.open(folder)
+
+
+def _write(draft: Path, tracks: Detections, record: dict[str, Any]) -> None:
+    for name in ("tracks.csv", "tracks.txt", TRACKS):
+        formats.write(tracks, draft / name)
+    formats.write_csv(links_of(tracks), draft / "links.csv")
+    if tracks.clock.names:
+        formats.write_csv(_frames_of(tracks), draft / "frames.csv")
+    files = sorted(file.name for file in draft.iterdir())
+    outcome = {"counts": counts_of(tracks), "found": dict(tracks.found), "files": files}
+    write_record(draft / RUN, record | outcome)
 
 
 def counts_of(tracks: Detections) -> dict[str, int]:
