@@ -1,0 +1,80 @@
+"""Which videos, stacks and folders of photos a path holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from phenomot.data.order import natural_sorted
+
+IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
+#: A folder with one of these names holds the frames of the folder above it.
+FRAME_FOLDERS = ("img1", "images", "img", "rgb", "color", "frames")
+# Pictures in these are about the frames, and some hold the answers.
+_NOT_FRAMES = ("labels", "label", "gt", "masks", "annotations", "depth", "__macosx")
+_RESULT_MARKS = ("run.json", "experiment.json")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One sequence of frames that has not been opened yet.
+
+    Attributes:
+        name: After its file's stem or its folder.
+        path: The video, stack or folder of photos, for `open_frames`.
+        home: The file or folder that stands for it: for plant/images/, plant/.
+    """
+
+    name: str
+    path: Path
+    home: Path
+
+
+def find(path: str | Path) -> list[Recording]:
+    """Return the recordings at or under a path. Labels, depth images and results are left out."""
+    path = Path(path).resolve()
+    if path.is_file():
+        known = path.suffix.lower() in IMAGES + VIDEOS
+        return [Recording(path.stem, path, path)] if known else []
+    if not path.is_dir():
+        return []
+    # A lone picture among other things is a thumbnail or a figure.
+    return list(_walk(path, set())) or ([_of_photos(path)] if photos_in(path) else [])
+
+
+def photos_in(folder: Path) -> list[str]:
+    """Return the names of a folder's photos, in natural order."""
+    return [p.name for p in _entries(folder) if p.suffix.lower() in IMAGES and not p.is_dir()]
+
+
+def _entries(folder: Path) -> list[Path]:
+    return natural_sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
+
+
+def _of_photos(folder: Path) -> Recording:
+    home = folder.parent if folder.name.lower() in FRAME_FOLDERS else folder
+    return Recording(home.name or folder.name, folder, home)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Recording]:
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    photos = [folder / name for name in photos_in(folder)]
+    if photos and photos[0].suffix.lower() in (".tif", ".tiff"):
+        from phenomot.media.photos import is_stack
+
+        if is_stack(photos[0]):
+            yield from (Recording(p.stem, p, p) for p in photos if is_stack(p))
+            photos = []
+    if len(photos) > 1 or (photos and folder.name.lower() in FRAME_FOLDERS):
+        yield _of_photos(folder)
+    for entry in _entries(folder):
+        if entry.suffix.lower() in VIDEOS and entry.is_file():
+            yield Recording(entry.stem, entry, entry)
+        elif entry.is_dir() and entry.name.lower() not in _NOT_FRAMES and not _is_result(entry):
+            yield from _walk(entry, seen)
+
+
+def _is_result(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _RESULT_MARKS)

@@ -1,0 +1,148 @@
+"""What every source of frames offers, whatever file lies behind it."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenomot.data.arrays import Bytes, Ints
+from phenomot.data.clock import Clock
+from phenomot.errors import InputError, PhenomotWarning
+
+# After this many warnings, more would only bury the rest of the output.
+_MOST_NAMED = 20
+
+
+class UnreadableError(InputError):
+    """One frame is damaged. The others may be sound."""
+
+
+class Frames(ABC):
+    """The frames of one sequence, by position in its clock. None is kept in memory.
+
+    One thread at a time may read. Reading forwards is quickest.
+
+    Attributes:
+        path: The video, stack or folder.
+        clock: Frame numbers, real times where known, and the names of photos.
+        skipped: Why each frame that could not be read so far was skipped, by position.
+    """
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.path = path
+        self.clock = clock
+        self.skipped: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.clock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def values(self, index: int) -> NDArray[Any]:
+        """Return an upright frame at its own depth: (H, W) or (H, W, 3) RGB.
+
+        Raises:
+            UnreadableError: The frame is damaged.
+        """
+
+    @abstractmethod
+    def stamp(self, index: int) -> str:
+        """Return a text that stays the same for as long as the frame's file does."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of open files. Reading opens them again."""
+
+    def read(self, index: int) -> Bytes | None:
+        """Return a frame as (H, W, 3) RGB, or None, with a warning, if it is damaged."""
+        if not 0 <= index < len(self):
+            raise IndexError(f"{self.path} has {len(self)} frames, so none at position {index}.")
+        try:
+            values = self.values(index)
+        except UnreadableError as error:
+            self._skip(index, str(error))
+            return None
+        return self._fitted(to_rgb(values, None if values.dtype == np.uint8 else self.stretch))
+
+    def stream(self, indices: Iterable[int] | None = None) -> Iterator[tuple[int, Bytes]]:
+        """Yield the position and (H, W, 3) RGB pixels of all sound frames, or of some."""
+        for index in range(len(self)) if indices is None else indices:
+            if (pixels := self.read(int(index))) is not None:
+                yield int(index), pixels
+
+    def spread(self, count: int) -> Ints:
+        """Return up to `count` positions, evenly spread from the first frame to the last."""
+        return np.unique(np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int))
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """(width, height) of the first sound frame."""
+        for values in self._sound(range(len(self))):
+            return values.shape[1], values.shape[0]
+        raise InputError(f"{self.path}: no frame can be read. Check that the files are whole.")
+
+    @cached_property
+    def stretch(self) -> tuple[float, float]:
+        """The values shown as black and white, the same for all frames deeper than 8 bits."""
+        # These positions stay the same when the series grows, and so then does the stretch.
+        positions = [0, *(4**n for n in range(8) if 4**n < len(self))]
+        ranges = [value_range(v) for v in self._sound(positions) if v.dtype != np.uint8]
+        lows, highs = zip(*ranges or [(0.0, 65535.0)], strict=True)
+        return min(lows), max(highs)
+
+    def _sound(self, indices: Iterable[int]) -> Iterator[NDArray[Any]]:
+        for index in indices:
+            try:
+                yield self.values(index)
+            except UnreadableError:
+                continue
+
+    def _fitted(self, pixels: Bytes) -> Bytes:
+        return pixels
+
+    def _skip(self, index: int, reason: str) -> None:
+        if index in self.skipped:
+            return
+        self.skipped[index] = reason
+        if len(self.skipped) <= _MOST_NAMED:
+            more = " Further ones are skipped unnamed." * (len(self.skipped) == _MOST_NAMED)
+            warnings.warn(f"{reason} The frame is skipped.{more}", PhenomotWarning, stacklevel=3)
+
+
+def value_range(values: NDArray[Any]) -> tuple[float, float]:
+    """Return the darkest and brightest value of a frame, leaving out stuck pixels."""
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return 0.0, 1.0
+    low, high = np.quantile(finite, [1e-5, 1 - 1e-5], method="nearest")
+    return float(low), float(high)
+
+
+def to_rgb(values: NDArray[Any], stretch: tuple[float, float] | None = None) -> Bytes:
+    """Return grey or RGB values as (H, W, 3) bytes. Deep ones need the range to show."""
+    import cv2
+
+    if values.dtype != np.uint8:
+        low, high = stretch or value_range(values)
+        shown = (values.astype(np.float32) - low) * (255 / ((high - low) or 1.0))
+        values = np.nan_to_num(shown).clip(0, 255).round().astype(np.uint8)
+    rgb = cv2.cvtColor(values, cv2.COLOR_GRAY2RGB) if values.ndim == 2 else values
+    return np.require(rgb, np.uint8, "CW")
+
+
+def stamp_of(file: Path) -> str:
+    """Return a text that changes when a file does."""
+    try:
+        facts = file.stat()
+    except OSError:
+        return file.name
+    return f"{file.name}:{facts.st_size}:{facts.st_mtime_ns}"

@@ -1,0 +1,176 @@
+"""Frames from a folder of photos, and from the pages of a TIFF stack."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from phenomot.data.arrays import Bytes
+from phenomot.data.clock import Clock
+from phenomot.data.dates import UnclearDateError, clock_of_names, elapsed, parse_dates
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.media.frames import Frames, UnreadableError, stamp_of
+from phenomot.media.pictures import read_values, reading, taken_at, values_of
+
+# Crops of one view often differ by a pixel or two; more than this is another view.
+_SIZE_SLACK = 4
+_IMAGEJ_SECONDS = {"ms": 0.001, "msec": 0.001, "min": 60.0, "h": 3600.0, "hour": 3600.0}
+
+
+class Photos(Frames):
+    """The photos that `clock.names` lists in a folder.
+
+    One that is a few pixels off the first one's size is padded or cut at its right and bottom.
+    """
+
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        super().__init__(folder, clock)
+        self._names = clock.names or ()
+        self._warned = False
+
+    def values(self, index: int) -> NDArray[Any]:
+        values = read_values(self.path / self._names[index])
+        if index == 0:
+            self.__dict__.setdefault("size", values.shape[1::-1])
+        return values
+
+    def stamp(self, index: int) -> str:
+        return stamp_of(self.path / self._names[index])
+
+    def _fitted(self, pixels: Bytes) -> Bytes:
+        width, height = self.size
+        lack = height - pixels.shape[0], width - pixels.shape[1]
+        if lack == (0, 0):
+            return pixels
+        if max(map(abs, lack)) <= _SIZE_SLACK:
+            padding = (0, max(lack[0], 0)), (0, max(lack[1], 0)), (0, 0)
+            return np.pad(pixels[:height, :width], padding, "edge")
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"{self.path}: the photos differ in size ({width}x{height} and {pixels.shape[1]}x"
+                f"{pixels.shape[0]}). Sizes in pixels compare only if their scale is the same.",
+                PhenomotWarning,
+                stacklevel=2,
+            )
+        return pixels
+
+
+def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) -> Clock:
+    """Return the order and times of photos: from their names, or else from their EXIF tags."""
+    try:
+        clock = clock_of_names(names, date_order)
+    except UnclearDateError as error:
+        raise InputError(f"{folder}: {error}") from error
+    ordered = clock.names or ()
+    if clock.seconds is not None or not (dates := _exif_dates(folder, ordered)):
+        return clock
+    known = list(dates)
+    # A damaged photo has no time, and is placed between its neighbours by name.
+    seconds = np.interp(np.arange(len(ordered)), known, elapsed(list(dates.values())))
+    seconds += 1e-3 * (np.arange(len(ordered)) - np.clip(np.arange(len(ordered)), *_ends(known)))
+    ranks = np.argsort(seconds)
+    if len(np.unique(seconds)) < len(seconds):
+        return clock
+    listed = tuple(ordered[i] for i in ranks)
+    return replace(clock, seconds=seconds[ranks], start=min(dates.values()), names=listed)
+
+
+def _ends(positions: list[int]) -> tuple[int, int]:
+    return positions[0], positions[-1]
+
+
+def _exif_dates(folder: Path, names: Sequence[str]) -> dict[int, datetime]:
+    """Return when each sound photo was taken; nothing unless all of them say so."""
+    texts = {}
+    for position, name in enumerate(names):
+        try:
+            text = taken_at(folder / name)
+        except UnreadableError:
+            continue
+        if text is None:
+            return {}
+        texts[position] = text.replace(":", "-", 2)
+    dates = [date for date in parse_dates(list(texts.values()), "ymd") if date]
+    if len(dates) < len(texts):
+        return {}
+    if not all(date.tzinfo for date in dates):
+        dates = [date.replace(tzinfo=None) for date in dates]
+    return dict(zip(texts, dates, strict=True))
+
+
+class Stack(Frames):
+    """The pages of one TIFF file. ImageJ's frame interval gives them real time."""
+
+    def __init__(self, path: Path) -> None:
+        self._image: Image.Image | None = None
+        with reading(path), Image.open(path) as image:
+            notes = str(image.getexif().get(ExifTags.Base.ImageDescription, ""))
+            count = _count_pages(image, path)
+        imagej = dict(re.findall(r"^(\w+)=(.*)$", notes, re.M)) if "ImageJ=" in notes else {}
+        if "channels" in imagej or {"slices", "frames"} <= imagej.keys():
+            raise InputError(
+                f"{path}: this stack has several channels or slices per frame. Save it with one "
+                "page per frame (in ImageJ: Z Project, or Stack to RGB)."
+            )
+        clock = Clock(np.arange(1, count + 1))
+        if re.fullmatch(r"[\d.]*[1-9][\d.]*", interval := imagej.get("finterval", "")):
+            unit = _IMAGEJ_SECONDS.get(imagej.get("tunit", ""), 1.0)
+            clock = clock.with_interval(float(interval) * unit)
+        super().__init__(path, clock)
+
+    def values(self, index: int) -> NDArray[Any]:
+        with reading(f"{self.path}, page {index + 1}"):
+            self._image = self._image or Image.open(self.path)
+            self._image.seek(index)
+            return values_of(self._image, self.path)
+
+    def stamp(self, index: int) -> str:
+        return f"{stamp_of(self.path)}:{index}"
+
+    def close(self) -> None:
+        if self._image:
+            self._image.close()
+            self._image = None
+
+
+def _count_pages(image: Image.Image, path: Path) -> int:
+    """Count pages up to the end, a thumbnail, or the place where the file is cut off."""
+    count, size = 1, image.size
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        try:
+            while True:
+                image.seek(count)
+                if image.size != size:
+                    return count
+                count += 1
+        except EOFError:
+            return count
+        except (OSError, SyntaxError, ValueError, TypeError):
+            pass
+    warnings.warn(
+        f"{path}: the stack is cut off. Its first {count} pages are used.",
+        PhenomotWarning,
+        stacklevel=2,
+    )
+    return count
+
+
+def is_stack(path: Path) -> bool:
+    """Return whether a file is a TIFF with a second page of the first one's size."""
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return False
+    try:
+        with reading(path), Image.open(path) as image:
+            size = image.size
+            image.seek(1)
+            return image.size == size
+    except UnreadableError:
+        return False

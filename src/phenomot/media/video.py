@@ -1,0 +1,213 @@
+"""Frames from a video, with the times that the file gives them.
+
+The packets are listed once, without decoding. A frame is then known by its time stamp, so a seek
+gives the very frame that reading from the start does, and a lost frame shifts no other.
+"""
+
+import os
+import warnings
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.data.clock import Clock
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.media.frames import Frames, UnreadableError, stamp_of
+
+# Each decoding thread holds frames of its own, which adds up at 4K.
+_MOST_THREADS = 4
+
+
+@dataclass(frozen=True)
+class _Index:
+    """Where the frames of a video are.
+
+    Attributes:
+        seconds: (T,) time of each frame; None if the file has no rate.
+        stamps: (T,) rising time stamps; None if frames can only be counted from the start.
+        keys: Positions of the frames at which decoding can start.
+        cut: Whether the file ends before its header says it does.
+    """
+
+    count: int
+    seconds: Floats | None
+    stamps: Ints | None
+    keys: Ints
+    cut: bool
+
+
+class Video(Frames):
+    """The frames of a video file, numbered from 1 and turned upright as its player would."""
+
+    def __init__(self, path: Path) -> None:
+        self._stamp = stamp_of(path)
+        self._index = index = _index_of(path, self._stamp)
+        super().__init__(path, Clock(np.arange(1, index.count + 1), index.seconds))
+        self._container: InputContainer | None = None
+        self._decoded: Iterator[tuple[int, av.VideoFrame]] = iter(())
+        self._held: tuple[int, av.VideoFrame | None] = (-1, None)
+        self._wanted = -1
+        self._converter = VideoReformatter()
+        if index.cut:
+            warnings.warn(
+                f"{path}: the video is cut off. Its first {index.count} frames are used.",
+                PhenomotWarning,
+                stacklevel=2,
+            )
+
+    def values(self, index: int) -> NDArray[Any]:
+        key = int(np.searchsorted(self._index.keys, index, "right")) - 1
+        ahead = key >= 0 and self._index.keys[key] > self._held[0] + 1
+        if self._container is None or index < self._wanted or ahead:
+            self._start(key, index)
+        self._wanted = index
+        while self._held[0] < index:
+            self._advance()
+        position, frame = self._held
+        if position != index or frame is None or frame.is_corrupt:
+            raise UnreadableError(f"{self.path}, frame {index + 1}: it cannot be decoded.")
+        deep_grey = frame.format.name.startswith("gray1")
+        plain = self._converter.reformat(frame, format="gray16le" if deep_grey else "rgb24")
+        return np.rot90(plain.to_ndarray(), round(frame.rotation / 90))
+
+    def stamp(self, index: int) -> str:
+        return f"{self._stamp}:{index}"
+
+    def close(self) -> None:
+        self._decoded, self._held = iter(()), (-1, None)
+        if self._container:
+            self._container.close()
+            self._container = None
+
+    def _advance(self) -> None:
+        self._held = next(self._decoded, (len(self), None))
+
+    def _start(self, key: int, index: int) -> None:
+        """Start decoding at or before a frame. Some formats seek late, so the place is checked."""
+        stamps = self._index.stamps
+        for earlier in (key, key - 1, key - 3):
+            if stamps is None or earlier <= 0:
+                break
+            container = self._container or self._open()
+            try:
+                container.seek(int(stamps[self._index.keys[earlier]]), stream=_stream(container))
+            except av.FFmpegError:
+                break
+            self._decoded = self._decode(container, from_key=True)
+            self._advance()
+            if self._held[0] <= index:
+                return
+        self.close()
+        self._decoded = self._decode(self._open(), from_key=False)
+
+    def _open(self) -> InputContainer:
+        self._container = _opened(self.path)
+        codec = _stream(self._container).codec_context
+        codec.thread_type = "AUTO"
+        codec.thread_count = min(os.cpu_count() or 1, _MOST_THREADS)
+        return self._container
+
+    def _decode(
+        self, container: InputContainer, from_key: bool
+    ) -> Iterator[tuple[int, av.VideoFrame]]:
+        stamps, count = self._index.stamps, 0
+        for packet in _packets(container):
+            if from_key and not packet.is_keyframe:
+                continue
+            from_key = False
+            try:
+                frames = _stream(container).decode(packet)
+            except av.FFmpegError:
+                count += 1
+                continue
+            for frame in frames:
+                if stamps is None:
+                    yield count, frame
+                    count += 1
+                elif frame.pts is not None:
+                    position = int(np.searchsorted(stamps, frame.pts))
+                    if position < len(stamps) and stamps[position] == frame.pts:
+                        yield position, frame
+
+
+def _opened(path: Path) -> InputContainer:
+    try:
+        # An absolute path cannot be mistaken for an address, and a playlist may name only files.
+        container = av.open(
+            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        )
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: this video cannot be opened ({error.strerror}). If the recording was cut "
+            "off, its index may be missing: copy it again, or repair it first."
+        ) from error
+    if not container.streams.video:
+        container.close()
+        raise InputError(f"{path}: this file holds no video.")
+    return container
+
+
+def _stream(container: InputContainer) -> av.VideoStream:
+    return container.streams.video[0]
+
+
+def _packets(container: InputContainer) -> Iterator["av.Packet[Any]"]:
+    """Yield packets up to the end, or to damage, and then the empty one that drains a decoder."""
+    try:
+        yield from container.demux(_stream(container))
+    except av.FFmpegError:
+        yield av.Packet()
+
+
+@lru_cache(maxsize=4)
+def _index_of(path: Path, _stamp: str) -> _Index:
+    stamps, keys = array("q"), array("q")
+    count = listed = 0
+    broken = False
+    with _opened(path) as container:
+        stream = _stream(container)
+        for packet in _packets(container):
+            listed += bool(packet.size)
+            if packet.size and not packet.is_discard:
+                count, broken = count + 1, packet.is_corrupt
+                if packet.pts is not None:
+                    stamps.append(packet.pts)
+                    keys.extend([packet.pts] * packet.is_keyframe)
+        if not count:
+            raise InputError(f"{path}: this video holds no frames.")
+        rising = np.unique(np.asarray(stamps, np.int64))
+        tick, rate = float(stream.time_base or 0), float(stream.guessed_rate or 0)
+        # AVI stamps packets in the order of decoding, which with B-frames is not that of showing.
+        reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
+        if len(rising) < count or reordered or not tick:
+            seconds = np.arange(count) / rate if rate else None
+            cut = broken or listed < stream.frames - 2
+            return _Index(count, seconds, None, np.zeros(1, np.int64), cut)
+        seconds = (rising - rising[0]) * tick
+        cut = broken or _ends_early(container, listed, seconds)
+        return _Index(count, seconds, rising, np.searchsorted(rising, np.sort(keys)), cut)
+
+
+def _ends_early(container: InputContainer, listed: int, seconds: Floats) -> bool:
+    """Return whether the header promises more than the packets that were found."""
+    stream = _stream(container)
+    if stream.frames and listed >= stream.frames:
+        return False
+    if stream.frames and container.format.name == "avi":  # its count includes dropped frames
+        return bool(seconds[-1] < (stream.frames - 3) * float(stream.time_base or 0))
+    if stream.duration and stream.time_base:
+        promised = float(stream.duration * stream.time_base)
+    else:
+        # Without a length of its own, the picture may honestly end before the sound does.
+        promised = (container.duration or 0) / av.time_base - bool(container.streams.audio)
+    return bool(promised > seconds[-1] + 3 * np.diff(seconds).max(initial=0.0) + 0.1)

@@ -1,0 +1,60 @@
+"""What a detector is: a frame goes in, and the objects in it come out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from phenomot.data import masks as mask_text
+from phenomot.data.arrays import Bytes, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The N objects in one frame.
+
+    Attributes:
+        boxes: (N, 4) left, top, width, height in the frame's pixels.
+        scores: (N,) from 0 to 1.
+        classes: The name of each object's class.
+        masks: Each object's mask at the frame's size, as `phenomot.data.masks` writes it.
+        plants: (N,) the plant of a tray that each object belongs to, from 1.
+    """
+
+    boxes: Floats
+    scores: Floats
+    classes: Sequence[str] | None = None
+    masks: Sequence[str] | None = None
+    plants: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    @classmethod
+    def nothing(cls) -> Self:
+        """Return a frame without objects."""
+        return cls(np.zeros((0, 4)), np.zeros(0))
+
+    @classmethod
+    def from_masks(
+        cls, masks: Sequence[str], scores: Sequence[float], name: str, plants: Ints | None = None
+    ) -> Self:
+        """Return objects of one class, with the tight boxes of their masks."""
+        boxes = mask_text.boxes(masks) if masks else np.zeros((0, 4))
+        return cls(boxes, np.asarray(scores, np.float64), [name] * len(masks), masks, plants)
+
+
+class Detector(Protocol):
+    """Finds objects in one frame at a time. Several threads may call it at once."""
+
+    @property
+    def name(self) -> str:
+        """Says in a few words what it is, for the user."""
+
+    @property
+    def key(self) -> str:
+        """Changes whenever the same frame could give other objects; caches go by it."""
+
+    def __call__(self, pixels: Bytes) -> Found:
+        """Return the objects in a (H, W, 3) RGB frame of any size."""
