@@ -1,0 +1,208 @@
+"""Drawing the tracks of one frame over its pixels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cv2
+import numpy as np
+import polars as pl
+
+from phenomot.data import Detections, masks
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.table import MASK
+from phenomot.report import tags
+from phenomot.report.colours import TRACK_COLOURS, track_rgb
+from phenomot.report.words import moment
+
+GROUND = (30, 33, 38)
+_REJECTED = (170, 170, 170)
+_SHIFT = 3  # OpenCV takes whole numbers, of which this many bits are the fraction
+_TINT = 0.28
+_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # of a box: left, top, right, bottom
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the frame lies in the picture: `picture = (frame - origin) * zoom`."""
+
+    size: tuple[int, int]
+    zoom: float
+    origin: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, extent: tuple[float, float, float, float], width: float) -> Self:
+        """Show left, top, width, height in a picture `width` wide, with the even sides of video."""
+        zoom = width / extent[2]
+        across, down = (max(2 * round(side * zoom / 2), 2) for side in extent[2:])
+        return cls((across, down), zoom, extent[:2])
+
+    def canvas(self, pixels: Bytes | None) -> Bytes:
+        """Return a new picture of a frame, or of the plain ground."""
+        if pixels is not None and self.zoom != 1:
+            how = cv2.INTER_AREA if self.zoom < 0.6 else cv2.INTER_LINEAR
+            pixels = np.asarray(cv2.resize(pixels, None, None, self.zoom, self.zoom, how), np.uint8)
+        if pixels is not None and pixels.shape[1::-1] == self.size:
+            return pixels.copy() if self.zoom == 1 else pixels
+        canvas = np.empty((*self.size[::-1], 3), np.uint8)
+        cv2.rectangle(canvas, (0, 0), self.size, GROUND, cv2.FILLED)
+        if pixels is not None:  # photos of one series may differ in size
+            tags.paste(canvas, pixels, 0, 0)
+        return canvas
+
+
+class Overlay:
+    """Draws any frame of a sequence. Tags keep their places from one call to the next."""
+
+    def __init__(
+        self,
+        tracks: Detections,
+        view: View,
+        *,
+        trail: int = 0,
+        labels: str = "id",
+        rejected: bool = False,
+    ) -> None:
+        shown = tracks.filter(tracks.usable)
+        shown = shown if rejected else shown.tracked()
+        shown = shown.with_rows(shown.rows.sort("frame", "track", nulls_last=True))
+        self._view, self._trail, self._labels, self._clock = view, trail, labels, tracks.clock
+        self._geometry, self._rows = shown.geometry, shown.rows
+        self._ids = shown.tracks
+        self._filled = shown.rows.select(pl.col("status").eq_missing("filled"))["status"].to_numpy()
+        self._steps = tracks.clock.index(shown.frames)
+        self._starts = np.searchsorted(self._steps, np.arange(len(tracks.clock) + 1))
+        self._line = max(round(max(view.size) / 1100), 1)
+        self._height = max(round(max(view.size) / 85), 15 if max(view.size) >= 480 else 12)
+        self._boxes = self._in_picture(shown.boxes)
+        self._places: dict[int, int] = {}
+        if trail:
+            self._lay_trails()
+
+    def draw(self, index: int, pixels: Bytes | None = None) -> Bytes:
+        """Return the (H, W, 3) RGB picture of the frame at a position in the clock."""
+        canvas = self._view.canvas(pixels)
+        rows = np.arange(self._starts[index], self._starts[index + 1])
+        known = rows[self._ids[rows] >= 0]
+        outlined = self._draw_masks(canvas, rows) if self._geometry == "masks" else rows[:0]
+        if self._trail:
+            self._draw_trails(canvas, known, index)
+        self._draw_boxes(canvas, np.setdiff1d(rows, outlined, assume_unique=True))
+        caption = tags.lettering(
+            moment(self._clock, index), self._height + 2, (255, 255, 255), (16, 16, 16)
+        )
+        if self._labels != "none" and len(known):
+            self._draw_tags(canvas, known, caption)
+        tags.paste(canvas, caption, 0, 0)
+        return canvas
+
+    def _in_picture(self, boxes: Floats) -> Floats:
+        """Return (N, 4) left, top, right, bottom in the picture. A point becomes a small box."""
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        corners = (corners - np.tile(self._view.origin, 2)) * self._view.zoom
+        if self._geometry == "points":
+            corners += np.array([-1, -1, 1, 1]) * (2 + 2 * self._line)
+        return np.clip(corners, -20_000, 20_000)
+
+    def _lay_trails(self) -> None:
+        order = np.argsort(self._ids, kind="stable")
+        self._path = _fixed((self._boxes[order, :2] + self._boxes[order, 2:]) / 2)
+        self._rank = np.argsort(order)
+        # One rising key for track and frame, so that a search finds where each trail begins.
+        track = np.unique(self._ids[order], return_inverse=True)[1]
+        self._keys = track * (2 * len(self._clock)) + self._steps[order]
+
+    def _draw_trails(self, canvas: Bytes, rows: Ints, index: int) -> None:
+        heads = self._rank[rows]
+        tails = np.searchsorted(self._keys, self._keys[heads] - min(self._trail, index))
+        lines = [self._path[tail : head + 1] for tail, head in zip(tails, heads, strict=True)]
+        self._stroke(canvas, lines, self._ids[rows], self._line, closed=False)
+
+    def _draw_masks(self, canvas: Bytes, rows: Ints) -> Ints:
+        """Tint and outline the rows that have a mask, and return them."""
+        drawn, lines, owners = [], [], []
+        tinted, view = canvas.copy(), self._view
+        for row, mask in zip(rows.tolist(), self._rows[MASK].gather(rows), strict=True):
+            crop, (x, y) = masks.decode_crop(mask) if mask else (np.zeros(0, np.bool_), (0, 0))
+            if not crop.size:
+                continue
+            found, _ = cv2.findContours(
+                crop.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y)
+            )
+            parts = [_fixed((part[:, 0] + 0.5 - view.origin) * view.zoom) for part in found]
+            if (track := int(self._ids[row])) >= 0:
+                cv2.fillPoly(tinted, parts, track_rgb(track), cv2.LINE_8, _SHIFT)
+            drawn.append(row)
+            lines += parts
+            owners += [track] * len(parts)
+        cv2.addWeighted(tinted, _TINT, canvas, 1 - _TINT, 0, canvas)
+        self._stroke(canvas, lines, np.array(owners, np.int64), self._line, closed=True)
+        return np.array(drawn, np.int64)
+
+    def _draw_boxes(self, canvas: Bytes, rows: Ints) -> None:
+        for row, box in zip(
+            rows.tolist(), self._boxes[rows].round().astype(int).tolist(), strict=True
+        ):
+            track = int(self._ids[row])
+            colour, line = (track_rgb(track), self._line + 1) if track >= 0 else (_REJECTED, 1)
+            if self._geometry == "points":
+                centre = (box[0] + box[2]) // 2, (box[1] + box[3]) // 2
+                fill = 1 if self._filled[row] or track < 0 else cv2.FILLED
+                cv2.circle(canvas, centre, (box[2] - box[0]) // 2, colour, fill, cv2.LINE_AA)
+            elif self._filled[row]:
+                dashes = _dashes(self._boxes[row][_CORNERS], 4 * line)
+                cv2.polylines(canvas, dashes, False, colour, line - 1, cv2.LINE_8, _SHIFT)
+            else:
+                for inset in range(line):  # thin lines are much quicker than a thick one
+                    corner, far = (box[0] + inset, box[1] + inset), (box[2] - inset, box[3] - inset)
+                    cv2.rectangle(canvas, corner, far, colour)
+
+    def _draw_tags(self, canvas: Bytes, rows: Ints, caption: Bytes) -> None:
+        corners = self._boxes[rows]
+        rows = rows[np.all((corners[:, 2:] >= 0) & (corners[:, :2] <= self._view.size), axis=1)]
+        ids, boxes = self._ids[rows].tolist(), self._boxes[rows]
+        names = self._rows["class"].gather(rows) if self._labels == "class" else [None] * len(ids)
+        pictures = [
+            tags.tag(f"{track} {name or ''}"[:24], self._height, track_rgb(track), hollow)
+            for track, name, hollow in zip(ids, names, self._filled[rows].tolist(), strict=True)
+        ]
+        sizes = np.array([picture.shape[1::-1] for picture in pictures], np.float64).reshape(-1, 2)
+        chosen = np.array([self._places.get(track, -1) for track in ids], np.int64)
+        barred = np.array([0, 0, *caption.shape[1::-1]], np.float64)
+        frame = np.array(self._view.size, np.float64)
+        placed = tags.place(boxes, sizes, chosen, self._geometry == "masks", barred, frame)
+        self._places = dict(zip(ids, chosen.tolist(), strict=True))
+        # A tag that does not touch its box, or whose box is not drawn, gets a line to it.
+        loose = (tags.PLACES[chosen, 2] > 0) | ((chosen > 0) & (self._geometry == "masks"))
+        start, end = ((one[:, :2] + one[:, 2:]) / 2 for one in (placed, boxes))
+        if self._geometry == "boxes":
+            end = np.clip(start, boxes[:, :2], boxes[:, 2:])
+        leads = _fixed(np.stack([start, end], axis=1)[loose])
+        self._stroke(canvas, list(leads), self._ids[rows][loose], 1, closed=False)
+        for picture, (x, y) in zip(
+            pictures, placed[:, :2].round().astype(int).tolist(), strict=True
+        ):
+            tags.paste(canvas, picture, x, y)
+
+    @staticmethod
+    def _stroke(canvas: Bytes, lines: list[Any], ids: Ints, width: int, closed: bool) -> None:
+        """Draw lines in the colours of their tracks, with one call for each colour."""
+        shades = np.where(ids < 0, -1, ids % len(TRACK_COLOURS))
+        for shade in np.unique(shades).tolist():
+            own = [lines[i] for i in np.flatnonzero(shades == shade)]
+            colour = _REJECTED if shade < 0 else track_rgb(shade)
+            cv2.polylines(canvas, own, closed, colour, width, cv2.LINE_AA, _SHIFT)
+
+
+def _fixed(points: Any) -> Any:
+    """Return picture coordinates as OpenCV takes them, which counts from a pixel's centre."""
+    return np.asarray((points - 0.5) * (1 << _SHIFT), np.int32)
+
+
+def _dashes(corners: Floats, length: float) -> list[Any]:
+    """Return the (2, 2) ends of the dashes around a (4, 2) box, with a dash at every corner."""
+    dashes: list[Any] = []
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        count = max(int(np.abs(end - start).max() / length), 2)
+        along = np.arange(2 * count)[:, None] / (2 * count - 1)
+        dashes += list(_fixed(start + along * (end - start)).reshape(-1, 2, 2))
+    return dashes
