@@ -1,0 +1,44 @@
+"""An edit in the making: each change goes to the ledger at once, and is noted for the log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.experiment.edits.ledger import Ledger
+from phenomot.experiment.edits.log import Change
+from phenomot.experiment.edits.references import rounded
+
+
+class Draft:
+    """The changes of one edit. Rows are numbers here, and references in the log."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self._changes: list[Change] = []
+
+    def do(self, verb: str, rows: Sequence[int] | Ints = (), **more: Any) -> None:
+        """Make a change with one of the ledger's verbs."""
+        rows = np.asarray(rows, np.int64)
+        if verb in ("join", "confirm"):
+            more["steps"] = int(np.diff(self.ledger.step[rows])[0])
+        self._changes.append({"do": verb, "boxes": self.ledger.refer(rows), **more})
+        self.ledger.do(self._changes[-1], rows)
+
+    def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
+        """Add a box, and return its row."""
+        frame = self.ledger.frames.names(np.array([step]))[0]
+        x, y, width, height = rounded(box).tolist()
+        row = self.ledger.draw((frame, x, y, width, height, 0), name, mask)
+        boxes = self.ledger.refer(np.array([row]))
+        self._changes.append({"do": "draw", "boxes": boxes, "name": name, "mask": mask})
+        return row
+
+    def finished(self) -> list[Change]:
+        """Return the changes. Earlier partings that they overrule are withdrawn."""
+        pairs = np.array(list(self.ledger.parted), np.int64).reshape(-1, 2)
+        earlier, later = self.ledger.track[pairs].T
+        for pair in pairs[(earlier == later) & (earlier >= 0)]:
+            self.do("unpart", pair)
+        return self._changes

@@ -1,0 +1,59 @@
+"""A doubt as a question with a few answers, and what each answer does."""
+
+import numpy as np
+
+from phenomot.errors import InputError
+from phenomot.experiment.edits.actions import frame_name, known
+from phenomot.experiment.edits.doubts import Doubt, Doubts
+from phenomot.experiment.edits.draft import Draft
+
+CHOICES = 4
+
+
+def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
+    """Return the boxes of the later frame that may be the earlier object; `after` comes first."""
+    if doubt.kind == "false track":
+        return []
+    near = doubts.likeness.nearest(doubt.before, doubts.ledger.step[doubt.after], CHOICES)
+    rows = [row for row in (doubt.after, doubt.rival, *near.tolist()) if row >= 0]
+    return list(dict.fromkeys(rows))[:CHOICES]
+
+
+def same(draft: Draft, before: int, after: int) -> str:
+    """Answer that two boxes show one object. The tracks that this leaves loose are offered a link."""
+    ledger = known(draft.ledger, rows=[before, after])
+    track, other = ledger.tracks_of(np.array([before, after])).tolist()
+    if ledger.track[before] < 0 or other < 0 or ledger.step[after] <= ledger.step[before]:
+        raise InputError("Choose a box that is in a track, in the later frame.")
+    if (first := ledger.since(other, ledger.step[before] + 1)) < 0:
+        raise InputError("This box is only predicted. Choose one that was detected.")
+    where = frame_name(ledger, ledger.step[first])
+    if track == other:
+        draft.do("confirm", [before, first])
+        return f"Confirmed track {track} at {where}"
+    loose = ledger.last[first], ledger.next[before]
+    draft.do("join", [before, first])
+    if min(loose) < 0:
+        return f"Joined track {other} to track {track} at {where}"
+    if ledger.step[loose[0]] < ledger.step[loose[1]] and loose not in ledger.parted:
+        draft.do("guess", loose)
+    return f"Swapped tracks {track} and {other} from {where} on"
+
+
+def different(draft: Draft, before: int, after: int) -> str:
+    """Answer that two sightings show different objects."""
+    ledger = known(draft.ledger, rows=[before, after])
+    track, other = ledger.track[[before, after]].tolist()
+    if min(track, other) < 0 or ledger.step[after] <= ledger.step[before]:
+        raise InputError("Choose two boxes that are in tracks, the earlier one first.")
+    if track != other:
+        draft.do("part", [before, after])
+        return f"Confirmed that tracks {track} and {other} are different"
+    draft.do("part", [before, after], cut=True)
+    return f"Split track {track} at {frame_name(ledger, ledger.step[after])}"
+
+
+def real(draft: Draft, track: int) -> str:
+    """Answer that a track is a real object."""
+    draft.do("vouch", known(draft.ledger, tracks=[track]).members[track][:1])
+    return f"Confirmed that track {track} is real"

@@ -1,0 +1,168 @@
+"""One sequence under review: its ledger, its log and its files, kept in step."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from phenomot.data import Detections
+from phenomot.errors import InputError, PhenomotError
+from phenomot.experiment.edits.decisions import Decisions
+from phenomot.experiment.edits.draft import Draft
+from phenomot.experiment.edits.ledger import Ledger
+from phenomot.experiment.edits.log import ConflictError, Edit, Log, note_of
+from phenomot.experiment.edits.saving import Home, noted
+from phenomot.experiment.edits.tabling import Snapshot
+
+
+class Session:
+    """Makes, undoes and redoes edits. Each is on disk when the call returns; `save` writes tables.
+
+    Hold `lock` while reading `ledger` if other threads may edit.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.lock = threading.RLock()
+        self._writing = threading.Lock()
+        self._open()
+
+    def _open(self) -> None:
+        log, base = Log(self.home.folder), self.home.open()
+        if log.count_to(note_of(base.found).get("shown")) is None:
+            self.home.solve()
+            base = self.home.open()
+        self.log, self.ledger = log, Ledger(base)
+        self._solved = log.count_to(note_of(base.found).get("shown")) or 0
+        self.ledger.parted = dict.fromkeys(
+            Decisions(log.edits[: self._solved]).parted(self.ledger), True
+        )
+        #: For each edit since the tracker's run: the journal's length before it, and if it is whole.
+        self._applied: list[tuple[int, bool]] = []
+        for edit in log.edits[self._solved :]:
+            self._replay(edit)
+        self._opening = secrets.token_hex(4)
+
+    def _replay(self, edit: Edit) -> None:
+        start = len(self.ledger.journal)
+        made = [self.ledger.apply(change) for change in edit.changes]
+        self._applied.append((start, all(made)))
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the tracks, or the meaning of a row number, may have."""
+        return f"{self._opening}.{self.log.size}"
+
+    @property
+    def lost(self) -> list[str]:
+        """The edits in force whose detections are gone, in words."""
+        recent = zip(self.log.edits[self._solved :], self._applied, strict=True)
+        earlier = note_of(self.ledger.base.found).get("lost", [])
+        return [*earlier, *(edit.says for edit, (_, whole) in recent if not whole)]
+
+    @property
+    def regions(self) -> dict[str, Any] | None:
+        """The content of a regions file, if regions were drawn."""
+        return self.ledger.values.get("regions", note_of(self.ledger.base.found).get("regions"))
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether the tables hold the edits in force."""
+        return self.home.shown() == self.log.digest
+
+    def refresh(self) -> None:
+        """Take in what a new run, or another review, has done to the folder."""
+        with self.lock:
+            replaced = not self._writing.locked() and self.home.is_replaced()
+            if replaced or self.log.is_behind():
+                with self._writing:
+                    self._open()
+
+    def expect(self, revision: str) -> None:
+        """Refuse to go on unless the caller has seen the tracks as they are."""
+        self.refresh()
+        if revision != self.revision:
+            raise ConflictError(
+                "The tracks were changed in another tab, or by a new run, so nothing was done. "
+                "They are shown as they are now."
+            )
+
+    def edit(self, action: Callable[..., str], **given: Any) -> str:
+        """Do an action, which takes a `Draft` first, and return it in words."""
+        with self.lock:
+            start, draft = len(self.ledger.journal), Draft(self.ledger)
+            try:
+                says = action(draft, **given)
+                self.log.add(says, draft.finished())
+            except BaseException:
+                self.ledger.roll_back(start)
+                raise
+            self._applied.append((start, True))
+            return says
+
+    def undo(self) -> str:
+        """Take back the last edit. If a run was solved around it, the sequence is solved again."""
+        with self.lock:
+            if not self.log.edits:
+                raise InputError("There is nothing to undo.")
+            says = self.log.edits[-1].says
+            self.log.undo()
+            if self._applied:
+                self.ledger.roll_back(self._applied.pop()[0])
+                return says
+            try:
+                self.solve()
+            except PhenomotError as error:
+                self.log.redo()
+                raise InputError(
+                    f"Undoing this edit needs a new run, which failed: {error}"
+                ) from error
+            return says
+
+    def redo(self) -> str:
+        """Make again the edit that was last undone."""
+        with self.lock:
+            if not self.log.undone:
+                raise InputError("There is nothing to redo.")
+            self.log.redo()
+            self._replay(self.log.edits[-1])
+            return self.log.edits[-1].says
+
+    def solve(self) -> None:
+        """Track the sequence again, around the edits in force."""
+        with self.lock, self._writing:
+            self.home.solve()
+            self._open()
+
+    def table(self) -> Detections:
+        """Return the tracks with every edit in force."""
+        with self.lock:
+            build = self._builder()
+        return build()
+
+    def _builder(self) -> Callable[[], Detections]:
+        base, digest = self.ledger.base, self.log.digest
+        if not self._applied:
+            return lambda: base
+        snapshot, more = Snapshot(self.ledger), {"lost": self.lost, "regions": self.regions}
+        return lambda: noted(snapshot.table(), digest, {k: v for k, v in more.items() if v})
+
+    def save(self) -> bool:
+        """Write the tables if they are behind the log, and say whether they were.
+
+        Edits can go on meanwhile.
+        """
+        with self.lock:
+            self.refresh()
+            self._writing.acquire()
+            try:
+                build = None if self.is_saved else self._builder()
+            except BaseException:
+                self._writing.release()
+                raise
+        try:
+            if build:
+                self.home.write(build())
+        finally:
+            self._writing.release()
+        return build is not None
