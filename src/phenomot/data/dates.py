@@ -52,6 +52,7 @@ def clock_of_names(names: Sequence[str], order: str | None = None) -> Clock:
     """Return frames 1, 2, ... for files: by the dates in their names, or else in natural order.
 
     The clock's `names` are in that order. It has real time if no two names share a moment.
+    Names that are nothing but a time stamp keep it as their frame, as robots' data sets do.
     """
     names = natural_sorted(names)
     frames = np.arange(1, len(names) + 1)
@@ -62,6 +63,12 @@ def clock_of_names(names: Sequence[str], order: str | None = None) -> Clock:
     listed = tuple(names[i] for i in ranks)
     if len(set(dates)) < len(dates):
         return Clock(frames, names=listed)
+    stems = [name.rpartition(".")[0] for name in listed]
+    if (
+        all(stem.isdecimal() and _STAMP.fullmatch(stem) for stem in stems)
+        and len({*map(len, stems)}) == 1
+    ):
+        frames = np.array(stems, np.int64)
     return Clock(frames, elapsed(dates)[ranks], min(dates), listed)
 
 

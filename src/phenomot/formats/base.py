@@ -1,19 +1,23 @@
 """What a format is, and the reference to one sequence that every reader is given."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 
 import polars as pl
 
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
-from phenomot.formats import cells
+from phenomot.formats import cells, limits, listing
 from phenomot.formats.options import ReadOptions
 
 _HEAD_BYTES = 65536
+_Loaded = TypeVar("_Loaded")
+_last: dict[object, object] = {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Source:
         home: The file or folder that stands for the sequence. Nothing else in it is an input.
         format: The name of the format; None if it is left to `read` to recognise or refuse.
         part: Which sequence of `path` is meant, if it holds several.
+        truth: Whether it was asked for as answers, whose identities matter.
     """
 
     name: str
@@ -34,6 +39,7 @@ class Source:
     format: str | None = None
     part: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    truth: bool = False
 
     def read(self) -> Detections:
         """Read the sequence."""
@@ -43,20 +49,15 @@ class Source:
 
     def media(self) -> Path | None:
         """Return the video or the folder of photos that goes with the rows, going by names alone."""
-        from phenomot.formats.sequence import media_of
+        from phenomot.formats.registry import media_of
 
-        return media_of(self.path)
+        return media_of(self)
 
     def files(self) -> list[Path]:
         """Return the files whose change would change what `read` returns."""
-        from phenomot.formats.sequence import seqinfo_of
+        from phenomot.formats.registry import files_of
 
-        own = (
-            sorted(p for p in self.path.iterdir() if p.is_file())
-            if self.path.is_dir()
-            else [self.path]
-        )
-        return own + ([info] if (info := seqinfo_of(self.path)) else [])
+        return files_of(self)
 
 
 class Probe:
@@ -72,6 +73,30 @@ class Probe:
         """The start as text, without leading space; empty for a binary file."""
         text = cells.utf8(self.head).decode().lstrip()
         return "" if "\0" in text else text
+
+    def has_keys(self, pattern: str) -> bool:
+        """Return whether this is JSON with a key that matches a pattern, anywhere in it."""
+        if not self.text.startswith(("{", "[")):
+            return False
+        key = rf'"(?:{pattern})"\s*:'
+        return bool(
+            re.search(key, self.text) or (self._whole and re.search(key.encode(), self._whole))
+        )
+
+    @cached_property
+    def _whole(self) -> bytes:
+        # The entries of a list are alike, but the keys of an object can lie far apart.
+        if len(self.head) < _HEAD_BYTES or self.text.startswith("["):
+            return b""
+        return limits.read_bytes(self.path)
+
+    @cached_property
+    def root(self) -> str | None:
+        """The name of the root element, if this is XML."""
+        tag = self.text.startswith("<") and re.search(
+            r"<(\w+)", re.sub(r"(?s)<!--.*?-->", "", self.text)
+        )
+        return tag[1] if tag else None
 
     @cached_property
     def rows(self) -> list[list[str]]:
@@ -94,6 +119,8 @@ class Format:
         read: Reads one sequence.
         write: Writes one sequence to a draft file, or into an empty draft folder.
         parts: The sequences in a file or folder, if it can hold several; empty for just one.
+        picks: For a format of one file per frame: those among a folder's files that may be its own.
+        media: The folder of photos that the content of a file points to.
     """
 
     name: str
@@ -102,6 +129,18 @@ class Format:
     read: Callable[[Source], Detections] | None = None
     write: Callable[[Detections, Path], None] | None = None
     parts: Callable[[Source], list[str]] | None = None
+    picks: Callable[[list[Path]], list[Path]] | None = None
+    media: Callable[[Source], Path | None] | None = None
+
+
+def frame_files(source: Source, picks: Callable[[list[Path]], list[Path]]) -> list[Path]:
+    """Return the per-frame files of a source, in natural order."""
+    return picks(listing.files_in(source.path)) if source.path.is_dir() else [source.path]
+
+
+def with_suffix(*suffixes: str) -> Callable[[list[Path]], list[Path]]:
+    """Return a `picks` that goes by suffix."""
+    return lambda files: [path for path in files if path.suffix.lower() in suffixes]
 
 
 @contextmanager
@@ -134,14 +173,22 @@ def reading(path: object) -> Iterator[None]:
         ) from error
 
 
-def kept(table: Detections) -> Detections:
-    """Return the rows that belong in an export: not rejected, with a position, in frame order."""
-    wanted = table.rows["status"].ne_missing("rejected").to_numpy() & table.usable
-    return by_frame(table if wanted.all() else table.filter(wanted))
+def remembered(load: Callable[[Source], _Loaded]) -> Callable[[Source], _Loaded]:
+    """Keep the last file that was parsed, so that one of many sequences is not parsed for each."""
+
+    def recall(source: Source) -> _Loaded:
+        facts = source.path.stat()
+        options = replace(source.options, sequence=None)
+        key = (load, source.path.absolute(), facts.st_mtime_ns, facts.st_size, options)
+        loaded = _last.get(key)
+        if loaded is None:
+            forget()
+            loaded = _last[key] = load(source)
+        return cast("_Loaded", loaded)
+
+    return recall
 
 
-def by_frame(table: Detections) -> Detections:
-    """Return the rows in frame order; those of one frame stay in their order."""
-    if table.rows["frame"].is_sorted():
-        return table
-    return table.with_rows(table.rows.sort("frame", maintain_order=True))
+def forget() -> None:
+    """Free what `remembered` keeps."""
+    _last.clear()

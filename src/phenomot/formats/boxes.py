@@ -43,3 +43,12 @@ def scaled(rows: pl.DataFrame, width: float | pl.Expr, height: float | pl.Expr) 
     return rows.with_columns(
         (pl.col("x", "width") * width).round(DIGITS), (pl.col("y", "height") * height).round(DIGITS)
     )
+
+
+def from_origin(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """Return rows counted from pixel 0, if the user says that the file counts from 1."""
+    return (
+        rows.with_columns((pl.col("x", "y") - 1).round(DIGITS))
+        if source.options.origin == "1"
+        else rows
+    )

@@ -9,8 +9,10 @@ from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
 from phenomot.errors import InputError
 from phenomot.formats import boxes, cells, keypoints, rle, roles, spreadsheet, timing
-from phenomot.formats.base import Format, Probe, Source, by_frame
-from phenomot.formats.numbers import MISSING, to_numbers
+from phenomot.formats.base import Format, Probe, Source, remembered
+from phenomot.formats.exporting import by_frame
+from phenomot.formats.numbers import to_numbers
+from phenomot.formats.shapes import identities, own_name
 
 _STATUSES = ["observed", "filled", "edited", "rejected"]
 _BOX = ("x", "y", "width", "height")
@@ -41,7 +43,7 @@ def from_table(table: pl.DataFrame, source: Source) -> Detections:
         name for name in ("time", "track") if found.get(name) == name and _is_plain(table[name])
     ]
     rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
-    result = Detections.from_rows(rows, clock)
+    result = Detections.from_rows(boxes.from_origin(rows, source), clock)
     if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
         given = to_numbers(table, ["time"], source.path, decimal=source.options.decimal)["time"]
         return result.with_rows(result.rows.with_columns(given.fill_null(result.rows["time"])))
@@ -114,23 +116,6 @@ def _labels(table: pl.DataFrame, found: dict[str, str], source: Source) -> dict[
     return labels
 
 
-def identities(given: pl.Series) -> pl.Series:
-    """Return ids as numbers, null where there is none. Names are numbered in natural order."""
-    ids = given.cast(pl.String).cast(pl.Int64, strict=False)
-    if ids.null_count() > given.null_count():
-        text = given.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "$1")
-        text = text.set(
-            text.str.to_lowercase().is_in([*MISSING, "nan", "-1"]).fill_null(False), None
-        )
-        ids = text.cast(pl.Int64, strict=False)
-        if ids.null_count() > text.null_count():
-            names = natural_sorted(text.drop_nulls().unique())
-            ids = text.replace_strict(
-                names, list(range(1, len(names) + 1)), default=None, return_dtype=pl.Int64
-            )
-    return ids.set((ids < 0).fill_null(False), None)
-
-
 def _others(table: pl.DataFrame, source: Source) -> list[pl.Series]:
     """Return the remaining columns. One that only shares a name with ours becomes source_<name>."""
     status = table.get_column("status", default=pl.Series(["?"]))
@@ -145,8 +130,8 @@ def _others(table: pl.DataFrame, source: Source) -> list[pl.Series]:
         if name.strip("_") in ("embedding", "embeddings", "features") and column.dtype.is_nested():
             size = len(column.drop_nulls()[0]) if column.null_count() < len(column) else 1
             column, name = column.cast(pl.Array(pl.Float32, size)), EMBEDDING
-        elif name not in ours and (name in (*COLUMNS, MASK) or name.startswith("_")):
-            name = cells.unused_name(f"source_{name.lstrip('_')}", table.columns)
+        elif name not in ours:
+            name = own_name(name, table.columns)
         others.append(column.alias(name))
     return others
 
@@ -162,6 +147,7 @@ def _recognises(probe: Probe) -> bool:
     return bool(rows) and (keypoints.is_deeplabcut(rows) or describes_objects(_header(rows)))
 
 
+@remembered
 def _load(source: Source) -> pl.DataFrame:
     chosen = {spreadsheet.plain(name) for name in source.options.roles.values()}
 

@@ -1,15 +1,17 @@
 """MOTChallenge text: frame, id, left, top, width, height, and what its dialects add."""
 
 import re
+import warnings
 from pathlib import Path
 
 import polars as pl
 
 from phenomot.data import Detections
 from phenomot.data.table import EMBEDDING, LINE
-from phenomot.errors import InputError
-from phenomot.formats import boxes, cells
-from phenomot.formats.base import Format, Probe, Source, kept
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.formats import boxes, cells, sequence
+from phenomot.formats.base import Format, Probe, Source
+from phenomot.formats.exporting import kept
 from phenomot.formats.numbers import first_true, place, to_numbers
 
 _START = ["frame", "track", "x", "y", "width", "height", "score"]
@@ -35,7 +37,9 @@ def _is_title(row: cells.Row) -> bool:
 def _recognises(probe: Probe) -> bool:
     rows = [row for row in probe.rows if is_data(row) or not _is_title(row)]
     if not rows:
-        return not probe.text and not probe.head.strip(b"\xef\xbb\xbf\xff\xfe\r\n\t ")
+        return probe.path.suffix.lower() in (".txt", ".csv", ".tsv") and not probe.head.strip(
+            b"\xef\xbb\xbf\xff\xfe\r\n\t "
+        )
     return len(rows[0]) >= 6 and is_data(rows[0])
 
 
@@ -72,6 +76,7 @@ def _names(count: int) -> list[str]:
 
 
 def _values(grid: pl.DataFrame, source: Source) -> pl.DataFrame:
+    six = grid.width == 7
     # -1 throughout is how the format says that a column is not used.
     grid = grid.drop(c.name for c in grid[:, 6:-1] if (c == "-1").all() and not c.has_nulls())
     numeric = [name for name in grid.columns if name not in ("class", LINE)]
@@ -94,10 +99,28 @@ def _values(grid: pl.DataFrame, source: Source) -> pl.DataFrame:
     if len(extra := [n for n in rows.columns if n.startswith("column_")]) >= _SHORTEST_EMBEDDING:
         rows = rows.with_columns(pl.concat_arr(pl.col(extra).cast(pl.Float32)).alias(EMBEDDING))
         rows = rows.drop(extra)
-    rows = boxes.blanks_as_nan(rows)
+    rows = boxes.from_origin(boxes.blanks_as_nan(rows), source)
     if ((rows["width"] == -1) & (rows["height"] == -1)).all():
         return rows.drop("width", "height")
-    return boxes.to_corner(rows, source.options.xy)
+    return boxes.to_corner(rows, source.options.xy or (_six_columns(rows, source) if six else None))
+
+
+def _six_columns(rows: pl.DataFrame, source: Source) -> str:
+    """Settle whether x, y are a corner, as in MOTChallenge, or a centre, as in the silkworm sets."""
+    x, y, width, height = (rows[name].fill_nan(None) for name in _START[2:6])
+    # A centre lies at least half a box inside the frame, since labelling tools clip boxes.
+    if rows["track"].is_null().all() or ((x < width / 2 - 1) | (y < height / 2 - 1)).any():
+        return "corner"
+    if re.search(r"(?i)\bMST[-_ ]?(50|100)(?!\d)", str(source.path.absolute())):
+        message = f"{source.path}: read as box centres, as the silkworm data sets give them. If they are corners, give --xy corner."
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+        return "centre"
+    if sequence.seqinfo_of(source.path):
+        return "corner"
+    raise InputError(
+        f"{place(rows, 0, source.path)}: with six columns, x and y may be a box's top-left corner "
+        "(MOTChallenge) or its centre (the silkworm data sets). Give --xy corner or --xy centre."
+    )
 
 
 def _write_rows(table: Detections, path: Path, *rest: pl.Expr) -> None:

@@ -43,12 +43,16 @@ class ReadOptions:
     origin: str | None = _option(
         "The number of the file's first pixel; 1 moves boxes one pixel up and left.", None, "0", "1"
     )
+    frame_offset: str | None = _option("A number to add to every frame number, such as 1.", "N")
+    annotations: str | None = _option(
+        "The COCO or YouTube-VIS file that a list of results refers to.", "FILE"
+    )
     yolo_extra: str | None = _option(
         "What follows the shape on a YOLO line.", None, "none", "score", "id", "score,id"
     )
     keypoints: str | None = _option(
         "Reduce keypoints to a box, to their mean point, or to the one named. For YOLO poses, "
-        "their shape, such as 17x3.",
+        "their shape, such as 17x3, or none.",
         "box|point|NAME|KxD",
     )
     label_values: str | None = _option(
@@ -58,13 +62,15 @@ class ReadOptions:
     )
 
     def __post_init__(self) -> None:
+        if self.xy == "center":
+            object.__setattr__(self, "xy", "centre")
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata["choices"]
             if choices and value is not None and value not in choices:
                 raise InputError(
                     f"Unknown {flag(option.name)} '{value}'. Choose from: {', '.join(choices)}."
                 )
-        _ = self.size, self.roles
+        _ = self.size, self.roles, self.offset
 
     @classmethod
     def of(cls, **options: Any) -> Self:
@@ -82,6 +88,15 @@ class ReadOptions:
         if not (size := re.fullmatch(r"([1-9]\d*) *[xX,] *([1-9]\d*)", self.image_size.strip())):
             raise InputError(f"--image-size '{self.image_size}' is not a size. Write 1920x1080.")
         return int(size[1]), int(size[2])
+
+    @property
+    def offset(self) -> int:
+        """The number in `frame_offset`."""
+        if not re.fullmatch(r"[-+]?\d{1,18}", self.frame_offset or "0"):
+            raise InputError(
+                f"--frame-offset '{self.frame_offset}' is not a whole number. Write 1 or -1."
+            )
+        return int(self.frame_offset or 0)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -102,4 +117,4 @@ def _as_typed(value: object) -> str | None:
         return ",".join(f"{role}={name}" for role, name in value.items())
     if isinstance(value, tuple | list):
         return "x".join(map(str, value))
-    return None if value is None else {"center": "centre"}.get(str(value), str(value))
+    return None if value is None else str(value)

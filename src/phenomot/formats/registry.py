@@ -1,18 +1,33 @@
 """Every format by name, and reading and writing through them."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.formats import atomic, cells, headed, limits, mot, parquet, sequence
-from phenomot.formats.base import Format, Probe, Source, reading
+from phenomot.formats import atomic, cells, limits, listing, mot, parquet, photos, sequence
+from phenomot.formats.base import Format, Probe, Source, forget, frame_files, reading
 
-# Recognisers are asked in this order, and the first with a suffix is that suffix's default.
-FORMATS = {one.name: one for module in (parquet, headed, mot) for one in module.FORMATS}
+# Recognisers are asked in this order, from the most particular to the most tolerant.
+_MODULES = "parquet label_images youtube_vis coco headed mot"
+FORMATS: dict[str, Format] = {
+    one.name: one
+    for module in _MODULES.split()
+    for one in import_module(f"phenomot.formats.{module}").FORMATS
+}
+_BY_SUFFIX = {
+    ".txt": "mot",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "coco",
+    ".xml": "cvat",
+    ".parquet": "parquet",
+}
 
 
 def recognise(path: Path) -> Format | None:
@@ -21,12 +36,23 @@ def recognise(path: Path) -> Format | None:
     return next((one for one in FORMATS.values() if one.recognises and one.recognises(probe)), None)
 
 
+def nearest(path: Path) -> Format | None:
+    """Return the format whose reader can best say what is wrong with an unrecognised table."""
+    probe = Probe(path)
+    rows = [row for row in probe.rows if len(row) > 2]
+    if rows and mot.is_data(rows[0]):
+        return FORMATS["mot"]
+    if probe.text.startswith(("{", "[")) and path.suffix.lower() == ".json":
+        return FORMATS["coco"]
+    return FORMATS["csv"] if rows or cells.is_workbook(probe.head) else None
+
+
 def named(name: str, job: str) -> Format:
     """Return the format of a name, which must be able to do `job`: "read" or "write"."""
     able = [one.name for one in FORMATS.values() if getattr(one, job)]
     if name.lower() not in able:
         raise InputError(
-            f"phenomot cannot {job} the format '{name}'. Choose from: {', '.join(able)}."
+            f"phenomot cannot {job} the format '{name}'. Choose from: {', '.join(sorted(able))}."
         )
     return FORMATS[name.lower()]
 
@@ -35,26 +61,21 @@ def read_source(source: Source) -> Detections:
     """Read one sequence, with what its surroundings and the options add."""
     path = source.path
     with reading(path):
-        found = named(source.format, "read") if source.format else recognise(path) or _nearest(path)
+        found = named(source.format, "read") if source.format else recognise(path) or nearest(path)
         if found is None or found.read is None:
             raise InputError(
                 f"{path}, line 1: not a format of detections that phenomot knows. Give a table with "
                 "the columns frame, x, y, width and height, or name the --format."
             )
-        table = found.read(replace(source, format=found.name))
-        if found.name == "parquet" and parquet.is_whole(path):
-            return table
-        table = sequence.with_surroundings(table, path)
-        return finished(table.with_facts(name=source.name, source=str(path.absolute())), source)
-
-
-def _nearest(path: Path) -> Format | None:
-    """Return the format whose reader can best say what is wrong with an unrecognised table."""
-    probe = Probe(path)
-    rows = [row for row in probe.rows if len(row) > 2]
-    if rows and mot.is_data(rows[0]):
-        return FORMATS["mot"]
-    return FORMATS["csv"] if rows or cells.is_workbook(probe.head) else None
+        try:
+            table = found.read(replace(source, format=found.name))
+        finally:
+            if source.part is None:
+                forget()
+        if not (found.name == "parquet" and parquet.is_whole(path)):
+            table = sequence.with_surroundings(table, path, source.part)
+            table = table.with_facts(name=source.name, source=str(source.home.absolute()))
+        return finished(table, source)
 
 
 def finished(table: Detections, source: Source) -> Detections:
@@ -63,8 +84,9 @@ def finished(table: Detections, source: Source) -> Detections:
         table = table.with_facts(size=source.options.size)
     if table.facts.size:
         limits.check_size(source.path, *table.facts.size)
-    if source.options.origin == "1":
-        table = table.with_rows(table.rows.with_columns(pl.col("x", "y") - 1))
+    if offset := source.options.offset:
+        clock = replace(table.clock, frames=table.clock.frames + offset)
+        table = replace(table, rows=table.rows.with_columns(pl.col("frame") + offset), clock=clock)
     limits.check_rows(source.path, len(table))
     if len(table) > limits.BOXES_PER_FRAME:
         frame, count = table.rows["frame"].value_counts(sort=True).row(0)
@@ -73,8 +95,36 @@ def finished(table: Detections, source: Source) -> Detections:
     return table
 
 
+def files_of(source: Source) -> list[Path]:
+    """Return the files that reading a source depends on, apart from its photos."""
+    path = source.path
+    if path.is_dir():
+        picks = FORMATS[source.format].picks if source.format else None
+        others = [one for one in listing.files_in(path) if one.suffix.lower() not in listing.IMAGES]
+        return list(dict.fromkeys([*(frame_files(source, picks) if picks else ()), *others]))
+    listed = source.options.annotations
+    return [one for one in (path, sequence.seqinfo_of(path), listed and Path(listed)) if one]
+
+
+def media_of(source: Source) -> Path | None:
+    """Return the video or folder of photos of a source."""
+    found = FORMATS.get(source.format or "")
+    media = None
+    with suppress(InputError), reading(source.path):  # `read` is the one to say what is wrong.
+        if found and found.media:
+            media = found.media(source)
+        elif found and found.picks:
+            names = [path.name for path in frame_files(source, found.picks)]
+            media = photos.folder_of(names, replace(source, part=None))
+        media = media or sequence.media_of(source.path, source.part)
+    return media
+
+
 def write(table: Detections, path: str | os.PathLike[str], format: str | None = None) -> None:
-    """Write one sequence, atomically. Without `format`, the suffix of `path` chooses it."""
+    """Write one sequence, atomically. Without `format`, the suffix of `path` chooses it.
+
+    A format of one file per frame makes `path` a new folder.
+    """
     path = Path(path)
     chosen = writer_for(path, format)
     assert chosen.write is not None
@@ -84,12 +134,9 @@ def write(table: Detections, path: str | os.PathLike[str], format: str | None = 
 
 def writer_for(path: Path, format: str | None) -> Format:
     """Return the format in which `write` would write to `path`."""
-    if format:
-        return named(format, "write")
-    able = [one for one in FORMATS.values() if one.write]
-    if chosen := next((one for one in able if one.suffix == path.suffix.lower()), None):
-        return chosen
+    if name := format or _BY_SUFFIX.get(path.suffix.lower()):
+        return named(name, "write")
+    able = sorted(one.name for one in FORMATS.values() if one.write)
     raise InputError(
-        f"{path}: the name does not say which format to write. "
-        f"Choose one with --to: {', '.join(one.name for one in able)}."
+        f"{path}: the name does not say which format to write. Choose one with --to: {', '.join(able)}."
     )

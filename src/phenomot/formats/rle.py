@@ -1,10 +1,11 @@
-"""Masks from other people's files: checked, since a damaged one could crash the code that decodes it."""
+"""Masks to and from the forms in files. Run lengths are checked: damaged ones can crash a decoder."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 from phenomot.data import masks
@@ -35,10 +36,7 @@ def check(texts: pl.Series, where: object) -> None:
         pixels = sizes[start : start + _BATCH].to_numpy().prod(axis=1)
         whole &= _fill(parts["3"][start : start + _BATCH].to_list(), pixels)
     if not whole:
-        raise InputError(
-            f"{where}: a run-length mask does not fill its frame, so it is cut short or the frame "
-            "size is wrong. Export the file again, without opening it in a spreadsheet."
-        )
+        raise _damaged(where)
 
 
 def _fill(counts: list[str], pixels: Any) -> bool:
@@ -81,3 +79,54 @@ def from_polygons(
         return None
     pieces = coco.frPyObjects(outlines, height, width)
     return masks.from_coco(pieces[0] if len(pieces) == 1 else coco.merge(pieces))
+
+
+def from_coco(shape: dict[str, Any], where: object) -> str:
+    """Return the text of COCO run lengths, which still needs `check`."""
+    height, width = map(int, shape["size"])
+    counts = shape["counts"]
+    if not isinstance(counts, str):
+        limits.check_size(where, width, height)
+        counts = np.array(counts, np.int64).clip(-1, height * width + 1)
+        if not len(counts) or counts.min() < 0 or counts.sum() != height * width:
+            raise _damaged(where)
+    return masks.from_coco({"size": [height, width], "counts": counts})
+
+
+def from_labels(labels: NDArray[Any], background: Sequence[int], where: object) -> dict[int, str]:
+    """Return the mask of each value in a (height, width) image, in one pass over its pixels."""
+    flat = labels.ravel("F")
+    edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
+    values = flat[edges[:-1]]
+    runs = np.flatnonzero(~np.isin(values, background))
+    runs = runs[np.argsort(values[runs], kind="stable")]
+    distinct, firsts = np.unique(values[runs], return_index=True)
+    remedy = "It looks like a photo; give label images, in which each object has one value."
+    limits.check(where, len(distinct), limits.BOXES_PER_FRAME, "different values", remedy)
+    found = {}
+    for value, own in zip(distinct.tolist(), np.split(runs, firsts[1:]), strict=False):
+        counts = np.diff(
+            np.column_stack([edges[own], edges[own + 1]]).ravel(), prepend=0, append=flat.size
+        )
+        found[value] = masks.from_coco(
+            {"size": labels.shape, "counts": counts if counts[-1] else counts[:-1]}
+        )
+    return found
+
+
+def paint(
+    outlines: Sequence[str], values: Sequence[int], size: tuple[int, int]
+) -> NDArray[np.int32]:
+    """Return a (height, width) image of `values`. Where masks overlap, the smaller one shows."""
+    labels = np.zeros(size[::-1], np.int32)
+    for i in np.argsort(-masks.areas(outlines), kind="stable"):
+        crop, (x, y) = masks.decode_crop(outlines[i])
+        labels[y : y + crop.shape[0], x : x + crop.shape[1]][crop] = values[i]
+    return labels
+
+
+def _damaged(where: object) -> InputError:
+    return InputError(
+        f"{where}: a run-length mask does not fill its frame, so it is cut short or the frame "
+        "size is wrong. Export the file again, without opening it in a spreadsheet."
+    )

@@ -3,34 +3,15 @@
 import configparser
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Ints
-from phenomot.data.dates import UnclearDateError, clock_of_names
-from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.formats import cells, limits
-from phenomot.formats.base import Source
-
-IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
-
-
-def files_in(folder: Path, suffixes: tuple[str, ...] | None = None) -> list[Path]:
-    """Return the visible files of a folder in natural order; none if there is no such folder."""
-    found = folder.iterdir() if folder.is_dir() else ()
-    return natural_sorted(
-        path
-        for path in found
-        if not path.name.startswith((".", "~$"))
-        and (suffixes is None or path.suffix.lower() in suffixes)
-        and path.is_file()
-    )
+from phenomot.formats.listing import IMAGES, VIDEOS, base_name, counter_in, files_in
 
 
 def home_of(path: Path) -> Path | None:
@@ -51,12 +32,12 @@ def seqinfo_of(path: Path) -> Path | None:
     return home / "seqinfo.ini" if home and _has_info(home) else None
 
 
-def with_surroundings(table: Detections, path: Path) -> Detections:
+def with_surroundings(table: Detections, path: Path, part: str | None) -> Detections:
     """Return a table with the clock, frame size and pictures of its sequence folder."""
-    home, media = home_of(path), media_of(path)
+    home, media = home_of(path), media_of(path, part)
     if media and table.facts.media is None:
         table = table.with_facts(media=str(media))
-    if home is None:
+    if home is None or table.clock.names:
         return table
     info = _read_seqinfo(home / "seqinfo.ini") if _has_info(home) else {}
     length, rate, width, height = (
@@ -78,48 +59,6 @@ def with_surroundings(table: Detections, path: Path) -> Detections:
     )
 
 
-def clock_for(names: Sequence[str], source: Source) -> tuple[Clock, dict[str, int]]:
-    """Return the clock of some named frames, and the frame of each name.
-
-    Names that differ only in one number are that frame, so that a frame without a file or row
-    stays a hole. Others count from 1, by the dates in them or else in natural order.
-    """
-    try:
-        clock = clock_of_names(names, source.options.date_order)
-    except UnclearDateError as error:
-        raise InputError(f"{source.path}: {error}") from error
-    ordered = clock.names or ()
-    numbers = counter_in(ordered)
-    if numbers is not None and (
-        numbers[0] > 10**9 or (clock.seconds is None and _counts_frames(ordered, numbers))
-    ):
-        clock = replace(clock, frames=numbers)
-    frame_of = dict(zip(ordered, clock.frames.tolist(), strict=True))
-    if clock.seconds is None and len(holed := Clock.infer(clock.frames)) > len(clock):
-        clock = holed
-    return clock, frame_of
-
-
-def _counts_frames(names: Sequence[str], numbers: Ints) -> bool:
-    """Return whether numbers count frames. A camera's own (IMG_4031) count other pictures too."""
-    steps = np.diff(numbers)
-    regular = len(steps) < 4 or 3 * np.count_nonzero(steps == steps.min()) >= len(steps)
-    return bool(regular) and not re.match(r"(IMG_|_?DSC|DJI_|GOPR|P\d)", Path(names[0]).name)
-
-
-def counter_in(names: Sequence[str]) -> Ints | None:
-    """Return the rising number in which alone some names differ, if there is one."""
-    parts = [re.split(r"([0-9]+)", name.rpartition(".")[0] or name) for name in names]
-    if not parts or len({len(part) for part in parts}) > 1 or len(parts[0]) == 1:
-        return None
-    varying = [i for i, column in enumerate(zip(*parts, strict=True)) if len(set(column)) > 1]
-    place = varying[0] if varying else len(parts[0]) - 2
-    if len(varying) > 1 or place % 2 == 0 or any(int(part[place]) >= 2**63 for part in parts):
-        return None
-    numbers = np.array([int(part[place]) for part in parts], np.int64)
-    return numbers if (np.diff(numbers) > 0).all() else None
-
-
 def video_beside(path: Path) -> Path | None:
     """Return the video that a file is named after: clip.mp4 for clip.csv, clip_gt.txt or clipDLC_x.csv."""
     videos = [
@@ -130,11 +69,11 @@ def video_beside(path: Path) -> Path | None:
     return max(videos, key=lambda video: len(video.stem)).absolute() if videos else None
 
 
-def media_of(path: Path) -> Path | None:
+def media_of(path: Path, part: str | None) -> Path | None:
     """Return the folder of photos, or the video, that a file of detections describes."""
     home = home_of(path)
     if home is None:
-        return video_beside(path)
+        return video_beside(path.parent / base_name(part) if part else path)
     named = _read_seqinfo(home / "seqinfo.ini").get("imdir") if _has_info(home) else None
     folders = [home / Path(name).name for name in (named, "img1", "img", "images") if name]
     videos = files_in(home, VIDEOS)

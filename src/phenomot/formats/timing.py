@@ -13,8 +13,8 @@ from phenomot.data.dates import UnclearDateError, elapsed, parse_dates
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import roles
 from phenomot.formats.base import Source
+from phenomot.formats.listing import clock_for
 from phenomot.formats.numbers import MISSING, first_true, place, shown, to_numbers
-from phenomot.formats.sequence import clock_for
 
 _DAY = 86400.0
 _NUMBER = r"^\s*[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?\s*$"
@@ -34,7 +34,9 @@ def frames_and_clock(
         return frames, _named(clock, frames, table[found["file"]]) if "file" in found else clock
     if "file" in found and (moments is None or not _one_moment_each(table[found["file"]], moments)):
         names = _filled(table, found["file"], source).cast(pl.String).str.strip_chars()
-        clock, frame_of = clock_for(names.unique().to_list(), source)
+        clock, frame_of = clock_for(
+            names.unique().to_list(), source.options.date_order, source.path
+        )
         return names.replace_strict(frame_of, return_dtype=pl.Int64).to_numpy(), clock
     if moments is None:
         raise InputError(

@@ -1,0 +1,230 @@
+"""Label images, in which each object has its own value or colour: one per frame, or a TIFF stack."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phenomot.data import Clock, Detections
+from phenomot.data.order import series_in
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.formats import documents, exporting, limits, listing, photos, rle
+from phenomot.formats.base import Format, Probe, Source, frame_files
+from phenomot.formats.shapes import Shapes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_NOTE = "label-values.json"  # Written beside our own images: their values are identities.
+_VERSION = 1
+_VOID = [224, 224, 192]  # Pascal VOC's palette colour for value 255, "not labelled".
+Labels = NDArray[np.integer[Any]]
+
+
+def _picks(files: list[Path]) -> list[Path]:
+    images = [path for path in files if path.suffix.lower() in listing.IMAGES]
+    named = [path for path in images if listing.LABEL_WORD.search(path.stem)]
+    lossless = [path for path in named or images if path.suffix.lower() not in (".jpg", ".jpeg")]
+    return lossless or named or images
+
+
+def _files(source: Source) -> list[Path]:
+    files = frame_files(source, _picks)
+    if source.part is None:
+        return files
+    return [source.path / name for name in series_in(path.name for path in files)[source.part]]
+
+
+def _values(image: "Image") -> tuple[Labels, list[int]]:
+    """Return a page's (height, width) values, with each colour as one number, and the background's."""
+    if image.mode in ("RGB", "RGBA", "LA"):
+        pixels = np.asarray(image.convert("RGBA")).view("<u4")[..., 0]
+        if image.mode != "RGB" and (clear := pixels < 2**24).any():
+            return np.where(clear, 0, pixels), [0]
+        pixels = pixels & 0xFFFFFF
+        return pixels, [0] if not pixels.all() or not (pixels == 0xFFFFFF).any() else [0xFFFFFF]
+    pixels = np.asarray(image)
+    if pixels.ndim > 2 or (pixels.dtype.kind == "f" and (pixels != pixels.round()).any()):
+        raise ValueError(f"its pixels, of kind {image.mode}, are not whole numbers or colours")
+    void = image.mode == "P" and (image.getpalette() or [])[765:768] == _VOID
+    return pixels.astype(np.int64) if pixels.dtype.kind in "fb" else pixels, [0, 255] if void else [
+        0
+    ]
+
+
+def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
+    """Yield each page's values, its background's, and whether they are colours."""
+    with photos.opened(path) as image:
+        if image.format in ("JPEG", "MPO"):
+            raise InputError(
+                f"{path}: JPEG blurs the values of a label image. Export the labels again as PNG or TIFF."
+            )
+        for page in range(getattr(image, "n_frames", 1)):
+            image.seek(page)
+            limits.check_size(path, *image.size)
+            yield *_values(image), image.mode.startswith("RGB")
+
+
+def _read(source: Source) -> Detections:
+    files = _files(source)
+    shapes, sizes, coloured = Shapes(source.path), [], False
+    objects: list[dict[int, str]] = []
+    for path in files:
+        for labels, background, colours in _pages(path):
+            objects.append(rle.from_labels(labels, background, path))
+            sizes.append((labels.shape[1], labels.shape[0]))
+            coloured |= colours
+    if len(files) > 1 and len(objects) > len(files):
+        raise InputError(
+            f"{source.path}: some label images have several pages. Give one stack, or one page for each frame."
+        )
+    values = list(dict.fromkeys(value for frame in objects for value in frame))
+    binary = (
+        values in ([255], [0xFFFFFF], [65535])
+        and source.options.label_values is None
+        and not _noted(source)
+    )
+    ids = {value: number if coloured else value for number, value in enumerate(values, 1)}
+    for position, frame in enumerate(objects):
+        for value, mask in frame.items():
+            for piece in _pieces(mask, source) if binary else [mask]:
+                shapes.add(position, None, piece, track=None if binary else ids[value])
+    if source.path.is_dir():
+        pairing = photos.pair([path.name for path in files], source)
+    else:
+        frames = np.arange(1, len(objects) + 1)
+        pairing = photos.Pairing(frames, Clock(frames), None)
+    table = pairing.table(shapes.rows(), sizes, source)
+    return exporting.by_frame(table if binary else _with_identities(table, source))
+
+
+def _pieces(mask: str, source: Source) -> list[str]:
+    """Split a white-on-black mask, which tells no objects apart, into its connected parts."""
+    import cv2
+
+    from phenomot.data.masks import decode
+
+    _, parts = cv2.connectedComponents(decode(mask).astype(np.uint8))
+    return list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
+
+
+def _noted(source: Source) -> dict[str, Any]:
+    note = source.path / _NOTE
+    return dict(documents.read_json(note)) if note.is_file() else {}
+
+
+def _with_identities(table: Detections, source: Source) -> Detections:
+    """Keep the values as ids only if they name the same object from frame to frame."""
+    noted = _noted(source)
+    chosen = source.options.label_values or noted.get("values")
+    if chosen == "identities" or (chosen is None and _persist(table)):
+        return table.with_rows(table.rows.with_columns(pl.col("track") - noted.get("added", 0)))
+    if chosen is None and source.truth:
+        message = (
+            f"{source.path}: the values seem to be numbered afresh in each frame, so they are not "
+            "taken as identities. If they are, give --label-values identities."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+    return table.with_rows(table.rows.with_columns(track=pl.lit(None, pl.Int64)))
+
+
+def _persist(table: Detections) -> bool:
+    table = exporting.by_frame(table)
+    tracks, centres, tops = table.tracks, table.centres, table.boxes[:, 1]
+    spans = [span for span in exporting.frame_spans(table) if span.stop > span.start]
+    if len(spans) < 2:
+        return True
+    if table.track_count == len(table):  # No value comes back.
+        return False
+    if any(tracks[span].max() > span.stop - span.start for span in spans):
+        return True  # A value is skipped, which numbering afresh never does.
+    # Programs number objects from the top down, and would have had to renumber if any had crossed.
+    ranked = [np.all(np.diff(tops[span][np.argsort(tracks[span])]) >= 0) for span in spans]
+    counts = {span.stop - span.start for span in spans}
+    if all(ranked) and len(counts) > 1 and max(counts) > 4:
+        return False
+    agree = []
+    for before, after in pairwise(spans[:200]):
+        some = slice(before.start, min(before.stop, before.start + 200))
+        distances = np.linalg.norm(centres[some, None] - centres[None, after], axis=2)
+        agree.append(tracks[after][distances.argmin(axis=1)] == tracks[some])
+    return bool(np.concatenate(agree).mean() >= 0.7)
+
+
+def _recognises(probe: Probe) -> bool:
+    """Tell labels from photos: each value covers a flat patch, on an exactly even background."""
+    path = probe.path
+    named = any(map(listing.LABEL_WORD.search, (path.stem, path.absolute().parent.name)))
+    if (path.parent / _NOTE).is_file() and path.suffix in (".png", ".tif"):
+        return True
+    if path.suffix.lower() in (".jpg", ".jpeg"):  # To be refused with the reason.
+        return path.absolute().parent.name.lower() in ("labels", "masks")
+    if (
+        path.suffix.lower() not in listing.IMAGES
+        or "depth" in f"{path.absolute().parent.name} {path.stem}".lower()
+    ):
+        return False
+    try:
+        labels, background, _ = next(_pages(path))
+    except ValueError:
+        return False
+    inside = ~np.isin(labels, background)
+    if not inside.any() or (inside.all() and not named):
+        return named and not inside.any()
+    values, counts = np.unique(labels[inside], return_counts=True)
+    flat = inside[1:] & (labels[1:] == labels[:-1])
+    even = np.bincount(np.searchsorted(values, labels[1:][flat]), minlength=len(values)) / counts
+    if named:
+        return bool(np.mean(even >= 0.3) >= 0.5)
+    # Without a telling name, white shapes on black are a picture, and so is a cartoon.
+    return bool(
+        np.mean(even >= 0.5) >= 0.9 and background == [0] and _one_patch_each(labels, values)
+    )
+
+
+def _one_patch_each(labels: Labels, values: Labels) -> bool:
+    import cv2
+
+    patches = [
+        cv2.connectedComponents((labels == value).astype(np.uint8))[0] - 1 for value in values[:20]
+    ]
+    return bool(np.median(patches) < 2 and np.mean(labels == 0) > 0.3) and (
+        len(values) > 1 or values[0] < 100
+    )
+
+
+def _parts(source: Source) -> list[str]:
+    series = series_in(path.name for path in frame_files(source, _picks))
+    return list(series) if len(series) > 1 else []
+
+
+def _write(table: Detections, folder: Path) -> None:
+    from PIL import Image
+
+    table = exporting.masked(table, "a label image")
+    tracked = table.track_count > 0
+    table = exporting.identified(table, "a label image") if tracked else table
+    added = int(tracked and table.tracks.min() == 0)  # 0 is the background.
+    ids, outlines = table.tracks + added, table.rows["mask"].to_list()
+    largest = int(ids.max()) if tracked else len(table)
+    limits.check(table.facts.name, largest, 2**31 - 1, "as an id", "Number the tracks from 1.")
+    sizes = exporting.frame_sizes(table, "a label image")
+    for stem, size, span in zip(
+        exporting.file_stems(table.clock), sizes, exporting.frame_spans(table), strict=True
+    ):
+        values = ids[span].tolist() if tracked else range(1, span.stop - span.start + 1)
+        labels = rle.paint(outlines[span], values, size)
+        if largest < 2**16:
+            Image.fromarray(labels.astype(np.uint16)).save(folder / f"{stem}.png", compress_level=3)
+        else:
+            Image.fromarray(labels).save(folder / f"{stem}.tif", compression="tiff_adobe_deflate")
+    note = {"version": _VERSION, "values": "identities" if tracked else "instances", "added": added}
+    documents.write_json(note, folder / _NOTE)
+
+
+FORMATS = [Format("labels", None, _recognises, _read, _write, _parts, _picks)]

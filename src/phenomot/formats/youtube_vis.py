@@ -1,0 +1,158 @@
+"""YouTube-VIS: one annotation per track, with a list entry for each frame. Also its results list."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phenomot.data import Clock, Detections, masks
+from phenomot.errors import InputError
+from phenomot.formats import coco, documents, exporting, limits, listing, photos
+from phenomot.formats.base import Format, Probe, Source, remembered
+from phenomot.formats.coco import Entry
+from phenomot.formats.shapes import Shapes
+
+_LIST_ENTRIES = 200_000_000  # Tracks times frames: each track lists every frame.
+
+
+@remembered
+def _load(source: Source) -> tuple[Entry, dict[str, Entry], dict[Any, list[Entry]]]:
+    """Return the document, its videos by name, and the tracks of each video."""
+    document = documents.read_json(source.path)
+    if isinstance(document, list):
+        ids = {entry["video_id"] for entry in document}
+        listed = coco.companion(source, "videos", ids) or {
+            "videos": [{"id": i} for i in sorted(ids)]
+        }
+        document = listed | {"annotations": document}
+    tracks = defaultdict(list)
+    for entry in document.get("annotations") or ():
+        tracks[entry["video_id"]].append(entry)
+    videos = document["videos"]
+    names = [listing.folder_name((video.get("file_names") or [""])[0]) for video in videos]
+    if not all(names) or len(set(names)) < len(names):
+        names = [str(video["id"]) for video in videos]
+    return document, dict(zip(names, videos, strict=True)), tracks
+
+
+def _read(source: Source) -> Detections:
+    (document, _, tracks), video = _load(source), _video(source)
+    size, labels = coco.size_of(video) or source.options.size, coco.class_names(document)
+    shapes, length = Shapes(source.path), len(video.get("file_names", ()))
+    for number, entry in enumerate(tracks.get(video["id"], ()), 1):
+        outlines, boxes = entry.get("segmentations") or [], entry.get("bboxes") or []
+        count = max(len(outlines), len(boxes))
+        if "file_names" in video and count > length:
+            raise InputError(
+                f"{source.path}: track {number} lists {count} frames, but its video has {length}. Export the file again."
+            )
+        length = max(length, count)
+        scores = entry.get("scores") or [entry.get("score")] * count
+        track, label = entry.get("track_id", entry.get("id", number)), entry.get("category_id")
+        for i, (outline, box) in enumerate(
+            zip(outlines or [None] * count, boxes or [None] * count, strict=True)
+        ):
+            mask = coco.mask_of(outline, size, source.path) if outline else None
+            if mask or box:
+                shapes.add(i, box, mask, scores[i], track, labels.get(label, label))
+    rows = shapes.rows(check_masks=True)
+    if "mask" in rows.columns:  # Results hold an empty mask where the object is absent.
+        rows = rows.filter(rows["mask"].is_null() | (rows["width"] > 0))
+    return _pairing(document, video, length, source).table(rows, [size] * length, source)
+
+
+def _pairing(document: Entry, video: Entry, length: int, source: Source) -> photos.Pairing:
+    frames = np.array(video.get("frames", range(1, length + 1)), np.int64)
+    names = video.get("file_names")
+    if not names:
+        return photos.Pairing(frames, Clock(frames), None)
+    found = photos.find(names, source, names[0])
+    listed = [photo.name for photo in found[1]] if found else map(listing.base_name, names)
+    clock = coco.timed(Clock(frames, names=tuple(listed)), video.get("seconds"), document, source)
+    return photos.Pairing(frames, clock, found[1] if found else None)
+
+
+def _write(table: Detections, path: Path) -> None:
+    table = exporting.identified(exporting.boxed(table, "YouTube-VIS"), "YouTube-VIS")
+    clock, folder = table.clock, listing.safe_name(table.facts.name or "video")
+    limits.check(
+        folder,
+        table.track_count * len(clock),
+        _LIST_ENTRIES,
+        "tracks times frames",
+        "Choose coco, which lists only what is there.",
+    )
+    width, height = max(exporting.frame_sizes(table, "YouTube-VIS", exact=False), default=(1, 1))
+    video = {
+        "id": 1,
+        "width": width,
+        "height": height,
+        "length": len(clock),
+        "file_names": [
+            f"{folder}/{listing.base_name(name)}" for name in exporting.frame_names(clock)
+        ],
+        "frames": clock.frames.tolist(),
+        "seconds": None if clock.seconds is None else clock.seconds.tolist(),
+    }
+    voted = exporting.track_classes(table)
+    numbers, names = exporting.class_numbers(voted, 1)
+    shared = {"video_id": 1, "width": width, "height": height, "length": len(clock), "iscrowd": 0}
+    document = {
+        "info": coco.info(table),
+        "videos": [video],
+        "categories": coco.categories(names, table),
+        "annotations": [entry | shared for entry in _tracks(table, numbers)],
+    }
+    documents.write_json(document, path)
+
+
+def _tracks(table: Detections, numbers: list[int]) -> list[Entry]:
+    entries: dict[int, Entry] = {}
+    columns = zip(
+        table.tracks.tolist(),
+        table.clock.index(table.frames).tolist(),
+        numbers,
+        table.boxes.tolist(),
+        exporting.mask_list(table),
+        table.rows["score"].fill_nan(None),
+        strict=True,
+    )
+    for track, i, number, box, mask, score in columns:
+        if track not in entries:
+            lists = {
+                key: [None] * len(table.clock)
+                for key in ("segmentations", "bboxes", "areas", "scores")
+            }
+            entries[track] = {"id": track, "category_id": number, **lists}
+        entry = entries[track]
+        entry["bboxes"][i], entry["scores"][i] = box, score
+        entry["segmentations"][i] = masks.to_coco(mask) if mask else None
+        entry["areas"][i] = float(masks.areas([mask])[0]) if mask else box[2] * box[3]
+    for entry in entries.values():
+        scores = [score for score in entry["scores"] if score is not None]
+        entry["score"] = sum(scores) / len(scores) if scores else 1.0
+    return [entries[track] for track in sorted(entries)]
+
+
+def _recognises(probe: Probe) -> bool:
+    if probe.text.startswith("["):
+        return probe.has_keys("video_id") and probe.has_keys("segmentations|bboxes")
+    return probe.has_keys("videos") and not probe.has_keys("images")
+
+
+def _parts(source: Source) -> list[str]:
+    videos = _load(source)[1]
+    return list(videos) if len(videos) > 1 else []
+
+
+def _video(source: Source) -> Entry:
+    videos = _load(source)[1]
+    return videos[source.part] if source.part else next(iter(videos.values()), {"id": None})
+
+
+def _media(source: Source) -> Path | None:
+    return photos.folder_of(_video(source).get("file_names", []), source)
+
+
+FORMATS = [Format("youtube-vis", ".json", _recognises, _read, _write, _parts, media=_media)]
