@@ -1,0 +1,127 @@
+"""How far and how fast things move; for animals also bouts, neighbours and body length."""
+
+import numpy as np
+
+from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.matching.compiled import kernel
+from phenomot.traits import smoothing
+from phenomot.traits.drafts import Drafts
+from phenomot.traits.general import Homes
+from phenomot.traits.reducing import Groups, changes, latest, only, without_flicker
+from phenomot.traits.sightings import Sightings
+
+# The speed from which an animal is active, in box sizes: per second, and at most per frame, so
+# that time-lapse works too. Without real time, a frame is taken to last a twenty-fifth of a second.
+_ACTIVE_PER_SECOND, _ACTIVE_PER_FRAME, _ASSUMED_FPS = 0.1, 0.25, 25
+_HYSTERESIS = 0.25
+_SHORTEST_BOUT_SECONDS, _SHORTEST_BOUT_FRAMES = 0.5, 3
+
+
+def add_motion(rows: Sightings, drafts: Drafts, frames: Groups) -> None:
+    """Add path length and speed."""
+    steps = smoothing.steps(rows)
+    speed = steps / rows.elapsed
+    path, followed = rows.by_track.sum(steps), rows.by_track.sum(only(rows.elapsed, steps >= 0))
+    drafts.observations["speed"] = speed
+    drafts.objects |= {
+        "path_length": path,
+        "displacement": np.hypot(*(rows.centres[rows.last] - rows.centres[rows.first]).T),
+        "followed": followed,
+        "mean_speed": path / followed,
+        "top_speed": rows.by_track.quantile(speed, 0.95),
+    }
+    drafts.sequence["mean_speed"] = path.sum() / followed.sum()
+    drafts.timeline["mean_speed"] = frames.mean(speed)
+
+
+def add_behaviour(
+    rows: Sightings, drafts: Drafts, frames: Groups, homes: Homes | None, threshold: float | None
+) -> None:
+    """Add bouts, neighbours and body length to tables that have motion."""
+    speed, tracks = drafts.observations["speed"], rows.by_track
+    threshold = threshold or _active_speed(rows, speed)
+    active = only(_active(rows, speed, threshold), speed >= 0)
+    near = _neighbours(rows, homes)
+    drafts.observations |= {"active": active, "nearest_neighbour": near}
+    drafts.objects["active_share"] = tracks.mean(active, np.nan_to_num(rows.elapsed))
+    _add_bouts(rows, drafts, active)
+    drafts.objects["nearest_neighbour"] = tracks.mean(near)
+    everyone = Groups(np.zeros(tracks.count, np.int64), 1)
+    drafts.sequence["active_speed"] = threshold
+    for key in ("active_share", "nearest_neighbour", "length"):
+        if key in drafts.objects:
+            drafts.sequence[key] = everyone.mean(drafts.objects[key], drafts.objects["followed"])[0]
+    drafts.timeline["active_share"] = frames.mean(active)
+    if "length" in drafts.observations:
+        drafts.timeline["length"] = frames.mean(only(drafts.observations["length"], ~rows.cut))
+
+
+def _active_speed(rows: Sightings, speed: Floats) -> float:
+    some = slice(None, None, 1 + len(rows) // 100_000)
+    if rows.table.geometry == "points":  # no size to go by: a quarter of a brisk pace
+        known = speed[some][speed[some] >= 0]
+        return float(np.quantile(known, 0.9)) / 4 if len(known) else np.nan
+    sizes = rows.extents[some].max(axis=1, initial=0)
+    size = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else np.nan
+    per_unit = _ACTIVE_PER_SECOND / (1 if rows.units.time == "s" else _ASSUMED_FPS)
+    return size * min(per_unit, _ACTIVE_PER_FRAME / rows.usual_step)
+
+
+def _active(rows: Sightings, speed: Floats, threshold: float) -> Bools:
+    """Return whether each row is in an active bout."""
+    unknown = np.isnan(speed)
+    fresh = unknown | np.roll(unknown, 1)
+    decided = fresh | (np.abs(speed - threshold) > _HYSTERESIS * threshold)
+    least = _SHORTEST_BOUT_FRAMES
+    if rows.units.time == "s":
+        least = max(least, round(_SHORTEST_BOUT_SECONDS / rows.usual_step))
+    return without_flicker((speed > threshold)[latest(decided)], fresh, least)
+
+
+def _add_bouts(rows: Sightings, drafts: Drafts, active: Floats) -> None:
+    starts = changes(active)  # NaN differs from itself, so a long gap ends a bout
+    runs = Groups(np.cumsum(starts) - 1, int(starts.sum()))
+    real = ~np.isnan(active[starts])
+    first = np.flatnonzero(starts)[real]
+    moving, duration = active[first] == 1, runs.sum(rows.elapsed)[real]
+    owners = Groups(rows.by_track.labels[first], rows.by_track.count)
+    drafts.others["bouts"] = {
+        "track": rows.ids[owners.labels],
+        "active": moving,
+        "start": rows.time[first - 1],
+        "duration": duration,
+        "path_length": runs.sum(drafts.observations["speed"] * rows.elapsed)[real],
+    }
+    drafts.objects |= {
+        "active_bouts": owners.sum(moving),
+        "mean_active_bout": owners.mean(only(duration, moving)),
+        "mean_resting_bout": owners.mean(only(duration, ~moving)),
+    }
+
+
+def _neighbours(rows: Sightings, homes: Homes | None) -> Floats:
+    crowd = rows.index
+    if homes:
+        crowd = crowd * len(homes.names) + homes.of_track[rows.by_track.labels]
+    x, y = rows.centres.T
+    placed = np.flatnonzero(np.isfinite(x + y))
+    x, y, crowd = x[placed], y[placed], crowd[placed]
+    # One key sorts by crowd and then from left to right.
+    order = np.argsort(crowd + (x - x.min(initial=0)) / (2 * np.abs(x).max(initial=0) + 1))
+    nearest = np.full(len(rows), np.nan)
+    nearest[placed[order]] = _nearest(x[order], y[order], crowd[order])
+    return only(nearest, np.isfinite(nearest))
+
+
+@kernel
+def _nearest(x: Floats, y: Floats, crowd: Ints) -> Floats:
+    """Return each point's distance to the nearest of its crowd, looking left and right."""
+    nearest = np.empty(len(x))
+    for i in range(len(x)):
+        least = np.inf
+        for way in (-1, 1):
+            j = i + way
+            while 0 <= j < len(x) and crowd[j] == crowd[i] and (x[j] - x[i]) ** 2 < least:
+                least, j = min(least, (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2), j + way
+        nearest[i] = np.sqrt(least)
+    return nearest

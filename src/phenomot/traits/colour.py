@@ -1,0 +1,88 @@
+"""The colour of each leaf, and when it turns yellow."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from phenomot.data import masks
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.table import MASK
+from phenomot.errors import InputError
+from phenomot.traits.drafts import Drafts
+from phenomot.traits.reducing import changes, only
+from phenomot.traits.sightings import Sightings
+
+#: (H, W, 3) RGB frames: by position in the clock, or all of them in order.
+Frames = Callable[[int], Bytes] | Iterable[Bytes]
+_YELLOW_HUES = (35, 70)  # degrees
+_LEAST_SATURATION, _LEAST_BRIGHTNESS = 0.25, 0.3
+_MOST_PIXELS = 4000  # of one leaf: more add nothing to a mean
+
+
+def add_colour(rows: Sightings, drafts: Drafts, frames: Frames) -> None:
+    """Add colour to each sighting, and yellowing to each leaf."""
+    colours = np.full((len(rows), 4), np.nan)
+    outlines = [None] * len(rows) if (given := rows.column(MASK)) is None else given.to_list()
+    seen = np.flatnonzero(rows.seen)
+    seen = seen[np.argsort(rows.index[seen], kind="stable")]
+    starts = np.flatnonzero(changes(rows.index[seen]))
+    pictures = _wanted(frames, rows.index[seen[starts]])
+    for picture, here in zip(pictures, np.split(seen, starts[1:]), strict=False):
+        for row in here:
+            if len(pixels := _pixels(picture, outlines[row], rows.boxes[row])):
+                colours[row] = *pixels.mean(axis=0), _yellow(pixels)
+
+    red, green, blue, yellow = colours.T
+    hue = only(_hsv(np.nan_to_num(colours[:, :3]))[:, 0], yellow >= 0)
+    drafts.observations |= {"red": red, "green": green, "blue": blue, "hue": hue}
+    drafts.observations["yellow_share"] = yellow
+    leaves = rows.by_track
+    last_green = leaves.max(only(rows.time, yellow < 0.5))[leaves.labels]
+    drafts.objects |= {
+        "hue": leaves.quantile(hue),
+        "yellow_share": yellow[rows.last],
+        "yellowing": -leaves.max(only(-rows.time, (yellow >= 0.5) & (rows.time > last_green))),
+    }
+
+
+def _wanted(frames: Frames, wanted: Ints) -> Iterator[Bytes]:
+    if callable(frames):
+        yield from map(frames, wanted.tolist())
+        return
+    numbered = enumerate(frames)
+    for index in wanted.tolist():
+        picture = next((one for at, one in numbered if at == index), None)
+        if picture is None:
+            raise InputError(
+                f"The frames end before number {index + 1}, in which there are leaves. Give the "
+                "photos that the detections were made from."
+            )
+        yield picture
+
+
+def _pixels(picture: Bytes, mask: str | None, box: Floats) -> Bytes:
+    """Return (P, 3) pixels of a mask, or of the middle half of a box."""
+    if mask is None:
+        left, top = np.maximum(box[:2] + box[2:] / 4, 0).astype(int)
+        right, bottom = np.maximum(box[:2] + box[2:] * 3 / 4 + 1, 0).astype(int)
+        pixels = picture[top:bottom, left:right].reshape(-1, 3)
+    else:
+        inside, (left, top) = masks.decode_crop(mask)
+        crop = picture[top : top + inside.shape[0], left : left + inside.shape[1]]
+        pixels = crop[inside[: crop.shape[0], : crop.shape[1]]]
+    return pixels[:: 1 + len(pixels) // _MOST_PIXELS]
+
+
+def _yellow(pixels: Bytes) -> float:
+    hue, saturation, brightness = _hsv(pixels).T
+    vivid = (saturation > _LEAST_SATURATION) & (brightness > _LEAST_BRIGHTNESS)
+    return float(np.mean(vivid & (hue >= _YELLOW_HUES[0]) & (hue <= _YELLOW_HUES[1])))
+
+
+def _hsv(colours: Bytes | Floats) -> Floats:
+    """Return (P, 3) hue in degrees, and saturation and brightness from 0 to 1."""
+    import cv2
+
+    if not len(colours):
+        return np.zeros((0, 3))
+    return np.asarray(cv2.cvtColor(colours[None].astype(np.float32) / 255, cv2.COLOR_RGB2HSV)[0])

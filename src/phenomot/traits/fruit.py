@@ -1,0 +1,67 @@
+"""Each fruit's size, and its place along the row."""
+
+import numpy as np
+
+from phenomot.data.arrays import Floats
+from phenomot.errors import InputError
+from phenomot.traits.drafts import Drafts
+from phenomot.traits.general import usual
+from phenomot.traits.reducing import Groups, only
+from phenomot.traits.sightings import DEPTH, Sightings, depths
+
+_UNCOVERED = 0.75  # the quantile of a fruit's sizes that stands for it
+
+
+def add_fruit(rows: Sightings, drafts: Drafts, odometry: Floats | None, centred: bool) -> None:
+    """Add size and position.
+
+    Args:
+        odometry: (T, 3) the camera's position in metres, if it is to be used.
+        centred: Whether the rows' centres are measured from the middle of the frame already.
+    """
+    if rows.table.geometry != "points":
+        for key, extent in zip(("width", "height"), rows.extents.T, strict=True):
+            drafts.objects[key] = usual(rows, extent, _UNCOVERED)
+    place, travel = _along_the_row(rows, centred)
+    if odometry is not None:
+        travel = 1000 * _driven(odometry, len(rows.times))
+    drafts.objects["position"] = usual(rows, place + travel[rows.index])
+    if (depth := rows.column(DEPTH)) is not None:
+        drafts.objects["depth"] = usual(rows, depths(depth, rows.by_track))
+    drafts.sequence["row_length"] = np.ptp(travel) if len(travel) else np.nan
+
+
+def _along_the_row(rows: Sightings, centred: bool) -> tuple[Floats, Floats]:
+    """Return each row's (N,) place in its frame, and the camera's (T,) travel, along the row."""
+    frames = Groups(rows.index, len(rows.times))
+    whole = rows.seen & ~rows.cut
+    onward = ~rows.starts & whole & np.roll(whole, 1) & (rows.index == np.roll(rows.index, 1) + 1)
+    moves = rows.centres - np.roll(rows.centres, 1, axis=0)
+    steps = -np.column_stack([frames.quantile(only(move, onward)) for move in moves.T])
+    known = np.flatnonzero(np.isfinite(steps).all(axis=1))
+    centres = rows.centres
+    if not centred and rows.table.facts.size is not None:
+        centres = centres - rows.stretch @ np.divide(rows.table.facts.size, 2)
+    if not len(known):
+        return centres[:, 0], np.zeros(frames.count)
+
+    # The row runs across or down the frame. Where no fruit is in view, the camera keeps its pace.
+    axis = np.abs(steps[known]).sum(axis=0).argmax()
+    elapsed = np.diff(rows.times, prepend=0)
+    pace = np.interp(rows.times, rows.times[known], steps[known, axis] / elapsed[known])
+    travel = np.cumsum(pace * elapsed)
+    sign = 1 if travel.max() >= -travel.min() else -1
+    return sign * centres[:, axis], sign * travel
+
+
+def _driven(odometry: Floats, frames: int) -> Floats:
+    """Return (T,) metres along the line from the camera's first position to its farthest."""
+    if np.shape(odometry) != (frames, 3):
+        raise InputError(
+            f"The odometry has shape {np.shape(odometry)}. Give x, y and z in metres for each of "
+            f"the {frames} frames."
+        )
+    moved = odometry - odometry[0]
+    farthest = moved[np.nan_to_num(np.linalg.norm(moved, axis=1)).argmax()]
+    driven: Floats = moved @ farthest / max(float(np.linalg.norm(farthest)), 1e-9)
+    return driven

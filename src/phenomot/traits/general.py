@@ -1,0 +1,153 @@
+"""The measures that every subject has: when it was seen, how large, of which class, how many."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.data.table import CONFIDENCE
+from phenomot.traits import shapes
+from phenomot.traits.counting import count_interval
+from phenomot.traits.drafts import Drafts
+from phenomot.traits.naming import Draft
+from phenomot.traits.reducing import Groups, only
+from phenomot.traits.regions import Regions
+from phenomot.traits.sightings import Sightings
+
+_DOUBTFUL = 0.9
+_PLANT = "plant"  # the input's own column
+
+
+@dataclass(frozen=True, eq=False)
+class Homes:
+    """The plant or arena of each track.
+
+    Attributes:
+        key: "plant" or "arena".
+        names: (P,) their names.
+        of_track: (K,) each track's position in `names`.
+    """
+
+    key: str
+    names: pl.Series
+    of_track: Ints
+
+
+def homes_of(rows: Sightings, regions: Regions | None, leaves: bool) -> Homes | None:
+    """Return where each track lives. Leaves always have a plant."""
+    key = "plant" if leaves else "arena"
+    if regions and (homes := regions.homes(rows.table)):
+        middles = np.column_stack([rows.by_track.quantile(axis) for axis in rows.pixel_centres.T])
+        return Homes(key, pl.Series([one.name for one in homes]), regions.nearest(homes, middles))
+    if not leaves:
+        return None
+    if (given := rows.column(_PLANT)) is None:
+        return Homes(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
+    voted = vote(rows, given.cast(pl.String), np.ones(len(rows)))[0].fill_null("unknown")
+    names = sorted(voted.unique(), key=lambda name: (len(name), name))
+    of_track = voted.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
+    return Homes(key, pl.Series(names, dtype=pl.String), of_track)
+
+
+def vote(rows: Sightings, labels: pl.Series, weights: Floats) -> tuple[pl.Series, Floats]:
+    """Return each track's heaviest label, and its share. A tie goes to the first by name."""
+    ballots = pl.DataFrame({"k": rows.by_track.labels, "label": labels, "weight": weights})
+    won = (
+        ballots.lazy()
+        .filter(pl.col("label").is_not_null())
+        .group_by("k", "label")
+        .sum()
+        .sort("k", "weight", "label", descending=[False, True, False])
+        .group_by("k")
+        .agg(pl.first("label"), pl.first("weight") / pl.sum("weight"))
+    )
+    every = pl.LazyFrame({"k": np.arange(len(rows.ids))})
+    result = every.join(won, "k", "left", maintain_order="left").collect()
+    return result["label"], result["weight"].to_numpy()
+
+
+def basics(rows: Sightings, homes: Homes | None) -> Drafts:
+    """Start the tables."""
+    frames, labels, first, last = (
+        rows.table.clock.frames,
+        rows.by_track.labels,
+        rows.first,
+        rows.last,
+    )
+    home = {homes.key: homes.names[homes.of_track]} if homes else {}
+    drafts = Drafts()
+    drafts.observations = {
+        "frame": frames[rows.index],
+        "time": rows.time,
+        "track": rows.ids[labels],
+        "status": rows.table.rows["status"][rows.source].fill_null("observed"),
+        **{key: names[labels] for key, names in home.items()},
+        "cx": rows.centres[:, 0],
+        "cy": rows.centres[:, 1],
+    }
+    if rows.table.geometry != "points":
+        drafts.observations["area"], drafts.observations["length"] = shapes.sizes(rows)
+    given = rows.column(CONFIDENCE)
+    confidence = np.full(len(rows), np.nan) if given is None else given.to_numpy()
+    drafts.objects = {
+        "track": rows.ids,
+        **home,
+        **_classes(rows, drafts),
+        "first_frame": frames[rows.index[first]],
+        "last_frame": frames[rows.index[last]],
+        "first_seen": rows.time[first],
+        "last_seen": rows.time[last],
+        "duration": rows.time[last] - rows.time[first],
+        "sightings": rows.by_track.sum(rows.seen),
+        "weakest_link": -rows.by_track.max(-confidence),
+    }
+    low, high = count_interval(rows, confidence)
+    drafts.sequence = {
+        "frames": len(frames),
+        "duration": rows.times[-1:].sum(),
+        "count": len(rows.ids),
+        "count_low": low,
+        "count_high": high,
+        "doubtful_links": None if given is None else np.count_nonzero(confidence < _DOUBTFUL),
+        "rejected_rows": len(rows.table) - len(rows),
+    }
+    return drafts
+
+
+def timeline(rows: Sightings, plants: Homes | None = None) -> tuple[Draft, Groups]:
+    """Start the table of frames, once for each plant if there are any; and group rows by it."""
+    frames, copies = len(rows.times), len(plants.names) if plants else 1
+    cell = rows.index + frames * plants.of_track[rows.by_track.labels] if plants else rows.index
+    cells = Groups(cell, frames * copies)
+    draft: Draft = {"frame": np.tile(rows.table.clock.frames, copies)}
+    draft["time"] = np.tile(rows.times, copies)
+    if (dates := rows.dates(draft["time"])) is not None:
+        draft["date"] = dates
+    if plants:
+        draft["plant"] = plants.names[np.repeat(np.arange(copies), frames)]
+    draft["visible_count"] = cells.sum(rows.seen)
+    draft["cumulative_count"] = cells.sum(rows.starts).reshape(copies, frames).cumsum(1).ravel()
+    return draft, cells
+
+
+def usual(rows: Sightings, values: Floats, level: float = 0.5) -> Floats:
+    """Return a quantile of each track's values, from boxes that the frame does not cut if any."""
+    whole = rows.seen & ~rows.cut
+    always_cut = rows.by_track.sum(whole) == 0
+    return rows.by_track.quantile(
+        only(values, whole | (rows.seen & always_cut[rows.by_track.labels])), level
+    )
+
+
+def _classes(rows: Sightings, drafts: Drafts) -> Draft:
+    """Vote on each track's class. A large, sure sighting shows it better than a glimpse."""
+    if (labels := rows.column("class")) is None:
+        return {"class": [None] * len(rows.ids), "class_share": np.full(len(rows.ids), np.nan)}
+    scores = np.nan_to_num(rows.table.scores[rows.source], nan=1.0).clip(1e-3)
+    area = np.maximum(rows.boxes[:, 2] * rows.boxes[:, 3], 1)
+    voted, share = vote(rows, labels, scores * area * (rows.seen + 1e-9))
+    counts = voted.drop_nulls().value_counts(name="count").sort("label")
+    shares = counts["count"].to_numpy() / len(voted)
+    drafts.others["classes"] = {"class": counts["label"], "count": counts["count"], "share": shares}
+    return {"class": voted, "class_share": share}

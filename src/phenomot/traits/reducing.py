@@ -1,0 +1,74 @@
+"""Statistics of rows in groups, such as a track's sightings. NaN values are left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from phenomot.data.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """`count` groups, and the (N,) group of each row. A statistic is (count,), NaN if empty."""
+
+    labels: Ints
+    count: int
+
+    def sum(self, values: ArrayLike) -> Floats:
+        """Return each group's sum; 0 if it is empty."""
+        return np.bincount(self.labels, np.where(np.isnan(values), 0, values), self.count) * 1.0
+
+    def mean(self, values: Floats, weights: ArrayLike = 1.0) -> Floats:
+        """Return each group's weighted mean."""
+        return self.sum(values * weights) / self.sum(np.where(np.isnan(values), 0, weights))
+
+    def max(self, values: Floats) -> Floats:
+        """Return each group's largest value."""
+        largest = np.full(self.count, np.nan)
+        np.fmax.at(largest, self.labels, values)
+        return largest
+
+    def quantile(self, values: Floats, level: float = 0.5) -> Floats:
+        """Return each group's median, or another quantile."""
+        rows = pl.DataFrame([pl.Series("g", self.labels), pl.Series("v", values, nan_to_null=True)])
+        found = rows.group_by("g").agg(pl.col("v").quantile(level, "linear"))
+        result = np.full(self.count, np.nan)
+        result[found["g"].to_numpy()] = found["v"].to_numpy()
+        return result
+
+    def slope(self, x: Floats, y: Floats) -> Floats:
+        """Return each group's least-squares slope of `y` on `x`."""
+        x = np.where(np.isnan(y), np.nan, x)
+        x = x - self.mean(x)[self.labels]
+        return self.sum(x * y) / self.sum(x * x)
+
+
+def only(values: ArrayLike, keep: Bools) -> Floats:
+    """Return values with NaN wherever `keep` is false."""
+    return np.where(keep, values, np.nan)
+
+
+def changes(values: ArrayLike) -> Bools:
+    """Return which rows differ from the row before. The first one does."""
+    given = np.asarray(values)
+    differs = np.ones(len(given), np.bool_)
+    differs[1:] = given[1:] != given[:-1]
+    return differs
+
+
+def latest(marked: Bools) -> Ints:
+    """Return for each row the last marked row up to it; 0 where there is none."""
+    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
+
+
+def without_flicker(states: Bools, fresh: Bools, least: int) -> Bools:
+    """Let runs of fewer than `least` rows keep the state before them.
+
+    `fresh` marks the rows that start a track or stretch. Its first and last runs always stand.
+    """
+    starts = np.flatnonzero(changes(states) | fresh)
+    lengths = np.diff(starts, append=len(states))
+    stands = (lengths >= least) | fresh[starts] | np.append(fresh, True)[starts + lengths]
+    return np.repeat(states[starts][latest(stands)], lengths)

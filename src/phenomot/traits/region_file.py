@@ -1,0 +1,151 @@
+"""The regions file: JSON that can be written by hand."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, product
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from phenomot.errors import InputError
+from phenomot.formats import atomic
+from phenomot.traits.regions import Kind, Region, Regions
+
+_FORMAT = 1
+_SHAPES = ("box", "circle", "polygon", "line")
+Point = tuple[float, float]
+Cells = Annotated[int, Field(ge=1, le=200)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class _Entry(_Strict):
+    name: str | None = None
+    kind: Kind
+    box: tuple[float, float, PositiveFloat, PositiveFloat] | None = None
+    circle: tuple[float, float, PositiveFloat] | None = None
+    polygon: Annotated[list[Point], Field(min_length=3)] | None = None
+    line: tuple[Point, Point] | None = None
+    grid: tuple[Cells, Cells] | None = None
+    sequences: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if sum(getattr(self, shape) is not None for shape in _SHAPES) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_SHAPES)}")
+        if (self.kind == "line") != (self.line is not None):
+            raise ValueError('the kind "line" and the shape "line" go together')
+        if self.line and self.line[0] == self.line[1]:
+            raise ValueError("a line needs two points that differ")
+        if self.grid and not self.box:
+            raise ValueError("only a box can be split into a grid")
+        return self
+
+    def regions(self, number: int) -> Iterator[Region]:
+        name = self.name or f"{self.kind}{number}"
+        if self.box and self.grid:
+            x, y, width, height = self.box
+            width, height = width / self.grid[0], height / self.grid[1]
+            for row, column in product(range(self.grid[1]), range(self.grid[0])):
+                cell = f"{f'{self.name}-' if self.name else ''}{_letters(row)}{column + 1}"
+                yield Region.box(
+                    cell, self.kind, x + column * width, y + row * height, width, height
+                )
+        elif self.box:
+            yield Region.box(name, self.kind, *self.box)
+        elif self.circle:
+            yield Region.circle(name, self.kind, *self.circle)
+        else:
+            yield Region(name, self.kind, np.array(self.polygon or self.line, np.float64))
+
+
+class _File(_Strict):
+    format_version: int = _FORMAT
+    size: tuple[PositiveInt, PositiveInt] | None = None
+    regions: list[_Entry]
+
+
+def read_regions(path: str | os.PathLike[str]) -> Regions:
+    """Read a regions file."""
+    try:
+        written = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: not JSON ({error}). Correct it; see docs/traits.md.") from error
+    if not isinstance(written, dict):
+        raise InputError(f'{path}: holds no "regions". Write {{"regions": [...]}}.')
+    if isinstance(version := written.get("format_version"), int) and version > _FORMAT:
+        raise InputError(
+            f"{path}: written in format {version}, and this release reads up to {_FORMAT}. "
+            "Upgrade phenomot."
+        )
+    try:
+        file = _File.model_validate(written)
+    except ValidationError as error:
+        faults = "; ".join(_fault(one["loc"], one["msg"]) for one in error.errors()[:3])
+        raise InputError(f"{path}: {faults}.") from None
+    regions, numbers = [], Counter[str]()
+    for entry in file.regions:
+        numbers[entry.kind] += 1
+        regions += [
+            replace(r, sequences=entry.sequences) for r in entry.regions(numbers[entry.kind])
+        ]
+    _check_names(regions, path)
+    return Regions(regions, file.size, str(path))
+
+
+def write_regions(regions: Regions, path: str | os.PathLike[str]) -> None:
+    """Write a regions file, one region to a line."""
+    entries = ",\n".join(f"  {json.dumps(_entry(r), ensure_ascii=False)}" for r in regions.regions)
+    head = f'"format_version": {_FORMAT}, "size": {json.dumps(regions.size)}'
+    atomic.write_text(path, f'{{{head}, "regions": [\n{entries}\n]}}\n')
+
+
+def _entry(region: Region) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": region.name, "kind": region.kind}
+    if region.is_round:
+        middle = region.outline.mean(axis=0)
+        entry["circle"] = np.round([*middle, np.hypot(*region.outline[0] - middle)], 3).tolist()
+    else:
+        entry["line" if region.kind == "line" else "polygon"] = region.outline.round(3).tolist()
+    return entry | ({"sequences": region.sequences} if region.sequences else {})
+
+
+def _check_names(regions: list[Region], path: object) -> None:
+    """Refuse two regions that would share a row in some sequence's tables."""
+    alike: dict[tuple[str, str], list[set[str]]] = {}
+    for one in regions:
+        if one.kind not in ("exit", "ignore"):
+            kind = "pot" if one.kind == "arena" else one.kind
+            alike.setdefault((kind, one.name), []).append(set(one.sequences))
+    for (_, name), owners in alike.items():
+        if any(not a or not b or a & b for a, b in combinations(owners, 2)):
+            raise InputError(f"{path}: two regions are named '{name}'. Give each its own name.")
+
+
+def _fault(place: tuple[int | str, ...], message: str) -> str:
+    where = [str(part) for part in place]
+    if len(place) > 1 and place[0] == "regions" and isinstance(place[1], int):
+        where = [f"region {place[1] + 1}", *where[2:3]]
+    return f"{', '.join(where)}: {message.removeprefix('Value error, ')}"
+
+
+def _letters(row: int) -> str:
+    """Return A to Z, then AA, as the rows of a well plate are named."""
+    return (_letters(row // 26 - 1) if row >= 26 else "") + chr(ord("A") + row % 26)

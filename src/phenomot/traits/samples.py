@@ -1,0 +1,195 @@
+"""The sample sheet: what each sequence shows, and settings of its own."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from phenomot import formats
+from phenomot.data.dates import parse_dates
+from phenomot.data.table import LINE
+from phenomot.errors import InputError
+from phenomot.formats.spreadsheet import plain
+from phenomot.traits import SUBJECTS
+from phenomot.traits.naming import describe
+
+Row = dict[str, Any]
+HAND_COUNT = "hand_count"
+_NAMES = ("sequence", "name", "file", "filename", "video", "folder", "sample")  # best first
+_HOMES = ("plant", "pot", "arena", "well")
+_NUMBERS = ("mm_per_pixel", "fps", "population", HAND_COUNT)
+_SETTINGS = ("mm_per_pixel", "fps", "interval", "start", "population", "subject")
+_SUFFIX = re.compile(
+    r"\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|mp4|avi|mov|mkv|m4v|webm|mts|tiff?)$"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A sample sheet.
+
+    Attributes:
+        source: Its file.
+        rows: Each has `sequence` and `_line`, then settings and the user's own facts.
+        facts: The names of the user's own columns.
+        home: The column that tells the plants or arenas of one sequence apart, if any.
+    """
+
+    source: str
+    rows: Sequence[Row]
+    facts: Sequence[str]
+    home: str | None = None
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """Return the settings that the sheet gives one sequence."""
+        agreed = _agreed(self._rows_of(name), _SETTINGS)
+        return {key: value for key, value in agreed.items() if value is not None}
+
+    def hand_count(self, name: str) -> float | None:
+        """Return what was counted by hand in one sequence."""
+        count: float | None = _agreed(self._rows_of(name), [HAND_COUNT])[HAND_COUNT]
+        return count
+
+    def about(self, name: str, home: str | None = None) -> Row:
+        """Return the facts about a sequence, or about one of its plants or arenas.
+
+        A fact on which its rows differ is None. One named like a trait starts with "sample_".
+        """
+        rows = self._rows_of(name)
+        if home is not None and self.home and len(rows) > 1:
+            rows = [row for row in rows if _loose(row[self.home] or home) == _loose(home)]
+        agreed = _agreed(rows, self.facts)
+        return {f"sample_{k}" if describe(k).trait != "sample" else k: v for k, v in agreed.items()}
+
+    def problems(self, names: Iterable[str]) -> list[str]:
+        """List sequences without a row, names in several rows, and rows without a sequence."""
+        found = {name: self._rows_of(name) for name in names}
+        used = {row[LINE] for rows in found.values() for row in rows}
+        faults = {
+            "no row for {}. Measured without the sheet's facts and settings": [
+                f"'{name}'" for name, rows in found.items() if not rows
+            ],
+            "several rows for {}. Cells in which they differ are left empty": [
+                f"'{name}' (lines {', '.join(str(row[LINE]) for row in rows)})"
+                for name, rows in found.items()
+                if self._doubled(rows)
+            ],
+            "no sequence for {}. Check the spelling": [
+                f"'{row['sequence'] or ''}' (line {row[LINE]})"
+                for row in self.rows
+                if row[LINE] not in used
+            ],
+        }
+        return [
+            f"{self.source}: {text.format(', '.join(listed))}."
+            for text, listed in faults.items()
+            if listed
+        ]
+
+    def _doubled(self, rows: list[Row]) -> bool:
+        homes = {_loose(row[self.home] or "") for row in rows} if self.home else {""}
+        clash = any(len({row.get(key) for row in rows} - {None}) > 1 for key in _SETTINGS)
+        return len(rows) > len(homes) or clash
+
+    def _rows_of(self, name: str) -> list[Row]:
+        """Return the rows with exactly this name, or else with it as people also write it."""
+        alike = self._by_name.get(_loose(name), [])
+        exact = unicodedata.normalize("NFC", name)
+        return [row for row in alike if row["sequence"] == exact] or alike
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Row]]:
+        grouped: dict[str, list[Row]] = {}
+        for row in self.rows:
+            grouped.setdefault(_loose(row["sequence"] or ""), []).append(row)
+        return grouped
+
+
+def read_samples(
+    path: str | os.PathLike[str], *, decimal: str | None = None, date_order: str | None = None
+) -> Samples:
+    """Read a sample sheet from CSV or Excel.
+
+    Args:
+        decimal: "point" or "comma", where the numbers leave it open.
+        date_order: "dmy", "mdy" or "ymd", where the dates leave it open.
+    """
+    table = formats.read_table(path, expect=["sequence", *_SETTINGS, HAND_COUNT])
+    given = [name for name in table.columns if name != LINE]
+    if not given or table.is_empty():
+        raise InputError(f"{path}: has no rows. Give a column 'sequence', and a row for each.")
+    named = {plain(name): name for name in reversed(given)}
+    key = next((named[name] for name in _NAMES if name in named), given[0])
+    if key in (*_SETTINGS, HAND_COUNT):
+        raise InputError(f"{path}: no column names the sequences. Add one called 'sequence'.")
+    numbers = [name for name in _NUMBERS if name in given]
+    if numbers:
+        table = formats.to_numbers(table, numbers, path, whole=["population"], decimal=decimal)
+    rows = table.rename({key: "sequence"}).to_dicts()
+    _tidy_settings(rows, path, date_order)
+    facts = [name for name in given if name not in (key, *_SETTINGS, HAND_COUNT)]
+    home = next((named[name] for name in _HOMES if named.get(name) in facts), None)
+    return Samples(str(path), rows, facts, home)
+
+
+def _tidy_settings(rows: list[Row], path: object, date_order: str | None) -> None:
+    """Check the settings, and write subjects and dates in one way."""
+
+    def refuse(row: Row, key: str, remedy: str) -> InputError:
+        return InputError(f"{path}, line {row[LINE]}: {key} is '{row[key]}'. {remedy}.")
+
+    for row in rows:
+        for key in _NUMBERS:
+            if row.get(key) is not None and not (
+                row[key] > 0 or (key, row[key]) == (HAND_COUNT, 0)
+            ):
+                raise refuse(row, key, "Give a number above zero, or leave the cell empty")
+        if row.get("fps") and row.get("interval"):
+            raise refuse(row, "interval", "Give either fps or interval, not both")
+        if subject := row.get("subject"):
+            if subject.lower() not in SUBJECTS:
+                raise refuse(row, "subject", f"Choose from: {', '.join(SUBJECTS)}")
+            row["subject"] = subject.lower()
+    dated = [row for row in rows if row.get("start")]
+    try:
+        dates = parse_dates([row["start"] for row in dated], date_order)
+    except InputError as error:
+        raise InputError(f"{path}, column start: {error}") from None
+    for row, date in zip(dated, dates, strict=True):
+        if date is None:
+            raise refuse(row, "start", "Write a date such as 2025-05-01 09:00")
+        row["start"] = date.isoformat()
+
+
+def _agreed(rows: Sequence[Row], keys: Iterable[str]) -> Row:
+    values = {key: {row.get(key) for row in rows} - {None} for key in keys}
+    return {key: given.pop() if len(given) == 1 else None for key, given in values.items()}
+
+
+def _loose(name: str) -> str:
+    """Return a name without its folders, file type and letter case, or a number's padding."""
+    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").rstrip("/")
+    name = _SUFFIX.sub("", name.rpartition("/")[2])
+    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", name)
+
+
+def joined(table: pl.DataFrame, samples: Samples) -> pl.DataFrame:
+    """Return a table with the sheet's facts after its column `sequence`. No row is lost."""
+    keys = table.select(
+        "sequence", home=pl.coalesce(pl.col("^(plant|arena)$"), pl.lit(None, pl.String))
+    )
+    distinct = keys.unique(maintain_order=True)
+    names = list(samples.about(""))
+    facts = [list(samples.about(*key).values()) for key in distinct.iter_rows()]
+    rows = keys.join(
+        distinct.with_row_index(), keys.columns, "left", nulls_equal=True, maintain_order="left"
+    )
+    if not names:
+        return table
+    added = pl.DataFrame(facts, dict.fromkeys(names, pl.String), orient="row")[rows["index"]]
+    return table[:, :1].hstack(added).hstack(table[:, 1:])

@@ -1,0 +1,118 @@
+"""From pixels to millimetres on one flat surface."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from phenomot.data import Detections
+from phenomot.data.arrays import Bytes, Floats
+from phenomot.errors import InputError
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """The scale of a sequence's frames.
+
+    Attributes:
+        matrix: (3, 3) the homography from pixels to millimetres.
+        mm_per_pixel: The scale in one number; under perspective, that at the marker.
+    """
+
+    matrix: Floats
+    mm_per_pixel: float
+
+    @classmethod
+    def uniform(cls, mm_per_pixel: float) -> Self:
+        """Return a scale that is the same all over the frame."""
+        if not 0 < mm_per_pixel < np.inf:
+            raise InputError(f"The scale must be above zero, not {mm_per_pixel} mm per pixel.")
+        return cls(np.diag([mm_per_pixel, mm_per_pixel, 1.0]), float(mm_per_pixel))
+
+    @classmethod
+    def from_points(cls, first: Sequence[float], second: Sequence[float], mm: float) -> Self:
+        """Return the scale at which two pixels (x, y) lie `mm` apart."""
+        pixels = float(np.hypot(*np.subtract(first, second)))
+        if not pixels > 0:
+            raise InputError(
+                f"The scale's two points are both {tuple(first)}. Give two that differ."
+            )
+        return cls.uniform(mm / pixels)
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """As `from_points`, from "x1,y1,x2,y2,mm"."""
+        try:
+            x1, y1, x2, y2, mm = map(
+                float, re.split(r"[\s,;]+", text.strip().removesuffix("mm").strip())
+            )
+        except ValueError:
+            raise InputError(
+                f"'{text}' is not two points and their distance. Write x1,y1,x2,y2,mm, such as "
+                "120,80,620,80,100."
+            ) from None
+        return cls.from_points((x1, y1), (x2, y2), mm)
+
+    @classmethod
+    def from_marker(cls, image: Bytes, side_mm: float) -> Self:
+        """Return the scale of the plane in which a printed ArUco marker lies.
+
+        `image` is (H, W, 3) RGB or (H, W) grey, and `side_mm` the side of the black square.
+        """
+        from phenomot.traits.marker import find_marker, rectifying
+
+        corners = find_marker(image)
+        pixels = float(np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).mean())
+        flat = cls.uniform(side_mm / pixels)
+        matrix = rectifying(corners, side_mm)
+        return flat if matrix is None else cls(matrix, flat.mm_per_pixel)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Undo `to_json`."""
+        if stored["format_version"] > _FORMAT:
+            raise InputError("The scale was stored by a later release. Upgrade phenomot.")
+        return cls(np.array(stored["matrix"], np.float64), stored["mm_per_pixel"])
+
+    def to_json(self) -> dict[str, Any]:
+        """Return plain values, with a format version."""
+        matrix = self.matrix.tolist()
+        return {"format_version": _FORMAT, "matrix": matrix, "mm_per_pixel": self.mm_per_pixel}
+
+    def apply(self, points: Floats) -> Floats:
+        """Return (N, 2) pixels in millimetres; NaN beyond the plane's horizon."""
+        placed: Floats = points @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        return placed / self._divisor(points)[:, None] if self.matrix[2, :2].any() else placed
+
+    def stretch(self, points: Floats) -> Floats:
+        """Return (N, 2, 2) how a small step in pixels at each point maps to millimetres."""
+        linear, tilt = self.matrix[:2, :2], self.matrix[2, :2]
+        if not tilt.any():
+            return np.broadcast_to(linear, (len(points), 2, 2))
+        return (linear - self.apply(points)[..., None] * tilt) / self._divisor(points)[
+            :, None, None
+        ]
+
+    def _divisor(self, points: Floats) -> Floats:
+        divisor = points @ self.matrix[2, :2] + self.matrix[2, 2]
+        return np.where(divisor > 0, divisor, np.nan)
+
+
+def scale_of(table: Detections, scale: Scale | None) -> Scale | None:
+    """Return `scale`, or else the one among the table's facts."""
+    given = table.facts.mm_per_pixel
+    return scale or (Scale.uniform(given) if given else None)
+
+
+def top_speed_in_pixels(speed: float, found: Detections, scale: Scale | None = None) -> float:
+    """Turn a speed in the tables' unit of length into one in pixels, where pixels are smallest."""
+    if (scale := scale_of(found, scale)) is None:
+        return speed
+    centres = found.centres[found.usable][:: 1 + len(found) // 1000]
+    stretch = scale.stretch(centres)
+    sizes = np.linalg.svd(stretch[np.isfinite(stretch).all(axis=(1, 2))], compute_uv=False)
+    return speed / float(sizes.min(initial=scale.mm_per_pixel))
