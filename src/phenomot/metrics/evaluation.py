@@ -11,10 +11,12 @@ from phenomot.metrics.graph import Graph
 from phenomot.metrics.protocol import Geometry, Protocol, Rules
 from phenomot.metrics.scores import Scores
 
+Tables = Detections | Sequence[Detections]
+
 
 def evaluate(
-    truth: Detections | Sequence[Detections],
-    tracks: Detections | Sequence[Detections],
+    truth: Tables,
+    tracks: Tables,
     *,
     geometry: Geometry | None = None,
     distance: float | None = None,
@@ -37,15 +39,7 @@ def evaluate(
     Returns:
         The scores. For lists they are pooled, and each sequence's own are under `sequences`.
     """
-    truths = [truth] if isinstance(truth, Detections) else list(truth)
-    tracked = [tracks] if isinstance(tracks, Detections) else list(tracks)
-    if not all(isinstance(table, Detections) for table in (*truths, *tracked)):
-        raise InputError("evaluate takes tables, not paths or arrays. Use phenomot.read first.")
-    if len(truths) != len(tracked) or not truths:
-        raise InputError(
-            f"There is truth for {len(truths)} sequence(s) and there are tracks for "
-            f"{len(tracked)}. Give one of each for every sequence."
-        )
+    truths, tracked = listed(truth, tracks)
     chosen = None if only_class is None else str(only_class)
     protocol = Protocol(geometry, distance, chosen, rules, threshold).settled(truths, tracked)
     counts = [
@@ -58,6 +52,20 @@ def evaluate(
         for name, one in zip(_names(truths, tracked), counts, strict=True)
     }
     return Scores(_scores(counts, protocol, pooled=True), sequences=each)
+
+
+def listed(truth: Tables, tracks: Tables) -> tuple[list[Detections], list[Detections]]:
+    """Return both sides as equally long lists of sequences."""
+    truths = [truth] if isinstance(truth, Detections) else list(truth)
+    tracked = [tracks] if isinstance(tracks, Detections) else list(tracks)
+    if not all(isinstance(table, Detections) for table in (*truths, *tracked)):
+        raise InputError("Scoring takes tables, not paths or arrays. Use phenomot.read first.")
+    if len(truths) != len(tracked) or not truths:
+        raise InputError(
+            f"There is truth for {len(truths)} sequence(s) and there are tracks for "
+            f"{len(tracked)}. Give one of each for every sequence."
+        )
+    return truths, tracked
 
 
 def _count(graph: Graph, threshold: float) -> dict[str, Any]:

@@ -29,7 +29,7 @@ DISTRACTORS = {"mot17": ["2", "7", "8", "12"], "mot20": ["2", "7", "8", "12", "6
 
 _REJECTED = pl.col("status").eq_missing("rejected")
 # In ground truth a score of 0 is a mark. In a tracker's result, which has a status, it is a score.
-_IGNORED = pl.col("score").eq_missing(0) & pl.col("status").is_null()
+IGNORED = pl.col("score").eq_missing(0) & pl.col("status").is_null()
 
 
 @dataclass(frozen=True)
@@ -92,21 +92,25 @@ class Protocol:
 
     def graph(self, truth: Detections, tracks: Detections) -> Graph:
         """Return the rows that count, joined where they are similar."""
+        return self.paired(truth, tracks)[2]
+
+    def paired(self, truth: Detections, tracks: Detections) -> tuple[Detections, Detections, Graph]:
+        """Return the rows of both sides that count, sorted by frame, and their graph."""
         _check_identified(truth, tracks)
-        truth, tracks = self._shaped(truth), self._shaped(tracks.tracked())
+        truth, tracks = self.shaped(truth), self.shaped(tracks.tracked())
         if self.only_class and tracks.rows["class"].null_count() < len(tracks):
             tracks = tracks.filter(pl.col("class") == self.only_class)
         if self.rules:
             tracks = tracks.filter(~self._on_distractors(truth, tracks, DISTRACTORS[self.rules]))
-        truth = truth.tracked().filter(~_IGNORED)
+        truth = truth.tracked().filter(~IGNORED)
         if self.scored_class:
             truth = truth.filter(pl.col("class") == self.scored_class)
         graph = self._joined(truth, tracks)
         _check_unique(truth, graph.truth, "The truth")
         _check_unique(tracks, graph.tracks, "The tracks")
-        return graph
+        return truth, tracks, graph
 
-    def _shaped(self, table: Detections) -> Detections:
+    def shaped(self, table: Detections) -> Detections:
         """Keep the rows that can be compared, sorted by frame and otherwise in their order."""
         table = table.filter(~_REJECTED & pl.Series(table.usable))
         if self.geometry == "masks" and len(table):
@@ -117,14 +121,16 @@ class Protocol:
             return table
         return table.with_rows(table.rows.sort("frame", maintain_order=True))
 
-    def _joined(self, truth: Detections, tracks: Detections) -> Graph:
+    def similar(self, truth: Detections, tracks: Detections) -> similarity.Similar:
+        """Return the pairs of rows that resemble each other, in two tables from `shaped`."""
         if self.distance is not None:
-            similar = similarity.of_points(truth, tracks, self.distance)
-        elif self.geometry == "masks" and len(truth) and len(tracks):
-            similar = similarity.of_masks(truth, tracks)
-        else:
-            similar = similarity.of_boxes(truth, tracks)
-        return Graph.of(truth, tracks, similar)
+            return similarity.of_points(truth, tracks, self.distance)
+        if self.geometry == "masks" and len(truth) and len(tracks):
+            return similarity.of_masks(truth, tracks)
+        return similarity.of_boxes(truth, tracks)
+
+    def _joined(self, truth: Detections, tracks: Detections) -> Graph:
+        return Graph.of(truth, tracks, self.similar(truth, tracks))
 
     def _on_distractors(self, truth: Detections, tracks: Detections, classes: list[str]) -> Bools:
         graph = self._joined(truth, tracks)
@@ -177,7 +183,7 @@ def _name(table: Detections, role: str = "A table") -> str:
 
 
 def _check_identified(truth: Detections, tracks: Detections) -> None:
-    unnamed = len(truth.rows.filter(pl.col("track").is_null() & ~_REJECTED & ~_IGNORED))
+    unnamed = len(truth.rows.filter(pl.col("track").is_null() & ~_REJECTED & ~IGNORED))
     if unnamed and not _has_ids(truth):
         raise InputError(
             f"{_name(truth, 'The truth')}: no row has an identity (an id of -1 means none). "
