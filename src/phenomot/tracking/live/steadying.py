@@ -1,0 +1,111 @@
+"""The motion that all objects share, up to the present frame.
+
+The offline search runs on the last few frames only, and its verdict on the newest one is taken.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.tracking.auto.records import FRAME, ROW, TURNED, Records
+from phenomot.tracking.auto.scene import Scene, _fill, _meet_neighbours
+from phenomot.tracking.auto.shared_motion import find_shared_motion, measure_noise, prior_noise
+from phenomot.tracking.live.state import BARRED, State
+
+_WINDOW = 4  # frames
+_FEWEST_LINKS = 8  # from which the noise can be measured
+_PRIOR_LINKS, _CALIBRATED_LINKS, _MOST_LINKS = 4.0, 100.0, 600.0
+_SETTLED_EVERY = 8  # frames between measurements, once there are `_MOST_LINKS`
+_NO_GUESS = np.zeros((0, 2, 3))
+
+
+@dataclass
+class _Past:
+    """One frame: its boxes from left to right, their tracks' serials, and guesses from pixels."""
+
+    boxes: Floats
+    tick: float
+    guesses: Floats
+    serials: Ints
+
+
+class Steadier:
+    """Lays out each frame, finds its shared motion, and keeps measuring how objects differ.
+
+    Attributes:
+        noise: (1,) NOISE record.
+        scene: The last frames. The newest is `scene.frames[-1]`.
+        place: (N,) the scene row of each detection of the newest frame; -1 if it takes no part.
+    """
+
+    def __init__(self) -> None:
+        self.noise = prior_noise()
+        self.scene: Scene | None = None
+        self.place: Ints = np.zeros(0, np.int64)
+        self._order: Ints = np.zeros(0, np.int64)
+        self._links = _PRIOR_LINKS
+        self._past: deque[_Past] = deque(maxlen=_WINDOW)
+        self._turns, self._frames = 0.0, 0.0
+
+    def start_from(self, noise: Records) -> None:
+        """Take the noise that an earlier run measured."""
+        self.noise, self._links = noise.copy(), _CALIBRATED_LINKS
+        self._turns, self._frames = float(noise["turns"][0]) * 20, 20.0
+
+    def see(self, state: State) -> Scene | None:
+        """Add the frame at hand. There is no scene while the last frames are all empty."""
+        frame, past = state.frame, self._past
+        self._order = np.flatnonzero(state.owner != BARRED)
+        boxes = frame.boxes[self._order]
+        self._order = self._order[np.argsort(boxes[:, 0] + boxes[:, 2] / 2)]
+        tick = past[-1].tick + frame.ticks if past else 0.0
+        guesses = _NO_GUESS if frame.camera is None else frame.camera
+        past.append(_Past(frame.boxes[self._order], tick, guesses, self._order))
+        self.scene = scene = self._lay_out(state)
+        self.place = np.full(len(frame.boxes), -1)
+        if scene is not None:
+            find_shared_motion(scene, self.noise)
+            self.place[self._order] = np.arange(scene.frames["first"][-1], len(scene.rows))
+        return scene
+
+    def learn(self, state: State) -> None:
+        """Take the frame's matches into the running estimate of the noise."""
+        owner, scene = state.owner[self._order], self.scene
+        self._past[-1].serials = state.tracks["serial"][owner] * (owner >= 0)
+        if scene is None or (self._links >= _MOST_LINKS and state.number % _SETTLED_EVERY):
+            return
+        serials, rows = np.concatenate([past.serials for past in self._past]), scene.rows
+        order = np.argsort(serials, kind="stable")
+        earlier, later = order[:-1], order[1:]
+        linked = (serials[earlier] == serials[later]) & (serials[later] > 0)
+        linked &= rows["frame"][earlier] + 1 == rows["frame"][later]
+        rows["last"][later[linked]] = earlier[linked]
+        if (count := np.count_nonzero(linked)) >= _FEWEST_LINKS:
+            # Each link is met once in every window that holds it.
+            fresh = count / (len(self._past) - 1)
+            running, measured = self.noise.view(np.float64), measure_noise(scene).view(np.float64)
+            running += (measured - running) * (fresh / (self._links / 2 + fresh))
+            self._links = min(self._links + fresh, _MOST_LINKS)
+        self._frames = min(self._frames + 1, 200.0)
+        self._turns += (scene.frames["kind"][-1] == TURNED) - self._turns / 200
+        self.noise["turns"] = (self._turns + 0.3) / (self._frames + 3)
+
+    def _lay_out(self, state: State) -> Scene | None:
+        past = self._past
+        boxes = np.concatenate([each.boxes for each in past])
+        if not len(boxes):
+            return None
+        steps = np.repeat(np.arange(len(past)), [len(each.boxes) for each in past])
+        rows, frames = np.zeros(len(boxes), ROW), np.zeros(len(past), FRAME)
+        frames["tick"] = [each.tick for each in past]
+        _fill(boxes, steps, complex(*state.size or (0, 0)), rows, frames)
+        _meet_neighbours(boxes, rows, frames)
+        if not state.size:
+            frames["low"], frames["high"] = state.extent.view(np.complex128)
+        frames["unit"] = np.partition(rows["size"], len(rows) // 2)[len(rows) // 2]
+        guesses = np.full((len(past), max(len(each.guesses) for each in past), 2, 3), np.nan)
+        for t, each in enumerate(past if guesses.size else ()):
+            guesses[t, : len(each.guesses)] = each.guesses
+        return Scene(rows, frames, boxes, steps, guesses)
