@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from phenomot import __version__
-from phenomot.cli import demo, evaluate, render, track
+from phenomot.cli import convert, demo, evaluate, render, track
 from phenomot.cli.console import note, say
 from phenomot.errors import PhenomotWarning
 from phenomot.experiment.faults import explain
@@ -24,6 +24,7 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("track")(track.track)
 app.command("eval")(evaluate.evaluate)
+app.command("convert")(convert.convert)
 app.command("render")(render.render)
 
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from phenomot.formats.base import Source
     from phenomot.formats.finding import find, is_answers, read, read_all
     from phenomot.formats.memory import to_pandas, to_supervision
+    from phenomot.formats.napari import to_napari
     from phenomot.formats.numbers import to_numbers
     from phenomot.formats.registry import write
     from phenomot.formats.spreadsheet import read_table, write_csv
@@ -19,6 +20,7 @@ __all__ = [
     "read",
     "read_all",
     "read_table",
+    "to_napari",
     "to_numbers",
     "to_pandas",
     "to_supervision",
@@ -32,6 +34,7 @@ __getattr__ = exports(
         ".base": "Source",
         ".finding": "find is_answers read read_all",
         ".memory": "to_pandas to_supervision",
+        ".napari": "to_napari",
         ".numbers": "to_numbers",
         ".registry": "write",
         ".spreadsheet": "read_table write_csv",

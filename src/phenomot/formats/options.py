@@ -10,6 +10,25 @@ from typing import Any, Self
 
 from phenomot.errors import InputError
 
+#: The formats that can be written. A test holds this to the registry, which is slow to import.
+WRITABLE = (
+    "coco",
+    "csv",
+    "cvat",
+    "cvat-boxes",
+    "labels",
+    "mot",
+    "mot-gt",
+    "mots",
+    "napari",
+    "parquet",
+    "tsv",
+    "via",
+    "yolo",
+    "yolo-tracks",
+    "youtube-vis",
+)
+
 
 def _option(text: str, metavar: str | None = None, *choices: str) -> Any:
     metadata = {"help": text, "metavar": metavar or "|".join(choices), "choices": choices}

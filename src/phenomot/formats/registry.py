@@ -14,7 +14,7 @@ from phenomot.formats import atomic, cells, limits, listing, mot, parquet, photo
 from phenomot.formats.base import Format, Probe, Source, forget, frame_files, reading
 
 # Recognisers are asked in this order, from the most particular to the most tolerant.
-_MODULES = "parquet label_images youtube_vis coco headed mot"
+_MODULES = "parquet bup label_images voc cvat canola youtube_vis coco labelme yolo mots via headed mot napari"
 FORMATS: dict[str, Format] = {
     one.name: one
     for module in _MODULES.split()

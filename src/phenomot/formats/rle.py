@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco
 
 from phenomot.data import masks
+from phenomot.data.arrays import Bools
 from phenomot.errors import InputError
 from phenomot.formats import limits
 
@@ -34,12 +35,12 @@ def check(texts: pl.Series, where: object) -> None:
         limits.check_size(where, width, height)
     for start in range(0, len(parts) * whole, _BATCH):
         pixels = sizes[start : start + _BATCH].to_numpy().prod(axis=1)
-        whole &= _fill(parts["3"][start : start + _BATCH].to_list(), pixels)
+        whole &= fills(parts["3"][start : start + _BATCH].to_list(), pixels)
     if not whole:
         raise _damaged(where)
 
 
-def _fill(counts: list[str], pixels: Any) -> bool:
+def fills(counts: list[str], pixels: Any) -> bool:
     """Return whether each of many run-length strings has runs of at least 0 that sum to its pixels."""
     groups = np.frombuffer("".join(counts).encode(), np.uint8).astype(np.int64) - 48
     last = np.flatnonzero(groups < 32)
@@ -91,6 +92,21 @@ def from_coco(shape: dict[str, Any], where: object) -> str:
         if not len(counts) or counts.min() < 0 or counts.sum() != height * width:
             raise _damaged(where)
     return masks.from_coco({"size": [height, width], "counts": counts})
+
+
+def from_crop(crop: Bools, corner: tuple[int, int], size: tuple[int, int], where: object) -> str:
+    """Return the mask of (h, w) pixels whose top-left is at `corner`, cut to a frame of `size`."""
+    limits.check_size(where, *size)
+    x, y = corner
+    inside = crop[max(-y, 0) : max(size[1] - y, 0), max(-x, 0) : max(size[0] - x, 0)]
+    return masks.encode(inside, (max(x, 0), max(y, 0)), size)
+
+
+def union(outlines: Sequence[str]) -> str | None:
+    """Return the pixels that are in any of some masks of one frame; None if there are no masks."""
+    if len(outlines) < 2:
+        return outlines[0] if outlines else None
+    return masks.from_coco(coco.merge([masks.to_coco(mask) for mask in outlines]))
 
 
 def from_labels(labels: NDArray[Any], background: Sequence[int], where: object) -> dict[int, str]:

@@ -18,6 +18,7 @@ from phenomot.formats.numbers import MISSING, first_true, place, shown, to_numbe
 
 _DAY = 86400.0
 _NUMBER = r"^\s*[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?\s*$"
+_DIGIT_DATE = r"^(19|20)\d\d[01]\d[0-3]\d$|\..*\.\d\d(\d\d)?$"  # 20240304 or 4.3.2024
 _CLOCK_TIME = r"^\d+:\d\d(:\d\d)?([.,]\d+)?$"
 Moments = tuple[Floats, datetime | None]  # (N,) seconds, NaN where unknown, and the date at 0
 
@@ -104,12 +105,9 @@ def _moments(table: pl.DataFrame, found: dict[str, str], source: Source) -> Mome
     column = table[name]
     if isinstance(column.dtype, pl.Duration):
         return column.dt.total_microseconds().to_numpy() / 1e6, None
-    if column.dtype.is_numeric() or _holds(column, _NUMBER):
-        if not (
-            _holds(column, r"^(19|20)\d\d[01]\d[0-3]\d$") or _holds(column, r"\..*\.\d{2}(\d\d)?$")
-        ):
-            values = to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
-            return _from_numbers(values.to_numpy(), name)
+    if (column.dtype.is_numeric() or _holds(column, _NUMBER)) and not _holds(column, _DIGIT_DATE):
+        values = to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
+        return _from_numbers(values.to_numpy(), name)
     text = _text(column)
     if "time" in found and "date" in found and _holds(text, r"^\d\d?:\d\d"):
         text = _text(table[found["date"]]).str.replace(r"[ T]00:00:00(\.0+)?$", "") + " " + text

@@ -1,0 +1,88 @@
+"""VIA tracks, the table of boxes that the VGG Image Annotator exports and `movement` loads."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from phenomot.data import Clock, Detections
+from phenomot.formats import exporting, photos
+from phenomot.formats.base import Format, Source
+from phenomot.formats.shapes import Box, Shapes, box_around
+from phenomot.formats.spreadsheet import guarded, read_table
+
+_CELLS = ("filename", "file_attributes", "region_shape_attributes", "region_attributes")
+
+
+def _read(source: Source) -> Detections:
+    table = read_table(source.path, expect=_CELLS).select(_CELLS)
+    files = table.unique("filename", keep="first", maintain_order=True)
+    names = files["filename"].to_list()
+    position = {name: i for i, name in enumerate(names)}
+    shapes = Shapes(source.path)
+    for name, _, shape, region in table.iter_rows():
+        if outline := json.loads(shape or "{}"):
+            own = json.loads(region or "{}")
+            score, track, label = (own.pop(key, None) for key in ("confidence", "track", "class"))
+            shapes.add(position[name], _box(outline), None, score, track, label, own)
+    numbers = [json.loads(text or "{}").get("frame") for text in files["file_attributes"]]
+    if names and None not in numbers:
+        frames = np.array(numbers, np.int64)
+        pairing = photos.Pairing(frames, Clock.infer(frames), None)
+    else:
+        pairing = photos.pair(names, source)
+    return pairing.table(shapes.rows(), [None] * len(names), source)
+
+
+def _box(shape: dict[str, float]) -> Box:
+    if "width" in shape:
+        return shape["x"], shape["y"], shape["width"], shape["height"]
+    if "cx" in shape:  # A point, a circle or an ellipse.
+        across, down = (shape.get(axis, shape.get("r", 0)) for axis in ("rx", "ry"))
+        corners = [
+            shape["cx"] - across,
+            shape["cy"] - down,
+            shape["cx"] + across,
+            shape["cy"] + down,
+        ]
+        return box_around(corners if across else corners[:2])
+    return box_around(
+        np.column_stack([shape["all_points_x"], shape["all_points_y"]]).ravel().tolist()
+    )
+
+
+def _write(table: Detections, path: Path) -> None:
+    table = exporting.identified(exporting.boxed(table, "VIA tracks"), "VIA tracks")
+    names = pl.Series(exporting.frame_names(table.clock), dtype=pl.String).gather(
+        table.clock.index(table.frames)
+    )
+    # movement reads these cells as Python, which has no null, and wants a score everywhere or nowhere.
+    region = [pl.col("track")]
+    if table.rows["score"].fill_nan(None).count():
+        region.append(pl.col("score").fill_nan(None).fill_null(1).alias("confidence"))
+    if table.rows["class"].count():
+        region.append(pl.col("class").fill_null(exporting.UNNAMED_CLASS))
+    rows = table.rows.select(
+        filename=names,
+        file_size=0,
+        file_attributes=pl.struct("frame").struct.json_encode(),
+        region_count=pl.len().over("frame"),
+        region_id=pl.int_range(pl.len()).over("frame"),
+        region_shape_attributes=pl.struct(
+            pl.lit("rect").alias("name"), "x", "y", "width", "height"
+        ).struct.json_encode(),
+        region_attributes=pl.struct(region).struct.json_encode(),
+    )
+    guarded(rows).write_csv(path)
+
+
+FORMATS = [
+    Format(
+        "via",
+        ".csv",
+        lambda probe: any("region_shape_attributes" in row for row in probe.rows),
+        _read,
+        _write,
+    )
+]
