@@ -13,11 +13,15 @@ from phenomot.traits.reducing import Groups, only
 
 _FEWEST = 5  # areas, for three parameters and their errors
 _ROUNDS = 40
+_COARSE = 500  # pixels: in a box this small, whole pixels double the variance of the log area
 _VAGUEST = 0.5  # the largest standard error of a reported rate or area, as a share of it
 
 
-def fit_curves(leaves: Groups, time: Floats, area: Floats) -> tuple[Draft, Draft]:
-    """Return the columns for each row and for each leaf. `area` is NaN in rows to leave out."""
+def fit_curves(leaves: Groups, time: Floats, area: Floats, pixels: Floats) -> tuple[Draft, Draft]:
+    """Return the columns for each row and for each leaf.
+
+    `area` is NaN in rows to leave out. `pixels` is each box's area: a tiny leaf is measured worse.
+    """
     labels, used = leaves.labels, area > 0
     count = leaves.sum(used)
     # Each leaf is fitted in its own units, in which all three parameters are near 1.
@@ -25,7 +29,8 @@ def fit_curves(leaves: Groups, time: Floats, area: Floats) -> tuple[Draft, Draft
     span = np.sqrt(leaves.mean(only(time - origin[labels], used) ** 2))
     x, y = (time - origin[labels]) / span[labels], np.log(area / largest[labels])
     fitted = used & (count >= _FEWEST)[labels]
-    best, covariance = _solve(Groups(labels[fitted], leaves.count), x[fitted], y[fitted])
+    trust = 1 / np.sqrt(1 + _COARSE / pixels[fitted])
+    best, covariance = _solve(Groups(labels[fitted], leaves.count), x[fitted], y[fitted], trust)
     best[count < _FEWEST] = np.nan
 
     curve, slopes = _curve(best[labels], x)
@@ -64,7 +69,7 @@ def _curve(parameters: Floats, x: Floats) -> tuple[Floats, Floats]:
     return np.log(area), np.column_stack([young * area, young * area * x, -area])
 
 
-def _solve(leaves: Groups, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _solve(leaves: Groups, x: Floats, y: Floats, trust: Floats) -> tuple[Floats, Floats]:
     """Return (K, 3) parameters and their (K, 3, 3) covariance, by Levenberg and Marquardt."""
     count, labels = leaves.count, leaves.labels
     cells = (16 * labels[:, None] + np.arange(16)).ravel()
@@ -72,7 +77,7 @@ def _solve(leaves: Groups, x: Floats, y: Floats) -> tuple[Floats, Floats]:
     def moments(parameters: Floats) -> Floats:
         """Return (K, 4, 4) sums of products of the three slopes and the residual."""
         curve, slopes = _curve(parameters[labels], x)
-        terms = np.column_stack([slopes, y - curve])
+        terms = np.column_stack([slopes, y - curve]) * trust[:, None]
         products = (terms[:, :, None] * terms[:, None]).ravel()
         return np.bincount(cells, products, 16 * count).reshape(count, 4, 4) * 1.0
 

@@ -134,7 +134,7 @@ def _add_growth(rows: Sightings, drafts: Drafts, area: Floats, covered: Bools) -
     rate = np.full(len(rows), np.nan)
     same_leaf = ~changes(leaves.labels[used])[1:]
     rate[used[1:]] = only(np.diff(area[used]) / np.diff(rows.time[used]), same_leaf)
-    curves, parameters = fit_curves(leaves, rows.time, whole)
+    curves, parameters = fit_curves(leaves, rows.time, whole, rows.boxes[:, 2:].prod(axis=1))
     drafts.observations |= {"covered": covered, "in_fit": in_fit, "growth_rate": rate, **curves}
     drafts.objects |= {
         "max_area": leaves.max(area),

@@ -88,6 +88,11 @@ def read_regions(path: str | os.PathLike[str]) -> Regions:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except ValueError as error:
         raise InputError(f"{path}: not JSON ({error}). Correct it; see docs/traits.md.") from error
+    return parse_regions(written, path)
+
+
+def parse_regions(written: object, path: object = "The regions") -> Regions:
+    """Return the regions in the content of a regions file. `path` starts each message."""
     if not isinstance(written, dict):
         raise InputError(f'{path}: holds no "regions". Write {{"regions": [...]}}.')
     if isinstance(version := written.get("format_version"), int) and version > _FORMAT:

@@ -3,10 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -38,12 +39,18 @@ class Samples:
         rows: Each has `sequence` and `_line`, then settings and the user's own facts.
         facts: The names of the user's own columns.
         home: The column that tells the plants or arenas of one sequence apart, if any.
+        names: The sequences of the run, if known.
     """
 
     source: str
     rows: Sequence[Row]
     facts: Sequence[str]
     home: str | None = None
+    names: Sequence[str] = ()
+
+    def among(self, names: Iterable[str]) -> Self:
+        """Return the sheet for one run. A row that names one of its sequences serves no other."""
+        return replace(self, names=[unicodedata.normalize("NFC", name) for name in names])
 
     def settings(self, name: str) -> dict[str, Any]:
         """Return the settings that the sheet gives one sequence."""
@@ -68,7 +75,9 @@ class Samples:
 
     def problems(self, names: Iterable[str]) -> list[str]:
         """List sequences without a row, names in several rows, and rows without a sequence."""
-        found = {name: self._rows_of(name) for name in names}
+        names = list(names)
+        sheet = self.among(names)
+        found = {name: sheet._rows_of(name) for name in names}
         used = {row[LINE] for rows in found.values() for row in rows}
         faults = {
             "no row for {}. Measured without the sheet's facts and settings": [
@@ -100,7 +109,8 @@ class Samples:
         """Return the rows with exactly this name, or else with it as people also write it."""
         alike = self._by_name.get(_loose(name), [])
         exact = unicodedata.normalize("NFC", name)
-        return [row for row in alike if row["sequence"] == exact] or alike
+        own = [row for row in alike if row["sequence"] == exact]
+        return own or [row for row in alike if row["sequence"] not in self.names]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Row]]:
@@ -120,6 +130,7 @@ def read_samples(
         date_order: "dmy", "mdy" or "ymd", where the dates leave it open.
     """
     table = formats.read_table(path, expect=["sequence", *_SETTINGS, HAND_COUNT])
+    table = table.rename({name: f"sample_{name}" for name in _in_another_sense(table)})
     given = [name for name in table.columns if name != LINE]
     if not given or table.is_empty():
         raise InputError(f"{path}: has no rows. Give a column 'sequence', and a row for each.")
@@ -129,12 +140,25 @@ def read_samples(
         raise InputError(f"{path}: no column names the sequences. Add one called 'sequence'.")
     numbers = [name for name in _NUMBERS if name in given]
     if numbers:
-        table = formats.to_numbers(table, numbers, path, whole=["population"], decimal=decimal)
+        whole = [name for name in numbers if name == "population"]
+        table = formats.to_numbers(table, numbers, path, whole=whole, decimal=decimal)
     rows = table.rename({key: "sequence"}).to_dicts()
     _tidy_settings(rows, path, date_order)
     facts = [name for name in given if name not in (key, *_SETTINGS, HAND_COUNT)]
     home = next((named[name] for name in _HOMES if named.get(name) in facts), None)
     return Samples(str(path), rows, facts, home)
+
+
+def _in_another_sense(table: pl.DataFrame) -> Iterator[str]:
+    """Yield columns that only share a setting's name: an animal's tag, a breeding population."""
+    is_setting = {
+        "subject": lambda cell: get_close_matches(cell.lower(), SUBJECTS, 1, 0.55),
+        "population": lambda cell: cell[0].isdigit(),
+    }
+    for name, test in is_setting.items():
+        cells = table[name].drop_nulls() if name in table else []
+        if len(cells) and not any(map(test, cells)):
+            yield name
 
 
 def _tidy_settings(rows: list[Row], path: object, date_order: str | None) -> None:

@@ -17,7 +17,8 @@ from phenomot.traits.sightings import Sightings
 Points = NDArray[np.complex128]
 _FEWEST = 6  # sightings from which noise can be told from motion
 _MEMORIES = (0.0, 0.8, 0.97, 0.9999)  # share of the velocity that is kept from frame to frame
-_STRIDE = 3.0  # in standard deviations of the noise
+_STRIDE, _STRIDE_AT_REST = 3.0, 4.0  # in standard deviations of the noise
+_BURDEN = 2.0  # log likelihood that a moving model must gain over a still one
 # More noise than this is real movement: a share of the object's size, but at least some pixels.
 _MOST_NOISE, _MOST_NOISE_PIXELS = 0.1, 2.0
 _UNKNOWN = 1e8  # variance of a position that has not been seen yet
@@ -38,11 +39,30 @@ def _steps(points: Points, ticks: Floats, seen: Bools, bounds: Ints, noisiest: F
     moved = np.empty(len(points))
     for k in range(len(noisiest)):
         a, b = bounds[k], bounds[k + 1]
-        path, noise = points[a:b].copy(), 0.0
+        path, stride = points[a:b].copy(), 0.0
         if b - a >= _FEWEST:
-            noise = _smooth(path, ticks[a:b], seen[a:b], noisiest[k])
-        _walk(path, ticks[a:b], _STRIDE * noise, moved[a:b])
+            stride = _STRIDE_AT_REST * _noise_at_rest(path, seen[a:b], noisiest[k])
+            stride = max(stride, _STRIDE * _smooth(path, ticks[a:b], seen[a:b], noisiest[k]))
+        _walk(path, ticks[a:b], stride, moved[a:b])
     return moved
+
+
+@kernel
+def _noise_at_rest(path: Points, seen: Bools, noisiest: float) -> float:
+    """Return the noise while an object stays in place; 0 if it never does.
+
+    Sudden starts and stops at a low frame rate make the smoother trust the detector too much.
+    """
+    undone = squares = 0.0
+    count = 0
+    for i in range(4, len(path) - 4):
+        if abs(path[i + 4] - path[i - 4]) < noisiest and seen[i - 1] and seen[i] and seen[i + 1]:
+            before, after = path[i] - path[i - 1], path[i + 1] - path[i]
+            if max(abs(before), abs(after)) < 2 * noisiest:
+                undone -= (before * after.conjugate()).real
+                squares, count = squares + abs(before) ** 2, count + 1
+    # Each step of pure noise undoes half of the one before; a step of real wandering, far less.
+    return np.sqrt(undone / (2 * count)) if count > 5 and undone > 0.3 * squares else 0.0
 
 
 @kernel
@@ -58,6 +78,7 @@ def _smooth(path: Points, ticks: Floats, seen: Bools, noisiest: float) -> float:
             finer = centre + (1 - 2 * (trial % 2)) * (0.9 if trial < 8 else 0.4)
             guess = 2.4 * trial - 4 if trial < 6 else finer
             cost = _filter(path, ticks, seen, memory, 10**guess, noisiest, kept)[0]
+            cost += _BURDEN if trial else 0.0
             if cost < least:
                 least, power = cost, guess
         if least < best:

@@ -27,6 +27,7 @@ def summarise(
         samples: Its facts are joined to every table, and its hand counts correct the counts.
     """
     tables = {}
+    samples = samples and samples.among(folders)
     for title in _COMBINED:
         paths = {name: Path(folder) / f"{title}.csv" for name, folder in folders.items()}
         parts = {name: as_text(path) for name, path in paths.items() if path.is_file()}
