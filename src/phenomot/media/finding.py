@@ -1,10 +1,11 @@
 """Which videos, stacks and folders of photos a path holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from phenomot.data.order import natural_sorted
+from phenomot.data.order import natural_sorted, series_in
 
 IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
@@ -23,11 +24,22 @@ class Recording:
         name: After its file's stem or its folder.
         path: The video, stack or folder of photos, for `open_frames`.
         home: The file or folder that stands for it: for plant/images/, plant/.
+        part: Which series of the folder it is, if the photos' names show several.
     """
 
     name: str
     path: Path
     home: Path
+    part: str | None = None
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Return the recording that is a file, or the photos in a folder."""
+        path = path.absolute()
+        if path.is_file():
+            return cls(path.stem, path, path)
+        home = path.parent if path.name.lower() in FRAME_FOLDERS else path
+        return cls(home.name or path.name, path, home)
 
 
 def find(path: str | Path) -> list[Recording]:
@@ -35,11 +47,11 @@ def find(path: str | Path) -> list[Recording]:
     path = Path(path).resolve()
     if path.is_file():
         known = path.suffix.lower() in IMAGES + VIDEOS
-        return [Recording(path.stem, path, path)] if known else []
+        return [Recording.of(path)] if known else []
     if not path.is_dir():
         return []
     # A lone picture among other things is a thumbnail or a figure.
-    return list(_walk(path, set())) or ([_of_photos(path)] if photos_in(path) else [])
+    return list(_walk(path, set())) or (_of_photos(path, photos_in(path)))
 
 
 def photos_in(folder: Path) -> list[str]:
@@ -51,9 +63,11 @@ def _entries(folder: Path) -> list[Path]:
     return natural_sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
 
 
-def _of_photos(folder: Path) -> Recording:
-    home = folder.parent if folder.name.lower() in FRAME_FOLDERS else folder
-    return Recording(home.name or folder.name, folder, home)
+def _of_photos(folder: Path, names: list[str]) -> list[Recording]:
+    whole = Recording.of(folder)
+    if len(series := series_in(names)) > 1:
+        return [replace(whole, name=f"{whole.name}-{part}", part=part) for part in series]
+    return [whole] if names else []
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Recording]:
@@ -65,13 +79,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Recording]:
         from phenomot.media.photos import is_stack
 
         if is_stack(photos[0]):
-            yield from (Recording(p.stem, p, p) for p in photos if is_stack(p))
+            yield from (Recording.of(p) for p in photos if is_stack(p))
             photos = []
     if len(photos) > 1 or (photos and folder.name.lower() in FRAME_FOLDERS):
-        yield _of_photos(folder)
+        yield from _of_photos(folder, [photo.name for photo in photos])
     for entry in _entries(folder):
         if entry.suffix.lower() in VIDEOS and entry.is_file():
-            yield Recording(entry.stem, entry, entry)
+            yield Recording.of(entry)
         elif entry.is_dir() and entry.name.lower() not in _NOT_FRAMES and not _is_result(entry):
             yield from _walk(entry, seen)
 

@@ -81,13 +81,35 @@ class Frames(ABC):
 
     def spread(self, count: int) -> Ints:
         """Return up to `count` positions, evenly spread from the first frame to the last."""
-        return np.unique(np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int))
+        return evenly(len(self), count)
+
+    def landmarks(self, count: int) -> Ints:
+        """Return up to `count` spread positions that are quick to read.
+
+        They seldom change as a series grows, so what is learned from them can be kept.
+        """
+        grain = 1 << max(len(self).bit_length() - 3, 0)
+        return evenly(len(self) // grain * grain, count)
+
+    def name_of(self, index: int) -> str | None:
+        """Return the name of a frame's own file, if it has one."""
+        return self.clock.names[index] if self.clock.names else None
 
     @cached_property
+    def signature(self) -> str:
+        """A text that changes when frames whose files are unchanged would be read differently."""
+        deep = self._first[1] != np.uint8
+        return f"{self.size}{self.stretch if deep else ''}"
+
+    @property
     def size(self) -> tuple[int, int]:
         """(width, height) of the first sound frame."""
+        return self._first[0]
+
+    @cached_property
+    def _first(self) -> tuple[tuple[int, int], np.dtype[Any]]:
         for values in self._sound(range(len(self))):
-            return values.shape[1], values.shape[0]
+            return (values.shape[1], values.shape[0]), values.dtype
         raise InputError(f"{self.path}: no frame can be read. Check that the files are whole.")
 
     @cached_property
@@ -116,6 +138,11 @@ class Frames(ABC):
         if len(self.skipped) <= _MOST_NAMED:
             more = " Further ones are skipped unnamed." * (len(self.skipped) == _MOST_NAMED)
             warnings.warn(f"{reason} The frame is skipped.{more}", PhenomotWarning, stacklevel=3)
+
+
+def evenly(length: int, count: int) -> Ints:
+    """Return up to `count` positions from 0 to `length` - 1, evenly spread."""
+    return np.linspace(0, length - 1, min(count, length)).round().astype(np.int64)
 
 
 def value_range(values: NDArray[Any]) -> tuple[float, float]:

@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Ints
+from phenomot.data.order import series_in
 from phenomot.errors import InputError
 from phenomot.media.finding import FRAME_FOLDERS, IMAGES, photos_in
 from phenomot.media.frames import Frames, UnreadableError
 
 
-def open_frames(path: str | Path, date_order: str | None = None) -> Frames:
+def open_frames(path: str | Path, date_order: str | None = None, part: str | None = None) -> Frames:
     """Open a video, a TIFF stack, one photo, or a folder that holds photos (or `images/`).
 
-    `date_order` is "dmy", "mdy" or "ymd", for file names in which the date is unclear.
+    `date_order` is "dmy", "mdy" or "ymd", for file names in which the date is unclear. `part` is
+    the series to open in a folder of several, as `find` names it.
     """
     path = Path(path)
     if not path.exists():
@@ -34,6 +36,12 @@ def open_frames(path: str | Path, date_order: str | None = None) -> Frames:
         return Photos(path.parent, Clock(np.array([1]), names=(path.name,)))
     for folder in (path, *(path / name for name in FRAME_FOLDERS)):
         if folder.is_dir() and (names := photos_in(folder)):
+            if len(series := series_in(names)) > 1:
+                if part not in series:
+                    raise InputError(
+                        f"{folder}: holds several series. Choose from: {', '.join(series)}."
+                    )
+                names = series[part]
             return Photos(folder, clock_of_photos(folder, names, date_order))
     raise InputError(f"{path}: holds no photos ({', '.join(IMAGES)}).")
 
@@ -81,6 +89,15 @@ class _Aligned(Frames):
     def stamp(self, index: int) -> str:
         position = int(self._positions[index])
         return self._frames.stamp(position) if position >= 0 else ""
+
+    def name_of(self, index: int) -> str | None:
+        position = int(self._positions[index])
+        return self._frames.name_of(position) if position >= 0 else None
+
+    def landmarks(self, count: int) -> Ints:
+        present = np.flatnonzero(self._positions >= 0)
+        quick = np.flatnonzero(np.isin(self._positions, self._frames.landmarks(count)))
+        return quick if len(quick) > 1 else present[:: 1 + len(present) // count]
 
     def close(self) -> None:
         self._frames.close()

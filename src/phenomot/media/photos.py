@@ -36,10 +36,7 @@ class Photos(Frames):
         self._warned = False
 
     def values(self, index: int) -> NDArray[Any]:
-        values = read_values(self.path / self._names[index])
-        if index == 0:
-            self.__dict__.setdefault("size", values.shape[1::-1])
-        return values
+        return read_values(self.path / self._names[index])
 
     def stamp(self, index: int) -> str:
         return stamp_of(self.path / self._names[index])
@@ -74,17 +71,14 @@ def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) 
         return clock
     known = list(dates)
     # A damaged photo has no time, and is placed between its neighbours by name.
-    seconds = np.interp(np.arange(len(ordered)), known, elapsed(list(dates.values())))
-    seconds += 1e-3 * (np.arange(len(ordered)) - np.clip(np.arange(len(ordered)), *_ends(known)))
+    places = np.arange(len(ordered))
+    seconds = np.interp(places, known, elapsed(list(dates.values())))
+    seconds += 1e-3 * (places - places.clip(known[0], known[-1]))
     ranks = np.argsort(seconds)
     if len(np.unique(seconds)) < len(seconds):
         return clock
     listed = tuple(ordered[i] for i in ranks)
     return replace(clock, seconds=seconds[ranks], start=min(dates.values()), names=listed)
-
-
-def _ends(positions: list[int]) -> tuple[int, int]:
-    return positions[0], positions[-1]
 
 
 def _exif_dates(folder: Path, names: Sequence[str]) -> dict[int, datetime]:

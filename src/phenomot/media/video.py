@@ -4,7 +4,6 @@ The packets are listed once, without decoding. A frame is then known by its time
 gives the very frame that reading from the start does, and a lost frame shifts no other.
 """
 
-import os
 import warnings
 from array import array
 from collections.abc import Iterator
@@ -22,7 +21,8 @@ from numpy.typing import NDArray
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.media.frames import Frames, UnreadableError, stamp_of
+from phenomot.media.cores import cores
+from phenomot.media.frames import Frames, UnreadableError, evenly, stamp_of
 
 # Each decoding thread holds frames of its own, which adds up at 4K.
 _MOST_THREADS = 4
@@ -83,6 +83,10 @@ class Video(Frames):
     def stamp(self, index: int) -> str:
         return f"{self._stamp}:{index}"
 
+    def landmarks(self, count: int) -> Ints:
+        keys = np.unique(self._index.keys)
+        return keys[evenly(len(keys), count)] if 2 * len(keys) >= count else self.spread(count)
+
     def close(self) -> None:
         self._decoded, self._held = iter(()), (-1, None)
         if self._container:
@@ -114,7 +118,7 @@ class Video(Frames):
         self._container = _opened(self.path)
         codec = _stream(self._container).codec_context
         codec.thread_type = "AUTO"
-        codec.thread_count = min(os.cpu_count() or 1, _MOST_THREADS)
+        codec.thread_count = min(cores(), _MOST_THREADS)
         return self._container
 
     def _decode(

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.arrays import Bytes, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +19,12 @@ class Found:
         scores: (N,) from 0 to 1.
         classes: The name of each object's class.
         masks: Each object's mask at the frame's size, as `phenomot.data.masks` writes it.
-        plants: (N,) the plant of a tray that each object belongs to, from 1.
     """
 
     boxes: Floats
     scores: Floats
     classes: Sequence[str] | None = None
     masks: Sequence[str] | None = None
-    plants: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -37,12 +35,10 @@ class Found:
         return cls(np.zeros((0, 4)), np.zeros(0))
 
     @classmethod
-    def from_masks(
-        cls, masks: Sequence[str], scores: Sequence[float], name: str, plants: Ints | None = None
-    ) -> Self:
+    def from_masks(cls, masks: Sequence[str], scores: Sequence[float], name: str) -> Self:
         """Return objects of one class, with the tight boxes of their masks."""
         boxes = mask_text.boxes(masks) if masks else np.zeros((0, 4))
-        return cls(boxes, np.asarray(scores, np.float64), [name] * len(masks), masks, plants)
+        return cls(boxes, np.asarray(scores, np.float64), [name] * len(masks), masks)
 
 
 class Detector(Protocol):

@@ -1,0 +1,103 @@
+"""Splits a blob of animals that touch into bodies of the usual size and shape."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from phenomot.data.arrays import Bools, Floats, Ints
+
+_MOST_POINTS = 300
+_ROUNDS = 12
+_STARTS = 4
+
+
+@dataclass(frozen=True)
+class Body:
+    """What one animal alone looks like, in pixels.
+
+    Attributes:
+        area: Its usual area.
+        along, across: Its variance along its two axes.
+        fill: The share of its own ellipse below which a blob is seldom one animal.
+    """
+
+    area: float
+    along: float
+    across: float
+    fill: float
+
+    @classmethod
+    def usual(cls, blobs: Sequence[Bools]) -> Self:
+        """Learn it from blobs, most of which are one animal each."""
+        shapes = np.array([_shape(blob) for blob in blobs])
+        areas = np.sort(shapes[:, 0])
+        # Specks are many but hold few pixels, so the middle pixel's blob is no speck.
+        weighty = areas[np.searchsorted(np.cumsum(areas), areas.sum() / 2)]
+        area = np.quantile(areas[areas > weighty / 5], 0.45, method="nearest")
+        singles = shapes[(shapes[:, 0] > 0.7 * area) & (shapes[:, 0] < 1.3 * area)]
+        _, along, across, _ = np.median(singles, axis=0).tolist()
+        return cls(float(area), along, across, float(np.quantile(singles[:, 3], 0.25)))
+
+    def count(self, blob: Bools) -> int:
+        """Return how many animals a blob holds."""
+        area, along, across, fill = _shape(blob)
+        size = area / self.area
+        slender = (along / across) / (self.along / self.across)
+        if size < 1.8 and fill >= self.fill and 0.55 < slender < 1.8:
+            return 1  # a large individual
+        return max(int(size + 0.65), 1)
+
+    def split(self, blob: Bools, count: int) -> list[Bools]:
+        """Return the (h, w) pixels of each of `count` bodies in a blob. Crossing ones share some."""
+        y, x = np.nonzero(blob)
+        points = x + 1j * y
+        some = points[:: 1 + len(points) // (_MOST_POINTS * (1 + count // 6))]
+        middles, axes = self._fit(some, count)
+        distances = self._distances(points, middles[None], axes[None])[0]
+        bodies = []
+        for own in (distances <= distances.min(0)) | (distances < 2):
+            body = np.zeros_like(blob)
+            body[y[own], x[own]] = True
+            bodies.append(body)
+        return [body for body in bodies if body.sum() > 0.2 * self.area]
+
+    def _fit(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Fit a mixture of bodies that differ only in place and direction, from several starts."""
+        middles = points[_starts(points, count)]
+        near = np.exp(
+            -(np.abs(points - middles[..., None]) ** 2) / (2 * np.sqrt(self.along * self.across))
+        )
+        for _ in range(_ROUNDS):
+            shares = near / (near.sum(1, keepdims=True) + 1e-30) + 1e-12
+            shares /= shares.sum(2, keepdims=True)
+            middles = shares @ points
+            axes = np.exp(0.5j * np.angle(shares @ points**2 - middles**2))
+            near = np.exp(-0.5 * self._distances(points, middles, axes).clip(max=60))
+        best = np.log(near.sum(1)).sum(1).argmax()
+        return middles[best], axes[best]
+
+    def _distances(self, points: np.ndarray, middles: np.ndarray, axes: np.ndarray) -> Floats:
+        """Return (starts, bodies, points) squared distances, in a body's own spreads."""
+        offsets = (points - middles[..., None]) * axes.conj()[..., None]
+        # Bodies bend, which widens them.
+        distances: Floats = offsets.real**2 / self.along + offsets.imag**2 / (1.2 * self.across)
+        return distances
+
+
+def _starts(points: np.ndarray, count: int) -> Ints:
+    """Return (starts, count) indices of points: spread along the blob in several directions."""
+    places = ((np.arange(count) + 0.5) / count * len(points)).astype(np.int64)
+    turns = np.exp(1j * np.pi * np.arange(_STARTS) / _STARTS)
+    return np.argsort((points * turns[:, None]).real, kind="stable")[:, places]
+
+
+def _shape(blob: Bools) -> tuple[float, float, float, float]:
+    """Return a blob's area, its variances along and across, and how well it fills its ellipse."""
+    moments = cv2.moments(blob.astype(np.uint8), True)
+    area = moments["m00"]
+    mean = (moments["mu20"] + moments["mu02"]) / (2 * area) + 1 / 12
+    skew = np.hypot((moments["mu20"] - moments["mu02"]) / 2, moments["mu11"]) / area
+    return area, mean + skew, mean - skew, area / (4 * np.pi * np.sqrt(mean**2 - skew**2))

@@ -1,0 +1,115 @@
+"""Gathers what a scan left in the cache into columns and hints for the tracker."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from phenomot.data import Detections, Hints
+from phenomot.data.arrays import Floats, Floats32
+from phenomot.data.table import EMBEDDING
+from phenomot.errors import PhenomotWarning
+from phenomot.media.frames import evenly
+from phenomot.vision import robot
+from phenomot.vision.adaptation import DIMENSIONS, condenser
+from phenomot.vision.known import Known
+from phenomot.vision.ranging import ALONG, DEPTH, ranges_of
+from phenomot.vision.scanning import PLACE, Keys, Scan
+from phenomot.vision.trays import plants_of
+from phenomot.vision.turning import add_turns
+
+PLANT = "plant"  # an own column
+_SAMPLE = 2000  # rows from which the usual look of an object is learned
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What the pixels of one sequence gave.
+
+    Attributes:
+        found: The detections, with embeddings and any of the columns plant, depth, row_position.
+        hints: What else the tracker should know; None if nothing.
+        notes: Plain JSON values that say what was used. Only `work` depends on the cache.
+        rig: The robot's depth images, camera matrix and poses, if the sequence has them.
+    """
+
+    found: Detections
+    hints: Hints | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    rig: robot.Rig | None = None
+
+
+def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float | None) -> Seen:
+    """Return a table with all the cues that a finished scan, and any robot beside it, can give."""
+    known = Known(table)
+    columns: dict[str, Any] = {}
+    notes: dict[str, Any] = {}
+    hints = Hints()
+    if scan.motion:
+        hints = replace(hints, camera=_camera(scan, keys))
+        notes["registered"] = True
+    if scan.leaves and PLANT not in table.rows and (tray := plants_of(known)):
+        plants, sure = tray
+        columns[PLANT] = pl.Series(plants).replace(0, None)
+        hints = replace(hints, group=np.where(sure, plants, -1))
+        notes["plants"] = int(plants.max())
+    if scan.embedder and (looks := _looks(known, scan, keys)):
+        places, vectors = looks
+        columns[EMBEDDING] = pl.Series(vectors)
+        notes["appearance"] = scan.embedder.name
+        if scan.leaves and hints.camera is not None:
+            hints, notes["turns"] = add_turns(hints, known, places, vectors, scan.frames.size)
+    if rig := robot.find(scan.frames):
+        ranges = ranges_of(known, rig, max_depth, scan.cache)
+        for name, values in ((DEPTH, ranges.depth), (ALONG, ranges.along)):
+            if values is not None:
+                columns[name] = pl.Series(values.round(4)).fill_nan(None)
+        shift = hints.shift if ranges.shift is None else ranges.shift
+        hints = replace(hints, shift=shift, rejected=ranges.rejected)
+        notes["depth"], notes["odometry"] = True, ranges.shift is not None
+        notes["too_far"] = 0 if ranges.rejected is None else int(ranges.rejected.astype(bool).sum())
+    # The user's own columns, embeddings included, stay as they are.
+    new = {name: column for name, column in columns.items() if name not in table.rows}
+    return Seen(table.with_rows(table.rows.with_columns(**new)), hints, notes, rig)
+
+
+def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
+    """Return (T, 2, 2, 3) guesses at the motion into each frame."""
+    camera = np.full((len(keys), 2, 2, 3), np.nan)
+    blank = []
+    for index, own in enumerate(keys):
+        if (guesses := scan.guesses(own)) is None:
+            blank.append(str(scan.frames.clock.frames[index]))
+        else:
+            camera[index] = guesses
+    if blank:
+        warnings.warn(
+            f"{scan.frames.path}: frame {', '.join(blank[:5])}{' and more' * (len(blank) > 5)} "
+            "shows nothing, so the camera's motion there is taken from the boxes.",
+            PhenomotWarning,
+            stacklevel=2,
+        )
+    return camera
+
+
+def _looks(known: Known, scan: Scan, keys: Sequence[Keys]) -> tuple[np.ndarray, Floats32] | None:
+    """Return each row's (N,) PLACE and (N, DIMENSIONS) embedding; NaN where it has none."""
+    filled = [index for index in range(len(keys)) if len(known.rows(index))]
+    count = _SAMPLE * len(filled) // max(len(known.table), 1) + 1
+    some = [filled[i] for i in evenly(len(filled), count)]
+    raw = [looks[1] for i in some if (looks := scan.looks(keys[i], len(known.rows(i))))]
+    sample = np.vstack(raw or [np.zeros((0, 1), np.float32)])
+    sample = sample[np.isfinite(sample).all(1)]
+    if len(sample) < 2 or not scan.embedder:
+        return None
+    condense = condenser(sample, scan.embedder.parts)
+    places = np.full(len(known.table), np.nan, PLACE)
+    vectors = np.full((len(known.table), DIMENSIONS), np.nan, np.float32)
+    for index in filled:
+        rows = known.rows(index)
+        if looks := scan.looks(keys[index], len(rows)):
+            places[rows], vectors[rows] = looks[0], condense(looks[1])
+    return places, vectors

@@ -1,0 +1,63 @@
+"""Where in a frame there are plants."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from phenomot.data.arrays import Bools, Bytes
+from phenomot.vision.colours import SURELY_GREEN, greenness
+from phenomot.vision.scaling import disc, within
+
+_SIDE = 1024
+_SMALLEST = 12  # pixels, at that side
+_SPECK = 0.01  # of the largest patch's area
+
+
+@dataclass(frozen=True)
+class Patch:
+    """One plant, or several that touch.
+
+    Attributes:
+        rows, columns: The part of the frame that holds it, with a margin.
+        region: Where in that part its pixels may lie, at a lower resolution.
+        radius: Half the width of its widest leaf, in the frame's pixels.
+    """
+
+    rows: slice
+    columns: slice
+    region: Bools
+    radius: float
+
+
+def green_of(pixels: Bytes, side: int = _SIDE) -> Bytes:
+    """Return 1 where a frame, shrunk to at most `side`, is surely foliage, and 0 elsewhere."""
+    green = greenness(np.asarray(cv2.blur(within(pixels, side), (3, 3)), np.uint8)) > SURELY_GREEN
+    return np.asarray(cv2.morphologyEx(green.view(np.uint8), cv2.MORPH_OPEN, disc(1)), np.uint8)
+
+
+def patches_of(pixels: Bytes) -> list[Patch]:
+    """Return the patches of foliage in a frame, without specks and things that only reach in."""
+    green = green_of(pixels)
+    zoom = pixels.shape[1] / green.shape[1]
+    depth = cv2.distanceTransform(green, cv2.DIST_L2, 3, dstType=cv2.CV_32F)
+    reach = min(float(depth.max()), min(green.shape) / 8) + 3
+    near = cv2.distanceTransform(1 - green, cv2.DIST_L2, 3) <= reach
+    count, regions, facts, _ = cv2.connectedComponentsWithStats(near.view(np.uint8))
+    owners = regions * green
+    areas = np.bincount(owners[green > 0], minlength=count)
+    rim = np.concatenate([owners[0], owners[-1], owners[:, 0], owners[:, -1]])
+    cut = np.bincount(rim, minlength=count) > 0.5 * np.sqrt(areas)
+    kept = areas >= _SMALLEST
+    kept &= ~cut if np.any(kept & ~cut & (areas > _SPECK * areas.max())) else True
+    kept &= areas > _SPECK * areas[kept].max(initial=0)
+    patches = []
+    for label in np.flatnonzero(kept):
+        x, y, width, height = facts[label, :4].tolist()
+        region = regions[y : y + height, x : x + width] == label
+        radius = min(float(depth[y : y + height, x : x + width][region].max()), reach) * zoom
+        rows = slice(round(y * zoom), round((y + height) * zoom))
+        patches.append(
+            Patch(rows, slice(round(x * zoom), round((x + width) * zoom)), region, radius)
+        )
+    return patches

@@ -1,0 +1,150 @@
+"""The early layers of a pretrained MobileNetV3, as an ONNX graph made straight from its weights.
+
+The weights are fetched once, and neither making nor running the graph needs torch.
+"""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenomot.formats import atomic
+
+REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
+SIDE = 64
+#: The length of each of the graph's two outputs, which come joined: early and middle features.
+LENGTHS = (24 * 4, 48 * 4)
+
+_FILE = "mobilenetv3-small-v1.onnx"
+_WEIGHTS = "model.safetensors"
+_PATIENCE = 3  # seconds to wait for the hub before working without it
+_MEAN, _SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+# Each stage's number of blocks, first stride and activation. Later stages tell kinds of things
+# apart, and do worse at telling one leaf from the next.
+_STAGES = ((1, 2, "Relu"), (2, 2, "Relu"), (3, 2, "HardSwish"), (2, 1, "HardSwish"))
+_TAPS = {1: SIDE // 8, 3: SIDE // 16}  # the stages that are read, and the side of their maps
+
+
+def cache_folder() -> Path:
+    """Return the folder in which this user's downloads are kept."""
+    if chosen := os.environ.get("PHENOMOT_CACHE"):
+        return Path(chosen).expanduser()
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(base or Path.home() / ".cache") / "phenomot"
+
+
+def graph(fresh: bool = False) -> bytes | None:
+    """Return the graph, making it on first use or if `fresh`; None if there are no weights."""
+    path = cache_folder() / _FILE
+    if path.is_file() and not fresh:
+        return path.read_bytes()
+    if (weights := _fetch()) is None:
+        return None
+    from safetensors.numpy import load_file
+
+    content = build(load_file(weights))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.write_bytes(path, content)
+    except OSError:
+        pass  # a read-only home costs only the time to make it again
+    return content
+
+
+@cache
+def _fetch() -> str | None:
+    import huggingface_hub as hub
+
+    if isinstance(kept := hub.try_to_load_from_cache(REPOSITORY, _WEIGHTS), str):
+        return kept
+    try:
+        # A download waits and retries for long, so one short question comes first.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, _WEIGHTS), timeout=_PATIENCE)
+        return str(hub.hf_hub_download(REPOSITORY, _WEIGHTS))
+    except Exception:  # the errors of whichever HTTP library the hub uses share no base
+        return None
+
+
+def build(weights: dict[str, NDArray[Any]]) -> bytes:
+    """Return a graph from (N, 3, SIDE, SIDE) RGB in 0..1 to (N, sum(LENGTHS)) features."""
+    from onnx import TensorProto, helper
+
+    net = _Builder(weights)
+    x = net.op("Sub", "crops", net.constant(_MEAN.reshape(3, 1, 1)))
+    x = net.op("Div", x, net.constant(_SPREAD.reshape(3, 1, 1)))
+    x = net.op("HardSwish", net.conv(x, "conv_stem", "bn1", 2))
+    taps = []
+    for stage, (blocks, stride, activation) in enumerate(_STAGES):
+        for block in range(blocks):
+            y = net.block(x, f"blocks.{stage}.{block}", 1 if block else stride, activation)
+            x = net.op("Add", x, y) if block else y
+        if stage in _TAPS:
+            quarter = [_TAPS[stage] // 2] * 2
+            pooled = net.op("AveragePool", x, kernel_shape=quarter, strides=quarter)
+            taps.append(net.op("Flatten", pooled))
+    features = net.op("Concat", *taps, axis=1)
+    whole = helper.make_graph(
+        net.nodes,
+        "mobilenetv3",
+        [helper.make_tensor_value_info("crops", TensorProto.FLOAT, ["n", 3, SIDE, SIDE])],
+        [helper.make_tensor_value_info(features, TensorProto.FLOAT, ["n", sum(LENGTHS)])],
+        net.constants,
+    )
+    model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    return bytes(model.SerializeToString())
+
+
+class _Builder:
+    """Collects the nodes of a graph. Each method returns the name of its result."""
+
+    def __init__(self, weights: dict[str, NDArray[Any]]) -> None:
+        self.weights = weights
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        from onnx import helper
+
+        name = f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        return name
+
+    def constant(self, values: NDArray[Any]) -> str:
+        from onnx import numpy_helper
+
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(values.astype(np.float32), name))
+        return name
+
+    def conv(self, x: str, name: str, norm: str | None = None, stride: int = 1) -> str:
+        """Add a convolution, with the batch norm after it folded in."""
+        filters, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias", 0.0)
+        if norm:
+            gain, offset, mean, variance = (
+                self.weights[f"{norm}.{part}"]
+                for part in ("weight", "bias", "running_mean", "running_var")
+            )
+            gain = gain / np.sqrt(variance + 1e-5)
+            filters, bias = filters * gain[:, None, None, None], offset - mean * gain
+        return self.op(
+            "Conv",
+            *(x, self.constant(filters), self.constant(np.asarray(bias))),
+            strides=[stride] * 2,
+            pads=[filters.shape[2] // 2] * 4,
+            group=len(filters) if name.endswith("_dw") else 1,
+        )
+
+    def block(self, x: str, name: str, stride: int, activation: str) -> str:
+        """Add an inverted residual block, without its shortcut."""
+        norms = (f"{name}.bn{n}" for n in (1, 2, 3))
+        if widens := f"{name}.conv_pwl.weight" in self.weights:
+            x = self.op(activation, self.conv(x, f"{name}.conv_pw", next(norms)))
+        x = self.op(activation, self.conv(x, f"{name}.conv_dw", next(norms), stride))
+        if f"{name}.se.conv_reduce.weight" in self.weights:
+            gate = self.conv(self.op("GlobalAveragePool", x), f"{name}.se.conv_reduce")
+            gate = self.conv(self.op("Relu", gate), f"{name}.se.conv_expand")
+            x = self.op("Mul", x, self.op("HardSigmoid", gate, alpha=1 / 6, beta=0.5))
+        return self.conv(x, f"{name}.conv_pwl" if widens else f"{name}.conv_pw", next(norms))

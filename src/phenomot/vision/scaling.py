@@ -1,0 +1,40 @@
+"""Pictures at the size that a job needs."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+
+def resized(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    """Return a picture at (width, height), averaged when it shrinks and interpolated otherwise."""
+    # Halving is OpenCV's fast case, and leaves little for the general one.
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        half = pixels.shape[1] // 2, pixels.shape[0] // 2
+        pixels = cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR)
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
+def zoomed(pixels: NDArray[Any], zoom: float) -> NDArray[Any]:
+    """Return a picture `zoom` times as wide and high."""
+    height, width = pixels.shape[:2]
+    return resized(pixels, (max(round(width * zoom), 1), max(round(height * zoom), 1)))
+
+
+def within(pixels: NDArray[Any], side: int) -> NDArray[Any]:
+    """Return a picture whose longer side is at most `side`."""
+    return zoomed(pixels, min(1.0, side / max(pixels.shape[:2])))
+
+
+def resized_mask(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[np.bool_]:
+    """Return a mask at (width, height), with a smooth outline."""
+    return resized(mask.astype(np.uint8) * 255, size) > 127
+
+
+def disc(radius: float) -> NDArray[Any]:
+    """Return a round kernel for OpenCV's morphology."""
+    side = 2 * round(radius) + 1
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
