@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from phenomot import __version__
-from phenomot.cli import convert, demo, evaluate, render, track
+from phenomot.cli import convert, demo, evaluate, render, review, track
 from phenomot.cli.console import note, say
 from phenomot.errors import PhenomotWarning
 from phenomot.experiment.faults import explain
@@ -26,6 +26,7 @@ app.command("track")(track.track)
 app.command("eval")(evaluate.evaluate)
 app.command("convert")(convert.convert)
 app.command("render")(render.render)
+app.command("review")(review.review)
 
 
 def _print_version(asked: bool) -> None:

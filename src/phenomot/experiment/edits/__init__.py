@@ -7,17 +7,17 @@ from phenomot.lazy import exports
 if TYPE_CHECKING:
     from phenomot.experiment.edits.decisions import Decisions
     from phenomot.experiment.edits.log import is_solved
+    from phenomot.experiment.edits.review import Review
     from phenomot.experiment.edits.saving import caught_up
-    from phenomot.experiment.edits.session import Session
 else:
     __getattr__ = exports(
         __name__,
         {
             ".decisions": "Decisions",
             ".log": "is_solved",
+            ".review": "Review",
             ".saving": "caught_up",
-            ".session": "Session",
         },
     )
 
-__all__ = ["Decisions", "Session", "caught_up", "is_solved"]
+__all__ = ["Decisions", "Review", "caught_up", "is_solved"]

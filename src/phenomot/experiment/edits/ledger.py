@@ -9,7 +9,7 @@
 | `restore`, `vouch` | any | A real object. `restore` marks it as edited |
 | `class` | any | They have the class `name` |
 | `draw` | one, new | A box that the detector missed, with `name` and `mask` |
-| `scale`, `regions` | none | The sequence has this `value` |
+| `scale`, `regions`, `finished` | none | The sequence has this `value` |
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ class Ledger(Sheet):
 
     Attributes:
         parted: Pairs of rows, earlier first, that are known to be different objects.
-        values: The `scale` and `regions` that have been set.
+        values: The `scale`, the `regions` and the `finished` frames that have been set.
     """
 
     def __init__(self, base: Detections) -> None:

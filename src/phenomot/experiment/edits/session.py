@@ -144,8 +144,9 @@ class Session:
         base, digest = self.ledger.base, self.log.digest
         if not self._applied:
             return lambda: base
-        snapshot, more = Snapshot(self.ledger), {"lost": self.lost, "regions": self.regions}
-        return lambda: noted(snapshot.table(), digest, {k: v for k, v in more.items() if v})
+        snapshot, more = Snapshot(self.ledger), dict(self.ledger.values)
+        more |= {"lost": self.lost} if self.lost else {}
+        return lambda: noted(snapshot.table(), digest, more)
 
     def save(self) -> bool:
         """Write the tables if they are behind the log, and say whether they were.

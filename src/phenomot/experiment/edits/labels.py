@@ -1,0 +1,59 @@
+"""Labelling photos: the same edits and log, on the frames that `phenomot label` suggested."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from phenomot.data import Detections
+from phenomot.experiment.edits.actions import frame_name, known
+from phenomot.experiment.edits.draft import Draft
+from phenomot.experiment.edits.log import note_of
+
+
+class Labels:
+    """The home of a folder of frames to label. Only finished frames are written as labels.
+
+    In a frame that is half labelled, the other objects would be learned as background.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._shown: str | None = None
+
+    def open(self) -> Detections:
+        from phenomot.experiment import learning
+
+        drafts = learning.drafts(self.folder)
+        rows = drafts.rows.with_columns(
+            track=pl.int_range(1, pl.len() + 1), status=pl.lit("observed")
+        )
+        return replace(drafts, rows=rows.head(len(drafts)), found={})
+
+    def shown(self) -> str | None:
+        return self._shown
+
+    def write(self, table: Detections) -> None:
+        from phenomot.experiment import learning
+
+        note, clock = note_of(table.found), table.clock
+        finished = clock.frames[np.isin(clock.names or (), note.get("finished", []))]
+        learning.write_labels(table, finished.tolist(), self.folder)
+        self._shown = note.get("shown")
+
+    def is_replaced(self) -> bool:
+        return False
+
+    def solve(self) -> None:
+        """Labels have no tracks to solve."""
+
+
+def finish(draft: Draft, step: int, done: bool = True) -> str:
+    """Say that every object in a frame has its box, or take that back."""
+    ledger = known(draft.ledger, step=step)
+    others = set(ledger.values.get("finished", ())) - set(
+        name := ledger.frames.names(np.array([step]))
+    )
+    draft.do("finished", value=sorted([*others, *name] if done else others))
+    return f"{'Finished' if done else 'Reopened'} {frame_name(ledger, step)}"

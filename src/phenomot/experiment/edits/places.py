@@ -1,0 +1,43 @@
+"""Regions and the scale, as a reviewer draws them on a frame."""
+
+import math
+from typing import Any
+
+from phenomot import traits
+from phenomot.errors import InputError
+from phenomot.experiment.edits.draft import Draft
+from phenomot.experiment.edits.session import Session
+
+
+def regions_of(session: Session) -> list[dict[str, Any]]:
+    """Return the regions that were drawn, or else the run's own, as a regions file lists them."""
+    if session.regions is not None:
+        return list(session.regions["regions"])
+    from phenomot.experiment import measuring
+
+    base = session.ledger.base
+    given = measuring.regions_of(base)
+    return [_entry(region) for region in given.of(base)] if given else []
+
+
+def _entry(region: "traits.Region") -> dict[str, Any]:
+    from phenomot.traits.region_file import _entry
+
+    return {key: value for key, value in _entry(region).items() if key != "sequences"}
+
+
+def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:
+    """Replace the sequence's regions. Each is written as in a regions file."""
+    content = {"format_version": 1, "regions": regions}
+    traits.parse_regions(content)
+    draft.do("regions", value=content)
+    return f"Saved {len(regions)} region{'s' * (len(regions) != 1)}"
+
+
+def set_scale(draft: Draft, line: tuple[float, float, float, float], mm: float) -> str:
+    """Set the scale from the ends of a line, x1, y1, x2, y2 in pixels, and its true length."""
+    pixels = math.dist(line[:2], line[2:])
+    if not (pixels >= 1 and mm > 0):
+        raise InputError("A scale needs a line of a pixel or more, and a length above 0 mm.")
+    draft.do("scale", value=mm / pixels)
+    return f"Set the scale to {mm / pixels:.4g} mm per pixel"

@@ -1,0 +1,159 @@
+"""A whole result folder under review: one queue of doubts over all its sequences."""
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from phenomot.data.order import natural_sorted
+from phenomot.errors import InputError, PhenomotError
+from phenomot.experiment.edits import exports
+from phenomot.experiment.edits.doubts import Doubt, Doubts, Listed
+from phenomot.experiment.edits.finding import folders_in, is_labelling
+from phenomot.experiment.edits.labels import Labels
+from phenomot.experiment.edits.places import regions_of
+from phenomot.experiment.edits.saving import Stored
+from phenomot.experiment.edits.session import Session
+from phenomot.experiment.records import EXPERIMENT
+
+EXPORT = "review-export"
+#: Doubts of each sequence that the queue holds at a time.
+DEPTH = 100
+_OPEN_ROWS = 3_000_000  # more than this, and sequences that are not in use are closed
+
+
+class Review:
+    """The sequences of a result folder, or the frames of a folder that `phenomot label` wrote.
+
+    Sequences are opened when they are needed. Any thread may call.
+
+    Attributes:
+        folders: Of each sequence, by name.
+        faults: Why a sequence could not be opened, by name.
+    """
+
+    def __init__(self, out: str | os.PathLike[str], media: Path | None = None) -> None:
+        self._media = media
+        self.out = Path(out).resolve()
+        self.is_labelling = is_labelling(self.out)
+        self.folders = {folder.name: folder for folder in natural_sorted(folders_in(out))}
+        self.faults: dict[str, str] = {}
+        self._locks = {name: threading.Lock() for name in self.folders}
+        self._sessions: dict[str, Session] = {}
+        self._doubts: dict[str, Doubts] = {}
+        self._queues: dict[str, tuple[str, list[Doubt], list[Listed]]] = {}
+
+    def media_of(self, name: str) -> Path | None:
+        """Return where a sequence's photos or video are now, if the user has named a place.
+
+        That is the place itself for a lone sequence, or else what lies in it under the same names.
+        """
+        if self._media is None:
+            return None
+        former = Path(self.session(name).ledger.base.facts.media or name).parts
+        # The longest ending of the old path first: many sequences keep their photos in `images`.
+        endings = (
+            self._media.joinpath(*former[-count:]) for count in range(len(former) - 1, 0, -1)
+        )
+        fallback = self._media if len(self.folders) == 1 else self._media / name
+        return next((place for place in endings if place.exists()), fallback)
+
+    def session(self, name: str) -> Session:
+        """Return a sequence, as it is on disk now."""
+        if name not in self.folders:
+            raise InputError(f"{self.out}: has no sequence '{name}'.")
+        with self._locks[name]:
+            if (session := self._sessions.pop(name, None)) is None:
+                session = Session((Labels if self.is_labelling else Stored)(self.folders[name]))
+            self._sessions[name] = session
+        session.refresh()
+        return session
+
+    def opens(self, name: str) -> bool:
+        """Return whether a sequence can be opened."""
+        with suppress(PhenomotError):
+            return bool(self.session(name))
+        return False
+
+    def doubts(self, name: str) -> tuple[Doubts, list[Doubt]]:
+        """Return a sequence's ranker, and its worst doubts."""
+        session = self.session(name)
+        with session.lock:
+            ledger, ranker = session.ledger, self._doubts.get(name)
+            if ranker is None or ranker.ledger is not ledger:
+                ranker = self._doubts[name] = Doubts(ledger)
+            if self._queues.get(name, [None])[0] != session.revision:
+                worst = ranker.ranked(DEPTH)
+                listed = [Listed.of(doubt, ledger, name) for doubt in worst]
+                self._queues[name] = session.revision, worst, listed
+            return ranker, self._queues[name][1]
+
+    @property
+    def unsurveyed(self) -> list[str]:
+        """The sequences whose doubts are not yet in the queue."""
+        done = self._queues.keys() | self.faults.keys()
+        return [] if self.is_labelling else [name for name in self.folders if name not in done]
+
+    def survey(self, name: str) -> None:
+        """Put a sequence's doubts in the queue. One that cannot be opened stops no other."""
+        try:
+            self.doubts(name)
+        except PhenomotError as error:
+            self.faults[name] = str(error)
+
+    def queue(self) -> list[Listed]:
+        """Return the doubts of all surveyed sequences, worst first."""
+        for name, session in list(self._sessions.items()):
+            if name in self._queues and self._queues[name][0] != session.revision:
+                self.survey(name)
+        doubts = (one for _, _, listed in list(self._queues.values()) for one in listed)
+        return sorted(doubts, key=lambda one: (-one.priority, one.sequence))
+
+    @property
+    def unsaved_rows(self) -> int | None:
+        """How many rows `save` would write; None if no table is behind its log."""
+        behind = [len(s.ledger.base) for s in list(self._sessions.values()) if not s.is_saved]
+        return sum(behind) if behind else None
+
+    def save(self) -> None:
+        """Bring the tables up to date with the edits."""
+        from phenomot.experiment.storing import ChangedError, gather
+
+        written = False
+        for session in list(self._sessions.values()):
+            with suppress(ChangedError):  # the next save starts from the new run
+                written |= session.save()
+        root = next(iter(self.folders.values())).parent
+        if written and not self.is_labelling and (root / EXPERIMENT).is_file():
+            gather(root)
+
+    def tidy(self, keep: str | None = None) -> None:
+        """Close the sequences that were used longest ago, when they hold too many rows."""
+        rows = 0
+        for name, session in reversed(list(self._sessions.items())):
+            rows += len(session.ledger.base) + 10_000
+            if rows > _OPEN_ROWS and name != keep and session.is_saved:
+                with self._locks[name]:
+                    self._sessions.pop(name, None)
+                    self._doubts.pop(name, None)
+
+    def export(self, what: str, place: Path | None = None) -> Path:
+        """Write the `doubts`, `truth`, `labels` or `regions` of every sequence, and return where."""
+        place = place or self.out / EXPORT / ("doubts.csv" if what == "doubts" else what)
+        queue = []
+        for name in self.folders:
+            session = self.session(name)
+            if what == "doubts":
+                with session.lock:
+                    ranked = self.doubts(name)[0].ranked()
+                    queue += [Listed.of(doubt, session.ledger, name) for doubt in ranked]
+            elif what == "regions":
+                exports.write_regions(regions_of(session), place / f"{name}.json")
+            else:
+                write = exports.write_truth if what == "truth" else exports.write_training_labels
+                table, moved = session.table(), self.media_of(name)
+                write(table.with_facts(media=str(moved)) if moved else table, place / name)
+            self.tidy(name)
+        if what == "doubts":
+            exports.write_queue(sorted(queue, key=lambda one: (-one.priority, one.sequence)), place)
+        return place

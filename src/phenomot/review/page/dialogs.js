@@ -1,0 +1,51 @@
+// The small forms that ask for a name or a number, and the list of keys.
+
+import { keyCap } from "./commands.js";
+import { byId, el, fill } from "./dom.js";
+
+function show(title, ...content) {
+  const dialog = byId("dialog");
+  const form = el("form", { method: "dialog" }, el("h2", title), ...content);
+  fill(dialog, form).returnValue = "";
+  dialog.showModal();
+  document.body.ariaBusy = "false";
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue ? Object.fromEntries(new FormData(form)) : null);
+  });
+}
+
+function field({ label, options, suggestions, ...settings }) {
+  if (options) {
+    const choices = Object.entries(options).map(([value, text]) => el("option", { value }, text));
+    const select = el("select", { name: settings.name }, choices);
+    select.value = settings.value ?? select.value;
+    // Enter submits from a text field, and should from here too.
+    select.onkeydown = (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault();
+      select.form.requestSubmit(select.form.querySelector(".main"));
+    };
+    return el("label", label, select);
+  }
+  const input = el("input", { autocomplete: "off", ...settings, onfocus: () => input.select() });
+  input.setAttribute("list", "suggestions");
+  const list = el("datalist", { id: "suggestions" }, suggestions?.map((value) => el("option", { value })));
+  return el("label", label, input, list);
+}
+
+/** Resolves to the fields' values by name, or to null if the user backs out. */
+export function ask(title, fields, verb = "OK") {
+  const cancel = el("button", { type: "button", onclick: () => byId("dialog").close("") }, keyCap("Escape"), "Cancel");
+  return show(title, fields.map(field), el("nav", cancel, el("button.main", { value: "yes" }, keyCap("Enter"), verb)));
+}
+
+/** `groups` maps headings to lists of commands. */
+export function help(groups) {
+  const line = ({ keys, label }) => el("p", keyCap(keys[0]), el("span", label));
+  const sections = Object.entries(groups).map(([heading, commands]) => [
+    el("h3", heading),
+    el("div.columns", commands.map(line)),
+  ]);
+  const mouse = el("p.soft", "Scroll to zoom, drag to pan, click a box to choose it.");
+  return show("Keys", mouse, sections, el("nav", el("button.main", keyCap("Escape"), "Close")));
+}

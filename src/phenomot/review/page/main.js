@@ -1,0 +1,164 @@
+// Starts the page, switches between its views, and keeps it in step with the server.
+//
+// A view is {id, key, label, parts, enter, show, draw?, prompt, side, commands}: `parts` are the
+// elements that it uses, `show` fetches what it needs, and the rest describe it as it is now.
+
+import { get, post } from "./api.js";
+import { button, inTurn, isIdle, listen } from "./commands.js";
+import { ask, help } from "./dialogs.js";
+import { byId, counted, el, fill, toast } from "./dom.js";
+import { doubts } from "./doubts.js";
+import { labelling } from "./labels.js";
+import { player } from "./player.js";
+import { pause, reel } from "./reel.js";
+import { regions } from "./regions.js";
+import { canRedo, canUndo, open, redo, reload, store, undo } from "./store.js";
+
+const PULSE = 1000; // milliseconds
+const EXPORTS = {
+  doubts: "The queue of doubts, as a table",
+  truth: "The tracks, as ground truth",
+  labels: "Frames and their objects, as training labels",
+  regions: "The regions, as a file for --regions",
+};
+let views = [];
+let trouble = null; // why the server cannot be reached, or cannot write the tables
+
+function viewCommands() {
+  return views.length > 1 ? views.map((view) => ({ keys: [view.key], label: view.label, run: () => enter(view) })) : [];
+}
+
+function generalCommands() {
+  const keys = () => help({ [store.view.label]: store.view.commands(), Everywhere: everywhere() });
+  return [
+    { keys: ["Z", "Ctrl+Z"], label: "Undo", enabled: canUndo(), run: undo },
+    { keys: ["Y", "Ctrl+Y", "Shift+Z", "Ctrl+Shift+Z"], label: "Redo", enabled: canRedo(), run: redo },
+    ...(store.run.labelling ? [] : [{ keys: ["E"], label: "Export", run: askExport }]),
+    { keys: ["?"], label: "Keys", run: keys },
+  ];
+}
+
+function everywhere() {
+  const { sequences } = store.run;
+  const turn = (by) => () => openSequence(sequences.at((sequences.indexOf(store.name) + by) % sequences.length));
+  const paging = [
+    { keys: ["PageDown"], label: "Next sequence", run: turn(1) },
+    { keys: ["PageUp"], label: "Previous sequence", run: turn(-1) },
+  ];
+  return [...viewCommands(), ...generalCommands(), ...(sequences.length > 1 ? paging : [])];
+}
+
+async function askExport() {
+  const given = await ask("Export", [{ name: "what", label: "For every sequence", options: EXPORTS }], "Export");
+  if (given) toast(`Wrote ${(await post("export", given)).path}`);
+}
+
+async function enter(view) {
+  pause();
+  if (view !== store.view && view !== doubts) view.enter(store.view?.focus?.());
+  store.view = view;
+  for (const part of new Set(views.flatMap((one) => one.parts).concat("pair"))) byId(part).hidden = !view.parts.includes(part);
+  await store.changed();
+}
+
+async function openSequence(name) {
+  pause();
+  await open(name);
+  // The queue spans all sequences, so one that has no doubts opens in the player.
+  if (store.view === doubts && !store.queue.doubts.some((one) => one.sequence === name)) return enter(player);
+  store.view.enter();
+  await store.changed();
+}
+
+function renderNotices() {
+  const lost = store.state?.lost ?? [];
+  const gone = lost.length && `${counted(lost.length, "edit")} could not be applied, since the input no longer has the detections: ${lost.slice(0, 3).join("; ")}${lost.length > 3 ? "; …" : "."}`;
+  const notices = [trouble, store.sequence?.notice, gone, ...(store.queue.faults ?? []).slice(0, 3)];
+  fill(byId("notices"), notices.filter(Boolean).map((text) => el("p", text)));
+}
+
+function renderSaved(isSaved) {
+  byId("saved").textContent = isSaved ? "All saved" : "Edit saved; updating the tables…";
+}
+
+/** Replaces an element's content only if it would differ, so that a click in progress still lands. */
+function update(id, content) {
+  const [node, fresh] = [byId(id), el("div", content)];
+  if (node.innerHTML !== fresh.innerHTML) fill(node, ...fresh.childNodes);
+}
+
+function render() {
+  const { view } = store;
+  const tabs = viewCommands().map((one, i) => Object.assign(button(one), { ariaCurrent: views[i] === view ? "page" : null }));
+  update("views", tabs);
+  fill(byId("general"), generalCommands().map(button));
+  update("keys", view.commands().filter((one) => !one.quiet).map(({ keys, ...one }) => button({ ...one, keys, run: () => press(keys[0]) })));
+  fill(byId("prompt"), view.prompt());
+  fill(byId("side"), view.side());
+  byId("side").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  byId("sequence").value = store.name;
+  renderNotices();
+  view.draw?.();
+}
+
+/** Runs the command that a key has now: a button may have outlived the frame it was made for. */
+function press(key) {
+  return store.view.commands().find((one) => one.keys[0] === key)?.run();
+}
+
+store.changed = async () => {
+  await store.view.show();
+  render();
+  renderSaved(store.state.saved);
+  history.replaceState(null, "", `#${new URLSearchParams({ view: store.view.id, sequence: store.name })}`);
+};
+reel.moved = render;
+
+async function pulse() {
+  const { name, state } = store;
+  try {
+    const { revision, saved, fault } = await get("pulse", { name });
+    trouble = fault && `Your edits are saved, but the tables are not yet up to date. ${fault}`;
+    if (isIdle() && store.state === state) {
+      renderSaved(saved);
+      if (revision !== state.revision || store.queue.waiting) doubts.hold();
+      if (revision !== state.revision) await inTurn(takeInChange);
+      else if (store.queue.waiting && store.view === doubts) await inTurn(store.changed);
+    }
+  } catch (error) {
+    trouble = error.message;
+  }
+  renderNotices();
+  setTimeout(pulse, PULSE);
+}
+
+async function takeInChange() {
+  await reload();
+  toast("The tracks were changed elsewhere. They are shown as they are now.");
+}
+
+async function start() {
+  const run = (store.run = await get("run"));
+  const asked = new URLSearchParams(location.hash.slice(1));
+  views = run.labelling ? [labelling] : [doubts, player, regions];
+  document.title = `${run.title} · phenomot review`;
+  byId("title").textContent = run.title;
+  const picker = fill(byId("sequence"), run.sequences.map((name) => el("option", { value: name }, name)));
+  picker.hidden = run.labelling;
+  picker.onchange = () => {
+    const { value } = picker;
+    picker.blur();
+    inTurn(() => openSequence(value));
+  };
+  await open(run.sequences.includes(asked.get("sequence")) ? asked.get("sequence") : run.first);
+  await enter(views.find((view) => view.id === asked.get("view")) ?? views[0]);
+  listen(() => [...store.view.commands(), ...everywhere()]);
+  setTimeout(pulse, PULSE);
+}
+
+inTurn(() =>
+  start().catch((error) => {
+    trouble = error.message;
+    renderNotices();
+  }),
+);

@@ -1,0 +1,97 @@
+// Draws boxes, paths and tags. It takes the frame's pixels, and keeps line widths in the screen's.
+
+import { colourOf, store } from "./store.js";
+
+const POINT = 5; // screen radius of an object that has no size
+const DASHES = { filled: [5, 4], rejected: [2, 3] };
+
+export class Pen {
+  constructor(context, origin, scale) {
+    Object.assign(this, { context, origin, scale });
+    Object.assign(context, { font: "600 12px system-ui, sans-serif", lineJoin: "round", lineCap: "round" });
+  }
+
+  at(x, y) {
+    return [this.origin[0] + x * this.scale, this.origin[1] + y * this.scale];
+  }
+
+  background(picture) {
+    const { context, scale } = this;
+    const [x, y, width, height] = picture ? [0, 0, picture.width, picture.height] : store.sequence.view;
+    context.fillStyle = "#1a1f27";
+    context.imageSmoothingQuality = "high";
+    if (picture) context.drawImage(picture, ...this.origin, width * scale, height * scale);
+    else context.fillRect(...this.at(x, y), width * scale, height * scale);
+  }
+
+  /** Strokes the current path over a dark edge, which shows on any picture. */
+  #stroke({ colour, width = 1.5, dash = [], alpha = 1, tint = 0 }) {
+    const { context } = this;
+    Object.assign(context, { globalAlpha: tint, fillStyle: colour });
+    if (tint) context.fill("evenodd");
+    context.setLineDash(dash);
+    Object.assign(context, { globalAlpha: alpha * 0.55, strokeStyle: "#000", lineWidth: width + 2 }).stroke();
+    Object.assign(context, { globalAlpha: alpha, strokeStyle: colour, lineWidth: width }).stroke();
+    context.globalAlpha = 1;
+  }
+
+  box([x, y, width, height], style) {
+    const { context, scale } = this;
+    const grow = style.grow ?? 0;
+    const [left, top] = this.at(x, y);
+    context.beginPath();
+    if (width || height) context.rect(left - grow, top - grow, width * scale + 2 * grow, height * scale + 2 * grow);
+    else context.arc(left, top, POINT + grow, 0, 2 * Math.PI);
+    this.#stroke(style);
+  }
+
+  circle([x, y, radius], style) {
+    this.context.beginPath();
+    this.context.arc(...this.at(x, y), radius * this.scale, 0, 2 * Math.PI);
+    this.#stroke(style);
+  }
+
+  /** Each part is x, y, x, y... */
+  lines(parts, style) {
+    const { context } = this;
+    const shift = style.shift ?? 0;
+    context.beginPath();
+    for (const part of parts) {
+      for (let i = 0; i < part.length; i += 2) {
+        context[i ? "lineTo" : "moveTo"](...this.at(part[i] + shift, part[i + 1] + shift));
+      }
+      if (style.closed) context.closePath();
+    }
+    this.#stroke(style);
+  }
+
+  /** A label on a box's top edge, or with `below` under its foot. */
+  tag([x, y, width, height], text, colour, { below = false, size = 12 } = {}) {
+    const { context } = this;
+    context.font = `600 ${size}px system-ui, sans-serif`;
+    const [left, edge] = this.at(x, below ? y + height : y);
+    const gap = width || height ? 1 : POINT + 1;
+    const top = below ? edge + gap : edge - gap - size - 4;
+    context.beginPath();
+    context.roundRect(left - 1, top, context.measureText(text).width + 8, size + 4, 3);
+    Object.assign(context, { fillStyle: colour, textBaseline: "middle" }).fill();
+    context.fillStyle = "#000";
+    context.fillText(text, left + 3, top + size / 2 + 3);
+  }
+
+  /** One object of a frame, as the server describes it. */
+  object(one, { colour = colourOf(one.track), width = 1.5, alpha = 1 } = {}) {
+    const dash = DASHES[one.status];
+    if (one.outline) this.lines(one.outline, { colour, width, alpha, dash, closed: true, shift: 0.5, tint: 0.12 * alpha });
+    else this.box(one.box, { colour, width, alpha, dash });
+  }
+
+  handles([x, y, width, height]) {
+    for (const [px, py] of width ? [[x, y], [x + width, y], [x, y + height], [x + width, y + height]] : []) {
+      const [left, top] = this.at(px, py);
+      this.context.beginPath();
+      this.context.rect(left - 3, top - 3, 6, 6);
+      this.#stroke({ colour: "#fff", tint: 1 });
+    }
+  }
+}
