@@ -16,7 +16,7 @@ from phenomot.report.words import moment
 
 GROUND = (30, 33, 38)
 _REJECTED = (170, 170, 170)
-_SHIFT = 3  # OpenCV takes whole numbers, of which this many bits are the fraction
+SHIFT = 3  # OpenCV takes whole numbers, of which this many bits are the fraction
 _TINT = 0.28
 _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # of a box: left, top, right, bottom
 
@@ -105,7 +105,7 @@ class Overlay:
 
     def _lay_trails(self) -> None:
         order = np.argsort(self._ids, kind="stable")
-        self._path = _fixed((self._boxes[order, :2] + self._boxes[order, 2:]) / 2)
+        self._path = fixed((self._boxes[order, :2] + self._boxes[order, 2:]) / 2)
         self._rank = np.argsort(order)
         # One rising key for track and frame, so that a search finds where each trail begins.
         track = np.unique(self._ids[order], return_inverse=True)[1]
@@ -122,15 +122,11 @@ class Overlay:
         drawn, lines, owners = [], [], []
         tinted, view = canvas.copy(), self._view
         for row, mask in zip(rows.tolist(), self._rows[MASK].gather(rows), strict=True):
-            crop, (x, y) = masks.decode_crop(mask) if mask else (np.zeros(0, np.bool_), (0, 0))
-            if not crop.size:
+            if not (found := outlines_of(mask) if mask else []):
                 continue
-            found, _ = cv2.findContours(
-                crop.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y)
-            )
-            parts = [_fixed((part[:, 0] + 0.5 - view.origin) * view.zoom) for part in found]
+            parts = [fixed((part - view.origin) * view.zoom) for part in found]
             if (track := int(self._ids[row])) >= 0:
-                cv2.fillPoly(tinted, parts, track_rgb(track), cv2.LINE_8, _SHIFT)
+                cv2.fillPoly(tinted, parts, track_rgb(track), cv2.LINE_8, SHIFT)
             drawn.append(row)
             lines += parts
             owners += [track] * len(parts)
@@ -150,7 +146,7 @@ class Overlay:
                 cv2.circle(canvas, centre, (box[2] - box[0]) // 2, colour, fill, cv2.LINE_AA)
             elif self._filled[row]:
                 dashes = _dashes(self._boxes[row][_CORNERS], 4 * line)
-                cv2.polylines(canvas, dashes, False, colour, line - 1, cv2.LINE_8, _SHIFT)
+                cv2.polylines(canvas, dashes, False, colour, line - 1, cv2.LINE_8, SHIFT)
             else:
                 for inset in range(line):  # thin lines are much quicker than a thick one
                     corner, far = (box[0] + inset, box[1] + inset), (box[2] - inset, box[3] - inset)
@@ -176,7 +172,7 @@ class Overlay:
         start, end = ((one[:, :2] + one[:, 2:]) / 2 for one in (placed, boxes))
         if self._geometry == "boxes":
             end = np.clip(start, boxes[:, :2], boxes[:, 2:])
-        leads = _fixed(np.stack([start, end], axis=1)[loose])
+        leads = fixed(np.stack([start, end], axis=1)[loose])
         self._stroke(canvas, list(leads), self._ids[rows][loose], 1, closed=False)
         for picture, (x, y) in zip(
             pictures, placed[:, :2].round().astype(int).tolist(), strict=True
@@ -190,12 +186,22 @@ class Overlay:
         for shade in np.unique(shades).tolist():
             own = [lines[i] for i in np.flatnonzero(shades == shade)]
             colour = _REJECTED if shade < 0 else track_rgb(shade)
-            cv2.polylines(canvas, own, closed, colour, width, cv2.LINE_AA, _SHIFT)
+            cv2.polylines(canvas, own, closed, colour, width, cv2.LINE_AA, SHIFT)
 
 
-def _fixed(points: Any) -> Any:
+def outlines_of(mask: str) -> list[Floats]:
+    """Return the (V, 2) x, y of the pixel centres around each part and hole of a mask."""
+    crop, corner = masks.decode_crop(mask)
+    if not crop.size:
+        return []
+    pixels = crop.view(np.uint8)
+    found, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+    return [part[:, 0].astype(np.float64) + 0.5 for part in found]
+
+
+def fixed(points: Any) -> Any:
     """Return picture coordinates as OpenCV takes them, which counts from a pixel's centre."""
-    return np.asarray((points - 0.5) * (1 << _SHIFT), np.int32)
+    return np.asarray((points - 0.5) * (1 << SHIFT), np.int32)
 
 
 def _dashes(corners: Floats, length: float) -> list[Any]:
@@ -204,5 +210,5 @@ def _dashes(corners: Floats, length: float) -> list[Any]:
     for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
         count = max(int(np.abs(end - start).max() / length), 2)
         along = np.arange(2 * count)[:, None] / (2 * count - 1)
-        dashes += list(_fixed(start + along * (end - start)).reshape(-1, 2, 2))
+        dashes += list(fixed(start + along * (end - start)).reshape(-1, 2, 2))
     return dashes

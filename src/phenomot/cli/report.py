@@ -1,0 +1,67 @@
+"""`phenomot report`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from phenomot.cli.console import progress_bars, say
+
+
+def report(
+    out: Annotated[
+        Path,
+        typer.Argument(metavar="OUT", help="The OUT of phenomot track, or one sequence in it."),
+    ],
+    path: Annotated[
+        Path | None,
+        typer.Option("-o", "--out", metavar="FILE", help="By default OUT/report.html."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Group by this column of the sample sheet; repeat it to cross several. By "
+            "default genotype, treatment and the like.",
+        ),
+    ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="GROUP", help="Compare with this group. By default a wild type or control."
+        ),
+    ] = None,
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What is one replicate: plant, arena, sequence, or a column such as tray.",
+        ),
+    ] = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="By default the folder's name.")
+    ] = None,
+    strips: Annotated[
+        Literal["auto", "all", "none"],
+        typer.Option(help="Whose crops to show. auto keeps the file small enough to send."),
+    ] = "auto",
+) -> None:
+    """Write one HTML file with the answer, how far to trust it, crops and methods.
+
+    It opens offline. Its figures are also saved as SVG and PNG.
+    """
+    from phenomot.report import write_report
+
+    with progress_bars() as bars:
+        task = bars.add_task("Writing the report", total=None)
+        written = write_report(
+            out,
+            path,
+            by=by or (),
+            unit=unit,
+            reference=reference,
+            title=title,
+            strips=strips,
+            progress=lambda done, total: bars.update(task, completed=done, total=total),
+        )
+    say(str(written))

@@ -1,0 +1,246 @@
+"""Sentences, tiles, tables and charts that compare one measure between groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from phenomot.report import charts
+from phenomot.report.colours import GROUP_COLOURS
+from phenomot.report.design import UNGROUPED, Design
+from phenomot.report.parts import Picture, Table, Tile
+from phenomot.report.words import counted, decimals, listed, number, percent, plural
+from phenomot.traits import groups
+
+Row = dict[str, Any]
+_UNIT = ["unit"]
+_MOST_TILES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """One trait of one table, under the name that the reader sees."""
+
+    design: Design
+    table: str
+    key: str
+    label: str
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the tables hold it from 0 to 1. It is shown in percent."""
+        return self.key.endswith("_share")
+
+    @property
+    def unit(self) -> str:
+        """Its unit, or "" for a count."""
+        unit = self.design.batch.unit(self.table, self.key)
+        return "%" if self.is_share else unit.replace("1/", "per ")
+
+    @property
+    def titled(self) -> str:
+        """Its label and unit."""
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """Its table, with the measure as `value`."""
+        value = pl.col(self.key).cast(pl.Float64) * (100 if self.is_share else 1)
+        return self.design.table(self.table).with_columns(value=value)
+
+    @cached_property
+    def means(self) -> dict[str, Row]:
+        """The `n`, `mean`, `low` and `high` of each group that has values, in their order."""
+        found = groups.group_means(self.rows, "value", ["group"], _UNIT)
+        by_name = found.rows_by_key("group", named=True, unique=True)
+        return {name: by_name[name] for name in self.design.groups if name in by_name}
+
+    @cached_property
+    def differences(self) -> dict[str, Row]:
+        """Each group's `difference` from the reference, with `low` and `high`."""
+        named = self.rows.filter(pl.col("group") != UNGROUPED)
+        found = groups.group_differences(named, "value", "group", _UNIT, self.design.groups[0])
+        by_name = found.rows_by_key("group", named=True, unique=True)
+        return {name: by_name[name] for name in self.design.groups if name in by_name}
+
+    @cached_property
+    def places(self) -> int:
+        """The decimals with which all its values are written."""
+        means = [abs(row["mean"]) for row in self.means.values()]
+        exact = all(row["n"] == 1 for row in self.means.values())
+        whole = exact and all(mean == round(mean) for mean in means)
+        return 0 if whole or self.is_share else decimals(max(means, default=0))
+
+    def text(self, value: float | None, unit: bool = False) -> str:
+        """Write one of its values."""
+        after = self.unit if self.is_share else f"\N{NO-BREAK SPACE}{self.unit}"
+        return number(value, self.places) + (after if unit and self.unit else "")
+
+    def span(self, row: Row) -> str:
+        """Write an interval, or "" if there is none."""
+        return "" if row["low"] is None else f"{self.text(row['low'])} to {self.text(row['high'])}"
+
+
+def measures(design: Design, table: str, labels: dict[str, str]) -> list[Measure]:
+    """Return those of some traits that a table has values for."""
+    keys = [key for key in labels if design.batch.has(table, key)]
+    return [Measure(design, table, key, labels[key]) for key in keys]
+
+
+def verdict(measure: Measure) -> list[str]:
+    """Say how the groups compare, or what the mean is. One replicate needs no such sentence."""
+    means, noun, label = measure.means, measure.design.noun, measure.label
+    named = {name: row for name, row in means.items() if name != UNGROUPED}
+    if len(named) == 1:
+        ((name, row),) = named.items()
+        mean = f"{label} averaged {measure.text(row['mean'], True)}{f' in {name}' * bool(name)}"
+        over = f"over {counted(row['n'], noun)} (95% interval {measure.span(row)})"
+        return [f"{mean} {over}."] * (row["n"] > 1)
+    if len(named) == 2 and measure.differences:
+        return _pair(measure)
+    if not named:
+        return []
+    least, most = (pick(named, key=lambda name: named[name]["mean"]) for pick in (min, max))
+    ends = [f"{measure.text(named[name]['mean'], True)} in {name}" for name in (least, most)]
+    return [f"{label} ranged from {ends[0]} to {ends[1]}.", *_against_reference(measure)]
+
+
+def _pair(measure: Measure) -> list[str]:
+    base, noun = measure.design.groups[0], measure.design.noun
+    ((other, change),) = measure.differences.items()
+    own, reference = measure.means[other], measure.means[base]
+    values = f"{measure.text(own['mean'])} against {measure.text(reference['mean'], True)}"
+    if change["low"] is None:
+        single = min(own["n"], reference["n"]) == 1
+        why = f"A group has only one {noun}" if single else f"The {plural(noun)} do not vary"
+        return [
+            f"{measure.label} in {other} and {base} was {values}.",
+            f"{why}, so there is no telling whether a difference is chance.",
+        ]
+    if way := _direction(change):
+        by = _relative(measure, change["difference"])
+        lead = f"{measure.label} was {by} {way} in {other} than in {base}: {values}."
+    else:
+        lead = f"{measure.label} did not clearly differ between {other} and {base}: {values}."
+    return [
+        lead,
+        f"The difference is {measure.text(change['difference'], True)}, with a 95% interval of "
+        f"{measure.span(change)}, from {own['n']:,} and {counted(reference['n'], noun)}.",
+    ]
+
+
+def _against_reference(measure: Measure) -> list[str]:
+    tested = {name: row for name, row in measure.differences.items() if row["low"] is not None}
+    clauses = []
+    for way in ("lower", "higher", ""):
+        names = [
+            f"{name} (by {_relative(measure, row['difference'])})" if way else name
+            for name, row in tested.items()
+            if _direction(row) == way
+        ]
+        clauses += [f"{way or 'not clearly different'} in {listed(names, 4)}"] if names else []
+    if not clauses:
+        return []
+    return [
+        f"Against {measure.design.groups[0]}, it was {'; '.join(clauses)}. Each comparison has its "
+        "own 95% interval, so about one in twenty looks clear by chance."
+    ]
+
+
+def _direction(change: Row) -> str:
+    return "higher" if change["low"] > 0 else "lower" if change["high"] < 0 else ""
+
+
+def _relative(measure: Measure, difference: float) -> str:
+    base = measure.means[measure.design.groups[0]]["mean"]
+    if measure.is_share:
+        return f"{measure.text(abs(difference))} percentage points"
+    return percent(abs(difference), base) if base > 0 else measure.text(abs(difference), True)
+
+
+def tiles(all_measures: Sequence[Measure]) -> list[Tile]:
+    """Show the first few measures. Groups are not pooled: their table takes the tiles' place."""
+    shown = []
+    for measure in all_measures[:_MOST_TILES]:
+        if (row := measure.means.get("")) is not None:
+            detail = f"95%: {measure.span(row)}" if row["low"] is not None else ""
+            shown.append(Tile(measure.label, measure.text(row["mean"]), measure.unit, detail))
+    return shown
+
+
+def group_tables(all_measures: Sequence[Measure]) -> list[Table]:
+    """Tabulate each group's means, and its differences from the reference."""
+    if not all_measures or not (design := all_measures[0].design).by:
+        return []
+    header = [(measure.label, measure.unit) for measure in all_measures]
+
+    def cell(measure: Measure, row: Row | None, key: str) -> tuple[str, str]:
+        if row is None:
+            return number(None), ""
+        fewer = "n" in row and row["n"] != sizes[name]
+        return measure.text(row[key]), measure.span(row) + (f" (n = {row['n']})" if fewer else "")
+
+    sizes = {
+        name: max(one.means.get(name, {"n": 0})["n"] for one in all_measures)
+        for name in design.groups
+    }
+    means, differences = [], []
+    for name in design.groups:
+        own = [cell(one, one.means.get(name), "mean") for one in all_measures]
+        means.append([name, f"{sizes[name]:,}", *own])
+        if any(name in one.differences for one in all_measures):
+            own = [cell(one, one.differences.get(name), "difference") for one in all_measures]
+            differences.append([name, *own])
+    first, units = design.factor[:1].upper() + design.factor[1:], plural(design.noun)
+    return [
+        Table(
+            f"Means by {design.factor}",
+            [first, units.capitalize(), *header],
+            means,
+            f"Below each mean is its 95% interval over {units}.",
+            folded=len(means) > 12,
+        ),
+        Table(
+            f"Differences from {design.groups[0]}",
+            [first, *header],
+            differences,
+            "Below each difference is Welch's 95% interval, not adjusted for other comparisons.",
+            folded=True,
+        ),
+    ]
+
+
+def dot_chart(measure: Measure) -> list[Picture]:
+    """Chart each replicate and each group's mean; or, without groups, how replicates spread."""
+    design, units = measure.design, groups.per_unit(measure.rows, "value", ["group", "unit"])
+    noun, names = design.noun, list(measure.means)
+    if len(units) < (2 if design.by else 8):
+        return []
+    if not design.by:
+        return [
+            charts.chart(
+                f"{measure.key}-spread",
+                f"{measure.label}: how {plural(noun)} differ",
+                f"Each of the {counted(len(units), noun)} counts once.",
+                lambda axes: charts.histogram(
+                    axes, units["value"], measure.titled, plural(noun).capitalize()
+                ),
+            )
+        ]
+    if len(names) > len(GROUP_COLOURS):
+        names.sort(key=lambda name: -measure.means[name]["mean"])
+
+    def draw(axes: Axes) -> None:
+        values = [units.filter(pl.col("group") == name)["value"].to_numpy() for name in names]
+        colours = [charts.colour_of(design.groups.index(n), len(design.groups)) for n in names]
+        means = pl.DataFrame([measure.means[name] for name in names], infer_schema_length=None)
+        charts.dots(axes, values, means.cast(pl.Float64), colours)
+        charts.name_rows(axes, names, "groups")
+        charts.frame(axes, measure.titled, "", zero="")
+
+    caption = f"Each dot is one {noun}. Diamonds are means, and bars their 95% intervals."
+    title, height = f"{measure.label} by {design.factor}", charts.rows_height(len(names))
+    return [charts.chart(f"{measure.key}-by-group", title, caption, draw, height)]

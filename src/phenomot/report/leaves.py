@@ -1,0 +1,160 @@
+"""The answer for leaves: how plants grew."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from phenomot.report import charts, comparing, curves
+from phenomot.report.batches import Batch, by_trait
+from phenomot.report.colours import GROUP_COLOURS
+from phenomot.report.comparing import measures
+from phenomot.report.design import Design
+from phenomot.report.listing import listing, regions
+from phenomot.report.parts import Picture, Section
+from phenomot.report.words import counted, number
+
+_MOST_LEAVES = 30  # that are named in one chart
+_UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare
+
+
+def section(design: Design) -> Section:
+    """Describe one plant leaf by leaf, and several by group."""
+    batch = design.batch
+    area = "leaf area" if batch.masks else "leaf box area"
+    labels = {
+        "total_area": f"Final {area}",
+        "leaf_count": "Leaves per plant",
+        "leaf_interval": "Time between new leaves",
+        "relative_growth_rate": "Relative growth rate",
+        "growth_rate": "Growth rate",
+    }
+    main = measures(design, "plants", labels)
+    timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves per plant"}
+    pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
+    leaf = {
+        "rank": "Leaf",
+        "track": "Track",
+        "emergence_date": "Emerged",
+        "emergence": "Emerged after",
+        "lifespan": "Lifespan",
+        "still_present": "There at the end",
+        "max_area": f"Largest {area.removeprefix('leaf ')}",
+        "relative_growth_rate": "Relative growth rate",
+        "yellowing": "Yellow after",
+    }
+    tables = comparing.group_tables(main)
+    if len(batch.tables["plants"]) == 1:
+        pictures[1:1] = _growth_of_leaves(batch, area)
+        pictures += _lives(batch)
+        note = "A leaf that was there in the first frame has no emergence and no lifespan."
+        rows = design.table("objects").sort("rank")
+        tables += listing(design, "objects", "Each leaf", leaf, rows=rows, note=note)
+    else:
+        pictures[1:1] = comparing.dot_chart(main[0])
+        for measure in measures(design, "objects", {"max_area": f"Largest {area}"}):
+            pictures += curves.over_rank(measure)
+        for measure in main[2:4] if design.by else ():
+            pictures += comparing.dot_chart(measure)
+        tables += listing(design, "plants", "Each plant", labels)
+    answer = [*comparing.verdict(main[0]), *_one_plant(batch, area)]
+    tiles = comparing.tiles(main)
+    return Section("Leaf growth", answer, _notes(batch), tiles, pictures, tables + regions(design))
+
+
+def _one_plant(batch: Batch, area: str) -> list[str]:
+    plants, unit = batch.tables["plants"], batch.time_unit
+    if len(plants) > 1:
+        return []
+    plant, span = plants.row(0, named=True), number(batch.tables["sequences"]["duration"][0])
+    lead = f"In {span} {unit} the plant had {counted(plant['leaf_count'], 'leaf')}"
+    if "total_area" in plant:
+        lead += f", and ended with a {area} of {number(plant['total_area'])} {batch.length_unit}²"
+    if "leaf_interval" not in plant:
+        return [f"{lead}."]
+    new = counted(plant["emerged_leaves"], "leaf")
+    return [f"{lead}.", f"{new} emerged, one every {number(plant['leaf_interval'])} {unit}."]
+
+
+def _notes(batch: Batch) -> list[str]:
+    notes, spans = [], batch.tables["sequences"]["duration"].to_numpy()
+    if not batch.masks and batch.has("plants", "total_area"):
+        notes.append(
+            "There are no masks, so areas are those of the leaves' boxes. A box is larger than its "
+            "leaf, by a share that depends on the leaf's angle."
+        )
+    if spans.min() < _UNEVEN * spans.max():
+        notes.append(
+            f"The series last from {number(spans.min())} to {number(spans.max())} "
+            f"{batch.time_unit}. Final areas and leaf numbers are taken at the end of each, so "
+            "compare plants by their curves."
+        )
+    return notes
+
+
+def _growth_of_leaves(batch: Batch, area: str) -> list[Picture]:
+    if not batch.has("objects", "max_area"):
+        return []
+    rows = by_trait(batch.results[0].table("observations")).drop_nulls("area")
+    leaves = rows.sort("rank", "time").partition_by("rank")
+
+    def draw(axes: Axes) -> None:
+        for i, leaf in enumerate(leaves):
+            colour = GROUP_COLOURS[i % len(GROUP_COLOURS)]
+            time, size, used = (leaf[key].to_numpy() for key in ("time", "area", "in_fit"))
+            low, fit, high = (leaf[f"fitted_area{end}"].to_numpy() for end in ("_low", "", "_high"))
+            axes.plot(time[used], size[used], "o", ms=2.4, color=colour, mew=0)
+            axes.plot(time[~used], size[~used], "o", ms=2.8, mfc="none", mec=colour, mew=0.5)
+            axes.plot(time, fit, color=colour, lw=1.1)
+            limits = axes.dataLim.frozen()
+            axes.fill_between(time, low, high, color=colour, alpha=0.14, linewidth=0)
+            axes.dataLim.set(limits)
+            ends.append((time[-1], size[-1] if np.isnan(fit[-1]) else fit[-1], i, leaf["rank"][0]))
+        charts.frame(axes, batch.time_axis[0], f"{area.capitalize()} ({batch.length_unit}²)")
+        if len(leaves) <= _MOST_LEAVES:
+            _name_ends(axes, ends)
+
+    ends: list[tuple[float, float, int, int]] = []
+    caption = (
+        "Leaves are numbered by emergence. Lines are logistic fits with their 95% bands. Open "
+        "circles were partly covered, and are left out of the fits."
+    )
+    return [charts.chart("leaf-curves", "Growth of each leaf", caption, draw)]
+
+
+def _name_ends(axes: Axes, ends: list[tuple[float, float, int, int]]) -> None:
+    """Write each leaf's rank at the end of its curve, moved up where it would hide another's."""
+    across, up = 0.05 * float(np.ptp(axes.get_xlim())), 0.05 * axes.get_ylim()[1]
+    taken: list[tuple[float, float]] = []
+    for x, y, i, rank in sorted(ends, key=lambda end: end[1]):
+        height = max([y, *(other + up for at, other in taken if abs(at - x) < across)])
+        taken.append((x, height))
+        colour = GROUP_COLOURS[i % len(GROUP_COLOURS)]
+        axes.text(
+            x + across / 4, height, str(rank), color=colour, va="center", weight="bold", size=8
+        )
+
+
+def _lives(batch: Batch) -> list[Picture]:
+    leaves = batch.tables["objects"].sort("rank")
+
+    def draw(axes: Axes) -> None:
+        rows, start, end = np.arange(len(leaves)), leaves["first_seen"], leaves["last_seen"]
+        green, yellow = GROUP_COLOURS[2], GROUP_COLOURS[4]
+        axes.barh(rows, end - start, 0.5, start, color=green, edgecolor=green, linewidth=0.5)
+        if "yellowing" in leaves:
+            turned = leaves["yellowing"].to_numpy()
+            axes.barh(rows, end.to_numpy() - turned, 0.5, turned, color=yellow, hatch="///", lw=0)
+        for mark, at, shown in (
+            ("o", start, start > 0),
+            (">", end, leaves["still_present"]),
+        ):
+            axes.plot(at.filter(shown), rows[shown.to_numpy()], mark, ms=5, color=charts.INK)
+        charts.name_rows(axes, [f"Leaf {rank}" for rank in leaves["rank"]], "leaves")
+        axes.use_sticky_edges = False
+        charts.frame(axes, batch.time_axis[0], "", zero="")
+
+    caption = (
+        "A dot marks emergence, and an arrowhead a leaf that was still there at the end."
+        + " From where a bar is hatched, the leaf was mostly yellow." * ("yellowing" in leaves)
+    )
+    height = charts.rows_height(len(leaves))
+    return [charts.chart("leaf-lives", "When each leaf was seen", caption, draw, height)]

@@ -1,0 +1,88 @@
+"""Rows of a trait table as a table for the reader."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from phenomot.report.design import Design
+from phenomot.report.parts import Table
+from phenomot.report.words import decimals, number, percent
+
+_MOST_ROWS = 400
+_OPEN_ROWS = 15
+_NAMES = ("sequence", "group", "plant", "arena", "class", "zone", "line")
+
+
+def listing(
+    design: Design,
+    name: str,
+    title: str,
+    labels: Mapping[str, str],
+    *,
+    rows: pl.DataFrame | None = None,
+    note: str = "",
+) -> list[Table]:
+    """List some traits of a table, or of some of its `rows`, after the names that tell them apart.
+
+    A trait with an interval of its own, such as `count`, has that below it.
+    """
+    batch = design.batch
+    if not batch.has(name):
+        return []
+    whole = design.table(name)
+    rows = whole if rows is None else rows
+    names = {
+        key: design.factor.capitalize() if key == "group" else key.capitalize()
+        for key in _NAMES
+        if key in rows and (key in labels or (key != "class" and whole[key].n_unique() > 1))
+    }
+    keys = [key for key in labels if key in rows and key not in _NAMES]
+    if len(rows) > _MOST_ROWS:
+        note += f" The first {_MOST_ROWS} of {len(rows):,} rows; tables/{name}.csv has them all."
+    rows = rows.head(_MOST_ROWS)
+    columns = [rows[key].fill_null("").to_list() for key in names]
+    columns += [_cells(rows, key) for key in keys]
+    header = [(labels[key], batch.unit(name, key).replace("1/", "per ")) for key in keys]
+    return [
+        Table(
+            title,
+            [*names.values(), *header],
+            list(zip(*columns, strict=True)),
+            note.strip(),
+            words=len(names),
+            folded=len(rows) > _OPEN_ROWS,
+        )
+    ]
+
+
+def _cells(rows: pl.DataFrame, key: str) -> list[str | tuple[str, str]]:
+    values = rows[key]
+    if values.dtype.is_temporal():
+        return [*values.dt.to_string("%Y-%m-%d").fill_null(number(None))]
+    if values.dtype == pl.Boolean:
+        return ["yes" if value else "no" for value in values]
+    if key == "track":
+        return [str(value) for value in values]
+    if key.endswith("share"):
+        return [number(None) if value is None else percent(value) for value in values]
+    whole = key.endswith("count") or (values.drop_nulls() % 1 == 0).all()
+    places = 0 if whole else min(decimals(values.abs().cast(pl.Float64).quantile(0.9)), 6)
+    cells = [number(value, places) for value in values]
+    if f"{key}_low" not in rows:
+        return [*cells]
+    ends = rows.select(f"{key}_low", f"{key}_high").iter_rows()
+    spans = ["" if a is None else f"{number(a, places)} to {number(b, places)}" for a, b in ends]
+    return [*zip(cells, spans, strict=True)]
+
+
+def regions(design: Design) -> list[Table]:
+    """List the crossings of counting lines, and the mean time in each zone."""
+    labels = {"line": "", "forward": "Forward", "backward": "Backward", "net": "Net"}
+    tables = listing(design, "lines", "Line crossings", labels) * design.batch.has("lines", "line")
+    if design.batch.has("zones", "zone", "zone_share"):
+        labels = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
+        keys = [key for key in _NAMES if key in design.table("zones")]
+        means = design.table("zones").group_by(keys, maintain_order=True).agg(pl.mean(*labels))
+        note = "Means over individuals."
+        tables += listing(design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note)
+    return tables

@@ -1,0 +1,158 @@
+"""The methods paragraphs, written from what was really run, with their sources and settings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from phenomot.experiment import Result
+from phenomot.report.design import Design
+from phenomot.report.parts import Table
+from phenomot.report.words import counted, listed, number, plural
+
+_LEAF = (
+    "Biology-aware association for identity-consistent leaf tracking in top-down plant phenotyping."
+)
+_PEPPER = (
+    "Weakly labelled spatial-temporal sweet pepper data: Enabling higher quality detection, "
+    "segmentation, and tracking."
+)
+_PAPERS = {
+    **dict.fromkeys(("bioaware", "bioaware-adaptive"), _LEAF),
+    **dict.fromkeys(("dynamic-radius", "dre-delta", "dre-sigma"), _PEPPER),
+}
+_AUTO = (
+    "which needs no labelled tracks. It takes out motion that all objects share, prices each "
+    "possible link as a likelihood ratio, accepts the surest links first, and refits its model to "
+    "its own tracks"
+)
+_MOVEMENT = (
+    "Paths were smoothed to each track's own noise before their length and speed were taken, and "
+    "long gaps were left out."
+)
+_TRAITS = {
+    "leaves": "Leaves were ranked by their first sighting within each plant. Growth rates are "
+    "least-squares slopes of area, or of its logarithm, on time. Covered and filled observations "
+    "were left out of each leaf's fits.",
+    "fruit": "Each track was counted as one fruit, and given the class that won a vote of its "
+    "sightings, weighted by score and size.",
+    "animals": _MOVEMENT,
+    "general": _MOVEMENT,
+}
+
+
+@dataclass(frozen=True)
+class Methods:
+    """Paragraphs that can be pasted into a paper, the sources that they number, and tables."""
+
+    paragraphs: list[str]
+    sources: list[str]
+    tables: list[Table]
+
+
+def methods_of(designs: Sequence[Design]) -> Methods:
+    """Describe tracking, then each batch's measurements and statistics."""
+    results = [result for design in designs for result in design.batch.results]
+    versions = listed(sorted({result.record["version"] for result in results}))
+    sources = [f"The phenomot authors. phenomot {versions} (software)."]
+    tracking = [f"Tracks and traits were made with phenomot {versions} [1]."]
+    tracking += _detection(results)
+    for method, own in _by(results, lambda record: record["settings"]["method"]).items():
+        cited = ""
+        if paper := _PAPERS.get(method):
+            sources += [paper] * (paper not in sources)
+            cited = f" [{sources.index(paper) + 1}]"
+        where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
+        how = f"the method auto, {_AUTO}" if method == "auto" else f"its version of {method}{cited}"
+        tracking.append(f"Detections{where} were linked by {how}.")
+    if closed := sum("population" in result.record["settings"] for result in results):
+        tracking.append(f"The number of individuals was given for {counted(closed, 'sequence')}.")
+    if edited := sum(result.counts["edited"] > 0 for result in results):
+        tracking.append(f"The tracks of {counted(edited, 'sequence')} were corrected in review.")
+    paragraphs = [" ".join(tracking)]
+    paragraphs += dict.fromkeys(" ".join(_measuring(one)) for one in designs if one.batch.count)
+    return Methods(paragraphs, sources, [_settings(results), _definitions(designs)])
+
+
+def _by(results: Iterable[Result], key: Any) -> dict[Any, list[Result]]:
+    grouped = defaultdict(list)
+    for result in results:
+        grouped[key(result.record)].append(result)
+    return grouped
+
+
+def _detection(results: Sequence[Result]) -> Iterable[str]:
+    found = _by(results, lambda record: (record["found"].get("pixels") or {}).get("detector"))
+    for detector, own in found.items():
+        where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
+        yield (
+            f"Objects{where} were detected by {detector}."
+            if detector
+            else f"The detections{where} were made beforehand, and read from files."
+        )
+
+
+def _measuring(design: Design) -> Iterable[str]:
+    batch, sequences = design.batch, design.batch.tables["sequences"]
+    yield _TRAITS[batch.subject]
+    if "active_speed" in sequences:
+        unit = batch.unit("sequences", "active_speed")
+        yield f"An animal counted as active above {_range(sequences['active_speed'])} {unit}."
+    if "mm_per_pixel" in sequences:
+        yield f"The scale was {_range(sequences['mm_per_pixel'])} mm per pixel."
+    else:
+        yield "Lengths are in pixels." if batch.length_unit == "px" else "Sizes come from depth."
+    if batch.subject == "fruit" and "count_low" in sequences:
+        yield (
+            "A row's 90% interval follows from the confidence of its links, the chance that its "
+            "tracks are real, and tracks that break off in mid view."
+        )
+    if design.table("plants" if batch.subject == "leaves" else "objects")["unit"].n_unique() > 1:
+        yield (
+            f"The {design.noun} was the unit of replication: values were first averaged within "
+            f"each, and 95% intervals of means are Student's t over {plural(design.noun)}."
+        )
+    if design.by:
+        yield (
+            f"Groups by {design.factor} were compared with {design.groups[0]} by Welch's 95% "
+            "interval, without adjustment for multiple comparisons."
+        )
+
+
+def _range(values: Any) -> str:
+    return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
+
+
+def _settings(results: Sequence[Result]) -> Table:
+    users: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for result in results:
+        settings = dict(result.record["settings"])
+        settings |= {f"set {k}": v for k, v in (settings.pop("parameters", None) or {}).items()}
+        for name, value in settings.items():
+            # The page is made to be sent, so it does not say where files lie on this computer.
+            is_path = isinstance(value, str) and PurePath(value).is_absolute()
+            users[name, PurePath(value).name if is_path else str(value)].append(result.name)
+    rows = [
+        [
+            f"--{name.replace('_', '-')}",
+            value,
+            "all" if len(names) == len(results) else listed(names),
+        ]
+        for (name, value), names in sorted(users.items())
+    ]
+    note = "All other settings were at their defaults. Each sequence's run.json repeats its run."
+    header = ["Setting", "Value", "Sequences"]
+    return Table("Settings", header, rows, note, words=3, folded=len(rows) > 12)
+
+
+def _definitions(designs: Sequence[Design]) -> Table:
+    columns = {
+        (column.name, column.meaning): column
+        for design in designs
+        for column in design.batch.about.values()
+        if not column.is_key
+    }
+    rows = [[one.name, one.meaning, one.method] for _, one in sorted(columns.items())]
+    header = ["Column", "Meaning", "Method"]
+    return Table("How each trait is defined", header, rows, words=3, folded=True)

@@ -1,0 +1,124 @@
+"""The answer for animals, and for subjects of no stated kind: how many, and how they moved."""
+
+import polars as pl
+
+from phenomot.report import charts, comparing, curves
+from phenomot.report.comparing import Measure, measures
+from phenomot.report.design import Design
+from phenomot.report.listing import listing, regions
+from phenomot.report.parts import Picture, Section, Table
+from phenomot.report.words import counted, duration, number
+
+_RANKED = 10
+
+
+def section(design: Design) -> Section:
+    """Describe one recording by its individuals, and several by group."""
+    batch, animals = design.batch, design.batch.subject == "animals"
+    noun = "animal" if animals else "object"
+    length = "Body length" if batch.masks else "Box diagonal"
+    labels = {"mean_speed": "Mean speed", "count": "Tracks"}
+    timeline = {"visible_count": "Objects in view", "mean_speed": "Mean speed"}
+    if animals:
+        labels = {
+            "mean_speed": "Mean speed",
+            "active_share": "Time active",
+            "nearest_neighbour": "Nearest neighbour",
+            "length": length,
+        }
+        timeline = {"mean_speed": "Mean speed", "active_share": "Animals active", "length": length}
+    # A sequence's means are weighted by time, but they cannot tell its arenas apart.
+    main = measures(design, "objects" if batch.home else "sequences", labels)
+    pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
+    for place, measure in enumerate(main[:2]):
+        pictures[2 * place + 1 : 2 * place + 1] = comparing.dot_chart(measure)
+    if not design.by:
+        for measure in measures(design, "objects", {"mean_speed": "Mean speed"}):
+            pictures += _spread(measure, noun)
+    tables = comparing.group_tables(main) + _individuals(design, length)
+    if len(batch.results) > 1:
+        title = f"Each {'recording' if animals else 'sequence'}"
+        tables += listing(design, "sequences", title, {"count": "Tracks"} | labels)
+    verdict = comparing.verdict(main[0]) if main else []
+    answer = [*verdict, _overall(design, noun, [] if verdict else main)]
+    title, tiles = "Activity" if animals else "Counts and movement", comparing.tiles(main)
+    return Section(title, answer, _notes(design), tiles, pictures, tables + regions(design))
+
+
+def _overall(design: Design, noun: str, main: list[Measure]) -> str:
+    batch = design.batch
+    if len(batch.results) > 1:
+        sequences = counted(len(batch.results), "recording" if noun == "animal" else "sequence")
+        return f"There are {counted(batch.count, 'track')} in {sequences}."
+    row = batch.tables["sequences"].row(0, named=True)
+    span = duration(row["duration"]) if batch.time_unit == "s" else counted(row["frames"], "frame")
+    peak = int(batch.tables["timeline"]["visible_count"].to_numpy().max())
+    text = (
+        f"In {span} there {'was' if batch.count == 1 else 'were'} {counted(batch.count, 'track')}"
+    )
+    text += f", with up to {counted(peak, noun)} in view at once."
+    means = {m.key: m.text(m.means[""]["mean"], True) for m in main if "" in m.means}
+    if "mean_speed" in means:
+        active = f", and were active {means.get('active_share')} of the time"
+        text += (
+            f" They moved at {means['mean_speed']} on average{active * ('active_share' in means)}."
+        )
+    return text
+
+
+def _notes(design: Design) -> list[str]:
+    batch, notes = design.batch, []
+    found = [result.record["found"] for result in batch.results]
+    if any(one.get("moving_frames", 0) > one.get("frames", 0) / 5 for one in found):
+        notes.append(
+            "The camera moves, or everything moves together. Speeds and paths are those in the "
+            "image, and include that motion."
+        )
+    if batch.has("sequences", "active_speed"):
+        limits = batch.tables["sequences"]["active_speed"].drop_nulls().to_numpy()
+        if limits.max() > 1.2 * limits.min():
+            notes.append(
+                f"An animal counts as active from {number(limits.min())} to {number(limits.max())} "
+                f"{batch.unit('sequences', 'active_speed')}, depending on its recording. Track "
+                "with --active-speed to hold all to one limit."
+            )
+    return notes
+
+
+def _spread(measure: Measure, noun: str) -> list[Picture]:
+    if len(values := measure.rows["value"].drop_nulls()) < 5:
+        return []
+    return [
+        charts.chart(
+            "speed-of-individuals",
+            f"How {noun}s differ in speed",
+            "Each track counts once, however long it is.",
+            lambda axes: charts.histogram(axes, values, measure.titled, "Tracks"),
+        )
+    ]
+
+
+def _individuals(design: Design, length: str) -> list[Table]:
+    batch, rows = design.batch, design.table("objects")
+    labels = {
+        "track": "Track",
+        "followed": "Followed for",
+        "path_length": "Path length",
+        "mean_speed": "Mean speed",
+        "active_share": "Time active",
+        "length": length,
+    }
+    if not batch.has("objects", "selection_rank"):
+        rows = rows.sort("sightings", descending=True, maintain_order=True)
+        return listing(design, "objects", "Each track, longest first", labels, rows=rows)
+    each = max(_RANKED // len(batch.results), 3)
+    labels = {"selection_rank": "Rank", **labels, "selection_index": "Index"}
+    rows = rows.filter(pl.col("selection_rank") <= each).sort("selection_rank")
+    order = {result.name: i for i, result in enumerate(batch.results)}
+    rows = rows.sort(pl.col("sequence").replace_strict(order), maintain_order=True)
+    weights = batch.results[0].record["settings"].get("rank_by")
+    note = (
+        f"The index is a mean of standard scores within the recording: of "
+        f"{weights or 'length, mean speed and time active'}. objects.csv ranks them all."
+    )
+    return listing(design, "objects", "Highest ranked individuals", labels, rows=rows, note=note)

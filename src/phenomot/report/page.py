@@ -1,0 +1,236 @@
+"""Putting the report together, and writing it with its figures."""
+
+import base64
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import jinja2
+
+from phenomot import __version__, media
+from phenomot.data import Detections
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment import Result, open_results
+from phenomot.experiment.records import read_record, write_record
+from phenomot.formats import atomic
+from phenomot.report import fruit, gallery, leaves, movement, trust
+from phenomot.report.batches import Batch, batches_of
+from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
+from phenomot.report.methods import methods_of
+from phenomot.report.parts import Picture, Section
+from phenomot.report.words import counted, listed
+
+Place = str | os.PathLike[str]
+
+_ANSWERS = {"leaves": leaves.section, "fruit": fruit.section}
+_TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
+_LIST = "figures.json"
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """All that the report takes from one sequence's tracks and pixels."""
+
+    audit: trust.Audit
+    album: gallery.Album | None
+    snapshot: Picture | None
+    pictured: bool
+    dates: list[datetime]
+
+
+def write_report(
+    out: Place,
+    path: Place | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    unit: str | None = None,
+    reference: str | None = None,
+    title: str | None = None,
+    strips: gallery.Strips = "auto",
+    progress: Callable[[int, int], None] | None = None,
+) -> Path:
+    """Write the report of a result folder as one HTML file, and return its path.
+
+    Args:
+        out: The result folder, or that of one sequence.
+        path: By default `out/report.html`, with its figures in `out/figures`. Those of `x.html`
+            go to `x-figures`.
+        by: Columns of the sample sheet that make the groups.
+        unit: The replicate: "plant", "arena", "sequence", or a column of the sample sheet.
+        reference: The group with which the others are compared.
+        title: By default the folder's name.
+        strips: Crops of "all" individuals, of "none", or of as many as keep the file small.
+        progress: Told how many sequences have been read, and of how many.
+    """
+    target = Path(out) / "report.html" if path is None else Path(path)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a report is a web page. End its name in .html.")
+    if strips not in ("auto", "all", "none"):
+        raise InputError(f"--strips is '{strips}'. Choose from: auto, all, none.")
+    by = [by] if isinstance(by, str) else by
+    batches = batches_of(open_results(out))
+    designs = [design_of(batch, by, unit, reference) for batch in batches]
+    check_choices(designs, by, unit, reference)
+    sequences = sum(len(batch.results) for batch in batches)
+    allowance = gallery.Allowance(strips, sequences, sum(batch.count for batch in batches))
+    seen = _look_through(batches, allowance, progress or (lambda *_: None))
+
+    answers = [_answer(design, designs, seen) for design in designs]
+    doubts = trust.section(batches, {name: one.audit for name, one in seen.items()})
+    *answers, doubts = _numbered([*answers, doubts])
+    pictures = [picture for section in (*answers, doubts) for picture in section.pictures]
+    albums = [[a for r in batch.results if (a := seen[r.name].album)] for batch in batches]
+    pictured = sum(one.audit.result.counts["tracks"] for one in seen.values() if one.pictured)
+    timed = all(batch.time_unit != "frames" for batch in batches)
+    page = _template().render(
+        title=title or Path(out).resolve().name,
+        scope=_scope(seen),
+        version=__version__,
+        answers=answers,
+        trust=doubts,
+        gallery=gallery.gallery_of(albums, allowance, pictured, timed),
+        methods=methods_of(designs),
+        numbers={picture.name: i for i, picture in enumerate(pictures, 1)},
+        embedded=_embedded,
+    )
+    _write_figures(target.with_name(f"{target.stem}-figures" if path else "figures"), pictures)
+    atomic.write_bytes(target, page.encode(errors="replace"))
+    return target
+
+
+def _look_through(
+    batches: Sequence[Batch], allowance: gallery.Allowance, progress: Callable[[int, int], None]
+) -> dict[str, _Seen]:
+    work = [(batch, result) for batch in batches for result in batch.results]
+    seen, faults = {}, list[str]()
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        for one in threads.map(lambda pair: _look(*pair, allowance, faults), work):
+            seen[one.audit.result.name] = one
+            progress(len(seen), len(work))
+    if faults:
+        more = f", and {len(faults) - 1} more" * (len(faults) > 1)
+        message = f"{min(faults)} The report does without these pictures{more}."
+        warnings.warn(message, PhenomotWarning, stacklevel=3)
+    return seen
+
+
+def _look(batch: Batch, result: Result, allowance: gallery.Allowance, faults: list[str]) -> _Seen:
+    tracks = result.tracks()
+    first = next((one for one in batch.results if one.counts["tracks"]), None)
+    frames = _frames(tracks, faults) if tracks.track_count else None
+    with frames or nullcontext():
+        album = gallery.album_of(batch, result.name, tracks, frames, allowance)
+        snapshot = gallery.snapshot(batch, result.name, tracks, frames) if result is first else None
+    clock, dates = tracks.clock, []
+    if clock.start is not None and clock.seconds is not None and len(clock):
+        start = clock.start.replace(tzinfo=None)
+        dates = [start + timedelta(seconds=clock.seconds[end]) for end in (0, -1)]
+    pictured = frames is not None or tracks.geometry == "masks"
+    return _Seen(trust.Audit.of(result, tracks), album, snapshot, pictured, dates)
+
+
+def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
+    try:
+        frames = media.frames_of(tracks)
+        return frames if frames and frames.size else None
+    except InputError as error:
+        faults.append(str(error))
+        return None
+
+
+def _answer(design: Design, designs: Sequence[Design], seen: dict[str, _Seen]) -> Section:
+    batch = design.batch
+    names = [result.name for result in batch.results]
+    if not batch.count:
+        rejected = sum(result.counts["rejected"] for result in batch.results)
+        why = f"All {counted(rejected, 'detection')} were rejected, for the reasons given below."
+        answer = [
+            f"No tracks were found in {listed(names)}.",
+            why if rejected else "Nothing was detected.",
+        ]
+        return Section("Nothing was tracked", answer)
+    section = _ANSWERS.get(batch.subject, movement.section)(design)
+    snapshots = [picture for name in names if (picture := seen[name].snapshot)]
+    title = section.title
+    if sum(other.batch.subject == batch.subject for other in designs) > 1:
+        shape = "masks" if batch.masks else "no masks"
+        title += f" ({batch.length_unit}, {batch.time_unit}, {shape})"
+    notes, pictures = [*section.notes, *_caveats(design)], [*section.pictures, *snapshots]
+    answer = section.answer or [f"There are {counted(batch.count, 'track')}."]
+    return replace(section, title=title, answer=answer, notes=notes, pictures=pictures)
+
+
+def _caveats(design: Design) -> list[str]:
+    batch, notes = design.batch, [design.caveat] if design.caveat else []
+    if empty := [result.name for result in batch.results if not result.counts["tracks"]]:
+        notes.append(
+            f"Nothing was tracked in {listed(empty)}. That is a zero in counts, and is left out of "
+            "sizes and rates."
+        )
+    if UNGROUPED in design.groups:
+        rows = design.table("objects" if design.within else "sequences")
+        names = rows.filter(rows["group"] == UNGROUPED)["sequence"].unique(maintain_order=True)
+        notes.append(
+            f"The sample sheet gives no {design.factor} for {'parts of ' * design.within}"
+            f"{listed(names.to_list())}. They are shown apart, and compared with nothing."
+        )
+    lacking = {
+        "No scale was given, so lengths are in pixels.": batch.length_unit == "px",
+        "No frame rate or interval was given, so time is in frames.": batch.time_unit == "frames",
+    }
+    return notes + list(filter(None, [" ".join(text for text, lacks in lacking.items() if lacks)]))
+
+
+def _numbered(sections: Sequence[Section]) -> list[Section]:
+    """Put each figure's number before its name, which also keeps the names distinct."""
+    numbered, count = [], 0
+    for section in sections:
+        pictures = [
+            replace(picture, name=f"{i:02}-{picture.name.replace('_', '-')}")
+            for i, picture in enumerate(section.pictures, count + 1)
+        ]
+        count += len(pictures)
+        numbered.append(replace(section, pictures=pictures))
+    return numbered
+
+
+def _scope(seen: dict[str, _Seen]) -> str:
+    counts = [one.audit.result.counts for one in seen.values()]
+    parts = [counted(len(seen), "sequence")]
+    parts += [counted(sum(one[f"{noun}s"] for one in counts), noun) for noun in ("frame", "track")]
+    if all(one.dates for one in seen.values()):
+        dates = sorted(date for one in seen.values() for date in one.dates)
+        parts.append(
+            " to ".join(dict.fromkeys(f"{d.day} {d:%B %Y}" for d in (dates[0], dates[-1])))
+        )
+    return " \N{MIDDLE DOT} ".join(parts)
+
+
+def _template() -> jinja2.Template:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("phenomot.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    ).get_template("report.html")
+
+
+def _embedded(suffix: str, content: bytes) -> str:
+    return f"data:image/{_TYPES.get(suffix, suffix)};base64,{base64.b64encode(content).decode()}"
+
+
+def _write_figures(folder: Path, pictures: Sequence[Picture]) -> None:
+    """Replace the last report's figures. Other files in the folder are the user's, and stay."""
+    files = {f"{p.name}.{suffix}": data for p in pictures for suffix, data in p.files.items()}
+    earlier = (read_record(folder / _LIST) or {}).get("files", [])
+    for name, content in files.items():
+        atomic.write_bytes(folder / name, content)
+    for name in set(earlier) - set(files):
+        (folder / Path(name).name).unlink(missing_ok=True)
+    if files or earlier:
+        write_record(folder / _LIST, {"files": list(files)})

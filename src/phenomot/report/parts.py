@@ -1,0 +1,53 @@
+"""What a page is made of. Every text in here is plain: the template escapes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One figure in large type."""
+
+    label: str
+    value: str
+    unit: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A chart or a photo. `files` maps a suffix to its bytes; the page shows the first."""
+
+    name: str
+    title: str
+    caption: str
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. A cell may be a pair, whose second part is set small below the first.
+
+    Attributes:
+        words: How many of the first columns are words; the rest are numbers.
+        folded: Whether it is shown only on a click.
+    """
+
+    title: str
+    header: Sequence[str | tuple[str, str]]
+    rows: Sequence[Sequence[str | tuple[str, str]]]
+    note: str = ""
+    words: int = 1
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, its answer in sentences, and what backs them up."""
+
+    title: str
+    answer: list[str]
+    notes: list[str] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)

@@ -1,0 +1,149 @@
+"""A row of crops for each individual, in which a change of identity shows at a glance."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from phenomot.data import Clock, Detections
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.table import MASK
+from phenomot.media import Frames
+from phenomot.report.colours import track_colour, track_rgb
+from phenomot.report.overlay import GROUND, SHIFT, fixed, outlines_of
+from phenomot.report.words import number, span_unit
+
+_GAP = 2
+_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The crops of one track as one WebP picture, and the time of each."""
+
+    track: int
+    colour: str
+    detail: str
+    image: bytes
+    times: list[str]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How strips are cut.
+
+    Attributes:
+        crops: In each strip.
+        side: Of each crop, in pixels.
+        aligned: Whether all strips share their dates, as those of one plant's leaves should.
+    """
+
+    crops: int
+    side: int
+    aligned: bool
+
+    def frames(self, length: int) -> int:
+        """Return about how many frames of a sequence are read."""
+        return min(length, self.crops if self.aligned else 100)
+
+
+def strips_of(
+    tracks: Detections, frames: Frames | None, details: dict[int, str], cut: Cut
+) -> list[Strip]:
+    """Cut a strip for each track in `details`. Without frames, the masks are drawn alone."""
+    real = pl.col("track").is_in(list(details)) & pl.col("status").ne_missing("filled")
+    seen = tracks.filter(real)
+    seen = seen.with_rows(seen.rows.sort("track", "frame"))
+    steps, boxes, ids = tracks.clock.index(seen.frames), seen.boxes, seen.tracks
+    outlines = seen.rows[MASK] if seen.geometry == "masks" else None
+    wanted: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
+    pictures, times, names = {}, {}, _time_names(tracks.clock)
+    for track in details:
+        rows = np.arange(*np.searchsorted(ids, [track, track + 1]))
+        if not len(rows):
+            continue
+        picks = _picks(steps[rows], len(tracks.clock), cut)
+        chosen = rows[picks[picks >= 0]]
+        # One zoom for the whole strip, so that growth shows.
+        reach = _MARGIN * boxes[chosen, 2:].max() or max(frames.size if frames else (0,)) / 12
+        pictures[track] = np.full((cut.side, cut.crops * (cut.side + _GAP), 3), 255, np.uint8)
+        times[track] = [""] * cut.crops
+        for column, row in zip(np.flatnonzero(picks >= 0).tolist(), chosen.tolist(), strict=True):
+            wanted[steps[row]].append((track, column, row, max(reach, 12)))
+            times[track][column] = names(steps[row])
+    for step in sorted(wanted):
+        pixels = frames.read(int(step)) if frames else None
+        for track, column, row, reach in wanted[step]:
+            left = column * (cut.side + _GAP) + _GAP // 2
+            mask = None if outlines is None else outlines[row]
+            crop = _crop(pixels, boxes[row], mask, reach, cut.side, track)
+            pictures[track][:, left : left + cut.side] = crop
+    return [
+        Strip(track, track_colour(track), details[track], _webp(picture), times[track])
+        for track, picture in pictures.items()
+    ]
+
+
+def _picks(steps: Ints, length: int, cut: Cut) -> Ints:
+    """Return, for each crop, the position of its sighting in `steps`; -1 to leave it blank."""
+    first, last = (0, length - 1) if cut.aligned else (steps[0], steps[-1])
+    count = min(cut.crops, last - first + 1)
+    targets = np.linspace(first, last, count)
+    # Tracks share frames where they can, since decoding one costs far more than cropping it.
+    coarse = 1 if cut.aligned else min(length // cut.frames(length), (last - first) // count) or 1
+    targets = np.round(targets / coarse) * coarse
+    nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, targets)
+    column = np.searchsorted((targets[1:] + targets[:-1]) / 2, steps[nearest])
+    if cut.aligned:
+        nearest = np.where(column == np.arange(count), nearest, -1)
+    else:
+        nearest = np.unique(nearest)
+    return np.pad(nearest, (0, cut.crops - len(nearest)), constant_values=-1)
+
+
+def _time_names(clock: Clock) -> Callable[[int], str]:
+    if (seconds := clock.seconds) is None:
+        return lambda step: str(clock.frames[step])
+    unit, length = span_unit(seconds[-1] - seconds[0])
+    elapsed = (seconds - seconds[0]) / length
+    places = 0 if elapsed[-1] >= 100 or np.allclose(elapsed, elapsed.round(), atol=0.05) else 1
+    return lambda step: f"{number(elapsed[step], places)} {unit.removesuffix('ays')}"
+
+
+def _crop(
+    pixels: Bytes | None, box: Floats, mask: str | None, reach: float, side: int, track: int
+) -> Bytes:
+    """Return the square of `reach` pixels around a box, with the object outlined."""
+    span = round(reach)
+    x, y = (round(box[axis] + (box[axis + 2] - span) / 2) for axis in (0, 1))
+    crop = np.empty((side, side, 3), np.uint8)
+    cv2.rectangle(crop, (0, 0), (side, side), GROUND, cv2.FILLED)
+    zoom, colour = side / span, track_rgb(track)
+    if pixels is not None:
+        inside = pixels[max(y, 0) : max(y + span, 0), max(x, 0) : max(x + span, 0)]
+        left, top = round(max(-x, 0) * zoom), round(max(-y, 0) * zoom)
+        target = crop[top:, left:][: round(len(inside) * zoom), : round(inside.shape[1] * zoom)]
+        if target.size:
+            how = cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR
+            target[:] = cv2.resize(inside, target.shape[1::-1], interpolation=how)
+    if mask:
+        parts = [fixed((part - (x, y)) * zoom) for part in outlines_of(mask)]
+        if pixels is None:
+            cv2.fillPoly(crop, parts, colour, cv2.LINE_AA, SHIFT)
+        cv2.polylines(crop, parts, True, colour, 1, cv2.LINE_AA, SHIFT)
+    elif box[2]:
+        left, top, width, height = ((box - (x, y, 0, 0)) * zoom).round().astype(int).tolist()
+        cv2.rectangle(crop, (left, top), (left + width, top + height), colour)
+    else:
+        cv2.circle(crop, (side // 2, side // 2), 3, colour, 1, cv2.LINE_AA)
+    return crop
+
+
+def _webp(picture: Bytes) -> bytes:
+    Image.fromarray(picture).save(file := io.BytesIO(), "webp", quality=72, method=1)
+    return file.getvalue()

@@ -1,0 +1,242 @@
+"""How far to trust the answer: doubtful links, identities, rejected rows and calibration."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from phenomot.data import Detections
+from phenomot.experiment import Result
+from phenomot.experiment.storing import links_of
+from phenomot.report import charts
+from phenomot.report.batches import Batch
+from phenomot.report.colours import GROUP_COLOURS
+from phenomot.report.parts import Picture, Section, Table, Tile
+from phenomot.report.words import counted, listed, number, percent
+
+DOUBTFUL = 0.9
+_BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
+_LISTED = 10
+_SURPLUS = 1.2  # identities for each animal seen at once, from which tracks have surely broken
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What is in doubt in one sequence.
+
+    Attributes:
+        bands: How many links have a confidence in each of `_BANDS`; all 0 if none has one.
+        doubts: The links below `DOUBTFUL`, and those forced by a head count.
+        reasons: How many rows were rejected for each reason.
+    """
+
+    result: Result
+    links: int
+    bands: list[int]
+    doubts: pl.DataFrame
+    reasons: Counter[str]
+
+    @classmethod
+    def of(cls, result: Result, tracks: Detections) -> "Audit":
+        """Go through a sequence's table."""
+        links, confidence = links_of(tracks), pl.col("confidence")
+        counts = np.histogram(links["confidence"].drop_nulls(), [*sorted(_BANDS), np.inf])[0]
+        doubts = links.filter((confidence < DOUBTFUL) | pl.col("forced"))
+        # What stands in brackets, such as a line number, would make every reason a different one.
+        reasons = tracks.rows["reason"].drop_nulls().str.replace(r" \(.*\)$", "").value_counts()
+        return cls(result, len(links), counts[::-1].tolist(), doubts, Counter(dict(reasons.rows())))
+
+    @property
+    def touched(self) -> int:
+        """The number of tracks that have a link in doubt."""
+        return self.doubts["track"].n_unique()
+
+    @property
+    def is_rated(self) -> bool:
+        """Whether its method says how sure each link is."""
+        return sum(self.bands) > 0 or not self.links
+
+
+def section(batches: Sequence[Batch], audits: Mapping[str, Audit]) -> Section:
+    """Sum up the doubts of all sequences, and list the worst."""
+    every = sorted(audits.values(), key=lambda one: -len(one.doubts) / max(one.links, 1))
+    rows: Counter[str] = Counter()
+    for one in every:
+        rows.update(one.result.counts)
+    pictures = [_identities(batch, every) for batch in batches if batch.count]
+    if any(sum(one.bands) for one in every):
+        pictures.append(_confidences(every))
+    tables = [_worst_links(every), _reasons(every), *_sequences(every)]
+    answer = [_links(every), *_rows(rows)]
+    notes = [*_surpluses(batches), *_warnings(every)]
+    return Section("How far to trust it", answer, notes, _tiles(every, rows), pictures, tables)
+
+
+def _links(every: Sequence[Audit]) -> str:
+    rated = [one for one in every if one.is_rated]
+    links, doubts = sum(one.links for one in rated), sum(len(one.doubts) for one in rated)
+    if not any(one.links for one in every):
+        return "No two sightings were linked, so there is no link to doubt."
+    if not links:
+        return "This method does not say how sure its links are, so wrong ones cannot be counted."
+    if doubts:
+        tracks = sum(one.result.counts["tracks"] for one in rated)
+        clean = tracks - sum(one.touched for one in rated)
+        text = (
+            f"Of {counted(links, 'link')} from one sighting to the next, {doubts:,} "
+            f"({percent(doubts, links)}) {'is' if doubts == 1 else 'are'} in doubt. "
+            f"{clean:,} of {counted(tracks, 'track')} {'has' if clean == 1 else 'have'} none."
+        )
+    else:
+        text = f"None of the {counted(links, 'link')} from one sighting to the next is in doubt."
+    unrated = counted(len(every) - len(rated), "sequence")
+    return text + f" That leaves out {unrated} without confidences." * (len(rated) < len(every))
+
+
+def _rows(rows: Counter[str]) -> list[str]:
+    edited = f" {counted(rows['edited'], 'row')} had a correction in review." * bool(rows["edited"])
+    return [
+        "These are the tracker's own estimates, not a comparison with true tracks. They say "
+        f"nothing of objects that were never detected.{edited}"
+    ] * bool(rows["tracks"])
+
+
+def _tiles(every: Sequence[Audit], rows: Counter[str]) -> list[Tile]:
+    given = rows["observed"] + rows["edited"] + rows["rejected"]
+    kept = rows["observed"] + rows["edited"] + rows["filled"]
+    links = sum(one.links for one in every if one.is_rated)
+    doubts = sum(len(one.doubts) for one in every if one.is_rated)
+    forced = sum(int(one.doubts["forced"].sum()) for one in every)
+    tiles = [
+        Tile("Links in doubt", f"{doubts:,}", f"of {links:,}", f"confidence below {DOUBTFUL}"),
+        Tile("Detections rejected", f"{rows['rejected']:,}", f"of {given:,}", "in no track"),
+        Tile("Positions filled in", f"{rows['filled']:,}", f"of {kept:,}", "inferred, not seen"),
+        Tile("Joins forced", f"{forced:,}", "", "to meet the given head count"),
+    ]
+    return [tile for tile, shown in zip(tiles, (links, given, kept, forced), strict=True) if shown]
+
+
+def _surpluses(batches: Sequence[Batch]) -> Iterable[str]:
+    for batch in (one for one in batches if one.subject == "animals" and one.count):
+        peaks = batch.tables["timeline"].group_by("sequence", maintain_order=True)
+        counts = peaks.agg(pl.max("visible_count", "cumulative_count")).rows()
+        if names := [
+            f"{n} ({ids:,} for {most:,})" for n, most, ids in counts if ids > _SURPLUS * most
+        ]:
+            yield (
+                f"There are more tracks than animals ever seen at once in {listed(names, 4)}. If "
+                "none came or went, tracks have broken, and some individuals appear twice. Track "
+                "with --population to join them."
+            )
+
+
+def _warnings(every: Sequence[Audit]) -> Iterable[str]:
+    said = [
+        f"{one.result.name}: {_without_folders(text, one.result)}"
+        for one in every
+        for text in one.result.record["warnings"]
+    ]
+    yield from said[:5]
+    if len(said) > 5:
+        yield f"{counted(len(said) - 5, 'more warning')} can be found in the sequences' run.json."
+
+
+def _without_folders(text: str, result: Result) -> str:
+    """Leave out where files lie on this computer, as the page is made to be sent."""
+    places = [one.get(key) for one in result.record["inputs"] for key in ("path", "media")]
+    for place in sorted(filter(None, places), key=len, reverse=True):
+        text = text.replace(place, PurePath(place).name)
+    return text
+
+
+def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
+    names = {result.name for result in batch.results if result.counts["tracks"]}
+    name = next(one.result.name for one in every if one.result.name in names)
+    rows = batch.tables["timeline"].filter(pl.col("sequence") == name)
+    rows = rows.group_by("time").agg(pl.sum("visible_count", "cumulative_count")).sort("time")
+    rows = rows.group_by(pl.int_range(pl.len()) * 600 // pl.len(), maintain_order=True).agg(
+        pl.mean("time", "visible_count"), pl.max("cumulative_count")
+    )
+    label, step = batch.time_axis
+
+    def draw(axes: Axes) -> None:
+        time, dot = rows["time"] / step, "o" if len(rows) == 1 else ""
+        blue, red = GROUP_COLOURS[:2]
+        lines = axes.plot(time, rows["visible_count"], c=blue, lw=1, marker=dot, ds="steps-mid")
+        lines += axes.plot(time, rows["cumulative_count"], c=red, lw=2, ls="--", ds="steps-mid")
+        charts.legend(axes, lines, ["In view", "Identities so far"])
+        axes.margins(x=0.005)
+        charts.frame(axes, label, "Count", whole="y")
+
+    meaning = {
+        "leaves": "The gap between the lines should grow only as leaves die or are covered.",
+        "fruit": "Identities should rise steadily as the camera passes new fruit.",
+    }.get(batch.subject, "If nothing comes or goes, each rise in identities is a broken track.")
+    which = " This is the sequence with the largest share of links in doubt." * (len(names) > 1)
+    title = f"Identities in {charts.short(name, 40)}"
+    return charts.chart(f"identities-{batch.subject}", title, meaning + which, draw, 2.6)
+
+
+def _confidences(every: Sequence[Audit]) -> Picture:
+    counts = np.sum([one.bands for one in every], axis=0)
+
+    def draw(axes: Axes) -> None:
+        colours = [GROUP_COLOURS[edge < DOUBTFUL] for edge in _BANDS]
+        bars = axes.barh(range(len(counts)), counts, 0.6, color=colours)
+        axes.bar_label(bars, [f"{count:,}" for count in counts], padding=4)
+        charts.name_rows(axes, list(_BANDS.values()), "")
+        charts.frame(axes, "Links", "", whole="x", zero="")
+        axes.set_xlim(0, 1.22 * counts.max())
+
+    caption = (
+        "The tracker's chance that a link is right. The lower two bars are the links in doubt."
+    )
+    return charts.chart("link-confidence", "Confidence of links", caption, draw, 2.6)
+
+
+def _worst_links(every: Sequence[Audit]) -> Table:
+    named = [one.doubts.with_columns(name=pl.lit(one.result.name)) for one in every]
+    worst = pl.concat(named).sort("confidence", maintain_order=True).head(_LISTED)
+    rows = [
+        [name, str(track), f"{a} to {b}", number(sure, 2) + " (forced)" * forced]
+        for track, a, b, sure, forced, name in worst.iter_rows()
+    ]
+    note = "links.csv lists every link. The command phenomot review shows them, to be corrected."
+    return Table("Links to check first", ["Sequence", "Track", "Frames", "Confidence"], rows, note)
+
+
+def _reasons(every: Sequence[Audit]) -> Table:
+    reasons = sum((one.reasons for one in every), Counter[str]())
+    ranked = sorted(reasons.items(), key=lambda pair: (-pair[1], pair[0]))
+    if rest := sum(count for _, count in ranked[_LISTED:]):
+        ranked[_LISTED:] = [("other reasons", rest)]
+    rows = [[reason[:1].upper() + reason[1:], f"{count:,}"] for reason, count in ranked]
+    note = "They are kept in tracks.csv, each with its reason."
+    return Table("Why detections were rejected", ["Reason", "Rows"], rows, note)
+
+
+def _sequences(every: Sequence[Audit]) -> list[Table]:
+    found = [[one.result.name, " ".join(one.result.record["summary"])] for one in every]
+    header = ["Sequence", "Findings"]
+    tables = [Table("What calibration found", header, found, words=2, folded=len(every) > 4)]
+    if len(every) > 1:
+        rows = [
+            [
+                one.result.name,
+                *(
+                    f"{one.result.counts[key]:,}"
+                    for key in ("frames", "tracks", "rejected", "filled")
+                ),
+                f"{len(one.doubts):,} ({percent(len(one.doubts), one.links)})"
+                if one.is_rated
+                else number(None),
+            ]
+            for one in every
+        ]
+        header = ["Sequence", "Frames", "Tracks", "Rejected", "Filled in", "Links in doubt"]
+        tables.append(Table("Each sequence, most doubtful first", header, rows, folded=True))
+    return tables
