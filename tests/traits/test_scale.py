@@ -64,6 +64,14 @@ def test_a_small_marker_seen_squarely_gives_one_scale_for_the_whole_frame(dictio
     assert not scale.matrix[2, :2].any()
 
 
+def test_a_speck_that_reads_as_a_code_sets_no_scale():
+    speck = np.full((200, 200), 255, np.uint8)
+    codes = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+    speck[50:68, 50:68] = cv2.aruco.generateImageMarker(codes, 7, 18)
+    with pytest.raises(InputError, match="24 px or more"):
+        Scale.from_marker(speck, 50)
+
+
 def test_a_photo_without_a_marker_says_so():
     with pytest.raises(InputError, match="No ArUco marker"):
         Scale.from_marker(np.zeros((100, 100, 3), np.uint8), 50)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from phenomot.traits.measuring import measure
     from phenomot.traits.naming import column, columns, describe, dictionary
     from phenomot.traits.ranking import rank
-    from phenomot.traits.region_file import parse_regions, read_regions, write_regions
+    from phenomot.traits.region_file import parse_regions, read_regions, region_entry, write_regions
     from phenomot.traits.regions import Region, Regions
     from phenomot.traits.samples import Samples, read_samples
     from phenomot.traits.scale import Scale, top_speed_in_pixels
@@ -23,7 +23,7 @@ else:
             ".measuring": "measure",
             ".naming": "column columns describe dictionary",
             ".ranking": "rank",
-            ".region_file": "parse_regions read_regions write_regions",
+            ".region_file": "parse_regions read_regions region_entry write_regions",
             ".regions": "Region Regions",
             ".samples": "Samples read_samples",
             ".scale": "Scale top_speed_in_pixels",
@@ -52,6 +52,7 @@ __all__ = [
     "read_regions",
     "read_samples",
     "read_table",
+    "region_entry",
     "summarise",
     "top_speed_in_pixels",
     "write_regions",

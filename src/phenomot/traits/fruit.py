@@ -1,6 +1,7 @@
 """Each fruit's size, and its place along the row."""
 
 import numpy as np
+import polars as pl
 
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
@@ -9,6 +10,7 @@ from phenomot.traits.general import usual
 from phenomot.traits.reducing import Groups, only
 from phenomot.traits.sightings import DEPTH, Sightings, depths
 
+_ROW_POSITION = "row_position"  # metres, where depth and the camera's full pose gave it
 _UNCOVERED = 0.75  # the quantile of a fruit's sizes that stands for it
 
 
@@ -25,7 +27,10 @@ def add_fruit(rows: Sightings, drafts: Drafts, odometry: Floats | None, centred:
     place, travel = _along_the_row(rows, centred)
     if odometry is not None:
         travel = 1000 * _driven(odometry, len(rows.times))
-    drafts.objects["position"] = usual(rows, place + travel[rows.index])
+    position = place + travel[rows.index]
+    if rows.units.length == "mm" and (given := rows.column(_ROW_POSITION)) is not None:
+        position = 1000 * given.cast(pl.Float64, strict=False).to_numpy()
+    drafts.objects["position"] = usual(rows, position)
     if (depth := rows.column(DEPTH)) is not None:
         drafts.objects["depth"] = usual(rows, depths(depth, rows.by_track))
     drafts.sequence["row_length"] = np.ptp(travel) if len(travel) else np.nan

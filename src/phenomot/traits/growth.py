@@ -12,6 +12,8 @@ from phenomot.traits.naming import Draft
 from phenomot.traits.reducing import Groups, only
 
 _FEWEST = 5  # areas, for three parameters and their errors
+_FEWEST_FOR_END = 8
+_OUTGROWN = 1.15  # the largest area seen, over a final area that can no longer be believed
 _ROUNDS = 40
 _COARSE = 500  # pixels: in a box this small, whole pixels double the variance of the log area
 _VAGUEST = 0.5  # the largest standard error of a reported rate or area, as a share of it
@@ -52,6 +54,8 @@ def fit_curves(leaves: Groups, time: Floats, area: Floats, pixels: Floats) -> tu
     grows = rate_error < _VAGUEST * rate
     # A curve that was seen only in its lowest third says little of where it ends.
     levels_off: Bools = grows & (floor_error < _VAGUEST * floor) & (floor > 1 / 3)
+    # Real leaves often grow on past the curve's end, and a few frames can look level by chance.
+    levels_off &= (floor < _OUTGROWN) & (count >= _FEWEST_FOR_END)
     return rows, {
         "logistic_rate": only(rate / span, grows),
         "logistic_rate_se": only(rate_error / span, grows),
@@ -79,7 +83,7 @@ def _solve(leaves: Groups, x: Floats, y: Floats, trust: Floats) -> tuple[Floats,
         curve, slopes = _curve(parameters[labels], x)
         terms = np.column_stack([slopes, y - curve]) * trust[:, None]
         products = (terms[:, :, None] * terms[:, None]).ravel()
-        return np.bincount(cells, products, 16 * count).reshape(count, 4, 4) * 1.0
+        return np.asarray(np.bincount(cells, products, 16 * count), np.float64).reshape(-1, 4, 4)
 
     # The start: a straight line through the logit of the area, given a final area just above it.
     logit = only(-np.log(np.exp(-y) - 0.9), y < -0.1)

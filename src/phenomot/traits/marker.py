@@ -18,6 +18,8 @@ _DICTIONARIES = (
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 # Corners this near to a square, in pixels, show no tilt. Their error would grow across the frame.
 _SQUARE_ENOUGH = 0.25
+_SHORTEST_SIDE = 24  # pixels
+_FLATTEST = 0.35  # area over the square of the longest side: a tilt of about 70 degrees
 
 
 def find_marker(image: Bytes) -> Floats:
@@ -29,13 +31,14 @@ def find_marker(image: Bytes) -> Floats:
         for corners in cv2.aruco.ArucoDetector(
             cv2.aruco.getPredefinedDictionary(name)
         ).detectMarkers(grey)[0]
+        if _plausible(corners[0])
     ]
     if not found:
         raise InputError(
             "No ArUco marker was found in the photo. It must lie flat, whole and in focus, with a "
-            "white border. Or give the scale with --mm-per-pixel."
+            f"white border and sides of {_SHORTEST_SIDE} px or more. Or give --mm-per-pixel."
         )
-    corners = max(found, key=cv2.contourArea).astype(np.float64)
+    corners: Floats = np.asarray(max(found, key=cv2.contourArea), np.float64)
     for _ in range(2):
         corners = _sharpened(np.asarray(grey, np.float32), corners)
     return corners + 0.5  # OpenCV counts from a pixel's middle
@@ -55,6 +58,13 @@ def rectifying(corners: Floats, side_mm: float) -> Floats | None:
     target = np.column_stack([flat.real, flat.imag])
     matrix = cv2.getPerspectiveTransform(corners.astype(np.float32), target.astype(np.float32))
     return np.asarray(matrix / (matrix[2] @ [*middle, 1]), np.float64)
+
+
+def _plausible(corners: cv2.typing.MatLike) -> bool:
+    """Specks of soil and slivers of shadow can read as a code. They are small or far from square."""
+    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
+    squat = cv2.contourArea(corners) > _FLATTEST * sides.max() ** 2
+    return bool(squat and sides.min() >= _SHORTEST_SIDE)
 
 
 def _sharpened(grey: cv2.typing.MatLike, corners: Floats) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
 from phenomot.traits.naming import column, describe
 from phenomot.traits.reducing import only
@@ -23,7 +24,7 @@ def rank(objects: pl.DataFrame, by: str | Mapping[str, float] | None = None) -> 
     """
     weights = _weights(by) if by else {key: 1.0 for key in _DEFAULT if column(objects, key)}
     values = np.column_stack([_values(objects, key) for key in weights])
-    ranked = np.isfinite(values).all(axis=1)
+    ranked = np.asarray(np.isfinite(values).all(axis=1))
     if column(objects, "followed"):  # a short fragment's traits are mostly noise
         followed = np.nan_to_num(_values(objects, "followed"))
         ranked &= followed >= _LEAST_FOLLOWED * followed.max(initial=0)
@@ -49,7 +50,7 @@ def _weights(by: str | Mapping[str, float]) -> dict[str, float]:
     raise InputError(f"Cannot rank by '{by}'. Give traits with weights, as in length=2,mean_speed.")
 
 
-def _values(objects: pl.DataFrame, key: str) -> np.typing.NDArray[np.float64]:
+def _values(objects: pl.DataFrame, key: str) -> Floats:
     numeric = [c.name for c in objects if c.dtype.is_numeric() and not describe(c.name).is_key]
     name = column(objects, key) or key
     if name not in numeric:

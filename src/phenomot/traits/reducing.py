@@ -18,9 +18,10 @@ class Groups:
 
     def sum(self, values: ArrayLike) -> Floats:
         """Return each group's sum; 0 if it is empty."""
-        return np.bincount(self.labels, np.where(np.isnan(values), 0, values), self.count) * 1.0
+        sums = np.bincount(self.labels, np.where(np.isnan(values), 0, values), self.count)
+        return np.asarray(sums, np.float64)
 
-    def mean(self, values: Floats, weights: ArrayLike = 1.0) -> Floats:
+    def mean(self, values: Floats, weights: Floats | float = 1.0) -> Floats:
         """Return each group's weighted mean."""
         return self.sum(values * weights) / self.sum(np.where(np.isnan(values), 0, weights))
 

@@ -117,12 +117,15 @@ def parse_regions(written: object, path: object = "The regions") -> Regions:
 
 def write_regions(regions: Regions, path: str | os.PathLike[str]) -> None:
     """Write a regions file, one region to a line."""
-    entries = ",\n".join(f"  {json.dumps(_entry(r), ensure_ascii=False)}" for r in regions.regions)
+    entries = ",\n".join(
+        f"  {json.dumps(region_entry(r), ensure_ascii=False)}" for r in regions.regions
+    )
     head = f'"format_version": {_FORMAT}, "size": {json.dumps(regions.size)}'
     atomic.write_text(path, f'{{{head}, "regions": [\n{entries}\n]}}\n')
 
 
-def _entry(region: Region) -> dict[str, Any]:
+def region_entry(region: Region) -> dict[str, Any]:
+    """Return a region as the file lists it."""
     entry: dict[str, Any] = {"name": region.name, "kind": region.kind}
     if region.is_round:
         middle = region.outline.mean(axis=0)

@@ -156,7 +156,7 @@ def _in_another_sense(table: pl.DataFrame) -> Iterator[str]:
         "population": lambda cell: cell[0].isdigit(),
     }
     for name, test in is_setting.items():
-        cells = table[name].drop_nulls() if name in table else []
+        cells = table[name].drop_nulls().to_list() if name in table else []
         if len(cells) and not any(map(test, cells)):
             yield name
 

@@ -145,9 +145,10 @@ def arrange(
 
     clock = table.clock
     time = "frames" if clock.seconds is None else "days" if in_days else "s"
-    times = clock.frames if clock.seconds is None else clock.seconds
+    stamps = clock.frames if clock.seconds is None else clock.seconds
     # Rounded to the nanosecond, so that a tenth of a second is written as 0.1.
-    times = np.round((times - times[:1]).astype(np.float64), 9) / (_DAY if time == "days" else 1)
+    times: Floats = np.round((stamps - stamps[:1]).astype(np.float64), 9)
+    times /= _DAY if time == "days" else 1
     units = Units("mm" if deep or scale else "px", time, table.geometry == "masks")
     seen = table.rows["status"].ne_missing("filled").to_numpy()[source]
     return Sightings(

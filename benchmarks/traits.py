@@ -1,0 +1,212 @@
+"""Traits against known values: simulated scenes, count intervals, KOMATSUNA leaves, and speed.
+
+Name the parts to run (known, counts, leaves, photos, speed); by default all of them.
+"""
+
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import phenomot
+from benchmarks import common
+from benchmarks.common import at_least, at_most, print_table, print_targets
+from phenomot import Clock, Detections, traits
+from phenomot.metrics import trajectory_errors
+from phenomot.simulate import Detector, fruit_row, larvae_tray, rosette
+
+FRUIT_ROWS = {
+    "simulated, 10 Hz": {},
+    "simulated, 2 Hz": {"fps": 2},
+    "simulated, poor detector": {
+        "fps": 5,
+        "cover": 8,
+        "detector": Detector(miss=0.15, false=0.1, noise=0.04),
+    },
+    "simulated, narrow view": {"fps": 4, "size": (240, 540)},
+}
+GRAPE_SUITES = ("grape-rows", "grape-drone", "grape-drone-1hz")
+FRAMES_A_DAY = 6  # in KOMATSUNA
+LONG_VIDEO = """
+import time
+from phenomot import simulate, traits
+traits.measure(simulate.larvae_tray().truth, "animals")
+tracks = simulate.larvae_tray(animals=5000, frames=2000).truth
+start = time.perf_counter()
+traits.measure(tracks, "animals")
+print(time.perf_counter() - start)
+"""
+
+
+def beside_known(scene, tracks):
+    """Return the measured objects, each joined to the true one that most of its rows show."""
+    shown = tracks.rows[: len(scene.origins)].select("track", origin=scene.origins)
+    pairs = shown.drop_nulls().group_by("track", "origin").len().sort("len", "track")
+    pairs = pairs.unique("track", keep="last", maintain_order=True).unique("origin", keep="last")
+    objects = traits.measure(tracks, scene.subject).objects.join(pairs, "track")
+    return scene.known.join(objects, left_on="track", right_on="origin", suffix="_got")
+
+
+def percent_off(got, true):
+    return 100 * np.abs((got / true).drop_nulls().to_numpy() - 1)
+
+
+def known():
+    """Track and measure scenes whose values are known."""
+    rows = []
+    for name, detector in (("exact masks", Detector.perfect()), ("noisy masks", Detector())):
+        scenes = [rosette(seed=seed, detector=detector) for seed in range(20)]
+        tracks = phenomot.track([scene.detections for scene in scenes])
+        leaves = pl.concat(map(beside_known, scenes, tracks))
+        off = percent_off(leaves["logistic_rate_per_day"], leaves["rate_per_day"])
+        rows.append(at_most(f"Growth rate, median leaf's error, {name}", np.median(off), 3, "%"))
+        if name == "exact masks":
+            rows.append(at_most("Growth rate, worst leaf's error", off.max(), 3, "%"))
+        same = 100 * leaves["emergence_frame"].eq_missing(leaves["emergence_frame_got"]).mean()
+        least = 100 * (1 - detector.miss)  # a leaf that the detector misses emerges late
+        rows.append(at_least(f"Emergence to the frame, {name}", same, least, "%"))
+
+    scene = larvae_tray(animals=50, frames=600, detector=Detector(jitter=1))
+    found = scene.detections
+    faultless = found.with_rows(found.rows.with_columns(track=pl.Series(scene.origins)))
+    for name, tracks in (("true", faultless), ("tracked", phenomot.track(found))):
+        animals = beside_known(scene, tracks).filter(pl.col("path_length_mm") > 0)
+        off = percent_off(animals["path_length_mm_got"], animals["path_length_mm"])
+        rows.append(
+            at_most(f"Path length, median error, {name} identities", np.median(off), 3, "%")
+        )
+        if name == "true":
+            rows.append(at_most("Path length, worst animal's error", off.max(), 3, "%"))
+
+    places = np.random.default_rng(0).normal(0, 1, (100, 100, 2))
+    ids, frames = np.divmod(np.arange(10_000), 100)
+    boxes = np.c_[places.reshape(-1, 2), np.full((10_000, 2), 20)]
+    walked = traits.measure(Detections.from_xywh(frames, boxes, tracks=ids)).objects
+    raw = np.linalg.norm(np.diff(places, axis=1), axis=2).sum(axis=1)
+    worst = 100 * (walked["path_length_px"] / raw).max()
+    rows.append(at_most("Jitter of 1 px: share of the raw path, worst of 100", worst, 16.6, "%"))
+    return print_targets("Simulated scenes", rows)
+
+
+def counted_runs(seeds=range(100, 130)):
+    """Yield each kind of scene with its tracks and true counts."""
+    for name, settings in FRUIT_ROWS.items():
+        scenes = [fruit_row(fruit=40, seed=seed, **settings) for seed in seeds]
+        yield name, [(phenomot.track(s.detections), s.truth.track_count) for s in scenes]
+    for suite in GRAPE_SUITES:
+        folders = sorted(common.shared(f"bench/{suite}").iterdir())
+        true = [phenomot.read(folder, truth=True).track_count for folder in folders]
+        yield suite, list(zip(phenomot.track(map(phenomot.read, folders)), true, strict=True))
+
+
+def counts():
+    """See how often the 90% interval holds the true count."""
+    rows, held = [], {"simulated": [], "grape": []}
+    for name, runs in counted_runs():
+        got = pl.concat(traits.measure(tracks, "fruit").sequence for tracks, _ in runs)
+        true = pl.Series([count for _, count in runs])
+        inside = (got["count_low"] <= true) & (true <= got["count_high"])
+        held["grape" if name in GRAPE_SUITES else "simulated"] += inside.to_list()
+        error, width = got["count"] / true - 1, (got["count_high"] - got["count_low"]) / true
+        rows.append((name, len(runs), inside.sum(), 100 * error.mean(), 100 * width.mean()))
+    print_table("Count intervals", ("", "Runs", "Held", "Count error %", "Width %"), rows)
+    shares = {name: 100 * np.mean(inside) for name, inside in held.items()}
+    return print_targets(
+        "Share of runs whose 90% interval holds the true count",
+        [
+            at_least("Simulated", shares["simulated"], 85, "%"),
+            at_most("Simulated", shares["simulated"], 97, "%"),
+            at_least("Grape suites", shares["grape"], 80, "%"),
+        ],
+    )
+
+
+def daily_series(offsets=range(FRAMES_A_DAY)):
+    """Yield KOMATSUNA's true masks at one frame a day, starting at each time of day."""
+    for folder in sorted(common.shared("data/komatsuna").glob("*/")):
+        every = phenomot.read(folder, truth=True)
+        for offset in offsets:
+            keys = every.clock.frames[offset::FRAMES_A_DAY]
+            rows = every.filter(np.isin(every.frames, keys)).rows
+            rows = rows.with_columns(frame=keys.searchsorted(rows["frame"].to_numpy()) + 1)
+            names = every.clock.names[offset::FRAMES_A_DAY]
+            clock = Clock(np.arange(1, len(keys) + 1), names=names).with_interval(86_400)
+            facts = replace(every.facts, name=f"{folder.name}-{offset}")
+            yield Detections.from_rows(rows, clock, facts)
+
+
+def without_labels(truth):
+    rows = truth.rows.sample(fraction=1, shuffle=True, seed=0).sort("frame", maintain_order=True)
+    return truth.with_rows(rows.with_columns(track=pl.lit(None, pl.Int64)))
+
+
+def leaf_errors(truths, tracks):
+    """Return the share of leaves matched, and the mean errors of those."""
+    errors = pl.DataFrame(list(map(trajectory_errors, truths, tracks)))
+    matched = errors["matched_objects"]
+    means = [
+        (errors[name] * matched).sum() / matched.filter(errors[name].is_not_null()).sum()
+        for name in ("emergence_mae", "lifespan_mae", "area_correlation")
+    ]
+    return 100 * matched.sum() / sum(truth.track_count for truth in truths), *means
+
+
+def leaves():
+    """Track KOMATSUNA's true masks, shuffled, at one frame a day."""
+    truths = list(daily_series())
+    matched, emergence, lifespan, area = leaf_errors(
+        truths, phenomot.track(map(without_labels, truths))
+    )
+    return print_targets(
+        f"KOMATSUNA from true masks: {len(truths)} daily series",
+        [
+            at_least("Leaves matched", matched, 97, "%"),
+            at_most("Emergence error", emergence, 0.15, "frames"),
+            at_most("Lifespan error", lifespan, 0.39, "frames"),
+            at_least("Area correlation", area, 0.96),
+        ],
+    )
+
+
+def photos():
+    """The same from the photos alone, with the detector that needs no training."""
+    truths = list(daily_series(offsets=(0, 3)))
+    with tempfile.TemporaryDirectory() as scratch:
+        for truth in truths:
+            (folder := Path(scratch, "in", truth.facts.name)).mkdir(parents=True)
+            for name in truth.clock.names:
+                shutil.copy(Path(truth.facts.media, name), folder)
+        out = Path(scratch, "out")
+        phenomot.run(Path(scratch, "in"), out, interval="1d", workers=1)
+        tracks = [phenomot.Result.open(out / truth.facts.name).tracks() for truth in truths]
+    names = ("Leaves matched, %", "Emergence error", "Lifespan error", "Area correlation")
+    rows = [(name, f"{v:.3g}") for name, v in zip(names, leaf_errors(truths, tracks), strict=True)]
+    print_table(f"KOMATSUNA from photos: {len(truths)} daily series", ("", "Measured"), rows)
+    return True
+
+
+def speed():
+    """Time one plant's series, and ten million rows of animals."""
+    tracks = phenomot.track(rosette().detections)
+    (series,) = common.side_by_side(lambda: traits.measure(tracks, "leaves"), repeats=20)
+    video = common.run(sys.executable, "-c", LONG_VIDEO)
+    return print_targets(
+        "Speed of measuring",
+        [
+            at_most("31 frames of masks, growth curves included", 1000 * series, 20, "ms"),
+            at_most("Ten million rows of animals", float(video.output.split()[-1]), 60, "s"),
+            at_most("Its peak memory, the input included", video.megabytes, 4000, "MB"),
+        ],
+    )
+
+
+def main(words):
+    parts = {part.__name__: part for part in (known, speed, counts, leaves, photos)}
+    if unknown := set(words) - set(parts):
+        sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")
+    met = [parts[word]() for word in words or parts]
+    return all(met)
