@@ -60,7 +60,8 @@ def convert(
     with progress("Converting", len(sources)) as advance:
         for table, path in converting.convert(sources, output, to, overwrite):
             say(
-                f"{path}: from {counted(len(table), 'row')} in {counted(len(table.clock), 'frame')}, {counted(table.track_count, 'track')}"
+                f"{path}: from {counted(len(table), 'row')} in "
+                f"{counted(len(table.clock), 'frame')}, {counted(table.track_count, 'track')}"
             )
             advance()
 
@@ -81,6 +82,7 @@ def _sources(path: Path, truth: bool, reading: ReadOptions) -> list["Source"]:
         found = found or formats.find(path, truth=True, **asdict(reading))
     if not found:
         raise InputError(
-            f"{path}: holds no detections, labels or tracks. For photos or video, run phenomot detect first."
+            f"{path}: holds no detections, labels or tracks. "
+            "For photos or video, run phenomot detect first."
         )
     return found

@@ -16,7 +16,10 @@ from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 
 _YEAR = r"(?:19|20)\d\d"
-_CLOCK = r"(?:(?:[-_ T]+|_?at_?| at )?([01]\d|2[0-3])[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)(?:[-_.]?(\d{6}|\d{3}))?)?)?"
+_CLOCK = (
+    r"(?:(?:[-_ T]+|[_ ]?at[_ ]?)?([01]\d|2[0-3])[-_.:h]?([0-5]\d)"  # hour, minute
+    r"(?:[-_.:m]?([0-5]\d)(?:[-_.]?(\d{6}|\d{3}))?)?)?"  # second and its fraction
+)
 _IN_NAME = [
     re.compile(rf"(?<!\d){day}{_CLOCK}(?!\d)")
     for day in (

@@ -10,7 +10,7 @@ _KOMATSUNA = re.compile(r"(?:rgb|label|depth)_(\d\d(?:_\d\d)?)_\d{3}_\d\d\.\w+")
 
 
 def natural_key(name: object) -> tuple[list[str | int], str]:
-    """Return a sort key for a name or path, in which digits count as numbers and case is ignored."""
+    """Return a sort key for a name or path, with digits as numbers and case ignored."""
     text = str(name)
     parts = _DIGITS.split(text.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], text

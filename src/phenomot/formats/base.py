@@ -48,7 +48,7 @@ class Source:
         return read_source(self)
 
     def media(self) -> Path | None:
-        """Return the video or the folder of photos that goes with the rows, going by names alone."""
+        """Return the video or the folder of photos that goes with the rows."""
         from phenomot.formats.registry import media_of
 
         return media_of(self)
@@ -169,7 +169,8 @@ def reading(path: object) -> Iterator[None]:
     ) as error:
         cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
         raise InputError(
-            f"{path}: the content is damaged ({cause}). Export the file again, or name its --format."
+            f"{path}: the content is damaged ({cause}). "
+            "Export the file again, or name its --format."
         ) from error
 
 

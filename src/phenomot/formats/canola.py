@@ -43,7 +43,8 @@ def _read(source: Source) -> Detections:
                 shapes.add(position, box, None, score)
             except ValueError:
                 raise InputError(
-                    f"{source.path}, {name}: '{proposal.strip()[:60]}' is not x,y,w,h,conf. Correct it."
+                    f"{source.path}, {name}: '{proposal.strip()[:60]}' is not x,y,w,h,conf. "
+                    "Correct it."
                 ) from None
     frames = np.array([int(listing.stem(name)) for name in names], np.int64)
     folder = _media(source)

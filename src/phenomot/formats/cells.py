@@ -28,7 +28,9 @@ def utf8(raw: bytes) -> bytes:
         return raw
     from bs4.dammit import UnicodeDammit
 
-    return (UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+    return (
+        UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    ).encode()
 
 
 def read_text(path: Path) -> str:

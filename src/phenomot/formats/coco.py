@@ -19,8 +19,7 @@ from phenomot.formats.base import Format, Probe, Source, remembered
 from phenomot.formats.shapes import Shapes, box_around
 
 Entry = dict[str, Any]
-_TRACK_KEYS = ("track_id", "instance_id", "tracker_id")
-_NOT_OWN = {*_TRACK_KEYS, "score", "rotation", "keyframe", "occluded"}
+_NOT_OWN = {"track_id", "score", "rotation", "keyframe", "occluded"}
 
 
 def mask_of(shape: Any, size: photos.Size | None, where: object) -> str | None:
@@ -70,7 +69,8 @@ def companion(source: Source, key: str, ids: set[Any]) -> Entry | None:
                 fitting.append(document)
     if chosen and not fitting:
         raise InputError(
-            f"{chosen}: lacks some {key} of {source.path}. Name the file that was used to make the results."
+            f"{chosen}: lacks some {key} of {source.path}. "
+            "Name the file that was used to make the results."
         )
     if any(other[key] != fitting[0][key] for other in fitting[1:]):
         raise InputError(
@@ -83,6 +83,11 @@ def companion(source: Source, key: str, ids: set[Any]) -> Entry | None:
 def _load(source: Source) -> tuple[Entry, dict[str, list[Entry]], dict[Any, list[Entry]]]:
     """Return the document, the images of each sequence, and the objects of each image."""
     document = documents.read_json(source.path)
+    if isinstance(document, dict) and "images" not in document:
+        raise InputError(
+            f"{source.path}: not a format of detections that phenomot knows; COCO has 'images'. "
+            "Export it as COCO, or name the --format."
+        )
     if isinstance(document, list):
         ids = {entry["image_id"] for entry in document}
         listed = companion(source, "images", ids) or {"images": _images_of(document, source)}
@@ -92,7 +97,8 @@ def _load(source: Source) -> tuple[Entry, dict[str, list[Entry]], dict[Any, list
         objects[entry["image_id"]].append(entry)
     if unknown := objects.keys() - {image["id"] for image in document["images"]}:
         raise InputError(
-            f"{source.path}: image {unknown.pop()!r} has annotations but is not in 'images'. Export the file again."
+            f"{source.path}: image {unknown.pop()!r} has annotations but is not in 'images'. "
+            "Export the file again."
         )
     return document, _sequences(document), objects
 
@@ -101,7 +107,10 @@ def _images_of(results: list[Entry], source: Source) -> list[Entry]:
     names = {entry["image_id"]: entry.get("file_name") for entry in results}
     if all(names.values()) or not all(isinstance(key, int) for key in names):
         return [{"id": key, "file_name": name or str(key)} for key, name in names.items()]
-    message = f"{source.path}: image ids are taken as frame numbers. If they are not in time order, name the COCO file of the images with --annotations."
+    message = (
+        f"{source.path}: image ids are taken as frame numbers. "
+        "If they are not in time order, name the COCO file of the images with --annotations."
+    )
     warnings.warn(message, PhenomotWarning, stacklevel=2)
     return [{"id": key, "frame_id": key} for key in names]
 
@@ -148,7 +157,7 @@ def _add(
         if isinstance(extra, dict):
             own = {name: value for name, value in extra.items() if name not in _NOT_OWN}
             entry = extra | entry
-        if entry.get("iscrowd") and entry.get("area", 1):
+        if entry.get("iscrowd"):
             own = (own or {}) | {"iscrowd": 1}
         track = entry.get("track_id", entry.get("instance_id", entry.get("tracker_id")))
         label = entry.get("category_id")
@@ -162,7 +171,8 @@ def _pairing(document: Entry, images: list[Entry], source: Source) -> photos.Pai
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(
-            f"{source.path}: two images are named '{twice}'. Give each a video_id, or a name of its own."
+            f"{source.path}: two images are named '{twice}'. "
+            "Give each a video_id, or a name of its own."
         )
     numbered = [image.get("frame_id", image.get("frame_index")) for image in images]
     if not images or None in numbered or len(set(numbered)) < len(numbered):
@@ -247,6 +257,7 @@ def _annotations(table: Detections, numbers: list[int]) -> list[Entry]:
         (table.clock.index(table.frames) + 1).tolist(),
         numbers,
         table.boxes.tolist(),
+        exporting.areas(table),
         exporting.mask_list(table),
         table.rows["score"].fill_nan(None),
         table.rows["track"],
@@ -254,9 +265,9 @@ def _annotations(table: Detections, numbers: list[int]) -> list[Entry]:
         strict=True,
     )
     entries = []
-    for i, (image, number, box, mask, score, track, own) in enumerate(columns, 1):
+    for i, (image, number, box, area, mask, score, track, own) in enumerate(columns, 1):
         entry = {"id": i, "image_id": image, "category_id": number, "bbox": box, "iscrowd": 0}
-        entry["area"] = float(masks.areas([mask])[0]) if mask else box[2] * box[3]
+        entry["area"] = area
         entry["segmentation"] = masks.to_coco(mask) if mask else []
         if score is not None:
             entry["score"] = score

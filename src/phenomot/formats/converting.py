@@ -25,7 +25,8 @@ def convert(
     chosen = registry.writer_for(out, to)
     if len(sources) > 1 and to is None:
         raise InputError(
-            f"{out}: there are {len(sources)} sequences. Give a folder and --to {chosen.name}, or pick one with --sequence."
+            f"{out}: there are {len(sources)} sequences. "
+            f"Give a folder and --to {chosen.name}, or pick one with --sequence."
         )
     into = len(sources) > 1 or (chosen.suffix is not None and (out.is_dir() or not out.suffix))
     targets = [out / f"{one.name}{chosen.suffix or ''}" if into else out for one in sources]

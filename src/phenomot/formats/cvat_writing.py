@@ -43,7 +43,7 @@ def write(table: Detections, path: Path) -> None:
             '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n'
         )
         file.write(_meta(table, sightings, count))
-        for number, (_, own) in enumerate(groupby(sightings, key=lambda one: one.track)):
+        for number, own in groupby(sightings, key=lambda one: one.track):
             file.writelines(_track(number, list(own), count, table.geometry == "points"))
         file.write("</annotations>\n")
 
@@ -100,19 +100,20 @@ def _meta(table: Detections, sightings: list[Sighting], count: int) -> str:
             {name for one in sightings for name in one.values} - {"occluded", "interpolated"}
         )
     )
-    labels = "".join(
-        f"<label><name>{_text(label)}</name><type>any</type><attributes>{attributes}</attributes></label>\n"
-        for label in sorted({one.label for one in sightings})
-    )
+    kind = f"<type>any</type><attributes>{attributes}</attributes>"
+    names = sorted({one.label for one in sightings})
+    labels = "".join(f"<label><name>{_text(name)}</name>{kind}</label>\n" for name in names)
     ours = f"<version>{_VERSION}</version>"
     frames = table.clock.frames
     if not np.array_equal(exporting.positions(table.clock) + 1, frames):
-        ours += f"<frames>{json.dumps(frames.tolist() if len(frames) == count else list(range(count)))}</frames>"
+        keys = frames.tolist() if len(frames) == count else list(range(count))
+        ours += f"<frames>{json.dumps(keys)}</frames>"
     if exporting.UNNAMED_CLASS not in table.rows["class"]:
         ours += f"<unnamed>{exporting.UNNAMED_CLASS}</unnamed>"
     return (
         f"<meta>\n<task>\n<name>{_text(table.facts.name or 'tracks')}</name><size>{count}</size>"
-        f"<mode>interpolation</mode><start_frame>0</start_frame><stop_frame>{max(count - 1, 0)}</stop_frame>\n"
+        "<mode>interpolation</mode><start_frame>0</start_frame>"
+        f"<stop_frame>{max(count - 1, 0)}</stop_frame>\n"
         f"<labels>\n{labels}</labels>\n"
         f"<original_size><width>{width}</width><height>{height}</height></original_size>\n"
         f"</task>\n<phenomot>{ours}</phenomot>\n</meta>\n"
@@ -144,7 +145,8 @@ def _track(number: int, own: list[Sighting], count: int, points: bool) -> Iterat
 
 def _attributes(values: Iterable[tuple[str, Any]]) -> str:
     return "".join(
-        f'<attribute name="{_text(name)}">{value if type(value) in (int, float) else _text(str(value))}</attribute>'
+        f'<attribute name="{_text(name)}">'
+        f"{value if type(value) in (int, float) else _text(str(value))}</attribute>"
         for name, value in values
     )
 
@@ -154,10 +156,8 @@ def _shape(one: Sighting, masked: bool, points: bool) -> tuple[str, str]:
     if points:
         return "points", f'points="{x},{y}"'
     if not (masked and one.mask):
-        return (
-            "box",
-            f'xtl="{x}" ytl="{y}" xbr="{round(x + width, DIGITS)}" ybr="{round(y + height, DIGITS)}"',
-        )
+        right, bottom = round(x + width, DIGITS), round(y + height, DIGITS)
+        return "box", f'xtl="{x}" ytl="{y}" xbr="{right}" ybr="{bottom}"'
     crop, (left, top) = masks.decode_crop(one.mask)
     crop = crop if crop.size else np.zeros((1, 1), np.bool_)
     edges = np.flatnonzero(np.diff(crop.ravel(), prepend=False))

@@ -1,4 +1,4 @@
-"""What the writers share: which rows go out, and names, sizes and numbers for formats that need them."""
+"""What the writers share: which rows go out, and their names, sizes and numbers."""
 
 import math
 import warnings
@@ -37,13 +37,15 @@ def identified(table: Detections, format: str) -> Detections:
     tracked = table.tracked()
     if len(table) and not len(tracked):
         raise InputError(
-            f"{_name(table)}: {format} holds tracks, but no row has an id. Run phenomot track first."
+            f"{_name(table)}: {format} holds tracks, but no row has an id. "
+            "Run phenomot track first."
         )
     twice = tracked.rows.select("track", "frame").is_duplicated()
     if twice.any():
         track, frame = tracked.rows.filter(twice).select("track", "frame").row(0)
         raise InputError(
-            f"{_name(table)}: id {track} occurs twice in frame {frame}, which {format} cannot hold. Correct the ids."
+            f"{_name(table)}: id {track} occurs twice in frame {frame}, which {format} cannot "
+            "hold. Correct the ids."
         )
     _note_left_out(table, len(table) - len(tracked), "an id", format)
     return tracked
@@ -53,7 +55,8 @@ def boxed(table: Detections, format: str) -> Detections:
     """Return the kept rows, for a format that cannot hold points."""
     if table.geometry == "points":
         raise InputError(
-            f"{_name(table)}: {format} holds boxes, but these are points. Choose csv, cvat or napari."
+            f"{_name(table)}: {format} holds boxes, but these are points. "
+            "Choose csv, cvat or napari."
         )
     return kept(table)
 
@@ -64,7 +67,8 @@ def masked(table: Detections, format: str) -> Detections:
     if table.geometry != "masks":
         if len(table):
             raise InputError(
-                f"{_name(table)}: {format} holds masks, but these are {table.geometry}. Choose another format."
+                f"{_name(table)}: {format} holds masks, but these are {table.geometry}. "
+                "Choose another format."
             )
         return table.with_rows(table.rows.with_columns(pl.lit(None, pl.String).alias(MASK)))
     lacking = table.rows[MASK].is_null() & table.rows["status"].ne_missing("filled")
@@ -75,6 +79,15 @@ def masked(table: Detections, format: str) -> Detections:
 def mask_list(table: Detections) -> list[str | None]:
     """Return each row's mask, None where it has none."""
     return table.rows[MASK].to_list() if MASK in table.rows.columns else [None] * len(table)
+
+
+def areas(table: Detections) -> list[float]:
+    """Return each row's area in pixels: its mask's, or else its box's."""
+    values = table.boxes[:, 2:].prod(axis=1)
+    if table.geometry == "masks":
+        outlines = table.rows[MASK]
+        values[outlines.is_not_null().to_numpy()] = masks.areas(outlines.drop_nulls().to_list())
+    return list(values.tolist())
 
 
 def own_values(table: Detections) -> list[dict[str, Any]]:
@@ -133,13 +146,16 @@ def frame_sizes(table: Detections, format: str, exact: bool = True) -> list[tupl
             raise InputError(f"{unknown}. Give it with --image-size WxH.")
         reach = (table.boxes[:, :2] + table.boxes[:, 2:]).max(axis=0).clip(1)
         size = math.ceil(reach[0]), math.ceil(reach[1])
-        message = f"{unknown}, so the reach of the boxes, {size[0]}x{size[1]}, stands in. Give --image-size WxH."
+        message = (
+            f"{unknown}, so the reach of the boxes, {size[0]}x{size[1]}, stands in. "
+            "Give --image-size WxH."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return [own.get(frame) or size or (1, 1) for frame in table.clock.frames.tolist()]
 
 
 def class_numbers(classes: pl.Series, first: int) -> tuple[list[int], dict[int, str]]:
-    """Return each row's class number, and the name of each number. Classes that are numbers stay."""
+    """Return each row's class number, and each number's name. Numeric classes stay."""
     classes = classes.fill_null(UNNAMED_CLASS)
     names = natural_sorted(classes.unique())
     if all(
@@ -164,5 +180,8 @@ def _name(table: Detections) -> str:
 
 def _note_left_out(table: Detections, count: int, what: str, format: str) -> None:
     if count:
-        message = f"{_name(table)}: {count:,} rows without {what} are left out, since {format} cannot hold them."
+        message = (
+            f"{_name(table)}: {count:,} rows without {what} are left out, since {format} cannot "
+            "hold them."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=3)

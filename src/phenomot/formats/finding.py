@@ -49,12 +49,15 @@ def read(
     found = find(source, truth=truth, format=format, **options)
     if not found:
         raise InputError(
-            f"{source}: holds no {'truth' if truth else 'detections'}. Give a file of boxes, a folder "
-            f"of labels itself, or a sequence folder with {'gt/gt.txt' if truth else 'det/det.txt'}."
+            f"{source}: holds no {'truth' if truth else 'detections'}. "
+            "Give a file of boxes, a folder "
+            "of labels itself, or a sequence folder with "
+            f"{'gt/gt.txt' if truth else 'det/det.txt'}."
         )
     if len(found) > 1:
         raise InputError(
-            f"{source}: holds {len(found)} sequences ({_listed(found)}). Name one with --sequence, or use read_all."
+            f"{source}: holds {len(found)} sequences ({_listed(found)}). "
+            "Name one with --sequence, or use read_all."
         )
     return found[0].read()
 
@@ -222,7 +225,10 @@ def _is_input(path: Path, source: Source) -> bool:
     if registry.nearest(path) is registry.FORMATS["mot"] or any(
         sum(map(roles.knows, row)) > 3 for row in rows
     ):
-        message = f"{path}: passed over, since it is no table of detections as it stands. Name the file itself to see why."
+        message = (
+            f"{path}: passed over, since it is no table of detections as it stands. "
+            "Name the file itself to see why."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return False
 

@@ -88,7 +88,8 @@ def _shape(
     ):
         raise InputError(
             f"{source.path}: the header ({roles.listed(table.columns)}) lacks x and y, or half of "
-            "width and height. Name the columns so, or give --columns x=NAME,y=NAME,width=NAME,height=NAME."
+            "width and height. "
+            "Name the columns so, or give --columns x=NAME,y=NAME,width=NAME,height=NAME."
         )
     names = [found[role] for role in fits[0][0]]
     numeric = names + ([found["score"]] if "score" in found else [])
@@ -143,7 +144,10 @@ def _header(rows: list[cells.Row]) -> list[str]:
 def _recognises(probe: Probe) -> bool:
     rows: list[cells.Row] = list(probe.rows)
     if cells.is_workbook(probe.head) and probe.path.suffix.lower() in cells.WORKBOOKS:
-        rows = [row for sheet in cells.workbook_heads(probe.path) for row in sheet]
+        try:
+            rows = [row for sheet in cells.workbook_heads(probe.path) for row in sheet]
+        except InputError:
+            return True  # Reading it will say what is wrong.
     return bool(rows) and (keypoints.is_deeplabcut(rows) or describes_objects(_header(rows)))
 
 

@@ -96,16 +96,22 @@ def _choice(parts: list[str], source: Source) -> str:
         return str(how)
     if how is not None:
         raise InputError(
-            f"{source.path}: there is no keypoint '{how}'. Choose from: box, point, {', '.join(parts)}."
+            f"{source.path}: there is no keypoint '{how}'. "
+            f"Choose from: box, point, {', '.join(parts)}."
         )
     if len(parts) > 1 and len({re.sub(r"\d", "", part) for part in parts}) == 1:
         raise InputError(
-            f"{source.path}: {', '.join(parts[:3])} may be parts of one object or separate objects. "
-            "For parts, give --keypoints box or --keypoints point; for objects, give each its own rows."
+            f"{source.path}: {', '.join(parts[:3])} may be parts of one object or separate "
+            "objects. "
+            "For parts, give --keypoints box or --keypoints point; for objects, give each its own "
+            "rows."
         )
     how = "box" if len(parts) > 2 else "point"
     if len(parts) > 1:
-        message = f"{source.path}: {len(parts)} keypoints were reduced to a {how}. Choose with --keypoints."
+        message = (
+            f"{source.path}: {len(parts)} keypoints were reduced to a {how}. "
+            "Choose with --keypoints."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return how
 

@@ -1,4 +1,4 @@
-"""Label images, in which each object has its own value or colour: one per frame, or a TIFF stack."""
+"""Label images, in which each object has its own value or colour: files, or a TIFF stack."""
 
 import warnings
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def _files(source: Source) -> list[Path]:
 
 
 def _values(image: "Image") -> tuple[Labels, list[int]]:
-    """Return a page's (height, width) values, with each colour as one number, and the background's."""
+    """Return a page's (height, width) values, a colour as one number, and the background's."""
     if image.mode in ("RGB", "RGBA", "LA"):
         pixels = np.asarray(image.convert("RGBA")).view("<u4")[..., 0]
         if image.mode != "RGB" and (clear := pixels < 2**24).any():
@@ -62,7 +62,8 @@ def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
     with photos.opened(path) as image:
         if image.format in ("JPEG", "MPO"):
             raise InputError(
-                f"{path}: JPEG blurs the values of a label image. Export the labels again as PNG or TIFF."
+                f"{path}: JPEG blurs the values of a label image. "
+                "Export the labels again as PNG or TIFF."
             )
         for page in range(getattr(image, "n_frames", 1)):
             image.seek(page)
@@ -81,7 +82,8 @@ def _read(source: Source) -> Detections:
             coloured |= colours
     if len(files) > 1 and len(objects) > len(files):
         raise InputError(
-            f"{source.path}: some label images have several pages. Give one stack, or one page for each frame."
+            f"{source.path}: some label images have several pages. "
+            "Give one stack, or one page for each frame."
         )
     values = list(dict.fromkeys(value for frame in objects for value in frame))
     binary = (
@@ -171,8 +173,8 @@ def _recognises(probe: Probe) -> bool:
         return False
     try:
         labels, background, _ = next(_pages(path))
-    except ValueError:
-        return False
+    except ValueError:  # If it is named like labels, reading it will say what is wrong.
+        return named
     inside = ~np.isin(labels, background)
     if not inside.any() or (inside.all() and not named):
         return named and not inside.any()

@@ -1,4 +1,4 @@
-"""Limits set well above real use, so that a wrong or damaged file is refused before it fills memory."""
+"""Limits set well above real use, so that a damaged file is refused before it fills memory."""
 
 from pathlib import Path
 

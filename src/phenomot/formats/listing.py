@@ -17,7 +17,7 @@ IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 #: A file or folder name that speaks of labels.
 LABEL_WORD = re.compile(
-    r"(?<![a-z])(labels?|masks?|seg|segmentations?|annotations?|instances?|gt|man_track|man_seg)(?![a-z])",
+    r"(?<![a-z])(labels?|masks?|seg|segmentations?|annotations?|instances?|gt|man_track)(?![a-z])",
     re.I,
 )
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.I)  # Devices, on Windows.

@@ -32,7 +32,7 @@ def from_object(given: Any, options: ReadOptions) -> Detections:
 
 
 def to_pandas(table: Detections) -> Any:
-    """Return the rows of tracks.csv as a pandas frame. Ids stay whole numbers, with <NA> for none."""
+    """Return the rows of tracks.csv as a pandas frame. Ids are whole numbers, or <NA>."""
     try:
         import pandas as pd
     except ImportError as error:
@@ -49,7 +49,7 @@ def to_pandas(table: Detections) -> Any:
 
 
 def to_supervision(table: Detections) -> dict[int, Any]:
-    """Return `supervision.Detections` for each frame. Masks are whole frames, so mind the memory."""
+    """Return `supervision.Detections` for each frame. Each mask takes a whole frame."""
     try:
         import supervision as sv
     except ImportError as error:
@@ -83,7 +83,8 @@ def _from_frame(frame: pl.DataFrame, source: Source) -> Detections:
     names, wanted = headed.sequences_in(frame, source), source.options.sequence
     if names and wanted not in names:
         raise InputError(
-            f"The table holds {len(names)} sequences ({', '.join(names[:8])}). Name one with sequence=."
+            f"The table holds {len(names)} sequences ({', '.join(names[:8])}). "
+            "Name one with sequence=."
         )
     return headed.from_table(frame, replace(source, part=wanted if names else None))
 

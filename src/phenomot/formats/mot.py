@@ -106,13 +106,16 @@ def _values(grid: pl.DataFrame, source: Source) -> pl.DataFrame:
 
 
 def _six_columns(rows: pl.DataFrame, source: Source) -> str:
-    """Settle whether x, y are a corner, as in MOTChallenge, or a centre, as in the silkworm sets."""
+    """Settle whether x, y are a corner, as in MOTChallenge, or a centre, as for silkworms."""
     x, y, width, height = (rows[name].fill_nan(None) for name in _START[2:6])
     # A centre lies at least half a box inside the frame, since labelling tools clip boxes.
     if rows["track"].is_null().all() or ((x < width / 2 - 1) | (y < height / 2 - 1)).any():
         return "corner"
     if re.search(r"(?i)\bMST[-_ ]?(50|100)(?!\d)", str(source.path.absolute())):
-        message = f"{source.path}: read as box centres, as the silkworm data sets give them. If they are corners, give --xy corner."
+        message = (
+            f"{source.path}: read as box centres, as the silkworm data sets give them. "
+            "If they are corners, give --xy corner."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
         return "centre"
     if sequence.seqinfo_of(source.path):

@@ -36,7 +36,8 @@ def _read(source: Source) -> Detections:
     parts = lines["text"].str.extract_groups(_LINE).struct.unnest().with_columns(lines[LINE])
     if (row := first_true(parts["1"].is_null())) is not None:
         raise InputError(
-            f"{place(parts, row, source.path)}: this is not frame, id, class, height, width and mask. Correct or remove the line."
+            f"{place(parts, row, source.path)}: this is not frame, id, class, height, width and "
+            "mask. Correct or remove the line."
         )
     rows = parts.select(
         pl.format("{}x{}:{}", "4", "5", "6").alias(MASK),
@@ -71,7 +72,7 @@ def _write(table: Detections, path: Path) -> None:
 
 
 def _apart(outlines: list[str], path: Path) -> list[str | None]:
-    """Return the masks of one frame without overlap, as the format demands; None for one all hidden."""
+    """Return the masks of one frame without overlap, as MOTS demands; None for a hidden one."""
     whole = rle.union(outlines)
     if whole is None or masks.areas([whole])[0] == masks.areas(outlines).sum():
         return list(outlines)

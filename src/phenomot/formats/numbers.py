@@ -27,7 +27,8 @@ def to_numbers(
     """Return `cells` with `columns` as Float64, and those also in `whole` as Int64.
 
     Blank cells and words such as NA become null. Anything else that is no number is refused, naming
-    `where` and the row's `_line`. The decimal mark, "point" or "comma", is decided over all columns.
+    `where` and the row's `_line`. The decimal mark, "point" or "comma", is
+    decided for all columns together.
     """
     kinds = {name: pl.Int64 if name in whole else pl.Float64 for name in columns}
     quick = cells.select(
@@ -78,8 +79,10 @@ def _decimal_mark(columns: list[pl.Series], cells: pl.DataFrame, where: object) 
         row = first_true(column.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$" if seen else r"\d,\d"))
         if row is not None:
             raise InputError(
-                f"{place(cells, row, where)}: '{cells[column.name][row]}' in {column.name} may hold "
-                "a decimal mark or a thousands mark. Say which with --decimal comma or --decimal point."
+                f"{place(cells, row, where)}: '{cells[column.name][row]}' in {column.name} may "
+                "hold "
+                "a decimal mark or a thousands mark. "
+                "Say which with --decimal comma or --decimal point."
             )
     return "either"
 
@@ -101,7 +104,8 @@ def _parse(
     values = (values / 100).zip_with(column.str.ends_with("%").fill_null(False), values)
     if (row := first_true(values.is_null() & column.is_not_null())) is not None:
         raise InputError(
-            f"{place(cells, row, where)}: '{shown(cells[column.name][row])}' in {column.name} is not "
+            f"{place(cells, row, where)}: '{shown(cells[column.name][row])}' in {column.name} is "
+            "not "
             "a number. Correct it, or leave the cell empty."
         )
     if not whole:
@@ -116,7 +120,8 @@ def _whole(values: pl.Series, exact: pl.Series, cells: pl.DataFrame, where: obje
     if row is not None:
         raise InputError(
             f"{place(cells, row, where)}: '{cells[values.name][row]}' in {values.name} is not a "
-            "whole number of at most 18 digits. Correct it; real time belongs in a column named time."
+            "whole number of at most 18 digits. "
+            "Correct it; real time belongs in a column named time."
         )
     return exact
 

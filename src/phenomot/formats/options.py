@@ -27,6 +27,7 @@ WRITABLE = (
     "yolo",
     "yolo-tracks",
     "youtube-vis",
+    "youtube-vis-results",
 )
 
 

@@ -45,7 +45,8 @@ class _Reader(pickle.Unpickler):
         if (module, name) == ("_codecs", "encode"):  # How protocol 2 spells bytes.
             return lambda text, _: text.encode("latin-1")
         raise InputError(
-            f"{self.path}: this pickle asks to run {f'{module}.{name}'[:80]!r}, which is not allowed. "
+            f"{self.path}: this pickle asks to run {f'{module}.{name}'[:80]!r}, which is not "
+            "allowed. "
             "Save it with only dicts, lists, numbers, text and NumPy arrays."
         )
 
@@ -73,7 +74,7 @@ def array(value: Any) -> Any:
 
 
 def _dtype(record: _Record) -> np.dtype[Any]:
-    code = record.state[1] + record.arguments[0]
+    code: str = record.state[1] + record.arguments[0]
     if not re.fullmatch(r"[<>|=]([biuf][1248]|U\d{1,4})", code):
         raise ValueError(f"an array of {code[:20]!r} is not one of numbers")
     return np.dtype(code)

@@ -14,7 +14,10 @@ from phenomot.formats import atomic, cells, limits, listing, mot, parquet, photo
 from phenomot.formats.base import Format, Probe, Source, forget, frame_files, reading
 
 # Recognisers are asked in this order, from the most particular to the most tolerant.
-_MODULES = "parquet bup label_images voc cvat canola youtube_vis coco labelme yolo mots via headed mot napari"
+_MODULES = """
+    parquet bup label_images voc cvat canola youtube_vis coco labelme
+    yolo mots via headed mot napari
+"""
 FORMATS: dict[str, Format] = {
     one.name: one
     for module in _MODULES.split()
@@ -64,7 +67,8 @@ def read_source(source: Source) -> Detections:
         found = named(source.format, "read") if source.format else recognise(path) or nearest(path)
         if found is None or found.read is None:
             raise InputError(
-                f"{path}, line 1: not a format of detections that phenomot knows. Give a table with "
+                f"{path}, line 1: not a format of detections that phenomot knows. "
+                "Give a table with "
                 "the columns frame, x, y, width and height, or name the --format."
             )
         try:
@@ -138,5 +142,6 @@ def writer_for(path: Path, format: str | None) -> Format:
         return named(name, "write")
     able = sorted(one.name for one in FORMATS.values() if one.write)
     raise InputError(
-        f"{path}: the name does not say which format to write. Choose one with --to: {', '.join(able)}."
+        f"{path}: the name does not say which format to write. "
+        f"Choose one with --to: {', '.join(able)}."
     )

@@ -1,15 +1,15 @@
-"""Masks to and from the forms in files. Run lengths are checked: damaged ones can crash a decoder."""
+"""Masks to and from the forms in files. Damaged run lengths could crash a decoder."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco
 
 from phenomot.data import masks
-from phenomot.data.arrays import Bools
+from phenomot.data.arrays import Bools, Ints
 from phenomot.errors import InputError
 from phenomot.formats import limits
 
@@ -40,32 +40,51 @@ def check(texts: pl.Series, where: object) -> None:
         raise _damaged(where)
 
 
-def fills(counts: list[str], pixels: Any) -> bool:
-    """Return whether each of many run-length strings has runs of at least 0 that sum to its pixels."""
-    groups = np.frombuffer("".join(counts).encode(), np.uint8).astype(np.int64) - 48
+def fills(counts: list[str], pixels: ArrayLike) -> bool:
+    """Return whether each run-length string has runs of at least 0 that add up to its pixels."""
+    runs, starts = _unpack(counts)
+    return bool(runs.min() >= 0 and np.array_equal(np.add.reduceat(runs, starts), pixels))
+
+
+def uncompressed(outlines: Sequence[str]) -> list[dict[str, Any]]:
+    """Return COCO's other form of masks, whose counts are a list of numbers."""
+    shapes = [masks.to_coco(mask) for mask in outlines]
+    for start in range(0, len(shapes), _BATCH):
+        batch = shapes[start : start + _BATCH]
+        runs, starts = _unpack([shape["counts"] for shape in batch])
+        for shape, own in zip(batch, np.split(runs, starts[1:]), strict=True):
+            shape["counts"] = own.tolist()
+    return shapes
+
+
+def _unpack(counts: list[str]) -> tuple[Ints, Ints]:
+    """Return the runs of many strings end to end, and where those of each start."""
+    groups = np.frombuffer("".join(counts).encode(), np.uint8) - np.uint8(48)
     last = np.flatnonzero(groups < 32)
-    first = np.concatenate([[0], last[:-1] + 1])
-    place = np.arange(len(groups)) - np.repeat(first, last - first + 1)
-    if place.max() > 6:
-        return False
-    steps = np.add.reduceat((groups & 31) << (5 * place), first) - (
-        (groups[last] & 16) << (5 * place[last] + 1)
-    )
-    ends = np.searchsorted(last, np.cumsum([len(text) for text in counts]))
-    starts = np.concatenate([[0], ends[:-1]])
+    lengths = np.diff(last, prepend=-1)
+    # Five bits a group, low bits first, and signed: so start from the last group and work back.
+    runs = (groups[last].astype(np.int64) ^ 16) - 16
+    longer = np.flatnonzero(lengths > 1)
+    for back in range(1, 7):
+        runs[longer] = runs[longer] << 5 | groups[last[longer] - back] & 31
+        longer = longer[lengths[longer] > back + 1]
+    runs[longer] = -(2**40)  # Longer than any frame needs.
+    starts = np.searchsorted(last, np.cumsum([0, *map(len, counts[:-1])]))
     # From the fourth on, a run is stored as its difference from the run two places back.
-    fresh = np.arange(len(steps)) - np.repeat(starts, ends - starts) < 3
-    for side in (slice(0, None, 2), slice(1, None, 2)):
-        total = np.cumsum(steps[side])
-        begun = np.maximum.accumulate(np.where(fresh[side], np.arange(len(total)), 0))
-        steps[side] = total - (total - steps[side])[begun]
-    return bool(steps.min() >= 0 and np.array_equal(np.add.reduceat(steps, starts), pixels))
+    fresh = np.zeros(len(runs) + 2, np.bool_)
+    fresh[starts[:, None] + np.arange(3)] = True
+    for side in (0, 1):
+        steps, begins = runs[side::2], np.flatnonzero(fresh[side : len(runs) : 2])
+        if len(steps):
+            steps[begins[1:]] -= np.add.reduceat(steps, begins)[:-1]
+            np.cumsum(steps, out=steps)
+    return runs, starts
 
 
 def from_polygons(
     polygons: Sequence[Sequence[float]], size: tuple[int, int], where: object
 ) -> str | None:
-    """Return the mask inside polygons, each a flat x, y list in pixels; None if none has an inside."""
+    """Return the mask inside polygons, each a flat x, y list in pixels; None if there is none."""
     width, height = size
     limits.check_size(where, width, height)
     outlines = [outline for outline in polygons if len(outline) >= 6]

@@ -1,4 +1,4 @@
-"""What the folder around a file of detections says about its sequence: frames, size and pictures."""
+"""What the folder around a file of detections says about it: frames, size and pictures."""
 
 import configparser
 import math
@@ -60,7 +60,7 @@ def with_surroundings(table: Detections, path: Path, part: str | None) -> Detect
 
 
 def video_beside(path: Path) -> Path | None:
-    """Return the video that a file is named after: clip.mp4 for clip.csv, clip_gt.txt or clipDLC_x.csv."""
+    """Return the video that a file is named after: clip.mp4 for clip.csv or clip_gt.txt."""
     videos = [
         video
         for video in files_in(path.parent, VIDEOS)
@@ -99,7 +99,7 @@ def _frames(table: Detections, length: int, home: Path) -> Ints:
 
 
 def _interval(rate: float) -> float:
-    """Return the seconds between frames: a whole number, if the rate is one rounded to six digits."""
+    """Return the seconds between frames: a whole number, if that explains the rate."""
     whole = round(1 / rate)
     return float(whole) if math.isclose(whole * rate, 1, rel_tol=1e-5) else 1 / rate
 

@@ -41,7 +41,7 @@ class Shapes:
         self._rows.append((frame, x, y, width, height, score, mask, track, label, own))
 
     def rows(self, check_masks: bool = False) -> pl.DataFrame:
-        """Return the columns. Masks that were copied from a file, not encoded here, need checking."""
+        """Return the columns. Masks that were copied from a file need checking."""
         frames, *numbers, outlines, tracks, labels, own = (
             zip(*self._rows, strict=True) if self._rows else [()] * 10
         )

@@ -50,7 +50,7 @@ def read_table(
 
 
 def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write any frame as CSV, atomically, so that a spreadsheet runs none of its text as a formula."""
+    """Write any frame as CSV, atomically, so that a spreadsheet runs no text as a formula."""
     with replacing(path) as draft:
         guarded(frame).write_csv(draft)
 

@@ -42,7 +42,8 @@ def frames_and_clock(
     if moments is None:
         raise InputError(
             f"{source.path}: no column says which frame a row belongs to (there are "
-            f"{roles.listed(table.columns)}). Add a column frame, or name it with --columns frame=NAME."
+            f"{roles.listed(table.columns)}). "
+            "Add a column frame, or name it with --columns frame=NAME."
         )
     if (row := first_true(pl.Series(np.isnan(moments[0])))) is not None:
         raise InputError(f"{place(table, row, source.path)}: the time is missing. Add it.")
@@ -148,7 +149,8 @@ def _from_dates(text: pl.Series, table: pl.DataFrame, source: Source) -> Moments
     if len(dates) < len(parsed) or len(set(zoned)) > 1:
         wrong = spellings[parsed.index(None) if None in parsed else zoned.index(not zoned[0])]
         raise InputError(
-            f"{place(table, text.index_of(wrong) or 0, source.path)}: '{shown(wrong)}' in {text.name} is not a "
+            f"{place(table, text.index_of(wrong) or 0, source.path)}: '{shown(wrong)}' in "
+            f"{text.name} is not a "
             "whole date like the others. Write it like 2024-03-04 14:30, with the year."
         )
     seconds = text.replace_strict(spellings, elapsed(dates), default=None, return_dtype=pl.Float64)

@@ -57,7 +57,7 @@ def _write(table: Detections, path: Path) -> None:
     names = pl.Series(exporting.frame_names(table.clock), dtype=pl.String).gather(
         table.clock.index(table.frames)
     )
-    # movement reads these cells as Python, which has no null, and wants a score everywhere or nowhere.
+    # movement reads these cells as Python, which has no null, so a column is full or absent.
     region = [pl.col("track")]
     if table.rows["score"].fill_nan(None).count():
         region.append(pl.col("score").fill_nan(None).fill_null(1).alias("confidence"))

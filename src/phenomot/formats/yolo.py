@@ -22,7 +22,7 @@ _NOT_FRAMES = {"classes", "labels", "train", "val", "valid", "test", "readme", "
 
 
 class Line(NamedTuple):
-    """One object: the position of its file, its line there, and its numbers with the class first."""
+    """One object: the position of its file, its line there, and its numbers, class first."""
 
     file: int
     number: int
@@ -104,7 +104,8 @@ def _read(source: Source) -> Detections:
     )
     if len(twice):
         raise InputError(
-            f"{files[twice['frame'][0]]}: id {twice['track'][0]} occurs twice, so the file holds several "
+            f"{files[twice['frame'][0]]}: id {twice['track'][0]} occurs twice, so the file holds "
+            "several "
             "frames or runs. Save each frame to its own file, in an empty folder."
         )
     table = pairing.table(rows, sizes, source)
@@ -122,7 +123,8 @@ def _lines(files: list[Path], source: Source) -> list[Line]:
                 values = (math.nan,)
             if values and (len(values) < 5 or not values[0].is_integer()):
                 raise InputError(
-                    f"{path}, line {number}: this is not a class followed by at least four numbers. Correct or remove the line."
+                    f"{path}, line {number}: this is not a class followed by at least four "
+                    "numbers. Correct or remove the line."
                 )
             repeats += values in seen
             if values and values not in seen:
@@ -130,7 +132,10 @@ def _lines(files: list[Path], source: Source) -> list[Line]:
                 lines.append(Line(position, number, values))
         limits.check_rows(source.path, len(lines))
     if repeats:
-        message = f"{source.path}: {repeats:,} lines repeat an earlier one, as a second run into the same folder does, and are read once."
+        message = (
+            f"{source.path}: {repeats:,} lines repeat an earlier one, as a second run into the "
+            "same folder does, and are read once."
+        )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return lines
 
@@ -190,7 +195,10 @@ def _extra(lines: Sequence[Line], fixed: int | None, source: Source) -> str:
             f"{source.path}: the last number of every line is 1, which may be a score or an id. "
             "Give --yolo-extra score or --yolo-extra id."
         )
-    message = f"{source.path}: the number after each shape is read as its {extra}. If it is not, give --yolo-extra."
+    message = (
+        f"{source.path}: the number after each shape is read as its {extra}. "
+        "If it is not, give --yolo-extra."
+    )
     warnings.warn(message, PhenomotWarning, stacklevel=2)
     return extra
 
@@ -241,7 +249,8 @@ def _sizes(
     size = size or (_video_size(video) if video else None)
     if size is None:
         raise InputError(
-            f"{source.path}: YOLO gives fractions of the frame, and no photo or video is beside it to "
+            f"{source.path}: YOLO gives fractions of the frame, and no photo or video is beside it "
+            "to "
             "tell the frame's size. Give --image-size WxH."
         )
     return [size] * len(pairing.frames)

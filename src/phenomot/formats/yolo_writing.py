@@ -42,7 +42,7 @@ def write_plain(table: Detections, folder: Path) -> None:
 
 
 def outline(mask: str) -> Ints:
-    """Return (P, 2) x, y: one polygon along the pixel edges of a mask, with all its parts and holes."""
+    """Return (P, 2) x, y: one polygon along the pixel edges of a mask, parts and holes too."""
     import cv2
 
     crop, corner = masks.decode_crop(mask)
@@ -57,7 +57,8 @@ def outline(mask: str) -> Ints:
         knee = [start[0], ring[0, 1]]
         path += [np.array([start, knee]), ring, np.array([ring[0], knee])]
     points: Ints = np.concatenate(path)
-    return points[(points != np.roll(points, -1, axis=0)).any(axis=1)]
+    points = points[(points != np.roll(points, -1, axis=0)).any(axis=1)]
+    return points
 
 
 def _shapes(table: Detections, sizes: list[tuple[int, int]]) -> pl.Series:

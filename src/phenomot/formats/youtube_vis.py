@@ -1,6 +1,7 @@
-"""YouTube-VIS: one annotation per track, with a list entry for each frame. Also its results list."""
+"""YouTube-VIS: one annotation per track, with an entry for each frame; and its results."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from phenomot.data import Clock, Detections, masks
 from phenomot.errors import InputError
-from phenomot.formats import coco, documents, exporting, limits, listing, photos
+from phenomot.formats import coco, documents, exporting, limits, listing, photos, rle
 from phenomot.formats.base import Format, Probe, Source, remembered
 from phenomot.formats.coco import Entry
 from phenomot.formats.shapes import Shapes
@@ -45,7 +46,8 @@ def _read(source: Source) -> Detections:
         count = max(len(outlines), len(boxes))
         if "file_names" in video and count > length:
             raise InputError(
-                f"{source.path}: track {number} lists {count} frames, but its video has {length}. Export the file again."
+                f"{source.path}: track {number} lists {count} frames, but its video has {length}. "
+                "Export the file again."
             )
         length = max(length, count)
         scores = entry.get("scores") or [entry.get("score")] * count
@@ -102,33 +104,37 @@ def _write(table: Detections, path: Path) -> None:
         "info": coco.info(table),
         "videos": [video],
         "categories": coco.categories(names, table),
-        "annotations": [entry | shared for entry in _tracks(table, numbers)],
+        "annotations": [entry | shared for entry in _tracks(table, numbers, rle.uncompressed)],
     }
     documents.write_json(document, path)
 
 
-def _tracks(table: Detections, numbers: list[int]) -> list[Entry]:
+def _write_results(table: Detections, path: Path) -> None:
+    table = exporting.identified(exporting.masked(table, "YouTube-VIS results"), "YouTube-VIS")
+    numbers, _ = exporting.class_numbers(exporting.track_classes(table), 1)
+    entries = _tracks(table, numbers, lambda outlines: list(map(masks.to_coco, outlines)))
+    documents.write_json([entry | {"video_id": 1} for entry in entries], path)
+
+
+def _tracks(
+    table: Detections, numbers: list[int], spelled: Callable[[list[str]], list[Entry]]
+) -> list[Entry]:
+    outlines = exporting.mask_list(table)
+    shapes = iter(spelled([mask for mask in outlines if mask]))
+    columns = {
+        "segmentations": [next(shapes) if mask else None for mask in outlines],
+        "bboxes": table.boxes.tolist(),
+        "areas": exporting.areas(table),
+        "scores": table.rows["score"].fill_nan(None).to_list(),
+    }
     entries: dict[int, Entry] = {}
-    columns = zip(
-        table.tracks.tolist(),
-        table.clock.index(table.frames).tolist(),
-        numbers,
-        table.boxes.tolist(),
-        exporting.mask_list(table),
-        table.rows["score"].fill_nan(None),
-        strict=True,
-    )
-    for track, i, number, box, mask, score in columns:
+    places = table.clock.index(table.frames).tolist()
+    for row, (track, place) in enumerate(zip(table.tracks.tolist(), places, strict=True)):
         if track not in entries:
-            lists = {
-                key: [None] * len(table.clock)
-                for key in ("segmentations", "bboxes", "areas", "scores")
-            }
-            entries[track] = {"id": track, "category_id": number, **lists}
-        entry = entries[track]
-        entry["bboxes"][i], entry["scores"][i] = box, score
-        entry["segmentations"][i] = masks.to_coco(mask) if mask else None
-        entry["areas"][i] = float(masks.areas([mask])[0]) if mask else box[2] * box[3]
+            lists = {key: [None] * len(table.clock) for key in columns}
+            entries[track] = {"id": track, "category_id": numbers[row], **lists}
+        for key, values in columns.items():
+            entries[track][key][place] = values[row]
     for entry in entries.values():
         scores = [score for score in entry["scores"] if score is not None]
         entry["score"] = sum(scores) / len(scores) if scores else 1.0
@@ -155,4 +161,7 @@ def _media(source: Source) -> Path | None:
     return photos.folder_of(_video(source).get("file_names", []), source)
 
 
-FORMATS = [Format("youtube-vis", ".json", _recognises, _read, _write, _parts, media=_media)]
+FORMATS = [
+    Format("youtube-vis", ".json", _recognises, _read, _write, _parts, media=_media),
+    Format("youtube-vis-results", ".json", write=_write_results),
+]
