@@ -19,7 +19,7 @@ from phenomot.vision.known import Known
 from phenomot.vision.ranging import ALONG, DEPTH, ranges_of
 from phenomot.vision.scanning import PLACE, Keys, Scan
 from phenomot.vision.trays import plants_of
-from phenomot.vision.turning import add_turns
+from phenomot.vision.turning import follow
 
 PLANT = "plant"  # an own column
 _SAMPLE = 2000  # rows from which the usual look of an object is learned
@@ -61,7 +61,7 @@ def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float
         columns[EMBEDDING] = pl.Series(vectors)
         notes["appearance"] = scan.embedder.name
         if scan.leaves and hints.camera is not None:
-            hints, notes["turns"] = add_turns(hints, known, places, vectors, scan.frames.size)
+            hints, notes["turns"] = _with_plants(hints, known, places, vectors, scan.frames.size)
     if rig := robot.find(scan.frames):
         ranges = ranges_of(known, rig, max_depth, scan.cache)
         for name, values in ((DEPTH, ranges.depth), (ALONG, ranges.along)):
@@ -74,6 +74,34 @@ def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float
     # The user's own columns, embeddings included, stay as they are.
     new = {name: column for name, column in columns.items() if name not in table.rows}
     return Seen(table.with_rows(table.rows.with_columns(**new)), hints, notes, rig)
+
+
+def _with_plants(
+    hints: Hints, known: Known, places: np.ndarray, vectors: Floats32, size: tuple[int, int]
+) -> tuple[Hints, int]:
+    """Return hints that know of turned pots and of leaves that match, and the number of turns.
+
+    A lone plant's turn replaces the camera's guesses. In a tray, where each pot turns on its own,
+    it becomes the shift of that plant's leaves.
+    """
+    assert hints.camera is not None
+    plants = np.zeros(len(places), np.int64) if hints.group is None else hints.group
+    steps = [
+        step
+        for plant in np.unique(plants[plants >= 0])
+        for step in follow(known, plants == plant, places, vectors, complex(*size) / 2)
+    ]
+    turns = [step for step in steps if step.turned]
+    camera, shift = hints.camera.copy(), None
+    if hints.group is None:
+        for step in turns:
+            camera[step.index] = step.affine, np.full((2, 3), np.nan)
+    elif turns:
+        shift = np.full((len(places), 2), np.nan)
+        for step in turns:
+            moves = (step.turn - 1) * places["at"][step.rows] + step.move
+            shift[step.rows] = np.column_stack([moves.real, moves.imag])
+    return replace(hints, camera=camera, shift=shift), len(turns)
 
 
 def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
