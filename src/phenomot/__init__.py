@@ -16,18 +16,20 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from phenomot.data import Clock, Detections, Facts, Hints
-    from phenomot.experiment import Result, Settings, open_results, run, track
-    from phenomot.formats import read, read_all, write
+    from phenomot.experiment import Result, Settings, Tracker, detect, measure, open_results, run, track
+    from phenomot.formats import read, read_all, to_napari, to_pandas, to_supervision, write
     from phenomot.metrics import Scores, evaluate
+    from phenomot.report import render, write_report
     from phenomot.tracking.auto import Calibration
 else:
     __getattr__ = exports(
         __name__,
         {
             ".data": "Clock Detections Facts Hints",
-            ".experiment": "Result Settings open_results run track",
-            ".formats": "read read_all write",
+            ".experiment": "Result Settings Tracker detect measure open_results run track",
+            ".formats": "read read_all to_napari to_pandas to_supervision write",
             ".metrics": "Scores evaluate",
+            ".report": "render write_report",
             ".tracking.auto": "Calibration",
         },
     )
@@ -44,13 +46,21 @@ __all__ = [
     "Result",
     "Scores",
     "Settings",
+    "Tracker",
+    "detect",
     "evaluate",
+    "measure",
     "open_results",
     "read",
     "read_all",
+    "render",
     "run",
+    "to_napari",
+    "to_pandas",
+    "to_supervision",
     "track",
     "write",
+    "write_report",
 ]
 
 

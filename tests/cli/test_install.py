@@ -41,5 +41,6 @@ def test_an_installed_copy_runs_the_demo(source, tmp_path):
     assert Path(where.stdout.strip()).is_relative_to(site)
     done = call(shutil.which("phenomot", path=site / "bin"), "demo", **how)
     assert done.stderr.count("Compiling") == 1
-    assert all(name in done.stdout for name in ("leaves", "fruit", "larvae", "HOTA"))
+    assert all(name in done.stdout for name in ("leaves", "fruit", "animals", "HOTA"))
+    assert "<html" in (tmp_path / "phenomot-demo/report.html").read_text(encoding="utf-8")
     assert (tmp_path / "phenomot-demo/larvae/tracks.csv").is_file()

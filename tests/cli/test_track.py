@@ -74,6 +74,12 @@ def test_a_bad_sequence_does_not_stop_the_rest(cli, tmp_path):
         (["--fps", "2", "--interval", "4h"], "only one"),
         (["--start", "May"], "not a date"),
         (["--workers", "0"], "--workers"),
+        (["--method", "srot"], "bytetrack"),
+        (["--method", "sort", "--set", "colour=3"], "Choose from"),
+        (["--set", "buffer=3"], "--method"),
+        (["--subject", "cows"], "leaves, fruit, animals"),
+        (["--regions", "nowhere.json"], "no such file"),
+        (["--scale-points", "1,2,3"], "x1,y1,x2,y2,mm"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_any_work(cli, tmp_path, flags, message):
@@ -96,7 +102,8 @@ def test_flags_override_a_settings_file_even_at_their_default(cli, tmp_path):
 def test_every_setting_has_a_flag(cli):
     printed = cli("track", "--help").out
     for setting in fields(phenomot.Settings):
-        assert setting.metadata.get("flag", "--" + setting.name.replace("_", "-")) in printed
+        flag = setting.metadata.get("flag", "--" + setting.name.replace("_", "-"))
+        assert flag.partition("/")[0] in printed
 
 
 def test_help_imports_nothing_heavy():

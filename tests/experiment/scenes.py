@@ -31,12 +31,12 @@ def experiment(folder, count=4, **scene):
 
 
 def contents(out):
-    """Every visible file under a result folder, by its relative path."""
+    """Every result file under a folder, by its relative path."""
     names = (path.relative_to(out) for path in out.rglob("*") if path.is_file())
     return {
         str(name): (out / name).read_bytes()
         for name in names
-        if not any(part.startswith(".") for part in name.parts)
+        if not any(part.startswith(".") or part == "cache" for part in name.parts)
     }
 
 

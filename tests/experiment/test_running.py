@@ -40,6 +40,15 @@ def test_a_folder_of_the_users_own_is_not_written_to(tmp_path):
     assert (result.name, (tmp_path / "out/tray/tracks.csv").read_text()) == ("in-tray", "mine")
 
 
+@pytest.mark.parametrize("own", ["calibration.json", "tables/objects.csv"])
+def test_files_of_the_users_own_in_out_are_not_overwritten(tmp_path, own):
+    (tmp_path / "out/tables").mkdir(parents=True)
+    (tmp_path / "out" / own).write_text("{}")
+    with pytest.raises(InputError, match="not written by phenomot"):
+        phenomot.run(experiment(tmp_path / "in"), tmp_path / "out")
+    assert contents(tmp_path / "out") == {own: b"{}"}
+
+
 @pytest.mark.parametrize("inside", ["out", "."])
 def test_results_inside_the_input_are_not_input(tmp_path, inside):
     phenomot.run(experiment(tmp_path), tmp_path / inside)

@@ -58,6 +58,22 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[..., Non
         yield lambda steps=1: bars.advance(task, steps)
 
 
+@contextmanager
+def steps() -> Iterator[Callable[[str, int, int], None]]:
+    """Show one bar for work that goes through steps, and yield `show(label, done, total)`."""
+    with progress_bars() as bars:
+        task, shown = bars.add_task("Starting", total=None), ""
+
+        def show(label: str, done: int, total: int) -> None:
+            nonlocal shown
+            if label != shown:
+                bars.reset(task)  # the last step's pace says nothing of this one's
+            shown = label
+            bars.update(task, description=label, completed=done, total=total)
+
+        yield show
+
+
 def _cell(value: object) -> str:
     if value is None:
         return "-"

@@ -1,11 +1,12 @@
 """`phenomot demo`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from phenomot.cli.console import progress, say
+from phenomot.cli.console import say, steps
 from phenomot.cli.evaluate import say_scores
 from phenomot.cli.track import tell
 
@@ -15,15 +16,17 @@ def demo(
         Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
     ] = Path("phenomot-demo"),
 ) -> None:
-    """Track and score simulated leaves, fruit and larvae. Nothing is downloaded."""
+    """Track simulated leaves, fruit and larvae, through to a report. Nothing is downloaded."""
     from phenomot.experiment import demo
+    from phenomot.report import write_report
 
-    scores = {}
-    with progress("Simulating and tracking", 3) as advance:
-        for showing in demo.demo(out):
-            tell(showing.outcome)
-            scores[showing.outcome.name] = showing.scores
-            advance()
+    with steps() as show:
+        showings = demo.demo(out, show)
+        title = "Simulated plants, fruit and larvae"
+        page = write_report(out, title=title, progress=partial(show, "Writing the report"))
+    for showing in showings:
+        tell(showing.outcomes[0])
     say()
-    say_scores(scores, ["HOTA", "IDF1", "MOTA", "IDSW", "track_count", "true_count"])
-    say(f"\nResults are in {out}")
+    scores = {showing.subject: showing.scores for showing in showings}
+    say_scores(scores, ["HOTA", "IDF1", "MOTA", "IDSW", "track_count", "true_count"], "simulated")
+    say(f"\nTables are in {out}. Open the report: {page}")

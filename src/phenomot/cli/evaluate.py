@@ -68,7 +68,9 @@ def evaluate(
     say("\n" + textwrap.fill(scores["protocol"], 100))
 
 
-def say_scores(scores: Mapping[str, Mapping[str, Any]], keys: list[str]) -> None:
+def say_scores(
+    scores: Mapping[str, Mapping[str, Any]], keys: list[str], title: str = "sequence"
+) -> None:
     """Print one line of scores for each sequence."""
     rows = [[name, *(one[key] for key in keys)] for name, one in scores.items()]
-    say_table(["sequence", *keys], rows)
+    say_table([title, *keys], rows)

@@ -12,7 +12,8 @@ import typer
 def flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` one flag per field of each parameter that is annotated with a dataclass.
 
-    A field's metadata holds its `help`, and may hold its `flag`, `metavar` and help `panel`.
+    A field's metadata holds its `help`, and may hold its `flag`, `metavar`, help `panel`, and the
+    type in which it is `typed`.
     """
     own = signature(command, eval_str=True)
     groups: dict[str, Any] = {
@@ -49,7 +50,7 @@ def _flag(field: Field[Any], kind: Any, group: Any) -> Parameter:
         field.name,
         Parameter.KEYWORD_ONLY,
         default=field.default,
-        annotation=Annotated[kind, option],
+        annotation=Annotated[field.metadata.get("typed", kind), option],
     )
 
 

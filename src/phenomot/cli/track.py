@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from phenomot.cli.console import counted, note, progress_bars, say
+from phenomot.cli.console import counted, note, say, steps
 from phenomot.cli.options import flags, given
 from phenomot.experiment.settings import Running, Settings
 
@@ -45,12 +45,7 @@ def track(
     """
     from phenomot.experiment.running import run
 
-    with progress_bars() as bars:
-        task = bars.add_task("Reading", total=None)
-
-        def show(label: str, done: int, total: int) -> None:
-            bars.update(task, description=label, completed=done, total=total)
-
+    with steps() as show:
         summary = run(inputs or [], out, settings, progress=show, **given(context, chosen, running))
     _sum_up(summary)
     if summary.failed:

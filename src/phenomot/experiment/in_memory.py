@@ -1,11 +1,14 @@
 """`phenomot.track`: tables in, tables out, and nothing written."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, overload
 
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
-from phenomot.experiment import stages
+from phenomot.experiment import pixels, stages
 from phenomot.experiment.settings import Settings
 from phenomot.tracking.auto import Calibration
 
@@ -17,6 +20,7 @@ def track(
     *,
     calibration: Calibration | None = ...,
     hints: Hints | None = ...,
+    cues: Sequence[Any] = ...,
     **settings: Any,
 ) -> Detections: ...
 
@@ -27,6 +31,7 @@ def track(
     method: str = ...,
     *,
     calibration: Calibration | None = ...,
+    cues: Sequence[Any] = ...,
     **settings: Any,
 ) -> list[Detections]: ...
 
@@ -37,6 +42,7 @@ def track(
     *,
     calibration: Calibration | None = None,
     hints: Hints | None = None,
+    cues: Sequence[Any] = (),
     **settings: Any,
 ) -> Detections | list[Detections]:
     """Give each detection an identity.
@@ -47,6 +53,7 @@ def track(
         calibration: Use this one and learn nothing, as from
             `Calibration.from_json(earlier.found["calibration"])`.
         hints: What else is known about the rows of one sequence.
+        cues: Cues of your own, to add to those of a published method.
         **settings: Any field of `Settings`, such as `population=14` or `interval="4h"`.
 
     Returns:
@@ -54,14 +61,50 @@ def track(
         set; then the rows that fill gaps. `.found` holds what calibration found.
     """
     chosen = Settings().updated({"method": method, **settings})
-    if isinstance(found, Detections):
-        return stages.solve(stages.prepare(found, chosen, hints), calibration)
-    if hints is not None:
+    stages.check(chosen)
+    if cues and method == "auto":
+        raise InputError('Cues are added to a frame-by-frame method, such as "live-auto" or "iou".')
+    if hints is not None and not isinstance(found, Detections):
         raise InputError("Hints belong to one sequence. Track each with its own hints.")
-    prepared = [stages.prepare(_table(one), chosen) for one in _listed(found)]
-    short = [i for i, one in enumerate(prepared) if calibration is None and one.wants_pooling]
+    tables = [_table(one) for one in _listed(found)]
+    samples = stages.samples_of(chosen, [one.facts.name or "" for one in tables])
+    prepared = [
+        _prepared(one, stages.for_sequence(chosen, samples, one.facts.name or ""), hints)
+        for one in tables
+    ]
+    short = [
+        i
+        for i, one in enumerate(prepared)
+        if len(prepared) > 1 and not calibration and one.is_short
+    ]
     shared = dict(zip(short, stages.pool([prepared[i] for i in short]), strict=True))
-    return [stages.solve(one, shared.get(i, calibration)) for i, one in enumerate(prepared)]
+    tracks = [stages.solve(one, shared.get(i, calibration), cues) for i, one in enumerate(prepared)]
+    return tracks[0] if isinstance(found, Detections) else tracks
+
+
+def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
+    """Find the objects in a video or a folder of photos.
+
+    `settings` are fields of `Settings`, such as `model="leaves.onnx"` or `detector="animals"`.
+    """
+    chosen = Settings().updated(settings)
+    stages.check(chosen)
+    sight = pixels.detect(Path(path), chosen, pixels.Means(), chosen.sequence)
+    return replace(sight.found, found=sight.findings)
+
+
+def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> stages.Prepared:
+    media, source = found.facts.media, found.facts.source
+    sight = pixels.Sight(found, hints)
+    if media and settings.detects:
+        if hints is not None:
+            raise InputError("Hints describe rows, which a detector would replace. Detect first.")
+        sight = pixels.detect(Path(media), settings, pixels.Means())
+    elif settings.detects:
+        raise InputError("This table has no pictures to detect in. Use phenomot.detect(path).")
+    elif media and pixels.wants_pixels(settings, not source or Path(media).is_relative_to(source)):
+        sight = pixels.look(found, settings, pixels.Means(), hints)
+    return stages.prepare(sight.after(found.found), settings)
 
 
 def _listed(found: object) -> Iterable[object]:
@@ -72,6 +115,6 @@ def _table(found: object) -> Detections:
     if isinstance(found, Detections):
         return found
     raise InputError(
-        f"track takes Detections, not {type(found).__name__}. Make them with phenomot.read(...) "
-        "or Detections.from_xywh(frames, boxes)."
+        f"track takes Detections, not {type(found).__name__}. Make them with phenomot.read(...), "
+        "phenomot.detect(...) or Detections.from_xywh(frames, boxes)."
     )

@@ -3,16 +3,19 @@
 import hashlib
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from phenomot import formats
+from phenomot import formats, media, vision
 from phenomot.errors import InputError
+from phenomot.experiment.pixels import wants_pixels
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, TABLES
 from phenomot.experiment.results import Result, subfolders
 from phenomot.experiment.settings import Settings
+from phenomot.media.finding import photos_in
 
 # What a run can leave in a sequence's folder before its first results.
 _WORKING = ("cache", "edits")
@@ -28,22 +31,27 @@ class Input:
         path: The file or folder that stands for it; absolute.
         source: Its detections; None if they have to be found in `media`.
         media: Its video or folder of photos, if it has one.
+        shown: Whether the user gave the pictures, and not just a file that lies beside them.
+        part: Which sequence of `path` it is, if that holds several.
     """
 
     name: str
     path: Path
     source: formats.Source | None = None
     media: Path | None = None
-
-    @property
-    def part(self) -> str | None:
-        """Which sequence of `path` it is, if that holds several."""
-        return self.source.part if self.source else None
+    shown: bool = False
+    part: str | None = None
 
     @property
     def key(self) -> str:
         """Tells this sequence from all others, whatever its name and content."""
         return key_of(self.path, self.part)
+
+    def uses_pixels(self, settings: Settings) -> bool:
+        """Return whether the pictures take part in the results."""
+        if self.media is None:
+            return False
+        return self.source is None or settings.detects or wants_pixels(settings, self.shown)
 
     def digest(self, pixels: bool) -> str:
         """Return a text that changes when the files do. Pictures go by their size and date."""
@@ -65,8 +73,9 @@ class Input:
         if self.media is None:
             return []
         if not self.media.is_dir():
-            return [self.media]
-        return sorted(p for p in self.media.iterdir() if p.is_file() and p.name[0] != ".")
+            return [self.media, *vision.side_files(self.media)]
+        photos = [self.media / name for name in photos_in(self.media)]
+        return photos + vision.side_files(self.media)
 
 
 def key_of(path: str | Path, part: str | None) -> str:
@@ -82,13 +91,31 @@ def digest_of(file: Path) -> str:
 
 def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
     """Return the sequences at one of the user's paths, leaving out results in `out`."""
-    found = [
-        Input(source.name, source.home.resolve(), _absolute(source), source.media())
-        for source in formats.find(path, **settings.reading)
-    ]
     root = path.resolve()
+    found = []
+    for source in formats.find(path, **settings.reading):
+        pictures = (beside := source.media()) and beside.resolve()
+        shown = pictures is not None and path.is_dir()
+        found.append(
+            Input(
+                source.name, source.home.resolve(), _absolute(source), pictures, shown, source.part
+            )
+        )
+    homes = {one.path for one in found} | {one.media for one in found}
+    found += [
+        Input(one.name, one.home, None, one.path, True, one.part)
+        for one in media.find(path)
+        if homes.isdisjoint((one.path.resolve(), *one.path.resolve().parents))
+        and (one.part is None or settings.sequence in (None, one.part, one.name))
+        and not (one.path.is_dir() and one.path != root and formats.is_answers(one.path))
+    ]
     results = out if root in out.parents else out / TABLES
-    found = [one for one in found if one.path == root or not one.path.is_relative_to(results)]
+    found = [
+        one
+        for one in found
+        if one.path == root
+        or not (one.path.is_relative_to(results) or one.path in settings.files.values())
+    ]
     if not found:
         raise InputError(
             f"{path}: holds nothing to track. Give a file of detections, a video, a folder of "
@@ -107,7 +134,7 @@ def named(inputs: Iterable[Input], out: Path) -> list[Input]:
 
     A sequence keeps the folder of its earlier run. So does one that has been moved since.
     """
-    unique = list({one.key: one for one in inputs}.values())
+    unique = _merged(inputs)
     taken = {_folded(name) for name in _RESERVED}
     taken |= {_folded(file.name) for file in out.iterdir() if file.is_file()}
     earlier: dict[str, str] = {}
@@ -121,12 +148,24 @@ def named(inputs: Iterable[Input], out: Path) -> list[Input]:
             taken.add(_folded(folder.name))
     names = {one.key: earlier[one.key] for one in unique if one.key in earlier}
     new = [one for one in unique if one.key not in names]
-    wanted = [_folded(one.name) for one in unique]
+    wanted = Counter(_folded(one.name) for one in unique)
     for one in new:
-        shared = wanted.count(_folded(one.name)) > 1
+        shared = wanted[_folded(one.name)] > 1
         names[one.key] = next(n for n in _names(one, shared) if _folded(n) not in taken)
         taken.add(_folded(names[one.key]))
     return [replace(one, name=names[one.key]) for one in unique]
+
+
+def _merged(inputs: Iterable[Input]) -> list[Input]:
+    """Take each sequence once. Pictures given beside their own detections are not another."""
+    unique = {one.key: one for one in inputs}.values()
+    given = {one.media for one in unique if one.source is None}
+    described = {one.media for one in unique if one.source}
+    return [
+        replace(one, shown=one.shown or one.media in given)
+        for one in unique
+        if one.source or one.media not in described
+    ]
 
 
 def _opened(folder: Path) -> Result | None:

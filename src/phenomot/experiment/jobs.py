@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from phenomot.data import Detections
-from phenomot.errors import PhenomotError
-from phenomot.experiment import notices, stages
+from phenomot.errors import InputError, PhenomotError
+from phenomot.experiment import notices, pixels, stages
+from phenomot.experiment.edits import Decisions
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.pooling import Json
@@ -34,6 +34,7 @@ class Job:
     fingerprint: str
     offers: dict[str, Json] = field(default_factory=dict)
     decided: bool = False
+    means: pixels.Means = field(default_factory=pixels.Means)
     prepared: stages.Prepared | None = None
     warnings: tuple[str, ...] = ()
 
@@ -72,23 +73,36 @@ def work(job: Job) -> Outcome | Job:
 def _work(job: Job, warned: list[str]) -> Outcome | Job:
     prepared = job.prepared or _prepare(job)
     pooled, calibration = None, None
-    if prepared.wants_pooling:
+    if prepared.is_short:
         offers = ((name, Calibration.from_json(one)) for name, one in job.offers.items())
         suited = (offer for offer in offers if job.decided or offer[1].suits(prepared.found))
         pooled, calibration = next(suited, (None, None))
         if calibration is None and not job.decided:
             return replace(job, prepared=prepared, warnings=tuple(warned))
-    tracks = stages.solve(prepared, calibration)
-    del prepared
+    tracks, effort = stages.solve(prepared, calibration), prepared.effort
+    del prepared  # room for the traits of a long recording
     lines = stages.describe(tracks)
     store(job.folder, tracks, _record(job, pooled) | {"summary": lines, "warnings": warned})
-    return Outcome(job.input.name, "tracked", counts_of(tracks), tuple(lines), tuple(warned))
+    return Outcome(job.input.name, "tracked", counts_of(tracks), (*effort, *lines), tuple(warned))
 
 
 def _prepare(job: Job) -> stages.Prepared:
-    assert job.input.source is not None
-    found: Detections = job.input.source.read()
-    return stages.prepare(found.with_facts(name=job.input.name), job.settings)
+    given, settings = job.input, job.settings
+    means = replace(job.means, cache=job.folder / "cache")
+    if given.media and (given.source is None or settings.detects):
+        sight = pixels.detect(given.media, settings, means, None if given.source else given.part)
+    else:
+        assert given.source is not None
+        if settings.detects:
+            raise InputError(
+                f"{given.path}: has no pictures for --model or --detector to look at. Give a video "
+                "or photos, or leave the option out."
+            )
+        found = given.source.read()
+        looks = given.uses_pixels(settings)
+        sight = pixels.look(found, settings, means) if looks else pixels.Sight(found)
+    sight = replace(sight, found=sight.found.with_facts(name=given.name))
+    return stages.prepare(sight, settings, Decisions.load(job.folder))
 
 
 def _record(job: Job, pooled: str | None) -> dict[str, Any]:
@@ -97,6 +111,7 @@ def _record(job: Job, pooled: str | None) -> dict[str, Any]:
         "path": str(given.path),
         "part": given.part,
         "media": given.media and str(given.media),
+        "media_given": given.shown,
     }
     return {
         "name": given.name,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from phenomot.errors import InputError
+from phenomot.experiment import stages
 from phenomot.experiment.inputs import key_of
 from phenomot.experiment.pooling import Json, Pooled
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
@@ -20,14 +21,14 @@ class Recipe:
 
     Attributes:
         calibrations: In a repeat, what each sequence's key had before; None if it made its own.
-        name: In the repeat of one sequence, its name.
+        sequence: In the repeat of one sequence, its run.json.
     """
 
     inputs: Sequence[Path] = ()
     settings: Settings = field(default_factory=Settings)
     running: Running = field(default_factory=Running)
     calibrations: Mapping[str, Json | None] = field(default_factory=dict)
-    name: str | None = None
+    sequence: Json | None = None
 
 
 def compose(
@@ -46,11 +47,9 @@ def compose(
     elif settings is not None:
         recipe = _with_file(recipe, Path(settings))
     recipe = _with(recipe, options, None, Path.cwd())
+    stages.check(recipe.settings)
     if not recipe.inputs:
         raise InputError("Nothing to track. Give a file of detections, a video, or a folder.")
-    for name, path in recipe.settings.files.items():
-        if not path.exists():
-            raise InputError(f"{path}: no such file. Check the path given for --{name}.")
     return recipe
 
 
@@ -68,9 +67,8 @@ def _repeat(path: Path) -> Recipe | None:
         return Recipe(inputs, settings, calibrations=had)
     part = record["inputs"][0]["part"]
     shared = record["found"]["calibration"] if record["pooled_calibration"] else None
-    settings = replace(settings, sequence=part or settings.sequence)
     calibrations = {key_of(inputs[0], part): shared}
-    return Recipe(inputs, settings, calibrations=calibrations, name=record["name"])
+    return Recipe(inputs, settings, calibrations=calibrations, sequence=record)
 
 
 def _with_file(recipe: Recipe, path: Path) -> Recipe:

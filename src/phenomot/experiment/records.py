@@ -14,6 +14,7 @@ RUN = "run.json"  # in each sequence's folder
 EXPERIMENT = "experiment.json"  # these three lie beside the sequences' folders
 CALIBRATION = "calibration.json"
 TABLES = "tables"
+CONTENTS = "contents.json"  # in TABLES
 
 
 def write_record(path: Path, content: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from phenomot import formats
+from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
@@ -66,6 +66,26 @@ class Result:
         """Read the whole table: every row and column, with its clock, facts and findings."""
         return formats.read(self.folder / TRACKS, "parquet")
 
+    def table(self, name: str) -> pl.DataFrame:
+        """Read a table of traits, such as "objects", "observations" or "timeline"."""
+        table = traits.read_table(self.folder, name) if name in self.tables else None
+        if table is None:
+            raise InputError(
+                f"{self.folder}: has no table '{name}'. Choose from: {', '.join(self.tables)}."
+            )
+        return table
+
+    @property
+    def tables(self) -> list[str]:
+        """The names of the tables of traits."""
+        return list(self.record["tables"])
+
+    def measure(self) -> "traits.Traits":
+        """Measure the tracks again, with the run's subject, regions and scale."""
+        from phenomot.experiment.measuring import measure
+
+        return measure(self.tracks())
+
     def links(self) -> pl.DataFrame:
         """Return each link between two sightings, as in links.csv."""
         from phenomot.experiment.storing import links_of
@@ -78,11 +98,23 @@ def open_results(out: str | os.PathLike[str]) -> list[Result]:
     folder = Path(out)
     if not folder.is_dir():
         raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
-    if own := Result.find(folder):
-        return [own]
-    if results := [one for inner in subfolders(folder) if (one := Result.find(inner))]:
-        return results
-    raise InputError(f"{out}: holds no results. Run `phenomot track INPUT -o {out}` first.")
+    if not (results := results_in(folder)):
+        raise InputError(f"{out}: holds no results. Run `phenomot track INPUT -o {out}` first.")
+    return results
+
+
+def results_in(folder: Path) -> list[Result]:
+    """Open the results in a folder, if any, brought up to date with their review edits."""
+    from phenomot.experiment.edits import caught_up
+
+    own = Result.find(folder)
+    found = [own] if own else [one for inner in subfolders(folder) if (one := Result.find(inner))]
+    results = [caught_up(one) for one in found]
+    if any(new is not old for new, old in zip(results, found, strict=True)):
+        from phenomot.experiment.storing import gather
+
+        gather(results[0].folder.resolve().parent)
+    return results
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -5,21 +5,33 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from phenomot import __version__
 from phenomot.errors import InputError, PhenomotError
 from phenomot.experiment import recipes, stages, workers
+from phenomot.experiment.edits import is_solved
 from phenomot.experiment.faults import explain
-from phenomot.experiment.inputs import Input, digest_of, find_inputs, named
+from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, named
 from phenomot.experiment.jobs import Job, Outcome, work
+from phenomot.experiment.pixels import Means
 from phenomot.experiment.pooling import Pooled
-from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, write_record
+from phenomot.experiment.records import (
+    CALIBRATION,
+    CONTENTS,
+    EXPERIMENT,
+    RUN,
+    TABLES,
+    read_record,
+    write_record,
+)
 from phenomot.experiment.results import Result
 from phenomot.experiment.settings import Settings
 from phenomot.experiment.staging import locked
+from phenomot.experiment.storing import gather
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
@@ -67,14 +79,36 @@ def run(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     recipe = recipes.compose([Path(path) for path in paths], settings, options)
     folder = Path(out).resolve()
-    if (folder / RUN).is_file() and Result.find(folder):
-        raise InputError(f"{out}: holds the results of one sequence. Name the folder above it.")
+    _check_room(folder)
     found, failures = _find(recipe, folder)
     if not found:
         return Summary(Path(out), failures)
     with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
-        outcomes = _Run(recipe, folder, progress or (lambda *_: None)).through(named(found, folder))
+        outcomes = _Run(
+            recipe, named(found, folder), folder, progress or (lambda *_: None)
+        ).through()
     return Summary(Path(out), outcomes + failures)
+
+
+def retrack(result: Result) -> Result:
+    """Track one sequence again as its run.json says, around the review edits in force."""
+    summary = run(result.folder / RUN, result.folder.resolve().parent)
+    if summary.failed:
+        raise InputError(summary.failed[0].error)
+    return summary.results[0]
+
+
+def _check_room(out: Path) -> None:
+    """Refuse a folder in which the experiment's own files would overwrite others."""
+    if read_record(out / RUN):
+        raise InputError(f"{out}: holds the results of one sequence. Name the folder above it.")
+    foreign = [out / name for name in (EXPERIMENT, CALIBRATION) if not read_record(out / name)]
+    if not (out / TABLES / ".lock").exists() and not read_record(out / TABLES / CONTENTS):
+        foreign += (out / TABLES).glob("[!.]*")
+    if taken := next((path for path in foreign if path.exists()), None):
+        raise InputError(
+            f"{taken}: not written by phenomot. Choose another folder for the results."
+        )
 
 
 def _find(recipe: recipes.Recipe, out: Path) -> tuple[list[Input], list[Outcome]]:
@@ -84,26 +118,36 @@ def _find(recipe: recipes.Recipe, out: Path) -> tuple[list[Input], list[Outcome]
             found += find_inputs(path, recipe.settings, out)
         except PhenomotError as error:
             failures.append(Outcome(path.name, "failed", error=str(error)))
-    if recipe.name and len(found) == 1:
-        found = [replace(found[0], name=recipe.name)]
+    if recipe.sequence and found:
+        name, (origin,) = recipe.sequence["name"], recipe.sequence["inputs"]
+        same = (one for one in found if one.key == key_of(origin["path"], origin["part"]))
+        found = [replace(one, name=name, shown=origin["media_given"]) for one in same]
+        if not found:
+            raise InputError(f"{origin['path']}: no longer holds '{name}'. Track it afresh.")
     return found, failures
 
 
 class _Run:
     """The state of one run, while it holds the lock on its folder."""
 
-    def __init__(self, recipe: recipes.Recipe, out: Path, progress: Progress) -> None:
+    def __init__(
+        self, recipe: recipes.Recipe, inputs: list[Input], out: Path, progress: Progress
+    ) -> None:
         self.recipe = recipe
+        self.inputs = inputs
         self.out = out
         self.progress = progress
         self.outcomes: dict[str, Outcome] = {}
-        self.total = 0
-        self.pooled = Pooled() if recipe.running.recalibrate else Pooled.load(out / CALIBRATION)
-        self.files = {name: digest_of(path) for name, path in recipe.settings.files.items()}
-
-    def through(self, inputs: list[Input]) -> list[Outcome]:
-        """Bring every sequence up to date."""
         self.total = len(inputs)
+        self.pooled = Pooled() if recipe.running.recalibrate else Pooled.load(out / CALIBRATION)
+        self.samples = stages.samples_of(recipe.settings, [one.name for one in inputs])
+        # The sample sheet counts only through the settings that it gives a sequence.
+        files = replace(recipe.settings, samples=None).files
+        self.files = {name: digest_of(path) for name, path in files.items()}
+
+    def through(self) -> list[Outcome]:
+        """Bring every sequence up to date."""
+        inputs = self.inputs
         costed = [pair for one in inputs if (pair := self._plan(one))]
         costed.sort(key=lambda pair: -pair[0])  # a long job must not be the last to start
         running = self.recipe.running
@@ -118,8 +162,9 @@ class _Run:
 
     def _plan(self, given: Input) -> tuple[float, Job] | None:
         """Return the cost and the job of a sequence, unless it needs no work or cannot be read."""
-        settings, folder = self.recipe.settings, self.out / given.name
+        folder = self.out / given.name
         try:
+            settings = stages.for_sequence(self.recipe.settings, self.samples, given.name)
             fingerprint = self._fingerprint(given, settings)
             if not self.recipe.running.recalibrate and given.key in self.recipe.calibrations:
                 self.pooled.assign(given.key, fingerprint, self.recipe.calibrations[given.key])
@@ -133,7 +178,7 @@ class _Run:
             )
             result = Result.find(folder)
             if result is None or self.recipe.running.recalibrate or not _holds(result, job):
-                return given.cost(False), job
+                return given.cost(given.uses_pixels(settings)), job
             lines, warned = (tuple(result.record[key]) for key in ("summary", "warnings"))
             outcome = Outcome(given.name, "unchanged", result.counts, lines, warned)
         except (PhenomotError, OSError) as error:
@@ -143,13 +188,14 @@ class _Run:
 
     def _fingerprint(self, given: Input, settings: Settings) -> str:
         chosen = settings.to_json() | self.files
-        parts = [__version__, given.key, given.digest(False), chosen]
+        parts = [__version__, given.key, given.digest(given.uses_pixels(settings)), chosen]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def _share_out(self, crew: workers.Workers, jobs: list[Job], label: str) -> list[Job]:
         """Run jobs, and return those that wait for pooling."""
         waiting = []
         self.progress(label, len(self.outcomes), self.total)
+        jobs = [replace(job, means=self._means(job, crew)) for job in jobs]
         for job, value in crew.each(work, jobs):
             name = job.input.name
             if isinstance(value, Job):
@@ -160,6 +206,12 @@ class _Run:
             step = "Reading" if waiting else label
             self.progress(step, len(self.outcomes) + len(waiting), self.total)
         return waiting
+
+    def _means(self, job: Job, crew: workers.Workers) -> Means:
+        """A lone sequence that runs here shows its frames on the progress bar."""
+        alone = crew.local and len(self.outcomes) == self.total - 1
+        progress = partial(self.progress, f"Looking at {job.input.name}") if alone else None
+        return Means(threads=crew.threads, progress=progress)
 
     def _pool(self, waiting: list[Job]) -> list[Job]:
         """Calibrate the waiting sequences together. The result is stored before it is used."""
@@ -182,8 +234,13 @@ class _Run:
         record = {
             "inputs": [{"path": str(path.resolve())} for path in self.recipe.inputs],
             "settings": self.recipe.settings.to_json(),
+            "samples": self.samples and asdict(self.samples),
         }
-        write_record(self.out / EXPERIMENT, record)
+        # Doing one sequence again does not change what the experiment is.
+        if not (self.recipe.sequence and (self.out / EXPERIMENT).exists()):
+            write_record(self.out / EXPERIMENT, record)
+        self.progress("Joining tables", self.total, self.total)
+        gather(self.out)
 
 
 def _holds(result: Result, job: Job) -> bool:
@@ -192,5 +249,6 @@ def _holds(result: Result, job: Job) -> bool:
     return (
         record["fingerprint"] == job.fingerprint
         and (not job.decided or record["pooled_calibration"] == next(iter(job.offers), None))
+        and is_solved(result.folder, record["found"])
         and all((result.folder / name).is_file() for name in record["files"])
     )

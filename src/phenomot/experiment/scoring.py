@@ -8,7 +8,7 @@ from typing import Any
 from phenomot import formats
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.results import Result, subfolders
+from phenomot.experiment.results import Result, results_in
 
 
 def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections], list[Detections]]:
@@ -37,8 +37,7 @@ def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections],
 
 
 def _tracked(path: Path, reading: dict[str, Any]) -> dict[str, Callable[[], Detections]]:
-    folders = [path, *subfolders(path)] if path.is_dir() else []
-    if results := [result for folder in folders if (result := Result.find(folder))]:
+    if results := results_in(path):
         return {result.name: result.tracks for result in results}
     # Our own files leave nothing open, so options that describe the truth do not apply to them.
     own = Result.find(path.parent) if path.stem == "tracks" and path.is_file() else None

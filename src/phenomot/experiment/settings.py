@@ -12,11 +12,18 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args, get_origin
 
 from phenomot.errors import InputError
 from phenomot.formats.options import ReadOptions, flag
+from phenomot.traits import SUBJECTS
 
+# Ways of saying one thing. Only one can be given, and a later one overrides an earlier.
+_ALTERNATIVES = (
+    ("fps", "interval"),
+    ("mm_per_pixel", "scale_points", "marker_mm"),
+    ("model", "detector"),
+)
 _SECONDS = {
     "ms": 0.001,
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
@@ -37,11 +44,63 @@ def _setting(default: Any, metavar: str | None, text: str, **more: Any) -> Any:
 class Tracking:
     """How detections become tracks."""
 
-    method: str = _setting("auto", "NAME", "The tracker. auto learns from your own sequence.")
+    method: str = _setting(
+        "auto",
+        "NAME",
+        "The tracker. auto learns from your own sequence. Published ones: bioaware, "
+        "bioaware-adaptive, leaftracknet, dynamic-radius, dre-delta, dre-sigma, wormsort, "
+        "centroid, iou, sort, deepsort, strongsort, bytetrack, botsort, ocsort.",
+    )
+    parameters: dict[str, Any] | None = _setting(
+        None,
+        "NAME=VALUE",
+        "A parameter of a published method. Repeat it for several.",
+        flag="--set",
+        typed=list[str] | None,
+    )
     population: int | None = _setting(
         None,
         "N",
         "The scene is closed and holds N individuals: at most N identities come out.",
+        positive=True,
+    )
+    top_speed: float | None = _setting(
+        None,
+        "X",
+        "Nothing moves faster: in mm (px without a scale) per second (per frame without time).",
+        positive=True,
+    )
+    regions: str | None = _setting(
+        None, "FILE", "Pots, arenas, zones, exits, counting lines and areas to ignore.", file=True
+    )
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """How photos and video are used."""
+
+    model: str | None = _setting(
+        None, "PATH", "Detect with a model from phenomot train, or a YOLO ONNX export.", file=True
+    )
+    detector: str | None = _setting(
+        None,
+        "plants|animals",
+        "Detect without training. By default the frames decide which fits.",
+        choices=("plants", "animals"),
+    )
+    pixels: bool | None = _setting(
+        None,
+        None,
+        "Use appearance and camera motion. By default, if the pictures are part of INPUT.",
+        flag="--pixels/--no-pixels",
+    )
+    embedder: str | None = _setting(
+        None, "FILE", "A trained appearance model, in place of the pretrained one.", file=True
+    )
+    max_depth: float | None = _setting(
+        None,
+        "METRES",
+        "With depth images, reject what is further. By default 1.2 for a robot with odometry.",
         positive=True,
     )
 
@@ -50,16 +109,40 @@ class Tracking:
 class Measuring:
     """Real time, real size, and what is measured."""
 
+    subject: str | None = _setting(
+        None,
+        "leaves|fruit|animals",
+        "Which traits to measure. By default those that suit the detector, or the general ones.",
+        choices=SUBJECTS,
+    )
+    samples: str | None = _setting(
+        None,
+        "FILE",
+        "A sheet with a row per sequence: genotype, treatment, and settings of its own.",
+        file=True,
+    )
     fps: float | None = _setting(
         None, "X", "Frames per second, in place of the input's own time.", positive=True
     )
     interval: str | None = _setting(None, "4h", "Time between frames, such as 30s, 4h or 1d.")
     start: str | None = _setting(None, "DATE", "When the first frame was taken: 2025-05-01T09:00.")
     mm_per_pixel: float | None = _setting(None, "X", "The scale of the frames.", positive=True)
+    scale_points: str | None = _setting(
+        None, "X1,Y1,X2,Y2,MM", "The scale, from two points and their distance."
+    )
+    marker_mm: float | None = _setting(
+        None, "X", "The scale, from an ArUco marker with sides this long.", positive=True
+    )
+    active_speed: float | None = _setting(
+        None, "X", "The speed from which an animal counts as active.", positive=True
+    )
+    rank_by: str | None = _setting(
+        None, "TRAIT=WEIGHT,...", "How to rank individuals, such as length=2,mean_speed."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ReadOptions, Measuring, Tracking):
+class Settings(ReadOptions, Measuring, Pictures, Tracking):
     """Everything that decides the results of a run. None leaves the choice to the data."""
 
     def __post_init__(self) -> None:
@@ -68,23 +151,33 @@ class Settings(ReadOptions, Measuring, Tracking):
             value = getattr(self, setting.name)
             if setting.metadata.get("positive") and not (value is None or 0 < value < math.inf):
                 raise InputError(f"{flag(setting.name)} must be above zero, not {value}.")
-        if self.fps is not None and self.interval is not None:
-            raise InputError("--fps and --interval say the same thing. Give only one of them.")
+        for ways in _ALTERNATIVES:
+            if len(given := [flag(way) for way in ways if getattr(self, way) is not None]) > 1:
+                raise InputError(f"{' and '.join(given)} settle the same thing. Give only one.")
+        if isinstance(typed := self.parameters, list):  # as the command line gives them
+            from phenomot.tracking import live
+
+            object.__setattr__(self, "parameters", live.parse(typed) or None)
         _ = self.seconds_per_frame, self.start_date
 
     def updated(self, changes: Mapping[str, Any], place: object = None) -> Self:
         """Return these settings with some changed. `place` names where the changes were written."""
         prefix = f"{place}: " if place else ""
         known = {setting.name: setting for setting in fields(self)}
-        # Either way of giving the rate overrides the other.
-        rates = ("fps", "interval")
-        values: dict[str, Any] = dict.fromkeys(rates if changes.keys() & rates else ())
+        values: dict[str, Any] = {}
         try:
             for key, value in changes.items():
                 if (name := key.replace("-", "_")) not in known:
                     choices = get_close_matches(name, known, 1) or known
                     raise InputError(f"Unknown setting '{key}'. Choose from: {', '.join(choices)}.")
                 values[name] = _checked(name, known[name].type, value)
+            for ways in _ALTERNATIVES:
+                if any(values.get(way) is not None for way in ways):
+                    values = dict.fromkeys(ways) | values
+            if values.get("method", self.method) != self.method:
+                values.setdefault("parameters", None)
+            elif self.parameters and values.get("parameters"):
+                values["parameters"] = self.parameters | values["parameters"]
             return replace(self, **values)
         except InputError as error:
             raise InputError(f"{prefix}{error}") from None
@@ -92,6 +185,8 @@ class Settings(ReadOptions, Measuring, Tracking):
     def anchored(self, folder: Path) -> Self:
         """Return these settings with relative paths taken from `folder`."""
         paths: dict[str, Any] = {n: str((folder / p).resolve()) for n, p in self.files.items()}
+        if predictor := paths.pop("predictor", None):
+            paths["parameters"] = {**(self.parameters or {}), "predictor": predictor}
         return replace(self, **paths)
 
     def to_json(self) -> dict[str, Any]:
@@ -105,12 +200,18 @@ class Settings(ReadOptions, Measuring, Tracking):
     def files(self) -> dict[str, Path]:
         """The files that settings name."""
         named = {s.name: getattr(self, s.name) for s in fields(self) if s.metadata.get("file")}
+        named["predictor"] = (self.parameters or {}).get("predictor")
         return {name: Path(path).expanduser() for name, path in named.items() if path}
 
     @property
     def reading(self) -> dict[str, Any]:
         """The keywords for `phenomot.read`."""
         return {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
+
+    @property
+    def detects(self) -> bool:
+        """Whether a detector was asked for, which then takes the place of any detections."""
+        return bool(self.model or self.detector)
 
     @property
     def seconds_per_frame(self) -> float | None:
@@ -159,7 +260,7 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
         value = str(value)
     if value is not None and kind == str | None and name in ReadOptions.__annotations__:
         return getattr(ReadOptions.of(**{name: value}), name)
-    if type(value) in getattr(kind, "__args__", (kind,)):
+    if type(value) in [get_origin(one) or one for one in get_args(kind) or (kind,)]:
         return value  # the usual case needs no pydantic, which is slow to import
     from pydantic import TypeAdapter, ValidationError
 

@@ -1,4 +1,4 @@
-"""Writing the files of one sequence."""
+"""Writing the files of one sequence, and the tables of all."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,13 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from phenomot import formats
+from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError
-from phenomot.experiment.records import RUN, read_record, write_record
-from phenomot.experiment.results import TRACKS, Result
-from phenomot.experiment.staging import staged
+from phenomot.experiment.measuring import brief, measure
+from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
+from phenomot.experiment.results import TRACKS, Result, subfolders
+from phenomot.experiment.staging import settle, staged
 
 _STATUSES = ("observed", "filled", "edited", "rejected")
 
@@ -38,14 +39,45 @@ def rewrite(result: Result, tracks: Detections) -> Result:
 
 
 def _write(draft: Path, tracks: Detections, record: dict[str, Any]) -> None:
+    tables = _write_traits(draft, tracks)
     for name in ("tracks.csv", "tracks.txt", TRACKS):
         formats.write(tracks, draft / name)
     formats.write_csv(links_of(tracks), draft / "links.csv")
     if tracks.clock.names:
         formats.write_csv(_frames_of(tracks), draft / "frames.csv")
-    files = sorted(file.name for file in draft.iterdir())
-    outcome = {"counts": counts_of(tracks), "found": dict(tracks.found), "files": files}
+    outcome = {
+        "counts": counts_of(tracks),
+        "found": brief(tracks.found),
+        "tables": tables,
+        "files": sorted(file.name for file in draft.iterdir()),
+    }
     write_record(draft / RUN, record | outcome)
+
+
+def _write_traits(draft: Path, tracks: Detections) -> list[str]:
+    measured = measure(tracks)
+    measured.write(draft)
+    return list(measured.tables)
+
+
+def gather(out: Path) -> None:
+    """Write the tables of the whole experiment, from every sequence in `out` and its sample sheet."""
+    if not read_record(out / EXPERIMENT):
+        return  # a sequence's folder that has been taken out of its experiment
+    folder = out / TABLES
+    with staged(folder, _written_before(folder, CONTENTS)) as draft:
+        folders = {inner.name: inner for inner in subfolders(out) if (inner / RUN).is_file()}
+        for inner in folders.values():
+            settle(inner)
+        for name, table in traits.summarise(folders, _samples(out)).items():
+            formats.write_csv(table, draft / f"{name}.csv")
+        write_record(draft / CONTENTS, {"files": sorted(file.name for file in draft.iterdir())})
+
+
+def _samples(out: Path) -> "traits.Samples | None":
+    """Return the sample sheet as the last run read it; the file may since have gone."""
+    sheet = (read_record(out / EXPERIMENT) or {}).get("samples")
+    return traits.Samples(**sheet) if sheet else None
 
 
 def counts_of(tracks: Detections) -> dict[str, int]:
@@ -79,5 +111,5 @@ def _frames_of(tracks: Detections) -> pl.DataFrame:
     return pl.DataFrame({"frame": clock.frames, "time": clock.seconds, "file": clock.names})
 
 
-def _written_before(folder: Path) -> Iterator[str]:
-    yield from (read_record(folder / RUN) or {}).get("files", ())
+def _written_before(folder: Path, record: str = RUN) -> Iterator[str]:
+    yield from (read_record(folder / record) or {}).get("files", ())

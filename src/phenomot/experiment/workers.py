@@ -26,13 +26,16 @@ _THREAD_LIMITS = (
     "OPENCV_FOR_THREADS_NUM",
 )
 # Seconds of work below which starting processes costs more than it saves.
-_WORTH_PROCESSES = 5.0
+_WORTH_PROCESSES = 3.0
 
 
 class Workers:
     """Runs everything in this process. The subclasses run it elsewhere."""
 
     local = True
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads  # that one job may use
 
     def each(
         self, work: Callable[[Item], Value], items: Sequence[Item]
@@ -49,15 +52,18 @@ def choose(costs: Sequence[float], workers: int | None, scheduler: str | None) -
     """Return the workers for jobs that are expected to take `costs` seconds each."""
     if scheduler and costs:
         return Cluster(scheduler)
-    if len(costs) < 2 or workers == 1:
-        return Workers()
-    if workers is None and sum(costs) - max(costs) < _WORTH_PROCESSES / 2:
-        return Workers()
+    usable = min(workers or cores(), cores())
+    count = min(workers or usable, len(costs))
+    if count < 2 or (workers is None and sum(costs) - max(costs) < _WORTH_PROCESSES):
+        return Workers(usable)
+    return Processes(count, max(1, usable // count))
+
+
+def cores() -> int:
+    """Return the number of cores that we may use, within the limits of a container or batch job."""
     from loky import cpu_count
 
-    cores = cpu_count()  # heeds the limits of containers and batch jobs
-    count = min(workers or cores, len(costs))
-    return Processes(count, max(1, cores // count)) if count > 1 else Workers()
+    return int(cpu_count())
 
 
 class Processes(Workers):
@@ -68,8 +74,8 @@ class Processes(Workers):
     def __init__(self, count: int, threads: int) -> None:
         from loky.backend import get_context
 
+        super().__init__(threads)
         self.count = count
-        self.threads = threads
         self._first_to_compile = get_context().Semaphore(1)
         self._pool = self._start()
 
@@ -138,6 +144,7 @@ class Cluster(Workers):
     local = False
 
     def __init__(self, address: str) -> None:
+        super().__init__(threads=1)  # Dask runs one job on each of a worker's threads
         try:
             from distributed import Client
         except ImportError:
