@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from phenomot import __version__
-from phenomot.cli import convert, demo, evaluate, render, report, review, track
+from phenomot.cli import compare, convert, demo, detect, evaluate, render, report, review, track
 from phenomot.cli.console import note, say
 from phenomot.errors import PhenomotWarning
 from phenomot.experiment.faults import explain
@@ -23,7 +23,9 @@ app = typer.Typer(
 
 app.command("demo")(demo.demo)
 app.command("track")(track.track)
+app.command("detect")(detect.detect)
 app.command("eval")(evaluate.evaluate)
+app.command("compare")(compare.compare)
 app.command("convert")(convert.convert)
 app.command("report")(report.report)
 app.command("render")(render.render)

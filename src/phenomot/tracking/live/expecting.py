@@ -1,4 +1,4 @@
-"""What live `auto` expects of each track, what a match is worth, and what it teaches.
+"""What live `auto` expects of each track, and what a match is worth.
 
 Points, vectors and shapes are complex numbers, as in the offline tracker, whose ROW and FRAME
 records describe the detections.
@@ -10,46 +10,18 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
-from phenomot.tracking.auto.records import NEIGHBOURS
 from phenomot.tracking.auto.warps import carry, outside, sigmoid, square, turned
 from phenomot.tracking.live import online
-from phenomot.tracking.live.online import SIGNS
+from phenomot.tracking.live.history import ARRIVES, PLACE, RETURNS, SHAPE
 from phenomot.tracking.live.state import Record, Records
 
-PLACE, SHAPE = range(2)
-RETURNS, ARRIVES = range(2)
 #: Gaps are fitted apart by the ticks that they span: 1, 2, 3-4, 5-8, and so on.
 SPANS = 7
-
-#: What a track has shown. Positions and velocities are carried along by the shared motion.
-HISTORY = np.dtype(
-    [
-        ("at", "c16"),  # its last centre
-        ("shape", "c16"),
-        ("size", "f8"),
-        ("wide", "f8"),
-        ("outward", "c16"),
-        ("quick", "c16"),  # own velocity over the last step, in pixels per tick
-        ("medium", "c16"),  # moving averages of that
-        ("slow", "c16"),
-        ("flow", "c16"),  # of its neighbours
-        ("recent", "c16"),  # moving averages of its shape
-        ("lasting", "c16"),
-        ("shake", "f8"),  # of its squared surprise, in square pixels per tick
-        ("flicker", "c16"),  # the same for log size, and for aspect
-        ("cover", "f8"),
-        ("twin", "f8"),
-        ("doubt", "f8"),
-        ("carried", "c16"),  # the shared motion since it was last seen
-        ("turn", "c16"),
-        ("hidden", "f8"),  # frames in view in which it was missed since
-        ("span", "i8"),
-        ("in_view", "?"),
-        ("odds", "f8"),  # that it is detected in this frame
-        ("signs", "f8", (SIGNS,)),  # what those odds follow from
-    ],
-    align=True,
-)
+# In log odds. The fits learn from the tracker's own matches, which makes them too ready to let go.
+_LOYALTY = 2.0
+_UNPROVEN = 4.0  # keeps a track that may be false from taking a confirmed one's detection
+_SCORE_CHANGE = 1.3  # per unit of doubt
+_WEAK = 0.7  # doubt from which a detection counts for less in reviving a lost track
 
 # fmt: off
 PRIOR_MEANS = [[0.7, 0, 0.1, -0.1, 0, 0.4, 0, 0], [0, 0, 0.3, 0.3, 0.1, 0.1, 1, 1]]
@@ -225,6 +197,7 @@ def describe_arrivals(
 
 @kernel
 def price(
+    tracks: Records,
     histories: Records,
     guesses: Records,
     boxes: Records,
@@ -232,6 +205,7 @@ def price(
     crowding: Floats,
     rows: Ints,
     cols: Ints,
+    doubts: Floats,
 ) -> Floats:
     """Return (E,) minus the log odds of each match, against a miss and a newcomer."""
     costs = np.empty(len(rows), np.float64)
@@ -240,94 +214,9 @@ def price(
         past = histories[i]
         odds = past.odds * online.density(guesses[i, PLACE], box.at - past.at)
         odds *= online.density(guesses[i, SHAPE], box.shape - past.shape)
-        costs[e] = -math.log(odds / crowding[cols[e]] + 1e-300)
+        doubt = doubts[cols[e]]
+        costs[e] = _SCORE_CHANGE * abs(doubt - past.doubt) - _LOYALTY
+        costs[e] += _UNPROVEN if tracks[i].id < 0 else 0.0
+        costs[e] += max(doubt - _WEAK, 0.0) if past.hidden else 0.0
+        costs[e] -= math.log(odds / crowding[cols[e]] + 1e-300)
     return costs
-
-
-@kernel
-def teach(
-    tracks: Records,
-    histories: Records,
-    guesses: Records,
-    fits: Records,
-    odds: Records,
-    boxes: Records,
-    place: Ints,
-    owner: Ints,
-    signs: Floats,
-    number: int,
-) -> None:
-    """Let the fits learn from a frame. In a crowd, each takes its turn with a share of it."""
-    terms, stride = np.empty(2 * SIGNS, np.float64), 1 + min(len(place) // 40, number // 5)
-    for i in range(len(histories)):
-        track, past = tracks[i], histories[i]
-        if not (track.serial and track.hits):
-            continue
-        due = (i + number) % stride == 0
-        if past.in_view and due:
-            online.tally(odds[RETURNS], past.signs, track.match >= 0, terms)
-        if track.match >= 0 and (due or past.span or track.hits < 3):
-            box = boxes[place[track.match]]
-            online.observe(fits[PLACE, past.span], guesses[i, PLACE], box.at - past.at, terms)
-            change = box.shape - past.shape
-            online.observe(fits[SHAPE, past.span], guesses[i, SHAPE], change, terms)
-    for j in range(number % stride, len(place) if number > 1 else 0, stride):
-        if owner[j] >= 0:
-            online.tally(odds[ARRIVES], signs[j], tracks[owner[j]].hits == 0, terms)
-
-
-@kernel
-def remember(
-    tracks: Records,
-    histories: Records,
-    guesses: Records,
-    boxes: Records,
-    place: Ints,
-    doubts: Floats,
-    ticks: float,
-) -> None:
-    """Add each track's match, or its miss, to its history."""
-    slots = np.empty(len(boxes), np.int64)
-    for row in range(len(boxes)):
-        slots[row] = -1
-    for i in range(len(histories)):
-        track, past = tracks[i], histories[i]
-        if track.serial and track.match >= 0:
-            box, hits = boxes[place[track.match]], track.hits
-            if hits:
-                slots[place[track.match]] = i
-                _follow(past, box, hits, max(track.unseen + ticks, 0.25), guesses[i, PLACE].mean)
-            else:
-                past.quick = past.medium = past.slow = past.flicker = 0j
-                past.recent = past.lasting = box.shape
-                past.shake = past.doubt = 0.0
-            past.doubt += (doubts[track.match] - past.doubt) * max(1 / (hits + 1), 0.3)
-            past.at, past.shape, past.size, past.wide = box.at, box.shape, box.size, box.wide
-            past.outward, past.cover, past.twin = box.outward, box.cover, box.twin
-            past.carried, past.turn, past.hidden = 0j, 1 + 0j, 0.0
-        elif track.serial:
-            past.hidden += past.in_view
-            track.leaving |= past.hidden > 3 + 5 * track.hits
-    for i in range(len(histories)):
-        if tracks[i].serial and tracks[i].match >= 0:
-            total, count = 0j, 0.5
-            for k in range(NEIGHBOURS):
-                near = boxes[place[tracks[i].match]].near[k]
-                if near >= 0 and slots[near] >= 0:
-                    total, count = total + histories[slots[near]].medium, count + 1
-            histories[i].flow = total * (1 / count)
-
-
-@kernel
-def _follow(past: Record, box: Record, hits: int, ticks: float, expected: complex) -> None:
-    step, change = box.at - past.at, box.shape - past.shape
-    medium, slow = max(1 / hits, 1 - 0.65**ticks), max(1 / hits, 1 - 0.88**ticks)
-    past.quick = step * (1 / ticks)
-    past.medium += (past.quick - past.medium) * medium
-    past.slow += (past.quick - past.slow) * slow
-    past.recent += (box.shape - past.recent) * max(1 / (hits + 1), 0.4)
-    past.lasting += (box.shape - past.lasting) * max(1 / (hits + 1), 0.08)
-    rate = max(1 / hits, 0.2)
-    past.shake += (square(step - expected) / ticks - past.shake) * rate
-    flicker = complex(change.real**2, change.imag**2) * (1 / math.sqrt(ticks))
-    past.flicker += (flicker - past.flicker) * rate

@@ -37,7 +37,8 @@ APPEARANCE_AND_CAMERA = frozenset({"appearance", "camera"})
 
 
 def sort(*, min_iou: Share = 0.3) -> Method:
-    return Method([Stage(Overlap(), 1 - min_iou, ceiling=1)], Kalman("sort"), Life(max_age=20))
+    stage = Stage(Overlap(), 1 - min_iou, ceiling=1)
+    return Method([stage], Kalman("sort"), Life(min_score=0.5, max_age=20))
 
 
 def byte(cue: Cue, motion: Kalman, high_score: float, limits: tuple[float, float, float]) -> Method:

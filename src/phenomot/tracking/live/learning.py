@@ -14,8 +14,10 @@ from phenomot.data.arrays import Floats, Ints
 from phenomot.errors import InputError
 from phenomot.tracking.auto import Calibration
 from phenomot.tracking.auto.records import FRAME, ROW
-from phenomot.tracking.live import expecting, online
-from phenomot.tracking.live.expecting import HISTORY, PLACE, RETURNS, SHAPE, SPANS
+from phenomot.tracking.live import expecting, history, online
+from phenomot.tracking.live.bookkeeping import LARGEST
+from phenomot.tracking.live.expecting import SPANS
+from phenomot.tracking.live.history import HISTORY, PLACE, RETURNS, SHAPE
 from phenomot.tracking.live.online import FIT, GUESS, MEANS, ODDS, SIGNS
 from phenomot.tracking.live.parts import Cue, Life, Method, Motion, Priced, Stage
 from phenomot.tracking.live.state import State, grown
@@ -23,7 +25,6 @@ from phenomot.tracking.live.steadying import Steadier
 
 #: An earlier run: its calibration, the JSON of that or of the run, or a path to either.
 Earlier = Calibration | Mapping[str, Any] | str | os.PathLike[str]
-_SCORE_MEMORY = 2000  # detections
 
 
 class Learned(Motion):
@@ -43,8 +44,8 @@ class Learned(Motion):
         self._odds = np.zeros(2, ODDS)
         self._odds["weights"], self._odds["doubt"] = expecting.PRIOR_ODDS, 0.5 * np.eye(SIGNS)
         self._frames["turn"] = 1
-        self._scores, self._score_count = np.zeros(2), 0  # running mean, and mean square
-        self._doubts: Floats = np.zeros(0)
+        self._scores = np.zeros(2)  # running sums of their squares, and of themselves
+        self.doubts: Floats = np.zeros(0)
         self._signs: Floats = np.zeros((0, SIGNS))
 
     def start_from(self, calibration: Calibration) -> None:
@@ -62,7 +63,7 @@ class Learned(Motion):
         if (scene := self.steadier.see(state)) is not None:
             self.boxes, self._frames = scene.rows, scene.frames
         place = self.steadier.place
-        self._doubts, self._signs = (
+        self.doubts, self._signs = (
             self._doubt(state.frame.scores, place),
             np.zeros((len(place), SIGNS)),
         )
@@ -70,7 +71,7 @@ class Learned(Motion):
             online.refresh(self._fits[block], self._priors, block)
         known = (self.histories, self.guesses, self._fits, self._odds, self._frames)
         expecting.expect(state.tracks, *known, state.frame.ticks, state.predicted, self.windows)
-        seen = (self.boxes, self._frames, place, self._doubts)
+        seen = (self.boxes, self._frames, place, self.doubts)
         self.crowding = expecting.describe_arrivals(*seen, self._odds, self._signs)
 
     def learn(self, state: State) -> None:
@@ -79,21 +80,19 @@ class Learned(Motion):
         self.windows = grown(self.windows, slots)
         known = (state.tracks, self.histories, self.guesses)
         outcome = (self.boxes, place, state.owner, self._signs, state.number)
-        expecting.teach(*known, self._fits, self._odds, *outcome)
-        expecting.remember(*known, self.boxes, place, self._doubts, state.frame.ticks)
+        history.teach(*known, self._fits, self._odds, *outcome)
+        history.remember(*known, self.boxes, place, self.doubts, state.frame.ticks)
         self.steadier.learn(state)
 
     def _doubt(self, scores: Floats, place: Ints) -> Floats:
-        """Return how far each score lies below the usual ones, whatever their scale."""
-        scores = np.clip(scores, -1e6, 1e6)
-        counted = scores[(place >= 0) & (abs(scores) < 1e6)]
-        if len(counted):
-            self._score_count = min(self._score_count, _SCORE_MEMORY) + len(counted)
-            sums = np.array([counted.sum(), counted @ counted])
-            self._scores += (sums - len(counted) * self._scores) / self._score_count
-        mean, square = self._scores
-        spread = math.sqrt(max(square - mean**2, 0.0)) + 0.02 * abs(mean) + 1e-9
-        return np.clip((mean - scores) / spread, -1.0, 4.0)
+        """Return how far each score lies below the usual one: -3 log of their ratio, bounded."""
+        scores = np.maximum(scores, 1e-9)
+        counted = scores[(place >= 0) & (scores < LARGEST)]
+        # Scores weigh by themselves, so that a flood of low ones does not become the usual.
+        self._scores *= 0.999 ** len(counted)
+        self._scores += counted @ counted, counted.sum()
+        usual = self._scores[0] / self._scores[1] if self._scores[1] else 1.0
+        return np.minimum(np.log(np.maximum(usual / scores, 0.7)) * 3, 4.0)
 
 
 @dataclass(frozen=True)
@@ -108,14 +107,16 @@ class Likelihood(Cue):
     def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
         motion = self.motion
         seen = (motion.boxes, motion.steadier.place, motion.crowding)
-        costs = expecting.price(motion.histories, motion.guesses, *seen, rows, cols)
+        costs = expecting.price(
+            state.tracks, motion.histories, motion.guesses, *seen, rows, cols, motion.doubts
+        )
         return costs, costs
 
 
 def live_auto() -> Method:
     """Return the parts of live `auto`."""
     motion = Learned()
-    life = Life(max_age=200)
+    life = Life(min_hits=20, max_age=200)
     return Method(
         [Stage(Likelihood(motion), 0.0)], motion, life, uses=frozenset({"points", "camera"})
     )

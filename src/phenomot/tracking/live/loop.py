@@ -30,10 +30,10 @@ class Adviser:
 
     def surcharge(self, state: State, rows: Ints, cols: Ints) -> Floats:
         """Return what each of the E pairs costs on top, in every stage; inf forbids it."""
-        raise NotImplementedError
+        return np.zeros(len(rows))
 
     def close(self, state: State) -> None:
-        """Look at a frame when each detection has its track."""
+        """Look at a frame when each detection has its track, before the tracks take it in."""
 
 
 class Loop:
@@ -83,11 +83,11 @@ class Loop:
         if len(frame.boxes) and self.counters[bookkeeping.ALIVE]:
             self._match()
         self._enrol()
+        for adviser in self.advisers:
+            adviser.close(state)
         method.motion.learn(state)
         if frame.data or state.looks is not None:
             self._remember()
-        for adviser in self.advisers:
-            adviser.close(state)
         return bookkeeping.advance(
             state.tracks,
             state.last,

@@ -1,0 +1,22 @@
+"""Fair comparisons of tracking methods on labelled sequences."""
+
+from phenomot.studies.calibrating import LeafCalibration, calibrate_leaves
+from phenomot.studies.cases import Case, load_cases
+from phenomot.studies.comparison import Comparison, compare
+from phenomot.studies.entries import Entry, list_entries, read_entry
+from phenomot.studies.perturbing import Perturbation
+from phenomot.studies.training import train_predictor
+
+__all__ = [
+    "Case",
+    "Comparison",
+    "Entry",
+    "LeafCalibration",
+    "Perturbation",
+    "calibrate_leaves",
+    "compare",
+    "list_entries",
+    "load_cases",
+    "read_entry",
+    "train_predictor",
+]
