@@ -154,6 +154,13 @@ def test_a_folder_of_mixed_files_gives_only_its_detections(saved, tmp_path):
 def test_one_damaged_file_does_not_hide_its_neighbours(saved, tmp_path):
     saved(coco()[:-9], "a.json")
     saved(b"PK\x03\x04 and no more", "b.xlsx")
-    saved("1,-1,1,1,5,5,1\n", "c.txt")
+    saved(bytes(range(256)), "c.txt")
+    saved("this is, sadly, all that is left", "d.txt")
+    saved("frame,x,width,height\n1,1,1,1\n", "e.csv")
+    saved("1,-1,1,1,5,5,1\n", "f.txt")
+    saved('{"focal": 900}', "camera.json")
     *damaged, whole = formats.find(tmp_path)
-    assert ([one.name for one in damaged], len(whole.read())) == (["a", "b"], 1)
+    assert ([one.name for one in damaged], len(whole.read())) == (list("abcde"), 1)
+    for one in damaged:
+        with pytest.raises(InputError, match=one.path.name):
+            one.read()

@@ -82,6 +82,15 @@ def test_an_unreadable_file_gets_one_line(saved, content, message):
     assert "\n" not in str(caught.value)
 
 
+def test_a_long_file_read_in_slices_is_the_same(saved, monkeypatch):
+    path = saved(
+        "".join(f"{i},-1,{i}.5,1,5,5,0.5,-1,-1,-1\n" + "\n" * (i % 3) for i in range(40)), "a.txt"
+    )
+    whole = formats.read(path)
+    monkeypatch.setattr("phenomot.formats.cells._SLICE_BYTES", 100)
+    assert len(whole) == 40 and formats.read(path).rows.equals(whole.rows)
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"nowhere\.txt: cannot be read"):
         formats.read(tmp_path / "nowhere.txt")

@@ -107,6 +107,7 @@ def test_lines_are_counted_past_cells_of_several_lines(saved):
     ("text", "message"),
     [
         ('frame,x,y\n1,"1,234",5\n', "line 2: '1,234' in x .* --decimal"),
+        ("frame;x;y\n1;987;5\n2;1.003;5\n", "line 3: '1.003' in x .* --decimal"),
         ("frame,x,y\n1,1,5\n2,1,5,5\n", "line 3: '5' has no column name"),
         ('frame,x,y,note\n1,1,5,"a\n2,1,5,b\n', "line 2: a quote is never closed"),
         ("x_min,y_min,x_max,y_max\n1,1,5,5\n", "no column says which frame"),
@@ -156,6 +157,24 @@ def test_dates_in_any_spelling_give_the_same_clock(saved, first, second, options
 def test_time_is_in_seconds(saved, header, first, second):
     table = formats.read(saved(f"frame,{header},x,y\n1,{first},1,1\n2,{second},1,1\n"))
     assert table.rows["time"].to_list() == [0, 90]
+
+
+def test_file_names_find_their_photos(saved, pictured, tmp_path):
+    for name in "abc":
+        pictured((8, 8), f"images/{name}.jpg")
+    (source,) = formats.find(saved("filename,x,y\nc.jpg,1,1\na.jpg,1,1\n"))
+    table = source.read()
+    assert (table.frames.tolist(), table.clock.names) == ([3, 1], ("a.jpg", "b.jpg", "c.jpg"))
+    assert table.facts.media == str(source.media()) == str(tmp_path / "images")
+
+
+def test_a_name_that_looks_like_a_pattern_is_only_a_name(saved):
+    path = saved("frame,x,y,*,^x.*$\n1,1,1,a,b\n")
+    assert (
+        formats.read(path).own_columns
+        == formats.read_table(path).columns[3:5]
+        == ["column_*", "column_^x.*$"]
+    )
 
 
 def test_file_names_are_counted_as_people_count(saved):

@@ -1,5 +1,6 @@
 """What a format is, and the reference to one sequence that every reader is given."""
 
+import gc
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -146,6 +147,9 @@ def with_suffix(*suffixes: str) -> Callable[[list[Path]], list[Path]]:
 @contextmanager
 def reading(path: object) -> Iterator[None]:
     """Turn what a missing or damaged file raises into one line that names it."""
+    # A parsed document is millions of objects in no cycle, which the collector would keep visiting.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     except PhenomotError:
@@ -172,6 +176,9 @@ def reading(path: object) -> Iterator[None]:
             f"{path}: the content is damaged ({cause}). "
             "Export the file again, or name its --format."
         ) from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def remembered(load: Callable[[Source], _Loaded]) -> Callable[[Source], _Loaded]:

@@ -4,6 +4,7 @@ import polars as pl
 
 from phenomot.errors import InputError
 from phenomot.formats.base import Source
+from phenomot.formats.numbers import ONLY, first_true, place
 
 # Sums of decimals pick up binary noise (0.1 + 0.2), which rounding this far down removes.
 DIGITS = 9
@@ -23,6 +24,25 @@ def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     """Return rows in which a missing part of a box is NaN, so that it is not taken for a point."""
     present = [name for name in ("x", "y", "width", "height") if name in rows.columns]
     return rows.with_columns(pl.col(present).fill_null(float("nan")))
+
+
+def check_thousands(cells: pl.DataFrame, names: list[str], source: Source) -> None:
+    """Refuse pixels such as 1.234 among whole ones such as 987: the point may mark thousands."""
+    columns = [cells[name] for name in names if cells[name].dtype == pl.String]
+
+    def settled(rows: int) -> bool:
+        return any(c.head(rows).str.contains(only).any() for c in columns for only in ONLY.values())
+
+    if source.options.decimal or settled(200):
+        return
+    for column in columns:
+        row = first_true(column.str.contains(r"^[1-9]\.\d{3}$"))
+        if row is not None and column.str.contains(r"^\d{3}$").any() and not settled(len(cells)):
+            raise InputError(
+                f"{place(cells, row, source.path)}: '{column[row]}' in {column.name} may hold a "
+                "decimal "
+                "mark or a thousands mark. Say which with --decimal comma or --decimal point."
+            )
 
 
 def in_pixels(rows: pl.DataFrame, source: Source) -> pl.DataFrame:

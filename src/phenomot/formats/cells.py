@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -12,11 +12,11 @@ import polars as pl
 
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
-from phenomot.formats import limits
+from phenomot.formats import limits, workbooks
 
 Row = Sequence[str | None]
 HEAD_ROWS = 60  # A header is looked for among this many rows.
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SLICE_BYTES = 2**25
 # A row of these below the header is not data.
 _UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|[-%#])\s*")
 _SEPARATORS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
@@ -46,10 +46,22 @@ def read_grid(
     The columns are "0", "1", ... (text, null where empty) and `_line`. Of several sheets, the
     one is read in which `knows` finds column names.
     """
+    return joined(read_slices(path, sheet, knows))
+
+
+def read_slices(
+    path: Path, sheet: str | None = None, knows: Callable[[str], bool] | None = None
+) -> Iterator[pl.DataFrame]:
+    """As `read_grid`, in one or more slices: cells of text take several times a file's size."""
     raw = limits.read_bytes(path)
     if is_workbook(raw):
-        return _without_blanks(_read_workbook(path, sheet, knows))
+        return iter([_without_blanks(numbered(workbooks.read(path, sheet, knows)))])
     return split(utf8(raw), path)
+
+
+def joined(slices: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Return slices as one table, with `_line` last."""
+    return pl.concat(slices, how="diagonal").select(pl.exclude(LINE), LINE)
 
 
 def is_workbook(head: bytes) -> bool:
@@ -57,18 +69,30 @@ def is_workbook(head: bytes) -> bool:
     return head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def split(text: bytes, path: Path) -> pl.DataFrame:
-    """As `read_grid`, from UTF-8 text."""
+def split(text: bytes, path: Path) -> Iterator[pl.DataFrame]:
+    """As `read_slices`, from UTF-8 text."""
     if b"\0" in text[:4096]:
         raise InputError(f"{path}: this is not a text file. Save the table as CSV (UTF-8).")
     if b"\n" not in text[:65536].rstrip():
         text = text.replace(b"\r", b"\n")  # "CSV (Macintosh)"
-    text = text.rstrip(b"\r\n\x1a") + b"\n"
-    count = text.count(b"\n")
-    limits.check_rows(path, count)
+    if len(text) > limits.ROWS:
+        limits.check_rows(path, text.count(b"\n"))
     separator, head = sniff(text[: 2**21])
     width = max(map(len, head), default=1)
     limits.check(path, width, limits.COLUMNS, "columns", "Give one row per object and frame.")
+    size = len(text) if b'"' in text else _SLICE_BYTES  # A line end in quotes is no place to cut.
+    start = above = 0
+    while start < len(text) or not above:
+        end = text.find(b"\n", start + size) + 1 or len(text)
+        piece = text[start:end]
+        count = piece.count(b"\n") + (not piece.endswith(b"\n"))
+        grid = _split_slice(piece.rstrip(b"\x1a"), count, separator, width, path)
+        yield _without_blanks(grid.with_columns(pl.col(LINE) + above))
+        start, above = end, above + count
+
+
+def _split_slice(text: bytes, count: int, separator: str, width: int, path: Path) -> pl.DataFrame:
+    text = text if text.endswith(b"\n") else text + b"\n"
     if separator == " " and any(gap in text for gap in (b"  ", b"\t", b"\n ", b" \n", b" \r")):
         text = re.sub(rb"(?m)^ | (?=\r?$)", b"", re.sub(rb"[ \t]+", b" ", text))
     header = separator.join(map(str, range(width))).encode() + b"\n"
@@ -77,8 +101,8 @@ def split(text: bytes, path: Path) -> pl.DataFrame:
     except pl.exceptions.PolarsError:
         grid = pl.DataFrame()
     if len(grid) == count and not (b'"' in text and f'{separator} "'.encode() in text):
-        return _without_blanks(numbered(grid))
-    return _without_blanks(_split_irregular(text.decode(), separator, path))
+        return numbered(grid)
+    return _split_irregular(text.decode(), separator, path)
 
 
 def sniff(text: bytes) -> tuple[str, list[list[str]]]:
@@ -167,7 +191,9 @@ def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
 
 
 def unused_name(name: str, taken: Sequence[str]) -> str:
-    """Return `name`, numbered if it is taken."""
+    """Return `name`, numbered if it is taken, and changed if Polars would take it for a pattern."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        name = f"column_{name}"
     numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
     return next(candidate for candidate in numbered if candidate not in taken)
 
@@ -211,56 +237,6 @@ def _split_irregular(text: str, separator: str, path: Path) -> pl.DataFrame:
         for i in range(width)
     }
     return pl.DataFrame({**columns, LINE: pl.Series(ends[:-1]) + 1})
-
-
-def workbook_heads(path: Path) -> list[list[Row]]:
-    """Return the first rows of each sheet of a workbook."""
-    return [head_rows(grid) for grid in _sheets(path, HEAD_ROWS).values()]
-
-
-def _read_workbook(
-    path: Path, sheet: str | None, knows: Callable[[str], bool] | None
-) -> pl.DataFrame:
-    sheets = _sheets(path)
-    if sheet is not None and sheet not in sheets:
-        raise InputError(
-            f"{path}: there is no table in a sheet '{sheet}'. Choose from: {', '.join(sheets)}."
-        )
-    known = {
-        name: max(
-            sum(knows(cell) for cell in row if cell) if knows else 0 for row in head_rows(grid)
-        )
-        for name, grid in sheets.items()
-    }
-    tables = [name for name in sheets if known[name] > 2 or known[name] == max(known.values())]
-    tables = [sheet] if sheet else [name for name in tables if sheets[name].width > 2] or tables
-    if len(tables) > 1:
-        raise InputError(
-            f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet."
-        )
-    return sheets[tables[0]] if tables else pl.DataFrame(schema={"0": pl.String, LINE: pl.Int64})
-
-
-def _sheets(path: Path, rows: int | None = None) -> dict[str, pl.DataFrame]:
-    """Return the grids of the sheets that are visible and not empty."""
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(path)
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
-            for name in book.sheet_names
-        ]
-        grids = {
-            s.name: s.to_polars() for s in sheets if s.width and s.height and s.visible == "visible"
-        }
-    except fastexcel.FastExcelError as error:
-        raise InputError(
-            f"{path}: this workbook cannot be opened. Save it again as .xlsx."
-        ) from error
-    for grid in grids.values():
-        grid.columns = [str(i) for i in range(grid.width)]
-    return {name: numbered(grid) for name, grid in grids.items()}
 
 
 def numbered(table: pl.DataFrame) -> pl.DataFrame:

@@ -153,15 +153,17 @@ def _add(
         box = entry.get("bbox")
         if not box and isinstance(outline, list) and outline:
             box = box_around([value for part in outline for value in part])
-        own = None
+        track, score, own = entry.get("track_id"), entry.get("score"), None
         if isinstance(extra, dict):
-            own = {name: value for name, value in extra.items() if name not in _NOT_OWN}
-            entry = extra | entry
+            track, score = extra.get("track_id", track), extra.get("score", score)
+            if not extra.keys() <= _NOT_OWN:
+                own = {name: value for name, value in extra.items() if name not in _NOT_OWN}
+        if track is None:
+            track = entry.get("instance_id", entry.get("tracker_id"))
         if entry.get("iscrowd"):
             own = (own or {}) | {"iscrowd": 1}
-        track = entry.get("track_id", entry.get("instance_id", entry.get("tracker_id")))
         label = entry.get("category_id")
-        shapes.add(position, box, mask, entry.get("score"), track, labels.get(label, label), own)
+        shapes.add(position, box, mask, score, track, labels.get(label, label), own)
 
 
 def _pairing(document: Entry, images: list[Entry], source: Source) -> photos.Pairing:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +9,20 @@ from typing import Any
 
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
-from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import cells, limits, listing, memory, photos, registry, roles, sequence
-from phenomot.formats.base import Format, Probe, Source, reading
+from phenomot.errors import InputError
+from phenomot.formats import (
+    cells,
+    label_images,
+    limits,
+    listing,
+    memory,
+    photos,
+    registry,
+    sequence,
+    sorting,
+)
+from phenomot.formats.base import Format, Source, reading
 from phenomot.formats.options import ReadOptions
-from phenomot.formats.spreadsheet import plain
 
 _TRUTH = re.compile(r"(.*[-_. ])?(gt|truth)|ground[-_ ]?truth.*", re.IGNORECASE)
 _LABELS = re.compile(r"(.*_)?labels?|annotations|masks", re.IGNORECASE)
@@ -130,10 +138,12 @@ def _in_folder(source: Source, depth: int) -> list[Source]:
     inner = natural_sorted(
         path for path in folder.iterdir() if path.is_dir() and not _passed_over(path)
     )
+    if (folder / "experiment.json").is_file():
+        inner = listing.without(inner, [folder / "tables"])
     answers = [path for path in inner if is_answers(path)]
     if truth and answers:
         return [one for path in answers for one in _in_folder(_inside(source, path), depth + 1)]
-    found = _at_top(source, depth)
+    found = _at_top(source)
     for path in inner:
         if path not in answers and not (truth and path.name == "det"):
             found += _in_folder(_inside(source, path), depth + 1)
@@ -153,84 +163,30 @@ def _inside(source: Source, path: Path) -> Source:
     return replace(source, name=path.name, path=path, home=path)
 
 
-def _at_top(source: Source, depth: int) -> list[Source]:
+def _at_top(source: Source) -> list[Source]:
     """Return the sequences among a folder's own files."""
     files = listing.files_in(source.path)
-    found, picked = _per_frame(files, source)
-    if found and found.name == "labels":
-        if not source.truth and set(photos.photos_in(source.path)) - set(picked):
-            return []  # Label images among their photos are answers.
-        if all(map(_is_stack, picked)):
-            return [replace(source, name=p.stem, path=p, home=p, format="labels") for p in picked]
-    if found:
-        return _split(source, found)
-    files = [path for path in files if path.suffix.lower() not in listing.VIDEOS + listing.IMAGES]
+    per_frame, picked = sorting.per_frame(files, source)
+    found = _of_frames(source, per_frame, picked) if per_frame else []
+    files = listing.without(files, picked)
     answers = [path for path in files if _TRUTH.fullmatch(path.stem)]
-    if not source.truth:
-        files = [path for path in files if path not in answers]
-    files = [
-        path for path in (answers if source.truth and answers else files) if _is_input(path, source)
+    preferred = sorting.inputs(answers, source) if source.truth else []
+    files = preferred or sorting.inputs(listing.without(files, answers), source)
+    if len(files) == 1 and not found and {files[0].stem, source.path.name} & {"det", "gt"}:
+        whole = _in_file(replace(source, path=files[0]))
+        return [replace(one, name=source.name) if one.part is None else one for one in whole]
+    return found + [
+        one for path in files for one in _in_file(replace(source, path=path, home=path))
     ]
-    if len(files) == 1 and (files[0].stem in ("det", "gt") or source.path.name in ("det", "gt")):
-        return [
-            replace(one, name=source.name) if one.part is None else one
-            for one in _in_file(replace(source, path=files[0]))
-        ]
-    return [one for path in files for one in _in_file(replace(source, path=path, home=path))]
 
 
-def _per_frame(files: list[Path], source: Source) -> tuple[Format | None, list[Path]]:
-    """Return the format of which a folder holds one file per frame, and those files."""
-    if source.options.format:
-        named = registry.named(source.options.format, "read")
-        picked = named.picks(files) if named.picks else []
-        return (named if picked else None), picked
-    # Images come last, since the other formats lie beside their photos.
-    for one in sorted(registry.FORMATS.values(), key=lambda one: one.name == "labels"):
-        picked = one.picks(files) if one.picks else []
-        # The last frames show most, where things grow or gather.
-        samples = [
-            path
-            for path in reversed(picked[-200:] if one.name == "labels" else picked)
-            if path.stat().st_size
-        ][:2]
-        if one.recognises and any(one.recognises(Probe(path)) for path in samples):
-            return one, picked
-        if (
-            one.name == "yolo"
-            and picked
-            and not samples
-            and (len(picked) > 1 or source.path.name == "labels")
-        ):
-            return one, picked
-    return None, []
-
-
-def _is_stack(path: Path) -> bool:
-    with photos.opened(path) as image:
-        return getattr(image, "n_frames", 1) > 1
-
-
-def _is_input(path: Path, source: Source) -> bool:
-    """Return whether a file met in a folder holds detections, as sample sheets and notes do not."""
-    found = registry.recognise(path)
-    if found:
-        return not found.picks
-    rows = Probe(path).rows if path.suffix.lower() in (".txt", ".csv", ".tsv") else []
-    if not rows or cells.is_workbook(Probe(path).head):
-        return False
-    chosen = {plain(name) for name in source.options.roles.values()} - {"none"}
-    if chosen and any(chosen <= set(map(plain, row)) for row in rows):
-        return True
-    if registry.nearest(path) is registry.FORMATS["mot"] or any(
-        sum(map(roles.knows, row)) > 3 for row in rows
-    ):
-        message = (
-            f"{path}: passed over, since it is no table of detections as it stands. "
-            "Name the file itself to see why."
-        )
-        warnings.warn(message, PhenomotWarning, stacklevel=2)
-    return False
+def _of_frames(source: Source, found: Format, picked: list[Path]) -> list[Source]:
+    if found.name == "labels":
+        if not source.truth and listing.without(photos.photos_in(source.path), picked):
+            return []  # Label images among their photos are answers.
+        if all(map(label_images.is_stack, picked)):
+            return [replace(source, name=p.stem, path=p, home=p, format="labels") for p in picked]
+    return _split(source, found)
 
 
 def _distinct(found: list[Source]) -> list[Source]:

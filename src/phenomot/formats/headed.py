@@ -1,14 +1,26 @@
 """Tables with a header: CSV, TSV, workbooks and data frames in, and tracks.csv out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from phenomot.data import Detections
+from phenomot.data import Detections, Facts
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
 from phenomot.errors import InputError
-from phenomot.formats import boxes, cells, keypoints, rle, roles, spreadsheet, timing
+from phenomot.formats import (
+    boxes,
+    cells,
+    keypoints,
+    listing,
+    photos,
+    rle,
+    roles,
+    spreadsheet,
+    timing,
+    workbooks,
+)
 from phenomot.formats.base import Format, Probe, Source, remembered
 from phenomot.formats.exporting import by_frame
 from phenomot.formats.numbers import to_numbers
@@ -43,7 +55,11 @@ def from_table(table: pl.DataFrame, source: Source) -> Detections:
         name for name in ("time", "track") if found.get(name) == name and _is_plain(table[name])
     ]
     rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
-    result = Detections.from_rows(boxes.from_origin(rows, source), clock)
+    media = photos.folder_of(clock.names, source) if clock.names else None
+    facts = Facts(media=str(media) if media else None)
+    if media and clock.names:
+        clock = replace(clock, names=tuple(map(listing.base_name, clock.names)))
+    result = Detections.from_rows(boxes.from_origin(rows, source), clock, facts)
     if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
         given = to_numbers(table, ["time"], source.path, decimal=source.options.decimal)["time"]
         return result.with_rows(result.rows.with_columns(given.fill_null(result.rows["time"])))
@@ -93,6 +109,7 @@ def _shape(
         )
     names = [found[role] for role in fits[0][0]]
     numeric = names + ([found["score"]] if "score" in found else [])
+    boxes.check_thousands(table, numeric, source)
     values = to_numbers(table, numeric, source.path, decimal=source.options.decimal)
     shape = pl.DataFrame({new: values[old] for new, old in zip(_BOX, names, strict=False)})
     if "score" in found:
@@ -143,9 +160,9 @@ def _header(rows: list[cells.Row]) -> list[str]:
 
 def _recognises(probe: Probe) -> bool:
     rows: list[cells.Row] = list(probe.rows)
-    if cells.is_workbook(probe.head) and probe.path.suffix.lower() in cells.WORKBOOKS:
+    if cells.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES:
         try:
-            rows = [row for sheet in cells.workbook_heads(probe.path) for row in sheet]
+            rows = list(workbooks.heads(probe.path))
         except InputError:
             return True  # Reading it will say what is wrong.
     return bool(rows) and (keypoints.is_deeplabcut(rows) or describes_objects(_header(rows)))
@@ -169,11 +186,29 @@ def _load(source: Source) -> pl.DataFrame:
     )
 
 
-def _parts(source: Source) -> list[str]:
+def _may_have(role: str, source: Source) -> bool:
+    """Return whether a role may have a column, without reading more than the start of a text."""
     rows: list[cells.Row] = list(Probe(source.path).rows)
-    if rows and "sequence" not in {*roles.assign(_header(rows), {}, ""), *source.options.roles}:
-        return []
-    return sequences_in(_load(source), source)
+    return not rows or role in {*roles.assign(_header(rows), {}, ""), *source.options.roles}
+
+
+def _parts(source: Source) -> list[str]:
+    return sequences_in(_load(source), source) if _may_have("sequence", source) else []
+
+
+def _media(source: Source) -> Path | None:
+    if not _may_have("file", source):
+        return None
+    table = _load(source)
+    found = roles.assign(table.columns, source.options.roles, source.path)
+    if source.part is not None:
+        table = table.filter(_sequence_names(table, found) == source.part)
+    names = (
+        table[found["file"]].drop_nulls().str.strip_chars().unique().sort()
+        if "file" in found
+        else []
+    )
+    return photos.folder_of(list(names), source)
 
 
 def public_rows(table: Detections) -> pl.DataFrame:
@@ -192,7 +227,15 @@ def _read(source: Source) -> Detections:
 
 
 FORMATS = [
-    Format("csv", ".csv", _recognises, _read, _write, _parts),
-    Format("tsv", ".tsv", None, _read, lambda table, path: _write(table, path, "\t"), _parts),
-    Format("excel", ".xlsx", None, _read, None, _parts),
+    Format("csv", ".csv", _recognises, _read, _write, _parts, media=_media),
+    Format(
+        "tsv",
+        ".tsv",
+        None,
+        _read,
+        lambda table, path: _write(table, path, "\t"),
+        _parts,
+        media=_media,
+    ),
+    Format("excel", ".xlsx", None, _read, None, _parts, media=_media),
 ]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenomot.data import Clock, Detections
+from phenomot.data import Clock, Detections, masks
 from phenomot.data.order import series_in
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import documents, exporting, limits, listing, photos, rle
@@ -38,6 +38,12 @@ def _files(source: Source) -> list[Path]:
     if source.part is None:
         return files
     return [source.path / name for name in series_in(path.name for path in files)[source.part]]
+
+
+def is_stack(path: Path) -> bool:
+    """Return whether an image has several pages."""
+    with photos.opened(path) as image:
+        return getattr(image, "n_frames", 1) > 1
 
 
 def _values(image: "Image") -> tuple[Labels, list[int]]:
@@ -109,9 +115,7 @@ def _pieces(mask: str, source: Source) -> list[str]:
     """Split a white-on-black mask, which tells no objects apart, into its connected parts."""
     import cv2
 
-    from phenomot.data.masks import decode
-
-    _, parts = cv2.connectedComponents(decode(mask).astype(np.uint8))
+    _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
     return list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
 
 

@@ -38,6 +38,12 @@ def files_in(folder: Path, suffixes: tuple[str, ...] | None = None) -> list[Path
     return [folder / name for name in natural_sorted(names)]
 
 
+def without(paths: list[Path], others: Sequence[Path]) -> list[Path]:
+    """Return the paths that are not among some others."""
+    names = {path.name for path in others}
+    return [path for path in paths if path.name not in names]
+
+
 def base_name(name: str) -> str:
     """Return the last part of a path that was written on any system."""
     return name.replace("\\", "/").rpartition("/")[2]

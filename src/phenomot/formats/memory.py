@@ -92,7 +92,9 @@ def _from_frame(frame: pl.DataFrame, source: Source) -> Detections:
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """Convert column by column, since Polars' own conversion needs pyarrow for text."""
     if frame.columns.nlevels > 1:
-        return keypoints.from_deeplabcut(cells.split(frame.to_csv().encode(), Path("The table")))
+        return keypoints.from_deeplabcut(
+            cells.joined(cells.split(frame.to_csv().encode(), Path("The table")))
+        )
     if any(frame.index.names):
         frame = frame.reset_index()
     columns: list[pl.Series] = []

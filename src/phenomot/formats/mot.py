@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +17,7 @@ from phenomot.formats.numbers import first_true, place, to_numbers
 
 _START = ["frame", "track", "x", "y", "width", "height", "score"]
 _SHORTEST_EMBEDDING = 16  # DeepSORT's detection files carry one after the tenth column.
-_NUMBER = re.compile(r"\s*[-+\u2212]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*")
+_NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 
 def is_number(cell: str | None) -> bool:
@@ -44,65 +45,72 @@ def _recognises(probe: Probe) -> bool:
 
 
 def _read(source: Source) -> Detections:
-    path = source.path
-    grid = cells.read_grid(path, source.options.sheet)
-    start = next((i for i, row in enumerate(cells.head_rows(grid)) if is_data(row)), 0)
-    grid = grid[start:]
-    if (comments := grid["0"].str.starts_with("#")).any():
-        grid = grid.filter(~comments.fill_null(False))
-    if grid.is_empty():
+    slices = cells.read_slices(source.path, source.options.sheet)
+    first = _without_titles(next(slices))
+    if first.is_empty():
         return Detections.from_rows(pl.DataFrame(schema=dict.fromkeys([*_START, LINE], pl.Int64)))
-    while grid.width > 7 and grid[:, -2].null_count() == len(grid):
-        grid = grid.drop(grid.columns[-2])
-    if grid.width < 7:
+    count = first.width - 1
+    while count > 6 and first[:, count - 1].null_count() == len(first):
+        count -= 1
+    if count < 6:
         raise InputError(
-            f"{place(grid, 0, path)}: {grid.width - 1} values, but MOTChallenge text has at least "
+            f"{place(first, 0, source.path)}: {count} values, but MOTChallenge text has at least "
             "6 (frame, id, left, top, width, height). Add a header that names the columns."
         )
-    grid.columns = [*_names(grid.width - 1), LINE]
-    return Detections.from_rows(_values(grid, source))
+    rows = cells.joined(_values(grid, count, source) for grid in chain([first], slices))
+    rows = boxes.from_origin(boxes.blanks_as_nan(rows), source)
+    if ((rows["width"] == -1) & (rows["height"] == -1)).all():
+        return Detections.from_rows(rows.drop("width", "height"))
+    xy = source.options.xy or (_six_columns(rows, source) if count == 6 else None)
+    return Detections.from_rows(boxes.to_corner(rows, xy))
 
 
-def _names(count: int) -> list[str]:
-    if count < 10:
-        return [*_START, "class", "visibility"][:count]
-    return [
-        *_START,
-        "world_x",
-        "world_y",
-        "world_z",
-        *(f"column_{i}" for i in range(11, count + 1)),
-    ]
+def _without_titles(grid: pl.DataFrame) -> pl.DataFrame:
+    start = next((i for i, row in enumerate(cells.head_rows(grid)) if is_data(row)), 0)
+    return _without_comments(grid[start:])
 
 
-def _values(grid: pl.DataFrame, source: Source) -> pl.DataFrame:
-    six = grid.width == 7
+def _without_comments(grid: pl.DataFrame) -> pl.DataFrame:
+    comments = grid["0"].str.starts_with("#")
+    return grid.filter(~comments.fill_null(False)) if comments.any() else grid
+
+
+def _values(grid: pl.DataFrame, count: int, source: Source) -> pl.DataFrame:
+    """Return the values in some lines of a file that has `count` columns."""
+    rest = ["class", "visibility"] if count < 10 else ["world_x", "world_y", "world_z"]
+    names = [*_START, *rest]
+    names += [f"column_{i}" for i in range(len(names) + 1, grid.width)]
+    grid = _without_comments(grid).rename(dict(zip(grid.columns[:-1], names, strict=False)))
     # -1 throughout is how the format says that a column is not used.
-    grid = grid.drop(c.name for c in grid[:, 6:-1] if (c == "-1").all() and not c.has_nulls())
+    grid = grid.drop(c.name for c in grid[:, 6:-1] if (c == "-1").all())
     numeric = [name for name in grid.columns if name not in ("class", LINE)]
-    rows = to_numbers(
-        grid, numeric, source.path, whole=["frame", "track"], decimal=source.options.decimal
-    )
+    boxes.check_thousands(grid, numeric[2:], source)
+    rows = to_numbers(grid, numeric, source.path, whole=_START[:2], decimal=source.options.decimal)
     if (row := first_true(rows["frame"].is_null())) is not None:
         raise InputError(f"{place(rows, row, source.path)}: the frame number is missing. Add it.")
     rows = rows.drop(c.name for c in rows[:, 6:-1] if c.dtype.is_float() and (c == -1).all())
     rows = rows.with_columns(pl.when(pl.col("track") >= 0).then("track").alias("track"))
     if "class" in rows.columns:
-        name = pl.col("class").str.strip_chars()
-        number = name.cast(pl.Float64, strict=False)
-        name = (
-            pl.when(number == number.round())
-            .then(number.cast(pl.Int64, strict=False).cast(pl.String))
-            .otherwise(name)
-        )
-        rows = rows.with_columns(pl.when(name != "-1").then(name).alias("class"))
+        rows = rows.with_columns(_classes(rows["class"]))
     if len(extra := [n for n in rows.columns if n.startswith("column_")]) >= _SHORTEST_EMBEDDING:
-        rows = rows.with_columns(pl.concat_arr(pl.col(extra).cast(pl.Float32)).alias(EMBEDDING))
-        rows = rows.drop(extra)
-    rows = boxes.from_origin(boxes.blanks_as_nan(rows), source)
-    if ((rows["width"] == -1) & (rows["height"] == -1)).all():
-        return rows.drop("width", "height")
-    return boxes.to_corner(rows, source.options.xy or (_six_columns(rows, source) if six else None))
+        vectors = pl.concat_arr(pl.col(extra).cast(pl.Float32)).alias(EMBEDDING)
+        return rows.with_columns(vectors).drop(extra)
+    return rows
+
+
+def _classes(given: pl.Series) -> pl.Series:
+    """Return classes in which 1.0 is 1, and -1 is none."""
+    spellings = given.drop_nulls().unique()
+    number = spellings.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+    whole = number.cast(pl.Int64, strict=False)
+    names = whole.cast(pl.String).zip_with(
+        (whole == number).fill_null(False), spellings.str.strip_chars()
+    )
+    return (
+        given
+        if names.equals(spellings) and "-1" not in names
+        else given.replace(spellings, names.replace("-1", None))
+    )
 
 
 def _six_columns(rows: pl.DataFrame, source: Source) -> str:

@@ -9,7 +9,7 @@ from phenomot.errors import InputError
 
 MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "-nan(ind)"]
 # Spellings that only one decimal mark explains; 1,234 and 1.234 fit both.
-_ONLY = {
+ONLY = {
     mark: rf"^[-+]?(?:(?:0?|\d{{4,}}){m}\d+|\d+{m}(?:\d{{1,2}}|\d{{4,}})|\d+{m}\d*e.*"
     rf"|.*\d{other}\d{{3}}[.,]\d+)$"
     for mark, m, other in (("point", r"\.", ","), ("comma", ",", r"\."))
@@ -72,7 +72,7 @@ def _tidy(column: pl.Series) -> pl.Series:
 
 
 def _decimal_mark(columns: list[pl.Series], cells: pl.DataFrame, where: object) -> str:
-    seen = [m for m, only in _ONLY.items() if any(c.str.contains(only).any() for c in columns)]
+    seen = [m for m, only in ONLY.items() if any(c.str.contains(only).any() for c in columns)]
     if len(seen) == 1:
         return seen[0]
     for column in columns:

@@ -110,12 +110,14 @@ def find(
     names: Sequence[str], source: Source, hint: str = ""
 ) -> tuple[list[Path], list[Path]] | None:
     """Return all the photos of a series, and the one for each name; None unless each has one."""
-    own = {source.path.absolute() / name for name in names} | {source.path.absolute()}
-    for folder in _folders(source.path, hint) if names else ():
-        series = [photo for photo in photos_in(folder) if photo not in own]
+    path = source.path.absolute()
+    own = set(names) if path.is_dir() else {path.name}
+    for folder in _folders(path, hint) if names and path.exists() else ():
+        inside = folder == (path if path.is_dir() else path.parent)
+        series = [photo for photo in photos_in(folder) if not (inside and photo.name in own)]
         if source.part and (plants := series_in(photo.name for photo in series)):
             series = [folder / name for name in plants.get(source.part, ())]
-        for key in (listing.stem, _numbers):
+        for key in (listing.stem, _numbers) if series else ():
             by_key = {key(photo.name): photo for photo in series}
             keys = [key(name) for name in names]
             if (

@@ -103,14 +103,13 @@ def from_polygons(
 
 def from_coco(shape: dict[str, Any], where: object) -> str:
     """Return the text of COCO run lengths, which still needs `check`."""
-    height, width = map(int, shape["size"])
-    counts = shape["counts"]
-    if not isinstance(counts, str):
-        limits.check_size(where, width, height)
-        counts = np.array(counts, np.int64).clip(-1, height * width + 1)
-        if not len(counts) or counts.min() < 0 or counts.sum() != height * width:
-            raise _damaged(where)
-    return masks.from_coco({"size": [height, width], "counts": counts})
+    (height, width), counts = shape["size"], shape["counts"]
+    if isinstance(counts, str):
+        return f"{height:.0f}x{width:.0f}:{counts}"
+    limits.check_size(where, width, height)
+    if not counts or min(counts) < 0 or sum(counts) != height * width:
+        raise _damaged(where)
+    return masks.from_coco({"size": [int(height), int(width)], "counts": counts})
 
 
 def from_crop(crop: Bools, corner: tuple[int, int], size: tuple[int, int], where: object) -> str:

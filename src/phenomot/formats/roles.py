@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from phenomot.data.table import COLUMNS
 from phenomot.errors import InputError
@@ -56,6 +57,7 @@ SHAPES = (
 _KNOWN = {name for names in _NAMES.values() for name in names}
 
 
+@lru_cache(maxsize=4096)
 def knows(name: str) -> bool:
     """Return whether a column name suggests any role."""
     return plain(name) in _KNOWN or _bare(name) in _KNOWN

@@ -115,7 +115,7 @@ def own_name(name: str, taken: Sequence[str]) -> str:
     """Return the name for a column of the user's. One that is ours becomes source_<name>."""
     if name in COLUMNS or name == MASK or name.startswith("_") or not name:
         return cells.unused_name(f"source_{name.lstrip('_')}", taken)
-    return name
+    return cells.unused_name(name, ())
 
 
 def _floats(name: str, values: Sequence[Any]) -> pl.Series:

@@ -11,9 +11,8 @@ from phenomot.data import Clock
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.dates import UnclearDateError, elapsed, parse_dates
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import roles
+from phenomot.formats import photos, roles
 from phenomot.formats.base import Source
-from phenomot.formats.listing import clock_for
 from phenomot.formats.numbers import MISSING, first_true, place, shown, to_numbers
 
 _DAY = 86400.0
@@ -35,10 +34,11 @@ def frames_and_clock(
         return frames, _named(clock, frames, table[found["file"]]) if "file" in found else clock
     if "file" in found and (moments is None or not _one_moment_each(table[found["file"]], moments)):
         names = _filled(table, found["file"], source).cast(pl.String).str.strip_chars()
-        clock, frame_of = clock_for(
-            names.unique().to_list(), source.options.date_order, source.path
-        )
-        return names.replace_strict(frame_of, return_dtype=pl.Int64).to_numpy(), clock
+        listed = names.unique().sort().to_list()
+        pairing = photos.pair(listed, source, listed[0] if listed else "", every_photo=True)
+        return names.replace_strict(
+            listed, pairing.frames, return_dtype=pl.Int64
+        ).to_numpy(), pairing.clock
     if moments is None:
         raise InputError(
             f"{source.path}: no column says which frame a row belongs to (there are "
