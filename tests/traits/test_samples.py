@@ -69,6 +69,13 @@ def test_a_subject_tag_and_a_breeding_population_are_facts(sheet):
     assert samples.about("a") == {"sample_subject": "M12", "sample_population": "F2"}
 
 
+def test_two_spellings_of_a_group_are_pointed_out(sheet):
+    samples = sheet("sequence,treatment,genotype,mm/px\na,drought,Aa,NaN\nb,Drought,aa,2\n")
+    (problem,) = samples.problems("ab")
+    assert "'drought' and 'Drought' in treatment will be separate groups" in problem
+    assert [samples.settings(name) for name in "ab"] == [{}, {"mm_per_pixel": 2}]
+
+
 def test_a_workbook_is_read(tmp_path):
     pl.DataFrame({"sequence": [1, 2], "line": ["007", "=x"], "fps": [5.0, 2.5]}).write_excel(
         tmp_path / "s.xlsx"

@@ -64,6 +64,14 @@ def test_a_small_marker_seen_squarely_gives_one_scale_for_the_whole_frame(dictio
     assert not scale.matrix[2, :2].any()
 
 
+def test_a_closely_cut_label_at_the_frames_edge_is_found():
+    image = np.full((300, 400), 120, np.uint8)
+    image[215:295, 20:100] = 255
+    codes = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+    image[225:285, 30:90] = cv2.aruco.generateImageMarker(codes, 1, 60)
+    assert Scale.from_marker(image, 30).mm_per_pixel == pytest.approx(0.5, rel=0.005)
+
+
 def test_a_speck_that_reads_as_a_code_sets_no_scale():
     speck = np.full((200, 200), 255, np.uint8)
     codes = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from phenomot.traits.correction import correct_counts
     from phenomot.traits.measuring import measure
     from phenomot.traits.naming import column, columns, describe, dictionary
-    from phenomot.traits.ranking import rank
+    from phenomot.traits.ranking import rank, ranking_weights
     from phenomot.traits.region_file import parse_regions, read_regions, region_entry, write_regions
     from phenomot.traits.regions import Region, Regions
     from phenomot.traits.samples import Samples, read_samples
@@ -22,7 +22,7 @@ else:
             ".correction": "correct_counts",
             ".measuring": "measure",
             ".naming": "column columns describe dictionary",
-            ".ranking": "rank",
+            ".ranking": "rank ranking_weights",
             ".region_file": "parse_regions read_regions region_entry write_regions",
             ".regions": "Region Regions",
             ".samples": "Samples read_samples",
@@ -49,6 +49,7 @@ __all__ = [
     "measure",
     "parse_regions",
     "rank",
+    "ranking_weights",
     "read_regions",
     "read_samples",
     "read_table",

@@ -67,8 +67,8 @@ def vote(rows: Sightings, labels: pl.Series, weights: Floats) -> tuple[pl.Series
     return result["label"], result["weight"].to_numpy()
 
 
-def basics(rows: Sightings, homes: Homes | None) -> Drafts:
-    """Start the tables."""
+def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
+    """Start the tables. `with_interval` is whether the count gets one."""
     frames, labels, first, last = (
         rows.table.clock.frames,
         rows.by_track.labels,
@@ -102,7 +102,7 @@ def basics(rows: Sightings, homes: Homes | None) -> Drafts:
         "sightings": rows.by_track.sum(rows.seen),
         "weakest_link": -rows.by_track.max(-confidence),
     }
-    low, high = count_interval(rows, confidence)
+    low, high = count_interval(rows, confidence) if with_interval else (None, None)
     drafts.sequence = {
         "frames": len(frames),
         "duration": rows.times[-1:].sum(),

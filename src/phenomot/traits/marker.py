@@ -25,11 +25,14 @@ _FLATTEST = 0.35  # area over the square of the longest side: a tilt of about 70
 def find_marker(image: Bytes) -> Floats:
     """Return the (4, 2) corners of the largest marker, clockwise, in pixels."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
+    settings = cv2.aruco.DetectorParameters()
+    # By default, the edge of a closely cut label hides the marker that is printed on it.
+    settings.minMarkerDistanceRate = 0.03
     found = [
         corners[0]
         for name in _DICTIONARIES
         for corners in cv2.aruco.ArucoDetector(
-            cv2.aruco.getPredefinedDictionary(name)
+            cv2.aruco.getPredefinedDictionary(name), settings
         ).detectMarkers(grey)[0]
         if _plausible(corners[0])
     ]

@@ -57,7 +57,7 @@ def measure(
     leaves = subject == "leaves"
     rows = arrange(tracks, scale, camera, in_days=leaves)
     homes = general.homes_of(rows, regions, leaves)
-    drafts = general.basics(rows, homes)
+    drafts = general.basics(rows, homes, with_interval=subject in ("fruit", "general"))
     drafts.sequence = {"subject": subject, **drafts.sequence}
     drafts.sequence["mm_per_pixel"] = scale.mm_per_pixel if scale else np.nan
     drafts.timeline, cells = general.timeline(rows, homes if leaves else None)

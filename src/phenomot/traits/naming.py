@@ -85,6 +85,11 @@ def column(table: pl.DataFrame, trait: str) -> str | None:
     return next(iter(columns(table, trait)), None)
 
 
+def traits_declared() -> list[str]:
+    """Return the key of every trait."""
+    return [key for key, (_, kind, *_) in _declared()["any"].items() if not kind.startswith("key")]
+
+
 def dictionary(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """Return the meaning, method and unit of every column of some tables."""
     rows = [

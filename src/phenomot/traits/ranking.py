@@ -1,13 +1,14 @@
 """Ranking individuals by several traits at once, as a breeder's selection index does."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
 
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
-from phenomot.traits.naming import column, describe
+from phenomot.traits.naming import column, describe, traits_declared
 from phenomot.traits.reducing import only
 
 _DEFAULT = ("length", "mean_speed", "active_share")
@@ -22,7 +23,7 @@ def rank(objects: pl.DataFrame, by: str | Mapping[str, float] | None = None) -> 
         by: The weight of each trait, or text such as "length=2,mean_speed". A negative weight
             prefers low values. By default length, mean speed and active share count equally.
     """
-    weights = _weights(by) if by else {key: 1.0 for key in _DEFAULT if column(objects, key)}
+    weights = ranking_weights(by) if by else {key: 1.0 for key in _DEFAULT if column(objects, key)}
     values = np.column_stack([_values(objects, key) for key in weights])
     ranked = np.asarray(np.isfinite(values).all(axis=1))
     if column(objects, "followed"):  # a short fragment's traits are mostly noise
@@ -38,7 +39,17 @@ def rank(objects: pl.DataFrame, by: str | Mapping[str, float] | None = None) -> 
     return objects.with_columns(score, selection_rank=place)
 
 
-def _weights(by: str | Mapping[str, float]) -> dict[str, float]:
+def ranking_weights(by: str | Mapping[str, float]) -> dict[str, float]:
+    """Return the weight of each trait. This finds a misspelling before any work is done."""
+    weights = _parsed(by)
+    for key in weights:
+        if key not in (known := traits_declared()) and describe(key).is_key:
+            near = get_close_matches(key, known, 3, 0.5) or _DEFAULT
+            raise InputError(f"Cannot rank by '{key}'. Give a trait such as {', '.join(near)}.")
+    return weights
+
+
+def _parsed(by: str | Mapping[str, float]) -> dict[str, float]:
     try:
         if isinstance(by, str):
             pairs = (part.partition("=") for part in by.split(",") if part.strip())

@@ -25,6 +25,11 @@ _NAMES = ("sequence", "name", "file", "filename", "video", "folder", "sample")  
 _HOMES = ("plant", "pot", "arena", "well")
 _NUMBERS = ("mm_per_pixel", "fps", "population", HAND_COUNT)
 _SETTINGS = ("mm_per_pixel", "fps", "interval", "start", "population", "subject")
+_ALIASES = {
+    **dict.fromkeys(("mm_per_px", "mm/px", "mm/pixel", "scale (mm/px)"), "mm_per_pixel"),
+    "frame_rate": "fps",
+    "manual_count": HAND_COUNT,
+}
 _SUFFIX = re.compile(
     r"\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|mp4|avi|mov|mkv|m4v|webm|mts|tiff?)$"
 )
@@ -74,7 +79,7 @@ class Samples:
         return {f"sample_{k}" if describe(k).trait != "sample" else k: v for k, v in agreed.items()}
 
     def problems(self, names: Iterable[str]) -> list[str]:
-        """List sequences without a row, names in several rows, and rows without a sequence."""
+        """List sequences without a row, doubled names, unused rows and likely misspellings."""
         names = list(names)
         sheet = self.among(names)
         found = {name: sheet._rows_of(name) for name in names}
@@ -92,6 +97,11 @@ class Samples:
                 f"'{row['sequence'] or ''}' (line {row[LINE]})"
                 for row in self.rows
                 if row[LINE] not in used
+            ],
+            "{} will be separate groups. Spell them alike if they are one": [
+                f"{' and '.join(map(repr, spellings))} in {fact}"
+                for fact in self.facts
+                for spellings in _near_twins(row[fact] for row in self.rows)
             ],
         }
         return [
@@ -129,7 +139,9 @@ def read_samples(
         decimal: "point" or "comma", where the numbers leave it open.
         date_order: "dmy", "mdy" or "ymd", where the dates leave it open.
     """
-    table = formats.read_table(path, expect=["sequence", *_SETTINGS, HAND_COUNT])
+    table = formats.read_table(path, expect=["sequence", *_SETTINGS, HAND_COUNT, *_ALIASES])
+    for alias, name in _ALIASES.items():
+        table = table.rename({alias: name} if name not in table else {}, strict=False)
     table = table.rename({name: f"sample_{name}" for name in _in_another_sense(table)})
     given = [name for name in table.columns if name != LINE]
     if not given or table.is_empty():
@@ -141,7 +153,9 @@ def read_samples(
     numbers = [name for name in _NUMBERS if name in given]
     if numbers:
         whole = [name for name in numbers if name == "population"]
-        table = formats.to_numbers(table, numbers, path, whole=whole, decimal=decimal)
+        table = formats.to_numbers(table, numbers, path, whole=whole, decimal=decimal).fill_nan(
+            None
+        )
     rows = table.rename({key: "sequence"}).to_dicts()
     _tidy_settings(rows, path, date_order)
     facts = [name for name in given if name not in (key, *_SETTINGS, HAND_COUNT)]
@@ -193,6 +207,16 @@ def _tidy_settings(rows: list[Row], path: object, date_order: str | None) -> Non
 def _agreed(rows: Sequence[Row], keys: Iterable[str]) -> Row:
     values = {key: {row.get(key) for row in rows} - {None} for key in keys}
     return {key: given.pop() if len(given) == 1 else None for key, given in values.items()}
+
+
+def _near_twins(cells: Iterable[str | None]) -> list[list[str]]:
+    """Return the sets of words that differ only in case or a final stop. Aa and aa may differ."""
+    spellings: dict[str, list[str]] = {}
+    for cell in dict.fromkeys(cells):
+        if cell and len(cell) > 2:
+            word = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+            spellings.setdefault(word, []).append(cell)
+    return [alike for alike in spellings.values() if len(alike) > 1]
 
 
 def _loose(name: str) -> str:
