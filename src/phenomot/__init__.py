@@ -16,7 +16,16 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from phenomot.data import Clock, Detections, Facts, Hints
-    from phenomot.experiment import Result, Settings, Tracker, detect, measure, open_results, run, track
+    from phenomot.experiment import (
+        Result,
+        Settings,
+        Tracker,
+        detect,
+        measure,
+        open_results,
+        run,
+        track,
+    )
     from phenomot.formats import read, read_all, to_napari, to_pandas, to_supervision, write
     from phenomot.metrics import Scores, evaluate
     from phenomot.report import render, write_report

@@ -10,6 +10,9 @@ from PIL import Image
 
 import phenomot
 from phenomot import simulate
+from phenomot.experiment.edits import actions
+from phenomot.experiment.edits.saving import Stored
+from phenomot.experiment.edits.session import Session
 from phenomot.experiment.running import retrack
 from tests.experiment.scenes import contents, experiment, save, walkers
 
@@ -92,12 +95,12 @@ def test_the_live_tracker_looks_at_frames():
 def test_a_method_takes_its_parameters_from_flags_and_files(cli, tmp_path):
     found = walkers().filter((pl.col("track") != 1) | ~pl.col("frame").is_between(4, 8))
     phenomot.write(found, tmp_path / "tray.txt")
-    (tmp_path / "s.toml").write_text('method = "bytetrack"\n[parameters]\nbuffer = 2\n')
+    (tmp_path / "s.toml").write_text('method = "bytetrack"\n[parameters]\nmax_age = 2\n')
     command = ["track", tmp_path / "tray.txt", "-o", tmp_path / "out"]
     command += ["--settings", tmp_path / "s.toml"]
     assert "5 tracks" in cli(*command).out
-    assert "4 tracks" in cli(*command, "--set", "buffer=20").out
-    assert phenomot.track(found, "bytetrack", parameters={"buffer": 2}).track_count == 5
+    assert "4 tracks" in cli(*command, "--set", "max_age=20").out
+    assert phenomot.track(found, "bytetrack", parameters={"max_age": 2}).track_count == 5
 
 
 def test_the_sample_sheet_sets_and_groups_and_drops_nothing(cli, tmp_path):
@@ -140,7 +143,7 @@ def test_regions_reach_the_tracker_and_the_tables(cli, tmp_path):
 def test_the_top_speed_is_in_the_units_of_the_scale():
     frames = np.arange(8)
     runner = phenomot.Detections.from_xywh(frames, [[10 * f, 0, 40, 40] for f in frames])
-    units = {"scale_points": "0,0,100,0,50", "fps": 2, "method": "centroid"}  # it runs at 10 mm/s
+    units = {"scale_points": "0,0,100,0,50", "fps": 2, "method": "iou"}  # it runs at 10 mm/s
     assert phenomot.track(runner, top_speed=12, **units).track_count == 1
     assert phenomot.track(runner, top_speed=8, **units).track_count == 8
 
@@ -158,6 +161,45 @@ def test_the_scale_comes_from_a_marker_in_the_photos(cli, tmp_path):
     assert cli("track", tmp_path / "tray", "-o", tmp_path / "out", "--marker-mm", 30).code == 0
     (result,) = phenomot.open_results(tmp_path / "out")
     assert result.table("sequence")["mm_per_pixel"][0] == pytest.approx(0.25, rel=0.02)
+
+
+def test_depth_and_odometry_leave_out_the_next_row_and_give_millimetres(cli, tmp_path):
+    scene = simulate.fruit_row(fruit=6, next_row=4, size=(320, 180), fps=3)
+    row = tmp_path / "row"
+    phenomot.write(scene.detections, row / "det/det.txt")
+    for folder in ("img1", "depth"):
+        (row / folder).mkdir()
+    for index, frame in enumerate(scene.truth.clock.frames):
+        Image.fromarray(scene.draw(index)).save(row / f"img1/{frame}.jpg")
+        millimetres = np.nan_to_num(scene.depth(index) * 1000).astype(np.uint16)
+        Image.fromarray(millimetres).save(row / f"depth/{frame}.png")
+    (row / "cam_params.yaml").write_text(f"intrinsics: {scene.camera.tolist()}")
+    odometry = pl.DataFrame(scene.odometry, ["tx", "ty", "tz"], orient="row")
+    odometry.insert_column(0, pl.Series("frame", scene.truth.clock.frames))
+    odometry.write_csv(row / "odometry.csv")
+    command = ["track", row, "-o", tmp_path / "out", "--subject", "fruit"]
+    assert "depth, odometry" in cli(*command).out
+    (result,) = phenomot.open_results(tmp_path / "out")
+    objects = result.table("objects")
+    assert (len(objects), "position_mm" in objects.columns) == (6, True)
+    assert "odometry" not in result.record["found"]["measuring"]
+    odometry.with_columns(pl.col("tx") + 1).write_csv(row / "odometry.csv")
+    assert "1 tracked" in cli(*command).out
+
+
+@pytest.mark.parametrize("method", ["auto", "iou"])
+def test_review_edits_outlive_a_new_run(cli, tmp_path, method):
+    folder, out = experiment(tmp_path / "in", 2), tmp_path / "out"
+    command = ["track", folder, "-o", out, "--method", method]
+    cli(*command)
+    Session(Stored(out / "plant0")).edit(actions.split, track=1, step=5)  # and killed, unsaved
+    log = contents(out / "plant0/edits")["log.jsonl"]
+    assert phenomot.open_results(out)[0].counts["tracks"] == 5
+    assert pl.read_csv(out / "tables/sequences.csv")["count"].to_list() == [5, 4]
+    assert "1 tracked, 1 unchanged. 9 tracks" in cli(*command).out
+    assert "2 unchanged" in cli(*command).out
+    assert "2 tracked. 9 tracks" in cli(*command, "--fps", 4).out
+    assert contents(out / "plant0/edits")["log.jsonl"] == log
 
 
 def test_a_wrong_model_is_one_line(cli, tmp_path):

@@ -60,9 +60,10 @@ def test_an_unreadable_file_is_one_line_and_leaves_earlier_results(cli, tmp_path
 
 def test_a_bad_sequence_does_not_stop_the_rest(cli, tmp_path):
     folder = experiment(tmp_path / "in")
+    (folder / "plant4.txt").write_bytes(b"\x00\xff" * 50)
     done = cli("track", folder, tmp_path / "gone.txt", "-o", tmp_path / "out")
-    assert (done.code, "gone.txt" in done.err) == (1, True)
-    assert "5 sequences: 4 tracked, 1 failed" in done.out
+    assert (done.code, "gone.txt" in done.err, "plant4.txt" in done.err) == (1, True, True)
+    assert "6 sequences: 4 tracked, 2 failed" in done.out
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,7 @@ def test_a_bad_sequence_does_not_stop_the_rest(cli, tmp_path):
         (["--method", "srot"], "bytetrack"),
         (["--method", "sort", "--set", "colour=3"], "Choose from"),
         (["--set", "buffer=3"], "--method"),
+        (["--rank-by", "sped"], "Cannot rank by"),
         (["--subject", "cows"], "leaves, fruit, animals"),
         (["--regions", "nowhere.json"], "no such file"),
         (["--scale-points", "1,2,3"], "x1,y1,x2,y2,mm"),

@@ -33,6 +33,13 @@ def test_a_moved_input_keeps_its_folder(tmp_path):
     assert len(phenomot.open_results(tmp_path / "out")) == 4
 
 
+def test_results_outlive_their_input_and_its_namesakes(tmp_path):
+    phenomot.run(save(tmp_path / "may/tray.txt"), tmp_path / "out")
+    shutil.rmtree(tmp_path / "may")
+    phenomot.run(save(tmp_path / "june/tray.txt", seed=1), tmp_path / "out")
+    assert [one.name for one in phenomot.open_results(tmp_path / "out")] == ["june-tray", "tray"]
+
+
 def test_a_folder_of_the_users_own_is_not_written_to(tmp_path):
     (tmp_path / "out/tray").mkdir(parents=True)
     (tmp_path / "out/tray/tracks.csv").write_text("mine")

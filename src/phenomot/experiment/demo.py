@@ -27,7 +27,7 @@ class Showing:
 
 
 def demo(out: Path, progress: Progress) -> list[Showing]:
-    """Simulate plants, a row of fruit and a tray of larvae, track them into `out`, and score them."""
+    """Simulate plants, a row of fruit and a tray of larvae, and track and score them."""
     scenes, folder = _scenes(), out.resolve() / ".scenes"
     for done, (scene, _) in enumerate(scenes.values()):
         progress("Simulating", done, len(scenes))

@@ -1,25 +1,17 @@
-"""Which sequences the user's paths hold, and the result folder of each."""
+"""Which sequences the user's paths hold."""
 
 import hashlib
 import os
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from phenomot import formats, media, vision
 from phenomot.errors import InputError
 from phenomot.experiment.pixels import wants_pixels
-from phenomot.experiment.records import CALIBRATION, EXPERIMENT, TABLES
-from phenomot.experiment.results import Result, subfolders
+from phenomot.experiment.records import TABLES
 from phenomot.experiment.settings import Settings
 from phenomot.media.finding import photos_in
-
-# What a run can leave in a sequence's folder before its first results.
-_WORKING = ("cache", "edits")
-_RESERVED = (EXPERIMENT, CALIBRATION, TABLES, "report.html", "figures")
 
 
 @dataclass(frozen=True)
@@ -62,6 +54,15 @@ class Input:
             facts = file.stat()
             digest.update(os.fsencode(f"{file.name}:{facts.st_size}:{facts.st_mtime_ns}"))
         return digest.hexdigest()
+
+    def mark(self) -> str:
+        """Return a text that stays the same when the sequence is moved, or grows at its end."""
+        files = self.source.files() if self.source else self._pictures()
+        digest = hashlib.sha256((self.part or "").encode(errors="replace"))
+        for file in files[:1]:
+            with file.open("rb") as opened:
+                digest.update(opened.read(1024 if self.source else 2**20))
+        return digest.hexdigest()[:16]
 
     def cost(self, pixels: bool) -> float:
         """Guess the seconds of work, to order jobs and to tell small runs from large ones."""
@@ -129,34 +130,7 @@ def _absolute(source: formats.Source) -> formats.Source:
     return replace(source, path=source.path.absolute(), home=source.home.absolute())
 
 
-def named(inputs: Iterable[Input], out: Path) -> list[Input]:
-    """Give each sequence a folder in `out` that holds neither another's results nor other files.
-
-    A sequence keeps the folder of its earlier run. So does one that has been moved since.
-    """
-    unique = _merged(inputs)
-    taken = {_folded(name) for name in _RESERVED}
-    taken |= {_folded(file.name) for file in out.iterdir() if file.is_file()}
-    earlier: dict[str, str] = {}
-    for folder in subfolders(out):
-        if result := _opened(folder):
-            origin = result.record["inputs"][0]
-            if Path(origin["path"]).exists():
-                earlier[key_of(origin["path"], origin.get("part"))] = folder.name
-                taken.add(_folded(folder.name))
-        elif not _is_ours(folder):
-            taken.add(_folded(folder.name))
-    names = {one.key: earlier[one.key] for one in unique if one.key in earlier}
-    new = [one for one in unique if one.key not in names]
-    wanted = Counter(_folded(one.name) for one in unique)
-    for one in new:
-        shared = wanted[_folded(one.name)] > 1
-        names[one.key] = next(n for n in _names(one, shared) if _folded(n) not in taken)
-        taken.add(_folded(names[one.key]))
-    return [replace(one, name=names[one.key]) for one in unique]
-
-
-def _merged(inputs: Iterable[Input]) -> list[Input]:
+def merged(inputs: Iterable[Input]) -> list[Input]:
     """Take each sequence once. Pictures given beside their own detections are not another."""
     unique = {one.key: one for one in inputs}.values()
     given = {one.media for one in unique if one.source is None}
@@ -166,30 +140,3 @@ def _merged(inputs: Iterable[Input]) -> list[Input]:
         for one in unique
         if one.source or one.media not in described
     ]
-
-
-def _opened(folder: Path) -> Result | None:
-    try:
-        return Result.find(folder)
-    except InputError:
-        return None  # reported if a sequence asks for this folder, and no concern otherwise
-
-
-def _is_ours(folder: Path) -> bool:
-    names: Sequence[str] = [path.name for path in folder.iterdir()]
-    started = ".lock" in names and "run.json" in names
-    return started or all(name in _WORKING or name.startswith(".") for name in names)
-
-
-def _names(one: Input, shared: bool) -> Iterator[str]:
-    """Yield names for a sequence, best first. Those that would share one all say where they lie."""
-    if not shared:
-        yield one.name
-    if parent := one.path.parent.name.lstrip("."):
-        yield f"{parent}-{one.name}"
-    yield from (f"{one.name}-{number}" for number in count(2))
-
-
-def _folded(name: str) -> str:
-    """Return a name as the file systems of macOS and Windows compare it."""
-    return unicodedata.normalize("NFC", name).casefold()

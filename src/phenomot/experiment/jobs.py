@@ -110,6 +110,7 @@ def _record(job: Job, pooled: str | None) -> dict[str, Any]:
     origin = {
         "path": str(given.path),
         "part": given.part,
+        "mark": given.mark(),
         "media": given.media and str(given.media),
         "media_given": given.shown,
     }

@@ -15,8 +15,9 @@ from phenomot.errors import InputError, PhenomotError
 from phenomot.experiment import recipes, stages, workers
 from phenomot.experiment.edits import is_solved
 from phenomot.experiment.faults import explain
-from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, named
+from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
 from phenomot.experiment.jobs import Job, Outcome, work
+from phenomot.experiment.naming import named
 from phenomot.experiment.pixels import Means
 from phenomot.experiment.pooling import Pooled
 from phenomot.experiment.records import (
@@ -124,7 +125,7 @@ def _find(recipe: recipes.Recipe, out: Path) -> tuple[list[Input], list[Outcome]
         found = [replace(one, name=name, shown=origin["media_given"]) for one in same]
         if not found:
             raise InputError(f"{origin['path']}: no longer holds '{name}'. Track it afresh.")
-    return found, failures
+    return merged(found), failures
 
 
 class _Run:

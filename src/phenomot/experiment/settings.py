@@ -51,7 +51,7 @@ class Tracking:
         "bioaware-adaptive, leaftracknet, dynamic-radius, dre-delta, dre-sigma, wormsort, "
         "centroid, iou, sort, deepsort, strongsort, bytetrack, botsort, ocsort.",
     )
-    parameters: dict[str, Any] | None = _setting(
+    parameters: dict[str, Any] | None = _setting(  # noqa: RUF009
         None,
         "NAME=VALUE",
         "A parameter of a published method. Repeat it for several.",

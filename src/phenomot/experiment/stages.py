@@ -55,6 +55,8 @@ def check(settings: Settings) -> None:
         )
     if settings.regions:
         traits.read_regions(settings.files["regions"])
+    if settings.rank_by:
+        traits.ranking_weights(settings.rank_by)
     if settings.scale_points:
         traits.Scale.from_text(settings.scale_points)
 

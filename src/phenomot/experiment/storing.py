@@ -61,7 +61,7 @@ def _write_traits(draft: Path, tracks: Detections) -> list[str]:
 
 
 def gather(out: Path) -> None:
-    """Write the tables of the whole experiment, from every sequence in `out` and its sample sheet."""
+    """Write the experiment's tables, from every sequence in `out` and its sample sheet."""
     if not read_record(out / EXPERIMENT):
         return  # a sequence's folder that has been taken out of its experiment
     folder = out / TABLES
