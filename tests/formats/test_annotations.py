@@ -246,6 +246,13 @@ def test_keypoints_reduce_to_points_or_boxes_without_the_unlikely_ones(saved):
     assert formats.read(frame, keypoints="nose").rows["x"].to_list() == [10, 12, 50]
 
 
+def test_sleap_parts_make_a_box(saved):
+    text = "track,frame_idx,instance.score,nose.x,nose.y,ear.x,ear.y,tail.x,tail.y\ntrack_0,0,0.9,1,2,5,9,,\n"
+    with pytest.warns(PhenomotWarning, match="reduced to a box"):
+        table = formats.read(saved(text))
+    assert (table.boxes.tolist(), table.scores.tolist()) == ([[1, 2, 4, 7]], [0.9])
+
+
 def test_numbered_points_may_be_separate_animals(saved):
     with pytest.raises(InputError, match=r"separate objects.*--keypoints"):
         formats.read(saved("frame,x1,y1,x2,y2,x3,y3\n1,1,1,5,5,9,9\n"))

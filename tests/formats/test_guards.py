@@ -164,3 +164,24 @@ def test_one_damaged_file_does_not_hide_its_neighbours(saved, tmp_path):
     for one in damaged:
         with pytest.raises(InputError, match=one.path.name):
             one.read()
+
+
+@pytest.mark.filterwarnings("ignore::phenomot.errors.PhenomotWarning")
+@pytest.mark.parametrize(
+    "format", ["mot", "csv", "coco", "youtube-vis", "cvat", "mots", "via", "yolo-tracks", "labels"]
+)
+def test_random_damage_is_read_or_refused_in_one_line(tmp_path, format):
+    table = Detections.from_xywh([1, 2], [[1, 1, 2, 2]] * 2, tracks=[1, 1], masks=["4x4:52203"] * 2)
+    formats.write(table.with_clock(table.clock.with_interval(2)), tmp_path / "out", format)
+    path = max(path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".json")
+    whole, random, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for _ in range(20):
+        at, cut = random.integers(len(whole)), random.choice([0, 1, 3, 9999])
+        put = random.choice(["", "9", "-", ",", '"', " ", "\n", "e99", "null", "[", "9" * 12])
+        path.write_bytes(whole[:at] + put.encode() + whole[at + cut :])
+        try:
+            formats.read(tmp_path / "out")
+        except InputError as error:
+            refused += 1
+            assert "\n" not in str(error)
+    assert refused

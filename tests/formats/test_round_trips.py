@@ -152,5 +152,15 @@ def test_supervision_detections_come_back(boxes, outlines):
     assert_same(outlines, formats.read(formats.to_supervision(outlines)), [*BOX, "track", "mask"])
 
 
+@pytest.mark.parametrize("name", ["parquet", "coco", "youtube-vis", "cvat"])
+def test_the_file_of_each_frame_comes_back(tmp_path, name):
+    clock = Clock(np.array([2, 4]), names=("é 1.png", "é 2.png"))
+    table = Detections.from_xywh(
+        [4], [[1, 2, 3, 4]], tracks=[1], clock=clock, facts=Facts(size=(9, 9))
+    )
+    back = through(table, name, tmp_path)
+    assert (back.frames.tolist(), back.clock.names) == ([4], clock.names)
+
+
 def test_the_help_lists_every_writer():
     assert list(WRITABLE) == sorted(name for name, one in FORMATS.items() if one.write)

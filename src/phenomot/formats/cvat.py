@@ -70,9 +70,16 @@ def _from_tracks(tracks: list[Element], meta: Element, source: Source) -> Detect
     if meta.findtext("phenomot/unnamed"):
         rows = rows.with_columns(pl.col("class").replace(meta.findtext("phenomot/unnamed"), None))
     places, facts = rows["frame"].to_numpy(), Facts(size=size)
-    keys = np.array(json.loads(meta.findtext("phenomot/frames") or "[]"), np.int64)
-    if len(keys):  # Our own export of frames that do not count 1, 2, 3.
-        return Detections.from_rows(rows.with_columns(frame=keys[places]), Clock(keys), facts)
+    keys, names = (
+        json.loads(meta.findtext(f"phenomot/{tag}") or "[]") for tag in ("frames", "files")
+    )
+    if keys or names:  # Our own export, of named frames or of frames that do not count 1, 2, 3.
+        own = Clock(
+            np.array(keys or range(1, len(names) + 1), np.int64), names=tuple(names) or None
+        )
+        media = photos.folder_of(names, source)
+        table = Detections.from_rows(rows.with_columns(frame=own.frames[places]), own, facts)
+        return table.with_facts(media=str(media) if media else None)
     clock = Clock(np.union1d(np.array(listed, np.int64), places) + 1) if listed else None
     name = listing.base_name(meta.findtext(".//source") or "")
     videos = [

@@ -108,6 +108,8 @@ def _meta(table: Detections, sightings: list[Sighting], count: int) -> str:
     if not np.array_equal(exporting.positions(table.clock) + 1, frames):
         keys = frames.tolist() if len(frames) == count else list(range(count))
         ours += f"<frames>{json.dumps(keys)}</frames>"
+    if table.clock.names:  # The video form has no file names of its own.
+        ours += f"<files>{_text(json.dumps(table.clock.names))}</files>"
     if exporting.UNNAMED_CLASS not in table.rows["class"]:
         ours += f"<unnamed>{exporting.UNNAMED_CLASS}</unnamed>"
     return (

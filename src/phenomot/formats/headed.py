@@ -95,7 +95,12 @@ def _shape(
     """Return x, y and, unless they are points, width and height; and the columns that gave them."""
     fits = [(shape, xy) for shape, xy in roles.SHAPES if set(shape) <= found.keys()]
     if (not fits or source.options.keypoints) and keypoints.parts_in(table.columns):
-        return boxes.blanks_as_nan(keypoints.reduce(table, source)), []
+        shape = boxes.blanks_as_nan(keypoints.reduce(table, source))
+        if name := found.get("score"):
+            shape = shape.with_columns(
+                score=to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
+            )
+        return shape, []
     if not fits or (
         len(fits[0][0]) == 2
         and len(found.keys() & {"width", "height"}) == 1

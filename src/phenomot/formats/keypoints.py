@@ -19,15 +19,16 @@ _X_NAME = re.compile(r"(.+[-_. ])[xX]()|()[xX]([-_. ].+|[A-Z0-9].*)")
 
 
 def is_deeplabcut(rows: Sequence[cells.Row]) -> bool:
-    """Return whether rows start with DeepLabCut's header of three or four lines."""
-    firsts = [plain(row[0] or "") for row in rows[:4]]
-    return firsts[:1] == ["scorer"] and "bodyparts" in firsts and "coords" in firsts
+    """Return whether rows hold DeepLabCut's header of three or four lines."""
+    firsts = [plain(row[0] or "") for row in rows if row]
+    return "bodyparts" in firsts and "coords" in firsts
 
 
 def from_deeplabcut(grid: pl.DataFrame) -> pl.DataFrame:
     """Return one row per frame and animal: frame, individual, then <part>_x, _y and _likelihood."""
-    head = {plain(row[0] or ""): row for row in cells.head_rows(grid)[:4]}
-    body = grid[list(head).index("coords") + 1 :]
+    rows = cells.head_rows(grid)
+    head = {plain(row[0] or ""): row for row in reversed(rows)}
+    body = grid[rows.index(head["coords"]) + 1 :]
     animals: dict[str | None, list[pl.Expr]] = {}
     for i, (part, coord) in enumerate(zip(head["bodyparts"], head["coords"], strict=True)):
         animal = head["individuals"][i] if "individuals" in head else "1"

@@ -21,7 +21,7 @@ _PER_CLASS = 1000  # By custom, an object's id is 1000 times its class plus its 
 
 def _recognises(probe: Probe) -> bool:
     # A mask of digits alone could be a box's height, but then it would not fill its frame.
-    match = re.match(_LINE, probe.text.partition("\n")[0])
+    match = re.match(_LINE, re.split("[\r\n]", probe.text, maxsplit=1)[0])
     return bool(
         match and (not match[6].isdigit() or rle.fills([match[6]], [int(match[4]) * int(match[5])]))
     )

@@ -43,9 +43,9 @@ def nearest(path: Path) -> Format | None:
     """Return the format whose reader can best say what is wrong with an unrecognised table."""
     probe = Probe(path)
     rows = [row for row in probe.rows if len(row) > 2]
-    if rows and mot.is_data(rows[0]):
+    if not probe.head or (rows and mot.is_data(rows[0])):
         return FORMATS["mot"]
-    if probe.text.startswith(("{", "[")) and path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json":
         return FORMATS["coco"]
     return FORMATS["csv"] if rows or cells.is_workbook(probe.head) else None
 

@@ -51,7 +51,7 @@ class Shapes:
                 pl.Series("frame", frames, pl.Int64),
                 *(_floats(name, values) for name, values in zip(names, numbers, strict=True)),
                 identities(_text("track", tracks)),
-                _text("class", labels),
+                _text("class", labels).str.normalize("NFC"),
                 *_own_columns(own, self.where),
             ]
         )

@@ -10,13 +10,13 @@ from phenomot.data import Clock, Detections
 from phenomot.formats import exporting, photos
 from phenomot.formats.base import Format, Source
 from phenomot.formats.shapes import Box, Shapes, box_around
-from phenomot.formats.spreadsheet import guarded, read_table
+from phenomot.formats.spreadsheet import guarded, plain, read_table
 
 _CELLS = ("filename", "file_attributes", "region_shape_attributes", "region_attributes")
 
 
 def _read(source: Source) -> Detections:
-    table = read_table(source.path, expect=_CELLS).select(_CELLS)
+    table = read_table(source.path, expect=_CELLS).select(_CELLS).drop_nulls(_CELLS[2])
     files = table.unique("filename", keep="first", maintain_order=True)
     names = files["filename"].to_list()
     position = {name: i for i, name in enumerate(names)}
@@ -81,7 +81,7 @@ FORMATS = [
     Format(
         "via",
         ".csv",
-        lambda probe: any("region_shape_attributes" in row for row in probe.rows),
+        lambda probe: any("regionshapeattributes" in map(plain, row) for row in probe.rows[:10]),
         _read,
         _write,
     )
