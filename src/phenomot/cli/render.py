@@ -69,7 +69,6 @@ def render(
                     result.tracks() if result else formats.read(source),
                     target,
                     media=media,
-                    subject=result.record["settings"].get("subject") if result else None,
                     progress=lambda done, of, task=task: bars.update(
                         task, completed=done, total=of
                     ),

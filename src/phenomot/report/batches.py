@@ -53,14 +53,17 @@ class Batch:
     @property
     def home(self) -> str | None:
         """The column of `objects` that names the plant or arena, if there is one."""
-        return next((key for key in ("plant", "arena") if self.has("objects", key)), None)
+        homes = () if self.subject == "fruit" else ("plant", "arena")  # fruit is counted by row
+        return next((key for key in homes if self.has("objects", key)), None)
 
     @property
     def time_axis(self) -> tuple[str, float]:
         """The label of a time axis, and how many of the tables' time units make one of its own."""
         if self.time_unit != "s":
             return f"{self.time_unit.capitalize()} since the first frame", 1.0
-        name, seconds = span_unit(self.tables["sequences"]["duration"].to_numpy().max())
+        name, seconds = span_unit(
+            self.tables["sequences"]["duration"].drop_nulls().to_numpy().max()
+        )
         return f"Time since the first frame ({name})", seconds
 
 
@@ -126,6 +129,8 @@ def _batch(
             if column.trait == "sample":  # the user's names could be taken for traits or patterns
                 kept[facts.setdefault(values.name, f"fact{len(facts)}")] = values
             elif values.filter(telling).count():
+                if column.unit and not column.is_key:  # nothing seen is no size of zero
+                    values = values.set(~telling, None) if values.dtype.is_numeric() else values
                 kept[column.trait], about[title, column.trait] = values, column
         tables[title] = pl.DataFrame(kept)
     return Batch(kind[0], results, tables, about, facts, *kind[1:])

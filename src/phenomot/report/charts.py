@@ -125,7 +125,7 @@ def band(axes: Axes, x: pl.Series, means: pl.DataFrame, group: int, marked: bool
     axes.fill_between(x.to_numpy(), low, high, color=colour, alpha=0.16, linewidth=0)
     # An interval over two plants can be so wide that it would flatten the curves.
     axes.dataLim.set(limits)
-    reach = np.fmin(high, 1.3 * means["mean"].to_numpy().max(initial=0))
+    reach = np.minimum(high, 1.6 * means["mean"].to_numpy().max(initial=0))
     axes.update_datalim(np.column_stack([x.to_numpy(), reach]))
     look: dict[str, Any] = {"marker": _MARKS[group]} if marked or len(x) == 1 else {}
     dashes = _DASHES[group % len(_DASHES)]
@@ -154,7 +154,7 @@ def dots(axes: Axes, values: Sequence[Any], means: pl.DataFrame, colours: Sequen
     for row, (own, colour) in enumerate(zip(values, colours, strict=True)):
         # Spread by the golden ratio, so that equal values do not hide each other.
         offsets = (np.arange(len(own)) * 0.618 + 0.5) % 1 - 0.5
-        axes.plot(own, row + 0.36 * offsets, "o", ms=5.5 * size, color=colour, alpha=0.55, mew=0)
+        axes.plot(own, row + 0.36 * offsets, "o", ms=7 * size, color=colour, alpha=0.55, mew=0)
     rows = np.arange(len(means))
     axes.hlines(rows, means["low"].to_numpy(), means["high"].to_numpy(), INK, lw=1.5 * size)
     axes.plot(means["mean"], rows, "D", ms=6 * size, color=INK, mec="white", mew=0.7 * size)

@@ -1,5 +1,6 @@
 """Sentences, tiles, tables and charts that compare one measure between groups."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +42,11 @@ class Measure:
         return "%" if self.is_share else unit.replace("1/", "per ")
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and most that it can be."""
+        return -math.inf if "growth_rate" in self.key else 0, 100 if self.is_share else math.inf
+
+    @property
     def titled(self) -> str:
         """Its label and unit."""
         return f"{self.label} ({self.unit})" if self.unit else self.label
@@ -54,7 +60,7 @@ class Measure:
     @cached_property
     def means(self) -> dict[str, Row]:
         """The `n`, `mean`, `low` and `high` of each group that has values, in their order."""
-        found = groups.group_means(self.rows, "value", ["group"], _UNIT)
+        found = groups.group_means(self.rows, "value", ["group"], _UNIT, self.bounds)
         by_name = found.rows_by_key("group", named=True, unique=True)
         return {name: by_name[name] for name in self.design.groups if name in by_name}
 
@@ -81,7 +87,8 @@ class Measure:
 
     def span(self, row: Row) -> str:
         """Write an interval, or "" if there is none."""
-        return "" if row["low"] is None else f"{self.text(row['low'])} to {self.text(row['high'])}"
+        ends = (self.text(row[end]) for end in ("low", "high"))
+        return "" if row["low"] == row["high"] else " to ".join(ends)
 
 
 def measures(design: Design, table: str, labels: dict[str, str]) -> list[Measure]:
@@ -96,8 +103,10 @@ def verdict(measure: Measure) -> list[str]:
     named = {name: row for name, row in means.items() if name != UNGROUPED}
     if len(named) == 1:
         ((name, row),) = named.items()
-        mean = f"{label} averaged {measure.text(row['mean'], True)}{f' in {name}' * bool(name)}"
-        over = f"over {counted(row['n'], noun)} (95% interval {measure.span(row)})"
+        verb = "was" if label.startswith("Mean") else "averaged"
+        mean = f"{label} {verb} {measure.text(row['mean'], True)}{f' in {name}' * bool(name)}"
+        spread = f"95% interval {span}" if (span := measure.span(row)) else "all alike"
+        over = f"over {counted(row['n'], noun)} ({spread})"
         return [f"{mean} {over}."] * (row["n"] > 1)
     if len(named) == 2 and measure.differences:
         return _pair(measure)
@@ -166,7 +175,7 @@ def tiles(all_measures: Sequence[Measure]) -> list[Tile]:
     shown = []
     for measure in all_measures[:_MOST_TILES]:
         if (row := measure.means.get("")) is not None:
-            detail = f"95%: {measure.span(row)}" if row["low"] is not None else ""
+            detail = f"95%: {span}" if (span := measure.span(row)) else ""
             shown.append(Tile(measure.label, measure.text(row["mean"]), measure.unit, detail))
     return shown
 

@@ -17,7 +17,8 @@ _MOST_THREADS = 200
 
 def over_time(measure: Measure) -> list[Picture]:
     """Chart a trait of the timeline."""
-    design, rows = measure.design, measure.rows
+    design, rows = measure.design, measure.rows.drop_nulls("time")
+    rows = rows.filter(pl.col("group").is_in(design.groups))
     if design.within and "plant" not in rows:
         return []  # a frame's value is of all its arenas together, whatever their groups
     series = ["group", "unit", "sequence", *(["plant"] if "plant" in rows else [])]
@@ -44,6 +45,7 @@ def _chart(
     measure: Measure, points: pl.DataFrame, title: str, across: str, whole: str, more: str
 ) -> Picture:
     design, noun = measure.design, measure.design.noun
+    noun = "recording" if noun == "arena" else noun  # a frame's value is of all its arenas
     units = groups.per_unit(points, "value", ["group", "unit", "x"]).sort("x", "unit")
     count = len(units.unique(["group", "unit"]))
     if len(design.groups) > len(GROUP_COLOURS):
@@ -69,7 +71,7 @@ def _draw(
     measure: Measure, units: pl.DataFrame, across: str, whole: str, marked: bool, axes: Axes
 ) -> None:
     names = measure.design.groups if len(measure.design.groups) <= len(GROUP_COLOURS) else [""]
-    means = groups.group_means(units, "value", ["group", "x"], ["unit"]).sort("x")
+    means = groups.group_means(units, "value", ["group", "x"], ["unit"], measure.bounds).sort("x")
     each = units.partition_by("group", "unit")
     if len(each) > len(names):
         each = each[:: -(-len(each) // _MOST_THREADS)] if len(each) > _MOST_THREADS else each

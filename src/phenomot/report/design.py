@@ -81,6 +81,7 @@ def design_of(
     chosen = [name for one in by if (name := _named(one, list(batch.facts)))]
     chosen = [name for name in chosen if members[batch.facts[name]].count()]
     chosen = chosen if by else _factors(batch, members)
+    chosen = chosen if members.select(_group(batch, chosen)).n_unique() > 1 else []
     members = members.with_columns(group=_group(batch, chosen))
     groups = natural_sorted(members["group"].unique())
     first = _named(reference or "", groups) or max(groups, key=lambda g: len(_CONTROLS.findall(g)))

@@ -32,7 +32,7 @@ def section(design: Design) -> Section:
     batch = design.batch
     rows = batch.tables["sequences"]
     labels = {"count": "Fruit per row", "corrected_count": "Corrected count"}
-    sizes = measures(design, "objects", {"width": "Fruit width", "height": "Fruit height"})
+    sizes = measures(design, "objects", {"width": "Mean width", "height": "Mean height"})
     main = [*measures(design, "sequences", labels), *sizes]
     colours = _class_colours(design)
     total = f"{counted(batch.count, 'fruit')} {'was' if batch.count == 1 else 'were'} counted"
@@ -57,16 +57,18 @@ def section(design: Design) -> Section:
                 "Fruit width",
                 f"Each fruit counts once{', and all rows are pooled' * (len(rows) > 1)}.",
                 lambda axes, size=size: charts.histogram(  # type: ignore[misc]
-                    axes, size.rows["value"].drop_nulls(), size.titled, "Fruit"
+                    axes, size.rows["value"].drop_nulls(), f"Width ({size.unit})", "Fruit"
                 ),
             )
         )
     tables = comparing.group_tables(main) + _class_table(design, colours)
     if len(rows) > 1:
         labels = {"count": "Fruit", "hand_count": "By hand", "corrected_count": "Corrected"}
-        note = "Below a count is its 90% interval." * batch.has("sequences", "count_low")
+        note = "Below a count is its 90% interval, unless that is the count alone." * batch.has(
+            "sequences", "count_low"
+        )
         tables += listing(design, "sequences", "Each row", labels, note=note)
-    answer += _ripeness(design, colours) + [_hidden(design)]
+    answer += [" ".join([*_ripeness(design, colours), _hidden(design)])]
     return Section("Fruit count", answer, [], tiles, pictures, tables + regions(design))
 
 

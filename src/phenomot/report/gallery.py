@@ -14,7 +14,7 @@ from phenomot.media import Frames
 from phenomot.report.batches import Batch
 from phenomot.report.overlay import Overlay
 from phenomot.report.parts import Picture
-from phenomot.report.rendering import view_of
+from phenomot.report.rendering import view_of, wants_trails
 from phenomot.report.strips import Cut, Strip, strips_of
 from phenomot.report.trust import DOUBTFUL
 from phenomot.report.words import counted, moment
@@ -24,7 +24,6 @@ Strips = Literal["auto", "all", "none"]
 _MOST_STRIPS = 2400
 _MOST_IN_ONE = 200
 _MOST_PIXELS = 6e8  # that are decoded for one report
-_MOST_OPEN = 36  # strips of one batch that are shown, and printed, without a click
 
 
 @dataclass(frozen=True)
@@ -124,27 +123,23 @@ def gallery_of(
         notes.append(f"{counted(allowance.tracks - pictured, 'track')} had no pictures to crop.")
     if shown < pictured:
         notes.append(
-            f"To keep this file small and quick, it shows {shown:,} of {counted(pictured, 'track')}. "
+            f"To keep this file small, it shows {shown:,} of {counted(pictured, 'track')}. "
             "Make the report with --strips all to see every one."
         )
-    opened = [
-        replace(album, open=i == 0 and len(album.strips) <= _MOST_OPEN)
-        for own in albums
-        for i, album in enumerate(own)
-    ]
+    opened = [replace(album, open=i == 0) for own in albums for i, album in enumerate(own)]
     return Gallery(notes, opened)
 
 
-def snapshot(batch: Batch, name: str, tracks: Detections, frames: Frames | None) -> Picture:
+def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     """Draw the last of the frames that show the most objects."""
     seen = tracks.tracked().filter(pl.col("status") != "filled")
     counts = np.bincount(tracks.clock.index(seen.frames))
     index = len(counts) - 1 - int(counts[::-1].argmax())
-    trail = 0 if batch.subject in ("leaves", "fruit") else 100
-    view = view_of(tracks, frames, None, (560, 900))
+    trail = 100 * wants_trails(tracks)
+    view = view_of(tracks, frames, None, (480, 760))
     pixels = Overlay(tracks, view, trail=trail).draw(index, frames.read(index) if frames else None)
     Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=85, subsampling=0)
-    caption = f"{name}, {moment(tracks.clock, index)}. Each track has its number"
+    caption = f"From {name}, {moment(tracks.clock, index)}. Each track has its number"
     caption += f", and its path over up to {trail} frames." if trail else "."
     caption += " There are no pictures, so the ground is plain." * (frames is None)
     return Picture("tracks", "What was tracked", caption, {"jpg": file.getvalue()})

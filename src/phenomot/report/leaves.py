@@ -10,7 +10,7 @@ from phenomot.report.comparing import measures
 from phenomot.report.design import Design
 from phenomot.report.listing import listing, regions
 from phenomot.report.parts import Picture, Section
-from phenomot.report.words import counted, number
+from phenomot.report.words import counted, duration, number
 
 _MOST_LEAVES = 30  # that are named in one chart
 _UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare
@@ -22,13 +22,13 @@ def section(design: Design) -> Section:
     area = "leaf area" if batch.masks else "leaf box area"
     labels = {
         "total_area": f"Final {area}",
-        "leaf_count": "Leaves per plant",
+        "leaf_count": "Leaves in all",
         "leaf_interval": "Time between new leaves",
         "relative_growth_rate": "Relative growth rate",
         "growth_rate": "Growth rate",
     }
     main = measures(design, "plants", labels)
-    timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves per plant"}
+    timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves present"}
     pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
     leaf = {
         "rank": "Leaf",
@@ -43,8 +43,9 @@ def section(design: Design) -> Section:
     }
     tables = comparing.group_tables(main)
     if len(batch.tables["plants"]) == 1:
-        pictures[1:1] = _growth_of_leaves(batch, area)
-        pictures += _lives(batch)
+        if pictures:  # there is more than one frame
+            pictures[1:1] = _growth_of_leaves(batch, area)
+            pictures += _lives(batch)
         note = "A leaf that was there in the first frame has no emergence and no lifespan."
         rows = design.table("objects").sort("rank")
         tables += listing(design, "objects", "Each leaf", leaf, rows=rows, note=note)
@@ -52,7 +53,7 @@ def section(design: Design) -> Section:
         pictures[1:1] = comparing.dot_chart(main[0])
         for measure in measures(design, "objects", {"max_area": f"Largest {area}"}):
             pictures += curves.over_rank(measure)
-        for measure in main[2:4] if design.by else ():
+        for measure in (m for m in main if design.by and m.key == "relative_growth_rate"):
             pictures += comparing.dot_chart(measure)
         tables += listing(design, "plants", "Each plant", labels)
     answer = [*comparing.verdict(main[0]), *_one_plant(batch, area)]
@@ -64,18 +65,23 @@ def _one_plant(batch: Batch, area: str) -> list[str]:
     plants, unit = batch.tables["plants"], batch.time_unit
     if len(plants) > 1:
         return []
-    plant, span = plants.row(0, named=True), number(batch.tables["sequences"]["duration"][0])
-    lead = f"In {span} {unit} the plant had {counted(plant['leaf_count'], 'leaf')}"
+    plant, series = plants.row(0, named=True), batch.tables["sequences"].row(0, named=True)
+    timed = unit == "days" and series["duration"]
+    span = duration(series["duration"] * 86_400) if timed else counted(series["frames"], "frame")
+    lead = f"In {span} the plant had {counted(plant['leaf_count'], 'leaf')}"
     if "total_area" in plant:
         lead += f", and ended with a {area} of {number(plant['total_area'])} {batch.length_unit}²"
     if "leaf_interval" not in plant:
         return [f"{lead}."]
     new = counted(plant["emerged_leaves"], "leaf")
-    return [f"{lead}.", f"{new} emerged, one every {number(plant['leaf_interval'])} {unit}."]
+    return [
+        f"{lead}.",
+        f"Of those, {new} emerged during the series, one every {number(plant['leaf_interval'])} {unit}.",
+    ]
 
 
 def _notes(batch: Batch) -> list[str]:
-    notes, spans = [], batch.tables["sequences"]["duration"].to_numpy()
+    notes, spans = [], batch.tables["sequences"]["duration"].drop_nulls().to_numpy()
     if not batch.masks and batch.has("plants", "total_area"):
         notes.append(
             "There are no masks, so areas are those of the leaves' boxes. A box is larger than its "

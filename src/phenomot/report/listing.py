@@ -71,7 +71,7 @@ def _cells(rows: pl.DataFrame, key: str) -> list[str | tuple[str, str]]:
     if f"{key}_low" not in rows:
         return [*cells]
     ends = rows.select(f"{key}_low", f"{key}_high").iter_rows()
-    spans = ["" if a is None else f"{number(a, places)} to {number(b, places)}" for a, b in ends]
+    spans = ["" if a == b else f"{number(a, places)} to {number(b, places)}" for a, b in ends]
     return [*zip(cells, spans, strict=True)]
 
 

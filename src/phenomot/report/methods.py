@@ -1,7 +1,7 @@
 """The methods paragraphs, written from what was really run, with their sources and settings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -16,9 +16,17 @@ _LEAF = (
 )
 _PEPPER = (
     "Weakly labelled spatial-temporal sweet pepper data: Enabling higher quality detection, "
-    "segmentation, and tracking."
+    "segmentation, and tracking. doi:10.1177/02783649251379093"
+)
+_SILKWORM = (
+    "Shi H, Li L, Zhu S, He H, Zhu M, Zhang J (2026). WormSORT: A detection-based multiple object "
+    "tracking model for individual silkworms in breeding environments. PLOS Computational Biology "
+    "22(6). doi:10.1371/journal.pcbi.1014410"
 )
 _PAPERS = {
+    "wormsort": _SILKWORM,
+    "leaftracknet": "LeafTrackNet: A deep learning framework for robust leaf tracking in top-down "
+    "plant phenotyping. arXiv:2512.13130",
     **dict.fromkeys(("bioaware", "bioaware-adaptive"), _LEAF),
     **dict.fromkeys(("dynamic-radius", "dre-delta", "dre-sigma"), _PEPPER),
 }
@@ -59,23 +67,31 @@ def methods_of(designs: Sequence[Design]) -> Methods:
     tracking = [f"Tracks and traits were made with phenomot {versions} [1]."]
     tracking += _detection(results)
     for method, own in _by(results, lambda record: record["settings"]["method"]).items():
-        cited = ""
-        if paper := _PAPERS.get(method):
-            sources += [paper] * (paper not in sources)
-            cited = f" [{sources.index(paper) + 1}]"
+        cited = f" {_cite(_PAPERS[method], sources)}" if method in _PAPERS else ""
         where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
-        how = f"the method auto, {_AUTO}" if method == "auto" else f"its version of {method}{cited}"
+        how = (
+            f"the method auto, {_AUTO}"
+            if method == "auto"
+            else f"phenomot's version of {method}{cited}"
+        )
         tracking.append(f"Detections{where} were linked by {how}.")
     if closed := sum("population" in result.record["settings"] for result in results):
         tracking.append(f"The number of individuals was given for {counted(closed, 'sequence')}.")
     if edited := sum(result.counts["edited"] > 0 for result in results):
         tracking.append(f"The tracks of {counted(edited, 'sequence')} were corrected in review.")
     paragraphs = [" ".join(tracking)]
-    paragraphs += dict.fromkeys(" ".join(_measuring(one)) for one in designs if one.batch.count)
+    paragraphs += dict.fromkeys(
+        " ".join(_measuring(one, sources)) for one in designs if one.batch.count
+    )
     return Methods(paragraphs, sources, [_settings(results), _definitions(designs)])
 
 
-def _by(results: Iterable[Result], key: Any) -> dict[Any, list[Result]]:
+def _cite(paper: str, sources: list[str]) -> str:
+    sources += [paper] * (paper not in sources)
+    return f"[{sources.index(paper) + 1}]"
+
+
+def _by(results: Iterable[Result], key: Callable[[Any], Any]) -> dict[Any, list[Result]]:
     grouped = defaultdict(list)
     for result in results:
         grouped[key(result.record)].append(result)
@@ -93,8 +109,13 @@ def _detection(results: Sequence[Result]) -> Iterable[str]:
         )
 
 
-def _measuring(design: Design) -> Iterable[str]:
+def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
     batch, sequences = design.batch, design.batch.tables["sequences"]
+    if batch.subject == "leaves":
+        yield (
+            f"As in {_cite(_LEAF, sources)}, a leaf's emergence is its first appearance, and its "
+            "lifespan the time for which it is visible."
+        )
     yield _TRAITS[batch.subject]
     if "active_speed" in sequences:
         unit = batch.unit("sequences", "active_speed")
@@ -111,7 +132,8 @@ def _measuring(design: Design) -> Iterable[str]:
     if design.table("plants" if batch.subject == "leaves" else "objects")["unit"].n_unique() > 1:
         yield (
             f"The {design.noun} was the unit of replication: values were first averaged within "
-            f"each, and 95% intervals of means are Student's t over {plural(design.noun)}."
+            f"each, and 95% intervals of means are Student's t over {plural(design.noun)}, "
+            "cut off at what a trait can be."
         )
     if design.by:
         yield (

@@ -26,19 +26,21 @@ def section(design: Design) -> Section:
             "nearest_neighbour": "Nearest neighbour",
             "length": length,
         }
-        timeline = {"mean_speed": "Mean speed", "active_share": "Animals active", "length": length}
+        timeline = {"mean_speed": "Mean speed", "active_share": "Animals active"}
+        timeline |= {"length": length} if batch.masks else {}
     # A sequence's means are weighted by time, but they cannot tell its arenas apart.
     main = measures(design, "objects" if batch.home else "sequences", labels)
     pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
     for place, measure in enumerate(main[:2]):
         pictures[2 * place + 1 : 2 * place + 1] = comparing.dot_chart(measure)
-    if not design.by:
+    if not (design.by or batch.home):
         for measure in measures(design, "objects", {"mean_speed": "Mean speed"}):
             pictures += _spread(measure, noun)
     tables = comparing.group_tables(main) + _individuals(design, length)
     if len(batch.results) > 1:
         title = f"Each {'recording' if animals else 'sequence'}"
-        tables += listing(design, "sequences", title, {"count": "Tracks"} | labels)
+        rows = design.table("sequences").drop("count_low", strict=False)
+        tables += listing(design, "sequences", title, {"count": "Tracks"} | labels, rows=rows)
     verdict = comparing.verdict(main[0]) if main else []
     answer = [*verdict, _overall(design, noun, [] if verdict else main)]
     title, tiles = "Activity" if animals else "Counts and movement", comparing.tiles(main)

@@ -10,12 +10,13 @@ import polars as pl
 from phenomot.data import Detections, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.table import MASK
+from phenomot.experiment.measuring import regions_of
 from phenomot.report import tags
 from phenomot.report.colours import TRACK_COLOURS, track_rgb
 from phenomot.report.words import moment
 
 GROUND = (30, 33, 38)
-_REJECTED = (170, 170, 170)
+_REJECTED, _REGION = (170, 170, 170), (235, 235, 235)
 SHIFT = 3  # OpenCV takes whole numbers, of which this many bits are the fraction
 _TINT = 0.28
 _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # of a box: left, top, right, bottom
@@ -75,12 +76,14 @@ class Overlay:
         self._height = max(round(max(view.size) / 85), 15 if max(view.size) >= 480 else 12)
         self._boxes = self._in_picture(shown.boxes)
         self._places: dict[int, int] = {}
+        self._regions = regions.of(tracks) if (regions := regions_of(tracks)) else []
         if trail:
             self._lay_trails()
 
     def draw(self, index: int, pixels: Bytes | None = None) -> Bytes:
         """Return the (H, W, 3) RGB picture of the frame at a position in the clock."""
         canvas = self._view.canvas(pixels)
+        self._draw_regions(canvas)
         rows = np.arange(self._starts[index], self._starts[index + 1])
         known = rows[self._ids[rows] >= 0]
         outlined = self._draw_masks(canvas, rows) if self._geometry == "masks" else rows[:0]
@@ -110,6 +113,15 @@ class Overlay:
         # One rising key for track and frame, so that a search finds where each trail begins.
         track = np.unique(self._ids[order], return_inverse=True)[1]
         self._keys = track * (2 * len(self._clock)) + self._steps[order]
+
+    def _draw_regions(self, canvas: Bytes) -> None:
+        for region in self._regions:
+            outline = (region.outline - self._view.origin) * self._view.zoom
+            cv2.polylines(canvas, [fixed(outline)], True, _REGION, 1, cv2.LINE_AA, SHIFT)
+            if self._labels != "none":
+                x, y = np.maximum(outline[outline.sum(axis=1).argmin()] + 1, 0).astype(int).tolist()
+                name = tags.tag(region.name[:24], self._height - 2, _REGION, hollow=True)
+                tags.paste(canvas, name, x, y if y > self._height else self._height + 3)
 
     def _draw_trails(self, canvas: Bytes, rows: Ints, index: int) -> None:
         heads = self._rank[rows]

@@ -125,7 +125,7 @@ def _look(batch: Batch, result: Result, allowance: gallery.Allowance, faults: li
     frames = _frames(tracks, faults) if tracks.track_count else None
     with frames or nullcontext():
         album = gallery.album_of(batch, result.name, tracks, frames, allowance)
-        snapshot = gallery.snapshot(batch, result.name, tracks, frames) if result is first else None
+        snapshot = gallery.snapshot(result.name, tracks, frames) if result is first else None
     clock, dates = tracks.clock, []
     if clock.start is not None and clock.seconds is not None and len(clock):
         start = clock.start.replace(tzinfo=None)
@@ -177,7 +177,7 @@ def _caveats(design: Design) -> list[str]:
         names = rows.filter(rows["group"] == UNGROUPED)["sequence"].unique(maintain_order=True)
         notes.append(
             f"The sample sheet gives no {design.factor} for {'parts of ' * design.within}"
-            f"{listed(names.to_list())}. They are shown apart, and compared with nothing."
+            f"{listed(names.to_list())}. What has none is shown apart, and not compared."
         )
     lacking = {
         "No scale was given, so lengths are in pixels.": batch.length_unit == "px",

@@ -16,6 +16,7 @@ from phenomot import media as pixels
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.measuring import SETUP
 from phenomot.formats import atomic
 from phenomot.report import movies, tags
 from phenomot.report.options import Drawing
@@ -34,7 +35,6 @@ def render(
     path: Place,
     *,
     media: Place | None = None,
-    subject: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Path:
@@ -44,7 +44,6 @@ def render(
         tracks: One sequence, with identities.
         path: The file to write, whole or not at all.
         media: The video or folder of photos, in place of the one that the table names.
-        subject: "leaves" and "fruit" get no trails unless asked.
         progress: Told how many frames are done, and of how many.
         **options: The fields of `Drawing`.
     """
@@ -53,11 +52,10 @@ def render(
         raise InputError(f"{path}: end the name in .mp4, .gif, or .png or .jpg for a sheet.")
     _spare_originals(target, media, tracks.facts.media)
     indices = _chosen(tracks, drawing)
-    frames = None if drawing.plain else frames_if_there(tracks, media)
+    frames = None if drawing.plain else _frames_if_there(tracks, media)
     with frames or nullcontext(), atomic.replacing(target) as draft:
         view = view_of(tracks, frames, drawing.width, _SIDES[kind])
-        usual = 0 if subject in ("leaves", "fruit") else _TRAIL
-        trail = usual if drawing.trail is None else drawing.trail
+        trail = _TRAIL * wants_trails(tracks) if drawing.trail is None else drawing.trail
         overlay = Overlay(
             tracks, view, trail=trail, labels=drawing.labels, rejected=drawing.rejected
         )
@@ -78,7 +76,12 @@ def render(
     return target
 
 
-def frames_if_there(tracks: Detections, media: Place | None = None) -> "pixels.Frames | None":
+def wants_trails(tracks: Detections) -> bool:
+    """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
+    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "fruit")
+
+
+def _frames_if_there(tracks: Detections, media: Place | None = None) -> "pixels.Frames | None":
     """Open the frames of a table. If they have been moved since, warn and do without."""
     if media is None and tracks.facts.media and not Path(tracks.facts.media).exists():
         warnings.warn(

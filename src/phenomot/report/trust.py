@@ -20,7 +20,7 @@ from phenomot.report.words import counted, listed, number, percent
 
 DOUBTFUL = 0.9
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
-_LISTED = 10
+_LISTED, _LINKS_LISTED = 10, 6
 _SURPLUS = 1.2  # identities for each animal seen at once, from which tracks have surely broken
 
 
@@ -70,8 +70,8 @@ def section(batches: Sequence[Batch], audits: Mapping[str, Audit]) -> Section:
     pictures = [_identities(batch, every) for batch in batches if batch.count]
     if any(sum(one.bands) for one in every):
         pictures.append(_confidences(every))
-    tables = [_worst_links(every), _reasons(every), *_sequences(every)]
-    answer = [_links(every), *_rows(rows)]
+    tables = [_worst_links(every), _reasons(every), *_sequences(batches, every)]
+    answer = [_links(every), *_limits(rows)]
     notes = [*_surpluses(batches), *_warnings(every)]
     return Section("How far to trust it", answer, notes, _tiles(every, rows), pictures, tables)
 
@@ -97,11 +97,11 @@ def _links(every: Sequence[Audit]) -> str:
     return text + f" That leaves out {unrated} without confidences." * (len(rated) < len(every))
 
 
-def _rows(rows: Counter[str]) -> list[str]:
+def _limits(rows: Counter[str]) -> list[str]:
     edited = f" {counted(rows['edited'], 'row')} had a correction in review." * bool(rows["edited"])
     return [
-        "These are the tracker's own estimates, not a comparison with true tracks. They say "
-        f"nothing of objects that were never detected.{edited}"
+        "This section rests on the tracker's own findings, not on a comparison with true tracks. "
+        f"It says nothing of objects that were never detected.{edited}"
     ] * bool(rows["tracks"])
 
 
@@ -153,9 +153,13 @@ def _without_folders(text: str, result: Result) -> str:
     return text
 
 
+def _most_doubtful(batch: Batch, every: Sequence[Audit]) -> str:
+    names = {one.name for one in batch.results if one.counts["tracks"] or not batch.count}
+    return next(one.result.name for one in every if one.result.name in names)
+
+
 def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
-    names = {result.name for result in batch.results if result.counts["tracks"]}
-    name = next(one.result.name for one in every if one.result.name in names)
+    name = _most_doubtful(batch, every)
     rows = batch.tables["timeline"].filter(pl.col("sequence") == name)
     rows = rows.group_by("time").agg(pl.sum("visible_count", "cumulative_count")).sort("time")
     rows = rows.group_by(pl.int_range(pl.len()) * 600 // pl.len(), maintain_order=True).agg(
@@ -176,7 +180,10 @@ def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
         "leaves": "The gap between the lines should grow only as leaves die or are covered.",
         "fruit": "Identities should rise steadily as the camera passes new fruit.",
     }.get(batch.subject, "If nothing comes or goes, each rise in identities is a broken track.")
-    which = " This is the sequence with the largest share of links in doubt." * (len(names) > 1)
+    ranked = len(batch.results) > 1 and any(
+        len(one.doubts) for one in every if one.result.name == name
+    )
+    which = " This is the sequence with the largest share of links in doubt." * ranked
     title = f"Identities in {charts.short(name, 40)}"
     return charts.chart(f"identities-{batch.subject}", title, meaning + which, draw, 2.6)
 
@@ -200,7 +207,7 @@ def _confidences(every: Sequence[Audit]) -> Picture:
 
 def _worst_links(every: Sequence[Audit]) -> Table:
     named = [one.doubts.with_columns(name=pl.lit(one.result.name)) for one in every]
-    worst = pl.concat(named).sort("confidence", maintain_order=True).head(_LISTED)
+    worst = pl.concat(named).sort("confidence", maintain_order=True).head(_LINKS_LISTED)
     rows = [
         [name, str(track), f"{a} to {b}", number(sure, 2) + " (forced)" * forced]
         for track, a, b, sure, forced, name in worst.iter_rows()
@@ -219,10 +226,14 @@ def _reasons(every: Sequence[Audit]) -> Table:
     return Table("Why detections were rejected", ["Reason", "Rows"], rows, note)
 
 
-def _sequences(every: Sequence[Audit]) -> list[Table]:
+def _sequences(batches: Sequence[Batch], every: Sequence[Audit]) -> list[Table]:
     found = [[one.result.name, " ".join(one.result.record["summary"])] for one in every]
     header = ["Sequence", "Findings"]
-    tables = [Table("What calibration found", header, found, words=2, folded=len(every) > 4)]
+    worst = {_most_doubtful(batch, every) for batch in batches}
+    tables = [Table("What calibration found", header, [r for r in found if r[0] in worst], words=2)]
+    if others := [row for row in found if row[0] not in worst]:
+        title = f"What it found in {counted(len(others), 'other sequence')}"
+        tables.append(Table(title, header, others, words=2, folded=True))
     if len(every) > 1:
         rows = [
             [

@@ -26,11 +26,16 @@ def per_unit(table: pl.DataFrame, value: str, keys: Sequence[str]) -> pl.DataFra
 
 
 def group_means(
-    table: pl.DataFrame, value: str, by: Sequence[str], unit: Sequence[str]
+    table: pl.DataFrame,
+    value: str,
+    by: Sequence[str],
+    unit: Sequence[str],
+    bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> pl.DataFrame:
     """Return, for each group, `n` units, their `mean` and `sd`, and `low` and `high`.
 
-    The last two bound Student's 95% interval of the mean, and are null for a single unit.
+    The last two bound Student's 95% interval of the mean, and are null for a single unit. The
+    interval is cut off at `bounds`, the least and most that the value can be.
     """
     units, column = per_unit(table, value, [*by, *unit]), pl.col(value)
     summary = {"n": pl.len().cast(pl.Int64), "mean": column.mean(), "sd": column.std()}
@@ -39,7 +44,8 @@ def group_means(
     else:
         groups = units.select(**summary).filter(pl.col("n") > 0)
     n = groups["n"].to_numpy()
-    return _bounded(groups, "mean", groups["sd"].to_numpy() / np.sqrt(n), n - 1.0)
+    groups = _bounded(groups, "mean", groups["sd"].to_numpy() / np.sqrt(n), n - 1.0)
+    return groups.with_columns(pl.col("low", "high").clip(*bounds))
 
 
 def group_differences(
