@@ -108,7 +108,7 @@ def test_the_ranking_follows_its_weights_and_leaves_fragments_out():
     assert objects["selection_rank"].to_list() == [2, 1, None]
     assert rank(objects, "mean_speed=-1")["selection_rank"].to_list() == [1, 2, None]
     assert rank(objects.filter(pl.col("track") == 1))["selection_rank"].to_list() == [1]
-    with pytest.raises(InputError, match=r"Cannot rank by 'sped'.*mean_speed"):
+    with pytest.raises(InputError, match=r"Cannot rank by 'sped'.* such as speed"):
         rank(objects, "sped")
     with pytest.raises(InputError, match=r"Cannot rank by 'lifespan'. Choose from: .*path_length"):
         rank(objects, "lifespan")

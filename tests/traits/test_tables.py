@@ -105,6 +105,15 @@ def test_an_experiment_keeps_sequences_of_different_units_apart(tmp_path):
     } <= explained
 
 
+def test_a_sequence_without_objects_shifts_no_rows_to_its_neighbours(tmp_path):
+    table = walkers([(5, 5)], [(50, 5)])
+    for name, ids in (("a", [1]), ("b", []), ("c", [1, 2])):
+        measure(table.filter(pl.col("track").is_in(ids))).write(tmp_path / name)
+    tables = summarise({name: tmp_path / name for name in "abc"})
+    assert tables["objects"]["sequence"].to_list() == ["a", "c", "c"]
+    assert tables["sequences"]["count"].to_list() == [1, 0, 2]
+
+
 def test_bad_input_is_named():
     with pytest.raises(InputError, match=r"Unknown subject 'leaf'\. Choose from: general, leaves"):
         measure(walkers([(5, 5)]), "leaf")

@@ -64,7 +64,7 @@ def rectifying(corners: Floats, side_mm: float) -> Floats | None:
 
 
 def _plausible(corners: cv2.typing.MatLike) -> bool:
-    """Specks of soil and slivers of shadow can read as a code. They are small or far from square."""
+    """Specks of soil and slivers of shadow can read as a code, but are small or not square."""
     sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
     squat = cv2.contourArea(corners) > _FLATTEST * sides.max() ** 2
     return bool(squat and sides.min() >= _SHORTEST_SIDE)

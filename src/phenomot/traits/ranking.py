@@ -44,8 +44,10 @@ def ranking_weights(by: str | Mapping[str, float]) -> dict[str, float]:
     weights = _parsed(by)
     for key in weights:
         if key not in (known := traits_declared()) and describe(key).is_key:
-            near = get_close_matches(key, known, 3, 0.5) or _DEFAULT
-            raise InputError(f"Cannot rank by '{key}'. Give a trait such as {', '.join(near)}.")
+            near = get_close_matches(key, known, 3, 0.5)
+            raise InputError(
+                f"Cannot rank by '{key}'. Give a trait such as {', '.join(near or _DEFAULT)}."
+            )
     return weights
 
 

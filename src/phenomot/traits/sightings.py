@@ -147,7 +147,7 @@ def arrange(
     time = "frames" if clock.seconds is None else "days" if in_days else "s"
     stamps = clock.frames if clock.seconds is None else clock.seconds
     # Rounded to the nanosecond, so that a tenth of a second is written as 0.1.
-    times: Floats = np.round((stamps - stamps[:1]).astype(np.float64), 9)
+    times: Floats = np.asarray(stamps - stamps[:1], np.float64).round(9)
     times /= _DAY if time == "days" else 1
     units = Units("mm" if deep or scale else "px", time, table.geometry == "masks")
     seen = table.rows["status"].ne_missing("filled").to_numpy()[source]

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-from phenomot.formats import spreadsheet
 from phenomot.traits.correction import correct_counts
 from phenomot.traits.naming import dictionary
 from phenomot.traits.samples import HAND_COUNT, Samples, joined
@@ -29,20 +29,9 @@ def summarise(
     tables = {}
     samples = samples and samples.among(folders)
     for title in _COMBINED:
-        paths = {name: Path(folder) / f"{title}.csv" for name, folder in folders.items()}
-        parts = {name: as_text(path) for name, path in paths.items() if path.is_file()}
-        if not parts:
-            continue
-        table = typed(
-            spreadsheet.unguarded(pl.concat(parts.values(), how="diagonal")), f"{title}.csv"
-        )
-        names = pl.Series(
-            "sequence", [name for name, part in parts.items() for _ in range(len(part))], pl.String
-        )
-        table.insert_column(0, names)
-        tables["sequences" if title == "sequence" else title] = (
-            joined(table, samples) if samples else table
-        )
+        if files := _files(folders, title):
+            table = joined(_stacked(files), samples) if samples else _stacked(files)
+            tables["sequences" if title == "sequence" else title] = table
     if "sequences" not in tables:
         return {}
     if samples:
@@ -51,15 +40,35 @@ def summarise(
             by_hand = pl.Series(HAND_COUNT, counted, pl.Float64)
             tables["sequences"] = correct_counts(tables["sequences"].with_columns(by_hand))
     tables["traits"] = long_table(tables)
-    headers = {title: _header(folders, title) for title in _LEFT_IN_PLACE}
+    headers = {title: _columns_only(_files(folders, title)) for title in _LEFT_IN_PLACE}
     return tables | {"dictionary": dictionary(tables | headers)}
 
 
-def _header(folders: Mapping[str, str | os.PathLike[str]], title: str) -> pl.DataFrame:
-    """Return a table without rows that has the columns of a table in any of the folders."""
-    names: dict[str, type[pl.String]] = {}
-    for folder in folders.values():
-        if (path := Path(folder) / f"{title}.csv").is_file():
-            with path.open(encoding="utf-8", errors="replace") as file:
-                names |= dict.fromkeys(file.readline().strip().split(","), pl.String)
-    return pl.DataFrame(schema=names)
+def _files(folders: Mapping[str, str | os.PathLike[str]], title: str) -> dict[str, Path]:
+    paths = {name: Path(folder, f"{title}.csv") for name, folder in folders.items()}
+    return {name: path for name, path in paths.items() if path.is_file()}
+
+
+def _stacked(files: Mapping[str, Path]) -> pl.DataFrame:
+    """Read one table of many sequences, with their names in a first column."""
+    parts = []
+    # Files with one header are parsed together, as a thousand small reads would take seconds.
+    for _, alike in groupby(files, key=lambda name: _header(files[name])):
+        names = list(alike)
+        place = files[names[0]] if len(names) == 1 else f"{files[names[0]]} or a file like it"
+        table = as_text(b"".join(files[n].read_bytes().rstrip() + b"\n" for n in names), place)
+        is_header = table[:, -1].eq_missing(table.columns[-1])  # that column never holds text
+        table.insert_column(0, pl.Series("sequence", names)[is_header.cum_sum()])
+        parts.append(typed(table.filter(~is_header), place))
+    return pl.concat(parts, how="diagonal")
+
+
+def _columns_only(files: Mapping[str, Path]) -> pl.DataFrame:
+    """Return a table without rows that has every column of some files."""
+    names = [name for path in files.values() for name in _header(path).split(",")]
+    return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+
+
+def _header(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline().strip()

@@ -76,15 +76,17 @@ def read_table(
 ) -> pl.DataFrame | None:
     """Read a table that was written to a folder, or its first `rows`; None if there is none."""
     path = Path(folder) / f"{name}.csv"
-    return typed(spreadsheet.unguarded(as_text(path, rows)), path) if path.is_file() else None
+    return typed(as_text(path, path, rows), path) if path.is_file() else None
 
 
-def as_text(path: Path, rows: int | None = None) -> pl.DataFrame:
+def as_text(source: Path | bytes, place: object, rows: int | None = None) -> pl.DataFrame:
     """Read a written table without giving its columns their types."""
     try:
-        return pl.read_csv(path, infer_schema=False, n_rows=rows, glob=False)
+        return spreadsheet.unguarded(
+            pl.read_csv(source, infer_schema=False, n_rows=rows, glob=False)
+        )
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise _damaged(path, error) from error
+        raise _damaged(place, error) from error
 
 
 def typed(table: pl.DataFrame, place: object) -> pl.DataFrame:
