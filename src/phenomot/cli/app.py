@@ -1,5 +1,6 @@
 """The `phenomot` command: its subcommands, and how errors and warnings reach the user."""
 
+import io
 import os
 import sys
 import warnings
@@ -50,6 +51,8 @@ def phenomot(
 
 def main() -> None:
     """Run the command. A fault is one line on standard error, and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show
     usual = warnings.formatwarning
 
     def plainly(message: Any, category: type[Warning], *where: Any, **more: Any) -> str:

@@ -1,22 +1,31 @@
 """Finds animals against a steady background, without training."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Self
 
-import cv2
 import numpy as np
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Bools, Bytes
+from phenomot.data.arrays import Bools, Bytes, Floats
 from phenomot.errors import InputError
+from phenomot.vision.background import (
+    OUTLINE,
+    blobs_in,
+    contrast_of,
+    difference,
+    floor_of,
+    levels,
+    plainest,
+    without_sleepers,
+)
 from phenomot.vision.bodies import Body
 from phenomot.vision.cache import key_of
 from phenomot.vision.camera import Sketch, guess_motion, travel
 from phenomot.vision.detector import Found
-from phenomot.vision.scaling import disc, resized, resized_mask, within
+from phenomot.vision.scaling import resized, resized_mask
 
 SIDE = 1920  # larger frames are shrunk to this
 _SMALLEST = 8  # pixels of one animal
@@ -25,7 +34,7 @@ _CROWD = 12  # bodies in one blob, past which a split would be guesswork
 
 
 class UnsuitedError(InputError):
-    """Frames are not of the kind that a detector is for. The message is a clause that says why."""
+    """Frames are not of the kind that a detector is for. The message is a clause on why."""
 
 
 @dataclass(frozen=True)
@@ -59,36 +68,38 @@ class AnimalDetector:
         if len(samples) < 3 or len({sample.shape for sample in samples}) > 1:
             raise UnsuitedError("a background needs at least three frames of one size")
         _check_camera(samples)
-        low, middle, high = _levels(samples)
-        rough = _contrast(samples, middle)
-        moving = [_difference(sample, middle) > 0.4 * rough for sample in samples]
-        background = _empty_scene(low, middle, high, moving, rough)
-        differences = [_difference(sample, background) for sample in samples]
-        contrast = _contrast(samples, background)
-        blobs = [blob for one in differences for blob, _ in _blobs(one, contrast, _SMALLEST)]
+        low, middle, high = levels(samples)
+        differences = [difference(sample, middle) for sample in samples]
+        contrast = _contrast(differences)
+        floor = floor_of(middle, [one > OUTLINE * contrast for one in differences])
+        background = plainest([middle, low, high], floor, contrast)
+        background = without_sleepers(background, floor, samples, contrast)
+        differences = [difference(sample, background) for sample in samples]
+        contrast = _contrast(differences)
+        changes = [one > OUTLINE * contrast for one in differences]
+        blobs = [blob for changed in changes for blob, _ in blobs_in(changed, _SMALLEST)]
         if len(blobs) < len(samples) / 4:
             raise UnsuitedError("nothing moves in most frames")
-        detector = cls(background, contrast, Body.usual(blobs))
-        detector._check(differences, blobs)
-        return detector
+        body = Body.usual(blobs)
+        _check_bodies(changes, blobs, body)
+        return cls(background, contrast, body)
 
     def __call__(self, pixels: Bytes) -> Found:
-        work = resized(pixels, self.background.shape[1::-1])
-        difference = _difference(work, self.background)
-        zoom = pixels.shape[1] / work.shape[1], pixels.shape[0] / work.shape[0]
-        masks, scores = [], []
+        size = pixels.shape[1], pixels.shape[0]
+        change = difference(resized(pixels, self.background.shape[1::-1]), self.background)
+        changed = change > OUTLINE * self.contrast
         # A hand, a lid or the light going out changes more than any animals do.
-        if np.mean(difference[::4, ::4] > 0.4 * self.contrast) > 0.4:
+        if np.count_nonzero(changed) > 0.4 * changed.size:
             return Found.nothing()
-        for blob, (x, y) in _blobs(difference, self.contrast, _SPECK * self.body.area):
-            count = self.body.count(blob)
-            own = difference[y : y + blob.shape[0], x : x + blob.shape[1]][blob]
-            clear = min(own.max() / self.contrast, 1.0) * min(len(own) / self.body.area / 0.7, 1.0)
+        zoom = np.divide(size, change.shape[::-1])
+        masks, scores = [], []
+        for blob, span in blobs_in(changed, _SPECK * self.body.area):
+            count, own = self.body.count(blob), change[span][blob]
+            score = min(own.max() / self.contrast, 1) * min(len(own) / self.body.area / 0.7, 1)
+            score *= 1.0 if count == 1 else 0.8 if count <= _CROWD else 0.2
             for body in self.body.split(blob, count) if 1 < count <= _CROWD else [blob]:
-                masks.append(_encoded(body, (x, y), zoom, pixels.shape[1::-1]))
-                scores.append(
-                    round(clear * (1.0 if count == 1 else 0.8 if count <= _CROWD else 0.2), 2)
-                )
+                masks.append(_encoded(body, span, zoom, size))
+                scores.append(round(score, 2))
         return Found.from_masks(masks, scores, "animal")
 
     def to_bytes(self) -> bytes:
@@ -105,16 +116,17 @@ class AnimalDetector:
         background, (contrast, *body) = np.load(buffer), np.load(buffer).tolist()
         return cls(background, contrast, Body(*body))
 
-    def _check(self, differences: Sequence[Bytes], blobs: Sequence[Bools]) -> None:
-        """Refuse a scene in which what changes is not mostly bodies of one size."""
-        changed = sum(np.count_nonzero(one > 0.4 * self.contrast) for one in differences)
-        sizes = np.array([blob.sum() for blob in blobs]) / self.body.area
-        bodies = sizes[(sizes > 0.5) & (sizes < _CROWD)].sum() * self.body.area
-        alone = np.mean(np.abs(np.log(sizes[sizes > _SPECK])) < np.log(1.6))
-        if changed > 0.35 * len(differences) * differences[0].size:
-            raise UnsuitedError("much of the picture changes from frame to frame")
-        if self.body.area < 2 * _SMALLEST or bodies < 0.75 * changed or alone < 0.6:
-            raise UnsuitedError("what moves has no usual size, as with clutter or perspective")
+
+def _check_bodies(changes: Sequence[Bools], blobs: Sequence[Bools], body: Body) -> None:
+    """Refuse a scene in which what changes is not mostly bodies of one size."""
+    changed = sum(np.count_nonzero(one) for one in changes)
+    if changed > 0.35 * len(changes) * changes[0].size:
+        raise UnsuitedError("much of the picture changes from frame to frame")
+    sizes = np.array([blob.sum() for blob in blobs]) / body.area
+    in_bodies = sizes[(sizes > 0.5) & (sizes < _CROWD)].sum() * body.area / changed
+    alone = np.mean(np.abs(np.log(sizes[sizes > _SPECK])) < np.log(1.6))
+    if body.area < 2 * _SMALLEST or in_bodies < 0.75 or alone < 0.6:
+        raise UnsuitedError("what moves has no usual size, as with clutter or perspective")
 
 
 def _check_camera(samples: Sequence[Bytes]) -> None:
@@ -125,93 +137,14 @@ def _check_camera(samples: Sequence[Bytes]) -> None:
         raise UnsuitedError("the camera moves")
 
 
-def _levels(samples: Sequence[Bytes]) -> tuple[Bytes, Bytes, Bytes]:
-    """Return each pixel's low, middle and high value over time."""
-    ranked = [sample.copy() for sample in samples]
-    # A bubble sort of whole pictures, which is many times quicker than sorting each pixel.
-    for end in range(len(ranked) - 1, 0, -1):
-        for i in range(end):
-            first, second = ranked[i : i + 2]
-            ranked[i], ranked[i + 1] = np.minimum(first, second), np.maximum(first, second)
-    edge = len(ranked) // 10
-    return ranked[edge], ranked[len(ranked) // 2], ranked[-1 - edge]
-
-
-def _difference(pixels: Bytes, background: Bytes) -> Bytes:
-    """Return (h, w) the most that any colour differs, after a change of exposure is taken out."""
-    now, usual = (picture[::16, ::16, 1].astype(np.float32) + 8 for picture in (pixels, background))
-    gain = float(np.median(usual / now))
-    even = cv2.convertScaleAbs(pixels, alpha=gain) if abs(gain - 1) > 0.01 else pixels
-    red, green, blue = cv2.split(cv2.absdiff(even, background))
-    return np.asarray(cv2.GaussianBlur(cv2.max(cv2.max(red, green), blue), (3, 3), 0), np.uint8)
-
-
-def _contrast(samples: Sequence[Bytes], background: Bytes) -> float:
-    """Return how much the things that stand out from the noise differ from the background."""
-    counts = np.sum(
-        [
-            cv2.calcHist([_difference(sample, background)], [0], None, [256], [0, 256]).ravel()
-            for sample in samples[:: 1 + len(samples) // 9]
-        ],
-        axis=0,
-        dtype=np.float64,
-    )
-    noise = np.searchsorted(np.cumsum(counts), 0.5 * counts.sum())
-    floor = int(max(4 * noise, 12))
-    for _ in range(4):
-        above = np.cumsum(counts[floor:])
-        if not len(above) or above[-1] < _SMALLEST:
-            raise UnsuitedError("nothing that moves stands out from the background")
-        contrast = floor + int(np.searchsorted(above, 0.85 * above[-1]))
-        floor = max(floor, int(0.4 * contrast))
-    if contrast < max(8 * noise, 24):
+def _contrast(differences: Sequence[Bytes]) -> float:
+    if (contrast := contrast_of(differences)) is None:
         raise UnsuitedError("nothing that moves stands out from the background")
-    return float(contrast)
+    return contrast
 
 
-def _empty_scene(
-    low: Bytes, middle: Bytes, high: Bytes, moving: Sequence[Bools], contrast: float
-) -> Bytes:
-    """Return the background without the animals that rest in it most or all of the time.
-
-    Those show as spots that differ from the floor around them, and that come, go or wriggle.
-    """
-    depths = [cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 3).max() for m in moving[::4]]
-    shrink = max(float(np.median(depths)) / 2, 1.0)
-    small = within(middle, round(max(middle.shape) / shrink))
-    floor = resized(cv2.medianBlur(small, 31), middle.shape[1::-1])
-    background, spots = middle.copy(), _difference(middle, floor)
-    for other in (low, high):
-        difference = _difference(other, floor)
-        better = (difference < 0.5 * spots) & (spots > 0.15 * contrast)
-        background[better], spots[better] = other[better], difference[better]
-    count, labels, facts, _ = cv2.connectedComponentsWithStats(
-        (spots > 0.4 * contrast).view(np.uint8)
-    )
-    near = cv2.dilate(labels.astype(np.float32), disc(2)).astype(np.int32)
-    stirred = np.sum([np.bincount(near[m], minlength=count) > 2 for m in moving], axis=0)
-    small_enough = facts[:, cv2.CC_STAT_AREA] < 60 * np.median(depths) ** 2
-    resting = (stirred > 0.5 * len(moving)) & small_enough & (np.arange(count) > 0)
-    background[resting[near]] = floor[resting[near]]
-    return background
-
-
-def _blobs(
-    difference: Bytes, contrast: float, smallest: float
-) -> Iterator[tuple[Bools, tuple[int, int]]]:
-    """Yield the (h, w) pixels and top-left (x, y) of each patch that differs enough."""
-    changed = (difference > 0.4 * contrast).view(np.uint8)
-    _, labels, facts, _ = cv2.connectedComponentsWithStats(changed)
-    for label in np.flatnonzero(facts[1:, cv2.CC_STAT_AREA] >= smallest) + 1:
-        x, y, width, height = facts[label, :4].tolist()
-        yield labels[y : y + height, x : x + width] == label, (x, y)
-
-
-def _encoded(
-    body: Bools, corner: tuple[int, int], zoom: tuple[float, float], size: tuple[int, int]
-) -> str:
-    if zoom == (1, 1):
-        return mask_text.encode(body, corner, size)
-    low = np.round(np.multiply(corner, zoom)).astype(int)
-    high = np.round(np.add(corner, body.shape[::-1]) * zoom).astype(int)
-    return mask_text.encode(resized_mask(body, tuple((high - low).tolist())), tuple(low), size)
+def _encoded(body: Bools, span: tuple[slice, slice], zoom: Floats, size: tuple[int, int]) -> str:
+    """Return the mask text, at the frame's size, of a body in some rows and columns."""
+    left, top = np.round(zoom * (span[1].start, span[0].start)).astype(int).tolist()
+    right, bottom = np.round(zoom * (span[1].stop, span[0].stop)).astype(int).tolist()
+    return mask_text.encode(resized_mask(body, (right - left, bottom - top)), (left, top), size)

@@ -1,7 +1,7 @@
 """Splits a blob of animals that touch into bodies of the usual size and shape."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -22,12 +22,14 @@ class Body:
         area: Its usual area.
         along, across: Its variance along its two axes.
         fill: The share of its own ellipse below which a blob is seldom one animal.
+        largest: The area of the largest individuals.
     """
 
     area: float
     along: float
     across: float
     fill: float
+    largest: float
 
     @classmethod
     def usual(cls, blobs: Sequence[Bools]) -> Self:
@@ -39,16 +41,22 @@ class Body:
         area = np.quantile(areas[areas > weighty / 5], 0.45, method="nearest")
         singles = shapes[(shapes[:, 0] > 0.7 * area) & (shapes[:, 0] < 1.3 * area)]
         _, along, across, _ = np.median(singles, axis=0).tolist()
-        return cls(float(area), along, across, float(np.quantile(singles[:, 3], 0.25)))
+        body = cls(float(area), along, across, float(np.quantile(singles[:, 3], 0.25)), 0.0)
+        alone = [blob.sum() for blob in blobs if blob.sum() < 1.7 * area and body.suits(blob)]
+        return replace(body, largest=max(1.3 * area, 1.05 * np.quantile([area, *alone], 0.98)))
+
+    def suits(self, blob: Bools) -> bool:
+        """Return whether a blob has the shape of one animal, whatever its size."""
+        _, along, across, fill = _shape(blob)
+        slender = (along / across) / (self.along / self.across)
+        return fill >= 0.95 * self.fill and 0.5 < slender < 2
 
     def count(self, blob: Bools) -> int:
         """Return how many animals a blob holds."""
-        area, along, across, fill = _shape(blob)
-        size = area / self.area
-        slender = (along / across) / (self.along / self.across)
-        if size < 1.8 and fill >= self.fill and 0.55 < slender < 1.8:
-            return 1  # a large individual
-        return max(int(size + 0.65), 1)
+        area = np.count_nonzero(blob)
+        if area <= self.largest or (area < 1.7 * self.area and self.suits(blob)):
+            return 1
+        return max(round(area / self.area), 2)
 
     def split(self, blob: Bools, count: int) -> list[Bools]:
         """Return the (h, w) pixels of each of `count` bodies in a blob. Crossing ones share some."""

@@ -23,17 +23,14 @@ def greenness(pixels: Bytes) -> Floats32:
     return np.asarray(cv2.min(over_blue, over_red) / light, np.float32)
 
 
-def likeness(pixels: Bytes, inside: Bools, outside: Bools, doubt: float = 1.0) -> Floats32:
-    """Return (H, W) the chance that each pixel's colour is that of `inside` rather than `outside`.
-
-    `doubt` is the odds of `outside` before the colour is seen.
-    """
+def likeness(pixels: Bytes, inside: Bools, outside: Bools) -> Floats32:
+    """Return (H, W) the chance that each pixel's colour is of `inside` rather than `outside`."""
     # Equal steps in the root of a value resolve dark colours, where leaves in shade lie.
     steps = (np.sqrt(np.arange(256) / 256) * _BINS).astype(np.uint8)
     red, green, blue = cv2.split(cv2.LUT(pixels, steps))
     bins = (red.astype(np.int16) * _BINS + green) * _BINS + blue
     own, other = _density(bins[inside]), _density(bins[outside])
-    chance: Floats32 = (own / (own + doubt * other + 1e-7)).take(bins)
+    chance: Floats32 = (own / (own + other + 1e-7)).take(bins)
     return chance
 
 

@@ -51,7 +51,7 @@ def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float
     if scan.motion:
         hints = replace(hints, camera=_camera(scan, keys))
         notes["registered"] = True
-    if scan.leaves and PLANT not in table.rows and (tray := plants_of(known)):
+    if scan.leaves and (tray := plants_of(known)):
         plants, sure = tray
         columns[PLANT] = pl.Series(plants).replace(0, None)
         hints = replace(hints, group=np.where(sure, plants, -1))

@@ -1,4 +1,4 @@
-"""Where in a frame there are plants."""
+"""Where in a frame there are plants, and which pixels are theirs."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bools, Bytes
-from phenomot.vision.colours import SURELY_GREEN, greenness
+from phenomot.vision.colours import SURELY_GREEN, greenness, likeness
 from phenomot.vision.scaling import disc, within
 
 _SIDE = 1024
@@ -41,7 +41,7 @@ def patches_of(pixels: Bytes) -> list[Patch]:
     green = green_of(pixels)
     zoom = pixels.shape[1] / green.shape[1]
     depth = cv2.distanceTransform(green, cv2.DIST_L2, 3, dstType=cv2.CV_32F)
-    reach = min(float(depth.max()), min(green.shape) / 8) + 3
+    reach = min(2 * float(depth.max()), min(green.shape) / 8) + 3
     near = cv2.distanceTransform(1 - green, cv2.DIST_L2, 3) <= reach
     count, regions, facts, _ = cv2.connectedComponentsWithStats(near.view(np.uint8))
     owners = regions * green
@@ -61,3 +61,36 @@ def patches_of(pixels: Bytes) -> list[Patch]:
             Patch(rows, slice(round(x * zoom), round((x + width) * zoom)), region, radius)
         )
     return patches
+
+
+def plant_in(pixels: Bytes, region: Bools) -> Bools:
+    """Return a plant's pixels in part of a patch, at the scale at which leaves are split.
+
+    They are the green ones, and those joined to them that look more like them than like the
+    surroundings, as leaves in deep shade do.
+    """
+    smooth = np.asarray(cv2.GaussianBlur(pixels, (3, 3), 0), np.uint8)
+    green = greenness(smooth) > SURELY_GREEN
+    # JPEG bleeds a bright leaf's colour onto dark soil, where a little of it makes a high ratio.
+    excess = cv2.subtract(smooth[..., 1], smooth[..., 2])
+    green &= excess >= 0.45 * np.median(excess[green]) if green.any() else False
+    seeds = cv2.morphologyEx((green & region).view(np.uint8), cv2.MORPH_OPEN, disc(1)) > 0
+    if not seeds.any():
+        return seeds
+    around = (cv2.distanceTransform((~seeds).view(np.uint8), cv2.DIST_L2, 3) > 10) & ~green
+    plant = (cv2.GaussianBlur(likeness(smooth, seeds, around), (0, 0), 1.0) > 0.5) & region
+    # Against dark soil the outline lies half way down in brightness, and so do gaps between leaves.
+    light = smooth[..., 1]
+    leaf, ground = np.median(light[seeds]), np.median(light[around]) if around.any() else 255
+    if ground < 0.7 * leaf:
+        plant &= light > ground + 0.45 * (leaf - ground)
+    count, parts = cv2.connectedComponents(plant.view(np.uint8))
+    seeded = np.bincount(parts[seeds], minlength=count) > 0
+    return _without_specks(plant & seeded[parts])
+
+
+def _without_specks(plant: Bools) -> Bools:
+    """Fill the small holes that glints and crumbs of soil leave in a leaf."""
+    _, holes, facts, _ = cv2.connectedComponentsWithStats((~plant).view(np.uint8), connectivity=4)
+    filled: Bools = plant | (facts[:, cv2.CC_STAT_AREA] < 20)[holes]
+    return filled

@@ -1,0 +1,81 @@
+"""`phenomot detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from phenomot.cli.console import counted, note, progress_bars, say
+from phenomot.errors import InputError
+
+
+def detect(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT", help="A video, a folder of photos, or a folder of these."),
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "-o",
+            "--out",
+            metavar="OUT",
+            help="A .parquet, .csv or .txt file; or a folder, which gets NAME.parquet for each.",
+        ),
+    ],
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A model from phenomot train, or a YOLO ONNX export."),
+    ] = None,
+    detector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="plants|animals",
+            help="Detect without training. By default the frames decide which fits.",
+        ),
+    ] = None,
+    date_order: Annotated[
+        str | None,
+        typer.Option(metavar="dmy|mdy|ymd", help="Whether 03-04 is 3 April or March 4."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files that exist.")
+    ] = False,
+) -> None:
+    """Find the leaves, fruit or animals in photos or video, and save them for reuse.
+
+    phenomot track does this by itself. Use detect to keep, check or share the detections.
+    """
+    from phenomot import formats, vision
+    from phenomot.formats.options import ReadOptions
+    from phenomot.vision.saving import destinations
+
+    order = ReadOptions(date_order=date_order).date_order
+    failed = False
+    for recording, path in destinations(inputs, out, overwrite):
+        try:
+            with progress_bars() as bars:
+                task = bars.add_task(recording.name, total=None)
+                seen = vision.detect(
+                    recording.path,
+                    model,
+                    detector=detector,
+                    cues=False,
+                    date_order=order,
+                    part=recording.part,
+                    progress=lambda done, total, task=task: bars.update(  # type: ignore[misc]
+                        task, completed=done, total=total
+                    ),
+                )
+        except InputError as error:
+            note(f"Error: {error}")
+            failed = True
+            continue
+        found = seen.found.with_facts(name=recording.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        formats.write(found, path)
+        say(f"{path}: {counted(len(found), 'detection')} in {counted(len(found.clock), 'frame')}")
+        for line in vision.describe(seen.notes):
+            say(f"  {line}")
+    if failed:
+        raise typer.Exit(1)
