@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import ConfigDict, validate_call
@@ -123,7 +123,7 @@ class Api:
                 )
             return {"says": says, "state": views.state(session)}
 
-    def outline(self, name: str, step: int, box: tuple[float, float, float, float]) -> Json:
+    def outline(self, name: str, step: int, box: actions.Box) -> Json:
         """Return the mask of the object in a box, and the mask's own tight box."""
         from phenomot.data import masks
 

@@ -14,6 +14,7 @@ from phenomot.experiment.edits.ledger import Ledger
 from phenomot.experiment.edits.references import SAME_OVERLAP, overlaps
 from phenomot.experiment.edits.sheet import State
 
+Box = tuple[float, float, float, float]  # left, top, width, height in pixels
 _DOUBLE = 0.3  # two tracks' boxes that overlap this much may be one object, found twice
 
 
@@ -108,7 +109,7 @@ def classify(draft: Draft, row: int, name: str, reach: str = "box") -> str:
 def draw(
     draft: Draft,
     step: int,
-    box: Sequence[float],
+    box: Box,
     track: int | None = None,
     name: str | None = None,
     mask: str | None = None,
@@ -121,7 +122,7 @@ def draw(
     return f"Drew a box in {frame_name(ledger, step)}"
 
 
-def move(draft: Draft, row: int, box: Sequence[float], mask: str | None = None) -> str:
+def move(draft: Draft, row: int, box: Box, mask: str | None = None) -> str:
     """Put a drawn box in the place of another, whose row stays in the table as rejected."""
     ledger = known(draft.ledger, rows=[row])
     if (track := int(ledger.tracks_of(np.array([row]))[0])) < 0:
@@ -133,7 +134,7 @@ def move(draft: Draft, row: int, box: Sequence[float], mask: str | None = None) 
     return f"Moved a box in {frame_name(ledger, step)}"
 
 
-def _draw(draft: Draft, step: int, box: Sequence[float], name: str | None, mask: str | None) -> int:
+def _draw(draft: Draft, step: int, box: Box, name: str | None, mask: str | None) -> int:
     ledger, shape = draft.ledger, np.array(box, np.float64)
     if ledger.base.geometry == "points":
         shape = np.append(shape[:2] + shape[2:] / 2, [0, 0])

@@ -1,18 +1,19 @@
 """The queue of doubts: where the tracks are most likely wrong, and where that matters most."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.experiment.edits import alternatives
 from phenomot.experiment.edits.ledger import Ledger
 from phenomot.experiment.edits.likeness import Likeness
 
-KINDS = ("swap", "forced join", "break", "false track")
-_SHORTLIST = 1500  # links that get a second look, by each of two first looks
-_RIVALS = 3  # neighbours that might have continued a track instead
-_STARTS = 40  # tracks that start next after one ends, among which its sequel is sought
-_LEAST = 0.02  # chance below which nothing is asked
+_SHORTLIST = 2000  # links that get a second look: this many of the least sure, and of the longest
+_KEPT = 500  # alternatives that are weighed again after each edit
+_LEAST = 0.03  # chance below which nothing is asked
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Doubt:
     """One thing to look at.
 
     Attributes:
-        kind: One of `KINDS`.
+        kind: "swap", "forced join", "break" or "false track".
         before, after: The rows of the doubtful link, or of the link that may be missing, or the
             ends of a track that may be false.
         rival: For a swap, the row that most likely continues `before` if `after` does not; or -1.
@@ -38,119 +39,129 @@ class Doubt:
 
 
 class Doubts:
-    """Ranks the doubts of a ledger as it is when asked."""
+    """Ranks the doubts of a ledger as it is when asked.
+
+    The whole sequence is searched once. After that only the likeliest alternatives are weighed
+    again, with those that edits have opened, so an answer takes no longer in a long recording.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.likeness = Likeness(ledger)
+        self.likeness = likeness = Likeness(ledger)
         later = np.flatnonzero((ledger.track >= 0) & (ledger.last >= 0))
-        unsure = _largest(-np.nan_to_num(ledger.confidence[later], nan=1.0), _SHORTLIST)
-        leaping = _largest(self.likeness.leap(ledger.last[later], later), _SHORTLIST)
-        self._shortlist = later[np.union1d(unsure, leaping)]
-        self._first_links = ledger.last.copy()
-        self._near: dict[tuple[int, int], Ints] = {}
+        confidence = ledger.confidence[later]
+        self._is_judged = bool(np.isfinite(confidence).any())
+        self._unsure = later[_largest(-np.nan_to_num(confidence, nan=1.0), _SHORTLIST)]
+        leaps = np.abs(likeness.centres(later) - likeness.centres(ledger.last[later]))
+        doubted = np.append(self._unsure, later[_largest(leaps, _SHORTLIST)])
+        heads, tails = self._ends()
+        inner = ledger.step[tails] < len(ledger.base.clock) - 1, ledger.step[heads] > 0
+        self._rates = (
+            (inner[0].sum() + 1) / (len(later) + 1),
+            (inner[1].sum() + 1) / (len(later) + 1),
+        )
+        pairs, chance = self._weigh(self._around(np.append(ledger.last[doubted], tails), heads))
+        self._pairs = pairs[_largest(chance, _KEPT)]
+        self._next, self._heads = ledger.next.copy(), heads
+
+    def _ends(self) -> tuple[Ints, Ints]:
+        ends = [(rows[0], rows[-1]) for rows in self.ledger.members.values()]
+        heads, tails = np.array(ends, np.int64).reshape(-1, 2).T
+        return heads, tails
+
+    def _around(self, anchors: Ints, starts: Ints) -> Ints:
+        """Return alternatives to the links that leave `anchors`, and to some tracks' starts."""
+        ledger = self.ledger
+        starts = starts[ledger.step[starts] > 0]
+        near = alternatives.nearest(self.likeness, starts, ledger.step[starts] - 1).ravel()
+        anchors = np.union1d(anchors, near[near >= 0])
+        return alternatives.candidates(
+            self.likeness, anchors[ledger.track[anchors] >= 0], self._ends()[0]
+        )
+
+    def _weigh(self, pairs: Ints) -> tuple[Ints, Floats]:
+        pairs = alternatives.still_open(self.ledger, pairs)
+        described = alternatives.terms(self.likeness, pairs, self._rates)
+        return pairs, alternatives.chances(described, self._is_judged)
 
     def ranked(self, limit: int | None = None) -> list[Doubt]:
         """Return the doubts, worst first. A swap, which shows in two links, is listed once."""
-        ledger = self.ledger
-        heads = np.array([rows[0] for rows in ledger.members.values()], np.int64)
-        tails = np.array([rows[-1] for rows in ledger.members.values()], np.int64)
-        lengths = np.zeros(max(ledger.members, default=0) + 1, np.int64)
-        lengths[ledger.track[tails]] = ledger.rank[tails] + 1
-        parts = [
-            self._links(lengths),
-            self._breaks(heads, tails, lengths),
-            self._false(heads, tails),
+        ledger, (heads, tails) = self.ledger, self._ends()
+        changed = np.flatnonzero(ledger.next[: len(self._next)] != self._next)
+        starts = np.setdiff1d(heads, self._heads)
+        if len(starts):
+            # Tracks that ended earlier may go on in one that an edit has cut loose.
+            ended = tails[
+                _largest(-np.abs(ledger.step[tails] - ledger.step[starts, None]).min(axis=0), _KEPT)
+            ]
+            changed = np.append(changed, ended)
+        opened = self._around(
+            np.append(changed, ledger.next[changed][ledger.next[changed] >= 0]), starts
+        )
+        pairs, chance = self._weigh(np.concatenate([self._pairs, opened]))
+        # A link can be weak with no rival in sight, as when it was forced.
+        weak = self._unsure[(ledger.last[self._unsure] >= 0) & ~ledger.checked[self._unsure]]
+        weakness = np.nan_to_num(1 - ledger.confidence[weak]) / 3 + ledger.forced[weak] / 4
+        before = np.concatenate([pairs[:, 0], ledger.last[weak]])
+        rival = np.concatenate([pairs[:, 1], np.full(len(weak), -1)])
+        chance = np.concatenate([chance, weakness])
+        doubts = [
+            *self._of_links(before, rival, chance, limit),
+            *self._of_tracks(heads, tails, limit),
         ]
-        kind, before, after, rival, chance, boxes = map(np.concatenate, zip(*parts, strict=True))
-        # A wrong link costs one switch wherever it is, so its reach counts for less than its odds.
-        priority = chance * (1 + np.log1p(boxes) / np.log1p(len(ledger.base.clock)))
-        priority[kind == 3] /= 2
-        doubts, taken = list[Doubt](), set()
-        for i in np.argsort(-priority, kind="stable"):
-            if chance[i] < _LEAST or len(doubts) == limit:
-                if len(doubts) == limit or priority[i] < _LEAST / 2:
-                    break
-            elif kind[i] > 1 or (rival[i], after[i]) not in taken:
-                taken.add((after[i], rival[i]))
-                values = (
-                    column[i].item() for column in (before, after, rival, chance, boxes, priority)
-                )
-                doubts.append(Doubt(KINDS[kind[i]], *values))
-        return doubts
+        return sorted(doubts, key=lambda doubt: -doubt.priority)[:limit]
 
-    def _links(self, lengths: Ints) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
-        ledger, known = self.ledger, len(self._first_links)
-        later = np.union1d(
-            self._shortlist, np.flatnonzero(ledger.last[:known] != self._first_links)
-        )
-        later = later[
-            (ledger.track[later] >= 0) & (ledger.last[later] >= 0) & ~ledger.checked[later]
-        ]
-        earlier = ledger.last[later]
-        rival, lead = self._rivals(earlier, later)
-        second = 1 / (1 + np.exp(np.clip(lead, -30, 30)))
-        first = 1 - ledger.confidence[later]
-        chance = np.where(np.isnan(first), second, (first + second) / 2)
-        boxes = np.minimum(ledger.rank[later], lengths[ledger.track[later]] - ledger.rank[later])
-        return ledger.forced[later].astype(np.int64), earlier, later, rival, chance, boxes
+    def _of_links(
+        self, before: Ints, rival: Ints, chance: Floats, limit: int | None
+    ) -> Iterator[Doubt]:
+        ledger, asked = self.ledger, set[int]()
+        likely = np.flatnonzero(chance >= _LEAST)
+        order = likely[np.argsort(-chance[likely], kind="stable")]
+        listed = 0
+        for x, y, odds in zip(
+            *(one[order].tolist() for one in (before, rival, chance)), strict=True
+        ):
+            after, mirror = ledger.next.item(x), ledger.last.item(y) if y >= 0 else -1
+            if x in asked or (mirror in asked and after >= 0):
+                continue
+            asked |= {x, mirror} - {-1}
+            kind = "break" if after < 0 else "forced join" if ledger.forced[after] else "swap"
+            link = (x, y, -1) if after < 0 else (x, after, y)
+            # Whichever side of the link is shorter is the one that would change its name.
+            later = len(ledger.members[ledger.track.item(link[1])]) - ledger.rank.item(link[1])
+            boxes = min(ledger.rank.item(x) + 1, later)
+            yield Doubt(
+                kind,
+                *link,
+                odds,
+                boxes,
+                odds * self._weight(boxes) * (2 if min(after, mirror) >= 0 else 1),
+            )
+            if limit and (listed := listed + 1) == 2 * limit:
+                return
 
-    def _rivals(self, earlier: Ints, later: Ints) -> tuple[Ints, Floats]:
-        """Return each link's best rival, and by how much the link beats trading with it."""
-        ledger, cost = self.ledger, self.likeness.cost
-        pairs = zip(earlier.tolist(), later.tolist(), strict=True)
-        near = np.array([self._neighbours(*pair) for pair in pairs], np.int64).reshape(-1, _RIVALS)
-        theirs, mine, next_one = ledger.last[near], earlier[:, None], later[:, None]
-        own = cost(earlier, later)[:, None]
-        traded = np.where(theirs >= 0, cost(theirs, next_one) - cost(theirs, near), 0.0)
-        lead = cost(mine, near) + traded - own
-        lead[(near < 0) | (ledger.track[near] < 0) | ledger.checked[near]] = np.inf
-        best = lead.argmin(axis=1)[:, None]
-        lead, rival = (np.take_along_axis(one, best, 1)[:, 0] for one in (lead, near))
-        return np.where(np.isfinite(lead), rival, -1), np.minimum(lead, 12 - own[:, 0])
-
-    def _neighbours(self, earlier: int, later: int) -> Ints:
-        if (earlier, later) not in self._near:
-            rows = self.likeness.nearest(earlier, self.ledger.step[later], _RIVALS + 1)
-            self._near[earlier, later] = np.append(rows[rows != later], [-1] * _RIVALS)[:_RIVALS]
-        return self._near[earlier, later]
-
-    def _breaks(
-        self, heads: Ints, tails: Ints, lengths: Ints
-    ) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
-        ledger = self.ledger
-        heads = heads[np.argsort(ledger.step[heads], kind="stable")]
-        places = ledger.step[heads].searchsorted(ledger.step[tails], "right")[:, None]
-        places = places + np.arange(min(_STARTS, len(heads)))
-        later = heads[np.minimum(places, len(heads) - 1)]
-        odds = np.exp(7 - self.likeness.cost(tails[:, None], later)) * (places < len(heads))
-        slot = {row: i for i, row in enumerate(tails.tolist())}
-        for earlier, other in ledger.parted:
-            if earlier in slot:
-                odds[slot[earlier], later[slot[earlier]] == other] = 0
-        demand = np.bincount(places.ravel(), odds.ravel())[places]
-        chance = odds / (1 + odds.sum(axis=1, keepdims=True) + demand - odds)
-        which, slots = np.nonzero(
-            (chance >= _LEAST) & (chance == chance.max(axis=1, initial=0, keepdims=True))
-        )
-        earlier, later = tails[which], later[which, slots]
-        boxes = np.minimum(lengths[ledger.track[earlier]], lengths[ledger.track[later]])
-        return (
-            np.full(len(which), 2),
-            earlier,
-            later,
-            np.full(len(which), -1),
-            chance[which, slots],
-            boxes,
-        )
-
-    def _false(self, heads: Ints, tails: Ints) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
+    def _of_tracks(self, heads: Ints, tails: Ints, limit: int | None) -> Iterator[Doubt]:
         ledger = self.ledger
         count = ledger.rank[tails] + 1
         real = np.fmax(ledger.realness[heads], ledger.realness[tails])
-        usual = np.median(count) if len(count) else 1
+        usual = np.median(np.repeat(count, np.minimum(count, 20))) if len(count) else 1
         chance = np.where(np.isnan(real), 0.5 / (1 + (10 * count / usual) ** 2), 1 - real)
-        return np.full(len(heads), 3), heads, tails, np.full(len(heads), -1), chance, count
+        for i in _largest(chance, limit or len(chance)):
+            if chance[i] >= 2 * _LEAST:
+                odds, boxes = float(chance[i]), int(count[i])
+                yield Doubt(
+                    "false track",
+                    int(heads[i]),
+                    int(tails[i]),
+                    -1,
+                    odds,
+                    boxes,
+                    odds * self._weight(boxes) / 2,
+                )
+
+    def _weight(self, boxes: int) -> float:
+        """Return from 1 to 2, by the share of a whole track that would change. Any error counts."""
+        return 1 + math.log1p(boxes) / math.log1p(len(self.ledger.base.clock))
 
 
 def _largest(values: Floats, count: int) -> Ints:

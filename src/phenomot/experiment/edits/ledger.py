@@ -87,7 +87,9 @@ class Ledger(Sheet):
             return -1
         row = self.spare_row(mask)
         values = {"step": step, "boxes": reference[1:5], "kind": self._kind(name), "drawn": True}
-        for array, value in (values | {"state": State.EDITED}).items():
+        x, y, width, height = reference[1:5]
+        values |= {"state": State.EDITED, "centre": complex(x + width / 2, y + height / 2)}
+        for array, value in values.items():
             self.set(array, row, value)
         self._admit(np.array([row]))
         return row

@@ -17,13 +17,7 @@ def regions_of(session: Session) -> list[dict[str, Any]]:
 
     base = session.ledger.base
     given = measuring.regions_of(base)
-    return [_entry(region) for region in given.of(base)] if given else []
-
-
-def _entry(region: "traits.Region") -> dict[str, Any]:
-    from phenomot.traits.region_file import _entry
-
-    return {key: value for key, value in _entry(region).items() if key != "sequences"}
+    return [traits.region_entry(region) for region in given.of(base)] if given else []
 
 
 def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:

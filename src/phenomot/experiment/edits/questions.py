@@ -14,13 +14,18 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
     """Return the boxes of the later frame that may be the earlier object; `after` comes first."""
     if doubt.kind == "false track":
         return []
-    near = doubts.likeness.nearest(doubt.before, doubts.ledger.step[doubt.after], CHOICES)
-    rows = [row for row in (doubt.after, doubt.rival, *near.tolist()) if row >= 0]
+    ledger, centres = doubts.ledger, doubts.likeness.centres
+    near = ledger.rows_at(ledger.step[doubt.after])
+    near = near[ledger.tracks_of(near) >= 0]
+    away = np.abs(centres(near) - centres(np.array([doubt.before])))
+    if doubt.rival >= 0:
+        away[ledger.tracks_of(near) == ledger.track[doubt.rival]] = -1
+    rows = [doubt.after, *near[np.argsort(away, kind="stable")[:CHOICES]].tolist()]
     return list(dict.fromkeys(rows))[:CHOICES]
 
 
 def same(draft: Draft, before: int, after: int) -> str:
-    """Answer that two boxes show one object. The tracks that this leaves loose are offered a link."""
+    """Answer that two boxes show one object. Two ends that this leaves loose are linked too."""
     ledger = known(draft.ledger, rows=[before, after])
     track, other = ledger.tracks_of(np.array([before, after])).tolist()
     if ledger.track[before] < 0 or other < 0 or ledger.step[after] <= ledger.step[before]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment.edits import exports
+from phenomot.experiment.edits import exporting
 from phenomot.experiment.edits.doubts import Doubt, Doubts, Listed
 from phenomot.experiment.edits.finding import folders_in, is_labelling
 from phenomot.experiment.edits.labels import Labels
@@ -138,7 +138,7 @@ class Review:
                     self._doubts.pop(name, None)
 
     def export(self, what: str, place: Path | None = None) -> Path:
-        """Write the `doubts`, `truth`, `labels` or `regions` of every sequence, and return where."""
+        """Write all sequences' `doubts`, `truth`, `labels` or `regions`, and return where."""
         place = place or self.out / EXPORT / ("doubts.csv" if what == "doubts" else what)
         queue = []
         for name in self.folders:
@@ -148,12 +148,16 @@ class Review:
                     ranked = self.doubts(name)[0].ranked()
                     queue += [Listed.of(doubt, session.ledger, name) for doubt in ranked]
             elif what == "regions":
-                exports.write_regions(regions_of(session), place / f"{name}.json")
+                exporting.write_regions(regions_of(session), place / f"{name}.json")
             else:
-                write = exports.write_truth if what == "truth" else exports.write_training_labels
+                write = (
+                    exporting.write_truth if what == "truth" else exporting.write_training_labels
+                )
                 table, moved = session.table(), self.media_of(name)
                 write(table.with_facts(media=str(moved)) if moved else table, place / name)
             self.tidy(name)
         if what == "doubts":
-            exports.write_queue(sorted(queue, key=lambda one: (-one.priority, one.sequence)), place)
+            exporting.write_queue(
+                sorted(queue, key=lambda one: (-one.priority, one.sequence)), place
+            )
         return place

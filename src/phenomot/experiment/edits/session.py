@@ -37,7 +37,7 @@ class Session:
         self.ledger.parted = dict.fromkeys(
             Decisions(log.edits[: self._solved]).parted(self.ledger), True
         )
-        #: For each edit since the tracker's run: the journal's length before it, and if it is whole.
+        #: For each edit since the run: the journal's length before it, and whether it is whole.
         self._applied: list[tuple[int, bool]] = []
         for edit in log.edits[self._solved :]:
             self._replay(edit)

@@ -34,7 +34,7 @@ class State(IntEnum):
 _BLANK: dict[str, Any] = {
     "step": 0, "boxes": 0.0, "state": State.GONE, "kind": -1, "track": -1, "last": -1, "next": -1,
     "rank": 0, "confidence": np.nan, "realness": np.nan, "forced": False, "checked": False,
-    "drawn": False,
+    "drawn": False, "centre": 0j,
 }  # fmt: skip
 
 
@@ -48,6 +48,7 @@ class Sheet:
         base: The table that it started from.
         step: (N,) each row's position in the clock.
         boxes: (N, 4) left, top, width, height in pixels.
+        centre: (N,) x + iy, in pixels.
         state: (N,) a `State`.
         kind: (N,) the class, as a position in `classes`, or -1.
         track: (N,) each sighting's identity, -1 for other rows.
@@ -67,12 +68,13 @@ class Sheet:
         count = len(base)
         self.step: Ints = base.clock.index(base.frames)
         self.boxes: Floats = base.boxes
+        self.centre = (self.boxes[:, :2] + self.boxes[:, 2:] / 2).view(np.complex128)[:, 0]
         self.state = _codes(base.rows["status"], [s.name.lower() for s in State], 0, np.int8)
         self.kind = _codes(base.rows["class"], self.classes, -1, np.int32)
         self.track: Ints = np.where(self.state < State.FILLED, base.tracks, -1)
-        self.last: Ints = np.full(count, -1)
-        self.next: Ints = np.full(count, -1)
-        self.rank: Ints = np.zeros(count, np.int64)
+        self.last: Ints = np.full(count + _SPARE, -1)
+        self.next: Ints = np.full(count + _SPARE, -1)
+        self.rank: Ints = np.zeros(count + _SPARE, np.int64)
         self.confidence: Floats = _column(base, CONFIDENCE, np.nan)
         self.realness: Floats = _column(base, REALNESS, np.nan)
         self.forced: Bools = _column(base, FORCED, False)
@@ -80,6 +82,7 @@ class Sheet:
         self.drawn: Bools = _column(base, DRAWN, False)
         self._by_frame = _order(self.step)
         self._starts = np.append(0, np.bincount(self.step, minlength=len(base.clock)).cumsum())
+        self.most_in_a_frame = int(np.diff(self._starts).max(initial=1))
         self.members = self._chain()
         self._grow()
 
@@ -106,10 +109,11 @@ class Sheet:
         return dict(zip(numbers[heads].tolist(), np.split(seen, heads[1:]), strict=True))
 
     def _grow(self) -> None:
+        size = len(self.step) + _SPARE
         for name, blank in _BLANK.items():
-            array = getattr(self, name)
-            spare = np.full((_SPARE, *array.shape[1:]), blank, array.dtype)
-            setattr(self, name, np.concatenate([array, spare]))
+            if len(array := getattr(self, name)) < size:
+                spare = np.full((_SPARE, *array.shape[1:]), blank, array.dtype)
+                setattr(self, name, np.concatenate([array, spare]))
 
     def set(self, name: str, rows: Ints | int, values: Any) -> None:
         """Change one of the arrays."""
@@ -147,6 +151,12 @@ class Sheet:
         drawn = np.arange(len(self.base), len(self.base) + len(self.drawings))
         given = self._by_frame[self._starts[step] : self._starts[step + 1]]
         return np.concatenate([given, drawn[self.step[drawn] == step]])
+
+    def rows_in(self, steps: Ints) -> Ints:
+        """Return (S, K) the rows that `base` has in each of some frames, filled up with -1."""
+        places = self._starts[steps, None] + np.arange(self.most_in_a_frame)
+        rows = self._by_frame.take(places, mode="clip") if len(self.base) else places
+        return np.where(places < self._starts[steps + 1, None], rows, -1)
 
     def detections_at(self, step: int) -> Ints:
         """Return the rows of a frame that an edit can refer to."""
@@ -197,4 +207,4 @@ def _codes(column: pl.Series, names: list[str], missing: int, kind: type) -> NDA
 def _column(table: Detections, name: str, missing: float | bool) -> NDArray[Any]:
     if name not in table.rows.columns:
         return np.full(len(table), missing)
-    return table.rows[name].fill_null(missing).to_numpy().astype(type(missing))
+    return table.rows[name].fill_null(missing).to_numpy().astype(type(missing), copy=False)

@@ -1,6 +1,6 @@
 // Keys and buttons, both made from one list of commands.
 //
-// A command is {keys, label, run, enabled?, quiet?, main?}. Its first key is the one that is shown.
+// A command is {keys, label, run, enabled?, quiet?, main?, colour?}. Its first key is the one that is shown.
 // A quiet command is listed only in the help.
 
 import { byId, el, toast } from "./dom.js";
@@ -32,8 +32,10 @@ export function inTurn(work) {
 
 export const keyCap = (key) => el("kbd", key.replace(/\w+/g, (name) => SHOWN[name] ?? name));
 
-export function button({ keys, label, run, enabled = true, main = false }) {
-  const node = el(main ? "button.main" : "button", { disabled: !enabled }, keyCap(keys[0]), label);
+export function button({ keys, label, run, enabled = true, main = false, colour }) {
+  const cap = keyCap(keys[0]);
+  if (colour) Object.assign(cap, { className: "badge" }).style.background = colour;
+  const node = el(main ? "button.main" : "button", { disabled: !enabled }, cap, label);
   node.onclick = () => inTurn(run);
   return node;
 }

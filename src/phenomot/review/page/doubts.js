@@ -55,14 +55,14 @@ function paint(pen, frame, marks, keyed) {
     if (!frame.picture) pen.lines([one.trail], { colour: "#8a94a3", width: 1, alpha: 0.6 });
     pen.object(one, { colour: "#c9d1dc", width: 1, alpha: 0.55 });
   }
-  for (const [i, mark] of [...marks.entries()].reverse()) {
-    const one = frame.boxes.find((box) => box.track === mark.track);
-    const colour = colourOf(mark.track);
-    pen.lines([mark.path], { colour, width: 1.5, alpha: 0.8 });
-    if (!one) continue;
-    pen.object(one, { width: i ? 2 : 3 });
-    pen.tag(one.box, `track ${one.track}`, colour);
-    if (keyed) pen.tag(one.box, String(i + 1), "#fff", { below: true, size: 17 });
+  const shown = marks.map((mark) => frame.boxes.find((box) => box.track === mark.track));
+  for (const [i, one] of [...shown.entries()].reverse()) {
+    pen.lines([marks[i].path], { colour: colourOf(marks[i].track), width: 1.5, alpha: 0.8 });
+    if (one) pen.object(one, { width: i ? 2 : 3 });
+  }
+  for (const [i, one] of shown.entries()) {
+    if (one && keyed) pen.badge(one.box, String(i + 1), colourOf(one.track));
+    else if (one) pen.tag(one.box, `track ${one.track}`, colourOf(one.track));
   }
 }
 
@@ -90,14 +90,19 @@ function answers() {
   }
   const picks = question.choices.map((one, i) => ({
     keys: [String(i + 1)],
-    label: ["It is ", chip(one.track)],
+    label: `track ${one.track}`,
+    colour: colourOf(one.track),
     run: () => same(one.row),
   }));
-  if (kind === "break") return [{ keys: ["Enter", "X"], label: "None of these, as tracked", main: true, run: different }, ...picks];
+  const isFalse = { keys: ["Delete", "Backspace"], label: "Left box is false", run: () => edit("delete", { row: doubt.before }) };
+  if (kind === "break") {
+    return [{ keys: ["Enter", "X"], label: "None, as tracked", main: true, run: different }, ...picks, isFalse];
+  }
   return [
-    { ...picks[0], keys: ["Enter", "1"], label: "Number 1, as tracked", main: true },
+    { keys: ["Enter", "1"], label: "1, as tracked", main: true, run: picks[0].run },
     ...picks.slice(1),
-    { keys: ["X"], label: "None of these", run: different },
+    { keys: ["X"], label: "None", run: different },
+    isFalse,
   ];
 }
 
@@ -144,7 +149,7 @@ function why() {
   const cause = {
     swap: `It may have been mixed up with ${doubt.other_track ? `track ${doubt.other_track}` : "another"}.`,
     "forced join": "These two were joined only to meet the head count.",
-    break: `It ends here, and track ${doubt.other_track} starts.`,
+    break: `It ends here, and may go on as track ${doubt.other_track}.`,
     "false track": `It is seen from frame ${first} to ${last}.`,
   }[kind];
   const hidden = kind !== "false track" && gap > 0 ? ` It is not seen for ${counted(gap, "frame")}.` : "";

@@ -19,7 +19,7 @@ function paint(pen) {
   const chosen = chosenBox();
   for (const one of labels()) {
     pen.object(one, { width: one === chosen ? 3 : 2 });
-    if (one.name) pen.tag(one.box, one.name, colourOf(one.track), { size: 11 });
+    if (one.name) pen.tag(one.box, one.name, colourOf(one.track));
   }
   if (chosen) {
     pen.box(chosen.box, { colour: "#fff", width: 1 });

@@ -57,6 +57,7 @@ async function enter(view) {
   pause();
   if (view !== store.view && view !== doubts) view.enter(store.view?.focus?.());
   store.view = view;
+  document.body.dataset.view = view.id;
   for (const part of new Set(views.flatMap((one) => one.parts).concat("pair"))) byId(part).hidden = !view.parts.includes(part);
   await store.changed();
 }

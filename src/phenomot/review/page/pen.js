@@ -3,12 +3,15 @@
 import { colourOf, store } from "./store.js";
 
 const POINT = 5; // screen radius of an object that has no size
+const BADGE = 11; // screen radius
 const DASHES = { filled: [5, 4], rejected: [2, 3] };
 
 export class Pen {
+  #badges = [];
+
   constructor(context, origin, scale) {
     Object.assign(this, { context, origin, scale });
-    Object.assign(context, { font: "600 12px system-ui, sans-serif", lineJoin: "round", lineCap: "round" });
+    Object.assign(context, { textBaseline: "middle", lineJoin: "round", lineCap: "round" });
   }
 
   at(x, y) {
@@ -65,18 +68,31 @@ export class Pen {
     this.#stroke(style);
   }
 
-  /** A label on a box's top edge, or with `below` under its foot. */
-  tag([x, y, width, height], text, colour, { below = false, size = 12 } = {}) {
+  /** A label on a box's top edge. */
+  tag([x, y, width, height], text, colour) {
     const { context } = this;
-    context.font = `600 ${size}px system-ui, sans-serif`;
-    const [left, edge] = this.at(x, below ? y + height : y);
-    const gap = width || height ? 1 : POINT + 1;
-    const top = below ? edge + gap : edge - gap - size - 4;
+    context.font = "600 11px system-ui, sans-serif";
+    const [left, edge] = this.at(x, y);
+    const top = edge - 16 - (width || height ? 0 : POINT);
     context.beginPath();
-    context.roundRect(left - 1, top, context.measureText(text).width + 8, size + 4, 3);
-    Object.assign(context, { fillStyle: colour, textBaseline: "middle" }).fill();
-    context.fillStyle = "#000";
-    context.fillText(text, left + 3, top + size / 2 + 3);
+    context.roundRect(left - 1, top, context.measureText(text).width + 8, 15, 3);
+    Object.assign(context, { fillStyle: colour, textAlign: "left" }).fill();
+    Object.assign(context, { fillStyle: "#000" }).fillText(text, left + 3, top + 8.5);
+  }
+
+  /** The key that chooses an object: inside it if there is room, or else above it. */
+  badge([x, y, width, height], text, colour) {
+    const { context } = this;
+    const isRoomy = Math.min(width, height) * this.scale > 5 * BADGE;
+    const [left, edge] = this.at(x + width / 2, isRoomy ? y + height / 4 : y);
+    let top = isRoomy ? edge : edge - BADGE - 3 - (width ? 0 : POINT);
+    while (this.#badges.some(([px, py]) => Math.hypot(px - left, py - top) < 2 * BADGE)) top -= 4;
+    this.#badges.push([left, top]);
+    context.beginPath();
+    context.arc(left, top, BADGE, 0, 2 * Math.PI);
+    this.#stroke({ colour, tint: 1 });
+    Object.assign(context, { font: "700 15px system-ui, sans-serif", fillStyle: "#000", textAlign: "center" });
+    context.fillText(text, left, top + 1);
   }
 
   /** One object of a frame, as the server describes it. */

@@ -25,7 +25,7 @@ function paint(pen) {
   for (const one of boxes) pen.object(one, { width: one === chosen ? 3 : 1.5 });
   for (const one of boxes) {
     const isLarge = boxes.length < 60 || Math.max(one.box[2], one.box[3]) * pen.scale > SMALLEST_TAGGED;
-    if (one.track !== null && (isLarge || one === chosen)) pen.tag(one.box, String(one.track), colourOf(one.track), { size: 11 });
+    if (one.track !== null && (isLarge || one === chosen)) pen.tag(one.box, String(one.track), colourOf(one.track));
     if (one.track === pending?.track) pen.box(one.box, { colour: "#fff", dash: [3, 4], grow: 5 });
   }
   if (chosen) {
@@ -156,7 +156,7 @@ function commands() {
 
 function prompt() {
   if (shaping.draft) return shape.shapingPrompt();
-  if (!pending) return null;
+  if (!pending) return el("p.soft", "Choose a box to correct its track. Scroll to zoom, and drag to pan.");
   const other = selection.track !== null && selection.track !== pending.track ? chip(selection.track) : "which track";
   const asks = pending.action === "swap" ? ["Swap ", chip(pending.track), " with ", other, " from this frame on?"] : ["Merge ", chip(pending.track), " with ", other, "?"];
   return el("p", asks, el("span.soft", " Press Enter, or choose another: click it, or press ↓ or T."));

@@ -49,7 +49,8 @@ export function details() {
   if (!one && !span) return [el("h3", "Chosen"), el("p.soft", "Click a box, or press ↓, to choose it.")];
   const facts = {
     Track: span && chip(span[0]),
-    Seen: span && `${counted(span[3], "time")}, in frames ${frames[span[1]]} to ${frames[span[2]]}`,
+    Frames: span && `${frames[span[1]]} to ${frames[span[2]]}`,
+    Seen: span && counted(span[3], "time"),
     "This box": one ? STATUSES[one.status] : "none in this frame",
     Why: one?.reason,
     Class: one?.name,

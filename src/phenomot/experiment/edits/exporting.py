@@ -57,7 +57,7 @@ def write_training_labels(table: Detections, folder: Path) -> None:
 
 
 def frames_to_label(table: Detections) -> Ints:
-    """Return frames spread over a sequence: edited ones first, then those with the fewest guesses."""
+    """Return frames spread over a sequence, preferring edited ones, then those least filled."""
     rows = table.tracked().rows
     if table.geometry == "masks":
         rows = rows.filter(pl.col("mask").is_not_null().all().over("frame"))

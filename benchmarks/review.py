@@ -1,0 +1,170 @@
+"""The review: switches that a scripted reviewer removes (`curve`), and the page's `speed`."""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+import phenomot
+from benchmarks.accuracy import sequences
+from benchmarks.common import MissingDataError, at_least, at_most, print_table, print_targets
+from benchmarks.reviewer import Reviewer
+from phenomot.data import Detections
+from phenomot.experiment.edits import Review
+
+SUITES = ("fish-tank", "larvae-tray", "leaf-daily")
+#: Questions asked, for each identity switch that the run had.
+SHARES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
+ORDERS = {"The queue": "worst_first", "The queue, shuffled": "shuffled", "Any link": "at_random"}
+TRACKS, FRAMES = 200, 10_000
+
+# Milliseconds from a key to the first frame that the browser paints once the page has settled.
+_TIMER = """() => {
+    let start;
+    window.took = [];
+    addEventListener("keydown", () => (start = performance.now()), true);
+    const settled = () => {
+        if (document.body.ariaBusy !== "false" || !start) return;
+        const from = start;
+        start = null;
+        requestAnimationFrame(() => took.push(performance.now() - from));
+    };
+    new MutationObserver(settled).observe(document.body, { attributeFilter: ["aria-busy"] });
+}"""
+
+
+def curve(out, truths, order):
+    """Return the switches of a run, and the percentage removed after each share of questions."""
+    for edits in out.glob("*/edits"):
+        shutil.rmtree(edits)
+    review = Review(out)
+
+    def switches():
+        tracks = [review.session(name).table() for name in truths]
+        return phenomot.evaluate(list(truths.values()), tracks).IDSW
+
+    reviewer, first = Reviewer(review, truths), switches()
+    questions, asked, removed = getattr(reviewer, order)(), 0, []
+    for share in SHARES:
+        for name, doubt in islice(questions, round(share * first) - asked):
+            reviewer.answer(name, doubt)
+        asked = round(share * first)
+        removed.append(100 * (1 - switches() / max(first, 1)))
+    return first, removed
+
+
+def curves(scratch, suites, picture):
+    rows = []
+    for suite in suites:
+        folders = sequences(suite)
+        phenomot.run(folders, scratch / suite)
+        truths = {folder.name: phenomot.read(folder / "gt/gt.txt") for folder in folders}
+        for label, order in ORDERS.items():
+            first, removed = curve(scratch / suite, truths, order)
+            rows.append([suite, label, first, *removed])
+    title = "Identity switches removed, %, by questions asked for each switch"
+    print_table(title, ["Suite", "Order", "Switches", *(f"{s:g}" for s in SHARES)], rows)
+    if picture:
+        draw(rows, picture)
+    column = 3 + SHARES.index(1.0)
+    return [
+        at_least(f"Switches removed, {row[0]}", row[column], 50, "%")
+        for row in rows[:: len(ORDERS)]
+    ]
+
+
+def draw(rows, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((9, 2.9), layout="constrained")
+    panels = figure.subplots(1, len(rows) // len(ORDERS), sharey=True, squeeze=False)[0]
+    for i, (suite, label, first, *removed) in enumerate(rows):
+        panel, style = panels[i // len(ORDERS)], ("o-", "s--", "^:")[i % len(ORDERS)]
+        panel.plot([0, *SHARES], [0, *removed], style, label=label, markersize=4)
+        panel.set(title=f"{suite}: {first} switches", xlabel="Questions per switch", ylim=(-5, 100))
+        panel.grid(alpha=0.3, visible=True)
+    panels[0].set_ylabel("Switches removed, %")
+    panels[0].legend(frameon=False, loc="upper left")
+    figure.savefig(path, dpi=90)
+
+
+def long_run(scratch):
+    """Track 200 objects that wander over 10,000 frames, and return the result folder."""
+    random = np.random.default_rng(0)
+    phase, rate = random.uniform(0, 7, (2, TRACKS, 2)), random.uniform(1e-3, 6e-3, (2, TRACKS, 2))
+    waves = np.sin(phase + rate * np.arange(FRAMES)[:, None, None, None]).sum(axis=1)
+    corners = (1000 + 480 * waves + random.normal(0, 0.7, waves.shape)).reshape(-1, 2).round(1)
+    boxes = np.hstack([corners, random.normal(20, 0.7, corners.shape).round(1)])
+    found = Detections.from_xywh(np.repeat(np.arange(1, FRAMES + 1), TRACKS), boxes)
+    phenomot.write(found, scratch / "long.parquet")
+    phenomot.run(scratch / "long.parquet", scratch / "long")
+    return scratch / "long"
+
+
+def timed(page, *keys, repeats=15):
+    """Return the median milliseconds that the last of some keys takes to be answered."""
+    took = []
+    for _ in range(repeats):
+        for key in keys:
+            page.evaluate("took.length = 0")
+            page.keyboard.press(key)
+            page.wait_for_selector("body[aria-busy=false]")
+            time.sleep(0.05)
+        took += page.evaluate("took")
+        if "fault" in (page.get_attribute("#toast", "class") or ""):
+            raise RuntimeError(page.inner_text("#toast"))
+    return statistics.median(took)
+
+
+def speed(out):
+    from playwright.sync_api import sync_playwright
+
+    from tests.browser import _FLAGS
+    from tests.review.scenes import Server
+
+    if not (path := shutil.which("chromium")):
+        raise MissingDataError("needs Chromium on PATH")
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=path, args=_FLAGS).new_page()
+        start = time.perf_counter()
+        with Server(out) as server:
+            opened = []
+            for _ in range(2):
+                page.goto("about:blank")
+                page.goto(server.url)
+                page.wait_for_selector("body[aria-busy=false] #queue li", timeout=120_000)
+                opened.append(time.perf_counter() - start)
+                start = time.perf_counter()
+            page.evaluate(_TIMER)
+            answer = timed(page, "2")
+            page.keyboard.press("p")
+            step, swap = timed(page, "ArrowRight"), timed(page, "ArrowRight", "s", "Enter")
+            undo = timed(page, "z")
+    return [
+        at_most("From the command to the first question", opened[0], 2, "s"),
+        at_most("Opening the page again", opened[1], 2, "s"),
+        at_most("An answer, and the next question", answer, 100, "ms"),
+        at_most("A step", step, 100, "ms"),
+        at_most("A swap", swap, 100, "ms"),
+        at_most("An undo", undo, 100, "ms"),
+    ]
+
+
+def main(words):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["curve", "speed"], help="default: both")
+    parser.add_argument("--suites", nargs="+", default=SUITES, metavar="SUITE")
+    parser.add_argument("--picture", type=Path, help="draw the curves into this file")
+    given = parser.parse_args(words)
+    targets = []
+    with tempfile.TemporaryDirectory() as scratch:
+        if given.part != "curve":
+            targets += speed(long_run(Path(scratch)))
+        if given.part != "speed":
+            targets += curves(Path(scratch), given.suites, given.picture)
+    return print_targets("Review targets", targets)

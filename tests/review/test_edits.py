@@ -1,0 +1,200 @@
+"""What each correction does to the tables, and that undoing it leaves no trace."""
+
+import contextlib
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import phenomot
+from phenomot.errors import InputError
+from phenomot.experiment.edits import Decisions, Review, actions, places, questions
+from phenomot.experiment.edits.saving import Stored
+from phenomot.experiment.edits.session import Session
+from tests.review.scenes import files, lanes, row_of, tracked
+
+
+@pytest.fixture
+def out(tmp_path):
+    """Three lanes. The first is missed in frame 10, and a stray box is seen once."""
+    rows = [row for row in lanes() if row[:2] != (10, 1)]
+    return tracked(tmp_path, [*rows, (10, 9, 300.0, 300.0)])
+
+
+@pytest.fixture
+def session(out):
+    return Review(out).session("tray")
+
+
+def saved(session):
+    session.save()
+    return pl.read_csv(session.home.folder / "tracks.csv")
+
+
+def lanes_of(rows, track):
+    return rows.filter(track=track).sort("frame")["y"].rle().struct.field("value").to_list()
+
+
+def test_a_swap_exchanges_two_tracks_from_a_frame_on_and_marks_the_rows(session):
+    session.edit(actions.swap, track=2, other=3, step=14)
+    rows = saved(session)
+    assert (lanes_of(rows, 2), lanes_of(rows, 3)) == ([50, 90], [90, 50])
+    assert sorted(rows.filter(status="edited")["frame"]) == [14, 14, 15, 15]
+
+
+def test_a_split_drops_the_filled_box_of_its_gap_and_a_merge_mends_it(session):
+    assert saved(session).filter(status="filled")["frame"].to_list() == [10]
+    session.edit(actions.split, track=1, step=9)
+    rows = saved(session)
+    assert rows.filter(track=4)["frame"].min() == 11
+    assert "filled" not in rows["status"]
+    assert len(pl.read_csv(session.home.folder / "objects.csv")) == 4
+    session.edit(actions.merge, track=4, other=1)
+    assert len(saved(session).filter(track=1)) == 30
+
+
+def test_tracks_that_are_seen_apart_are_not_merged(session):
+    with pytest.raises(InputError, match="different places in frame 1"):
+        session.edit(actions.merge, track=1, other=2)
+    assert not session.log.edits
+
+
+def test_deleted_and_restored_rows_stay_in_the_table(session):
+    session.edit(actions.delete_track, track=3)
+    stray = int(np.flatnonzero(session.ledger.boxes[:, 0] == 300)[0])
+    session.edit(actions.restore, row=stray, track=1)
+    rows = saved(session)
+    assert rows.filter(y=90)["reason"].to_list() == ["deleted in review"] * 30
+    assert rows.filter(x=300).select("track", "status", "reason").row(0) == (1, "edited", None)
+    assert len(rows.filter(track=1)) == 30
+
+
+def test_a_moved_box_is_a_new_row_and_the_input_row_is_unchanged(session):
+    session.edit(actions.move, row=row_of(session.ledger, 2, 5), box=[21, 52, 18, 19])
+    rows = saved(session).filter(frame=5)
+    assert rows.filter(y=50).select("x", "status").row(0) == (20, "rejected")
+    assert rows.filter(track=2).select("x", "width", "class", "status").row(0) == (
+        21,
+        18,
+        "larva",
+        "edited",
+    )
+
+
+def test_a_new_class_keeps_the_detectors_own_beside_it(session):
+    session.edit(actions.classify, row=row_of(session.ledger, 2, 21), name="pupa", reach="onward")
+    rows = saved(session).filter(track=2)
+    assert rows["class"].to_list() == ["larva"] * 20 + ["pupa"] * 10
+    assert set(rows["input_class"]) == {"larva"}
+
+
+def test_a_drawn_scale_and_regions_reach_the_measurements(session):
+    session.edit(places.set_scale, line=(0, 0, 30, 40), mm=25)
+    session.edit(
+        places.set_regions, regions=[{"name": "gate", "kind": "line", "line": [[50, 0], [50, 80]]}]
+    )
+    session.save()
+    assert pl.read_csv(session.home.folder / "objects.csv")["path_length_mm"][1] == pytest.approx(
+        29, abs=0.5
+    )
+    assert abs(pl.read_csv(session.home.folder / "lines.csv")["net"][0]) == 2
+    with pytest.raises(InputError, match="region 1"):
+        session.edit(places.set_regions, regions=[{"kind": "pot"}])
+
+
+def test_undo_brings_back_every_file_exactly_and_redo_the_edited_ones(out):
+    before, review = files(out), Review(out)
+    session = review.session("tray")
+    session.edit(actions.swap, track=1, other=3, step=20)
+    session.edit(actions.draw, step=3, box=[200, 200, 9, 9])
+    review.save()
+    edited = files(out)
+    assert edited["tables/objects.csv"] != before["tables/objects.csv"]
+    for move, expected in (("undo", before), ("redo", edited)):
+        review = Review(out)
+        for _ in range(2):
+            getattr(review.session("tray"), move)()
+        review.save()
+        assert files(out) == expected
+
+
+def test_equal_boxes_in_one_frame_are_told_apart(tmp_path):
+    twins = [(frame, number, x, 10.0) for frame, number, x, _ in lanes(2)]
+    out = tracked(tmp_path, twins, method="iou")
+    session = Review(out).session("tray")
+    session.edit(actions.delete, row=max(session.ledger.rows_at(4)))
+    again = Review(out).session("tray").table().rows.filter(frame=5)
+    assert again["status"].to_list() == ["observed", "rejected"]
+
+
+def partition(table):
+    rows = table.tracked().rows.filter(pl.col("status") != "filled")
+    return {frozenset(one.select("frame", "x", "y").rows()) for one in rows.partition_by("track")}
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    rows = [row for row in lanes(3, 8) if row[:2] != (4, 1)]
+    return tracked(tmp_path_factory.mktemp("small"), rows) / "tray"
+
+
+def random_edit(session, verb, first, second, step):
+    ledger = session.ledger
+    tracks = sorted(ledger.members) or [1]
+    track, other = tracks[first % len(tracks)], tracks[second % len(tracks)]
+    rows = ledger.rows_at(step)
+    row, later = int(rows[first % len(rows)]), ledger.rows_at(min(step + 1, 7))
+    link = {"before": row, "after": int(later[second % len(later)])}
+    action, arguments = [
+        (actions.swap, {"track": track, "other": other, "step": step}),
+        (actions.merge, {"track": track, "other": other}),
+        (actions.split, {"track": track, "step": step}),
+        (actions.delete, {"row": row}),
+        (actions.delete_track, {"track": track}),
+        (actions.restore, {"row": row, "track": other}),
+        (
+            actions.draw,
+            {"step": step, "box": [200 + 30 * len(session.log.edits), 5, 9, 9], "track": track},
+        ),
+        (actions.move, {"row": row, "box": [200 + 30 * len(session.log.edits), 50, 9, 9]}),
+        (questions.same, link),
+        (questions.different, link),
+    ][verb]
+    with contextlib.suppress(InputError):
+        session.edit(action, **arguments)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 9), st.integers(0, 5), st.integers(0, 5), st.integers(0, 7)),
+        min_size=4,
+        max_size=10,
+    )
+)
+def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
+    (small / "edits/log.jsonl").unlink(missing_ok=True)
+    session = Session(Stored(small))
+    base = session.table()
+    for edit in edits:
+        random_edit(session, *edit)
+    table = session.table()
+    assert not table.tracked().rows.select("frame", "track").is_duplicated().any()
+    assert len(table) >= len(base.filter(pl.col("status") != "filled"))
+    assert Session(Stored(small)).table().rows.equals(table.rows)
+
+    decisions = Decisions.load(small)
+    found, hints = decisions.before(phenomot.read(small.parent.parent / "tray.csv"), None)
+    again = decisions.after(phenomot.track(found, hints=hints))
+    assert frozenset().union(*partition(again)) <= frozenset().union(*partition(table))
+    ledger = session.ledger
+    for row in np.flatnonzero(ledger.checked):
+        ends = {(ledger.step[one] + 1, *ledger.boxes[one, :2]) for one in (row, ledger.last[row])}
+        assert any(ends <= track for track in partition(again))
+
+    for _ in list(session.log.edits):
+        session.undo()
+    fresh = Session(Stored(small)).ledger
+    for name in ("track", "last", "next", "state", "checked"):
+        assert np.array_equal(getattr(ledger, name), getattr(fresh, name))

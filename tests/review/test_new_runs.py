@@ -1,0 +1,191 @@
+"""Edits outlive new runs of the tracker, and kills of the review."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+import phenomot
+from phenomot.errors import InputError
+from phenomot.experiment.edits import Review, actions, questions
+from phenomot.experiment.edits.log import ConflictError
+from tests.review.scenes import MEETING, bouncing, files, lanes, row_of, switches, tracked, write
+
+
+def fix(out):
+    review = Review(out)
+    session = review.session("tray")
+    rows = session.ledger.rows_at(MEETING - 1)
+    track, other = session.ledger.track[rows[session.ledger.boxes[rows, 1] < 120]].tolist()
+    session.edit(actions.swap, track=track, other=other, step=MEETING - 1)
+    return review
+
+
+@pytest.fixture
+def out(tmp_path):
+    out = tracked(tmp_path, bouncing())
+    assert switches(out, bouncing()) == 2
+    return out
+
+
+@pytest.mark.parametrize("method", ["auto", "sort"])
+def test_a_fix_holds_when_the_input_gains_frames_and_changes_order(out, method):
+    fix(out).save()
+    longer = bouncing(55)
+    tracked(
+        out.parent,
+        [longer[i] for i in np.random.default_rng(0).permutation(len(longer))],
+        method=method,
+    )
+    edited = pl.read_csv(out / "tray/tracks.csv").filter(status="edited")
+    assert edited.select("track", pl.col("x") < 200).n_unique() == 2  # each stays on its side
+    assert len(edited) == 4
+    assert method != "auto" or switches(out, longer) == 0
+
+
+def test_a_fix_holds_when_the_detector_finds_the_boxes_a_little_differently(out):
+    fix(out).save()
+    shifted = [(frame, number, x + 0.5, y - 0.25) for frame, number, x, y in bouncing()]
+    assert switches(tracked(out.parent, shifted), shifted) == 0
+
+
+def test_only_new_edits_make_a_run_do_the_work_again(out):
+    def state():
+        return phenomot.run(out.parent / "tray.csv", out).outcomes[0].state
+
+    assert state() == "unchanged"
+    fix(out).save()
+    assert [state(), state()] == ["tracked", "unchanged"]
+
+
+def test_undo_after_a_new_run_brings_back_the_first_files(out):
+    before = files(out)
+    fix(out).save()
+    tracked(out.parent, bouncing())
+    session = Review(out).session("tray")
+    session.undo()
+    assert files(out) == before
+    session.redo()
+    session.save()
+    assert switches(out, bouncing()) == 0
+
+
+def test_an_undo_that_needs_a_missing_input_is_refused_and_the_edit_stays(out):
+    fix(out).save()
+    tracked(out.parent, bouncing())
+    (out.parent / "tray.csv").unlink()
+    with pytest.raises(InputError, match=r"needs a new run.*tray\.csv"):
+        Review(out).session("tray").undo()
+    assert len(Review(out).session("tray").log.edits) == 1
+
+
+def test_an_edit_whose_detection_is_gone_is_reported_and_comes_back_with_it(out):
+    (edit,) = fix(out).session("tray").log.edits
+    source = write(out.parent / "tray.csv", [row for row in bouncing() if row[0] != MEETING])
+    (warning,) = [one for one in phenomot.run(source, out).outcomes[0].warnings if "edits" in one]
+    assert edit.says in warning
+    assert Review(out).session("tray").lost == [edit.says]
+    assert switches(tracked(out.parent, bouncing()), bouncing()) == 0
+    assert Review(out).session("tray").lost == []
+
+
+def test_every_kind_of_edit_is_the_same_after_a_new_run(tmp_path):
+    rows = [*lanes(4), (10, 9, 300.0, 300.0)]
+    out = tracked(tmp_path, rows)
+    session = Review(out).session("tray")
+    ledger = session.ledger
+    session.edit(actions.split, track=1, step=12)
+    session.edit(actions.delete_track, track=4)
+    session.edit(actions.restore, row=len(rows) - 1)
+    session.edit(actions.move, row=row_of(ledger, 2, 5), box=[20, 51, 20, 20])
+    session.edit(actions.move, row=row_of(ledger, 2, 5), box=[21, 51, 20, 20])
+    session.edit(actions.draw, step=2, box=[150, 150, 10, 10], name="egg")
+    session.edit(actions.classify, row=row_of(ledger, 3, 1), name="pupa", reach="track")
+
+    def table():
+        rows = pl.read_csv(out / "tray/tracks.csv").sort("frame", "y", "x")
+        return rows.with_columns(track=pl.int_range(pl.len()).min().over("track"))
+
+    session.save()
+    edited = table()
+    tracked(tmp_path, rows[::-1])
+    assert table().equals(edited)
+
+
+def test_edits_follow_their_photo_when_an_earlier_one_is_added(tmp_path):
+    def run(days):
+        for day in days:
+            Image.new("RGB", (120, 120)).save(tmp_path / f"2024-03-{day:02}.png")
+        lines = [f"2024-03-{day:02}.png,{10 + day},{y},20,20" for day in days for y in (10, 60)]
+        (tmp_path / "tray.csv").write_text("\n".join(["file,x,y,width,height", *lines]))
+        return phenomot.run(tmp_path / "tray.csv", tmp_path / "out").results[0].tracks()
+
+    run([2, 3, 4, 6, 7, 8])
+    Review(tmp_path / "out").session("tray").edit(actions.swap, track=1, other=2, step=3)
+    rows = run(range(1, 9)).rows
+    ends = (
+        rows.sort("frame")
+        .group_by("track")
+        .agg(pl.col("y").first(), last=pl.col("y").last(), count=pl.len())
+    )
+    assert sorted(ends.drop("track").rows()) == [(10, 60, 8), (60, 10, 8)]
+
+
+def test_tables_catch_up_with_a_log_that_a_kill_left_ahead_and_torn(out):
+    fix(out)
+    log = out / "tray/edits/log.jsonl"
+    log.write_bytes(log.read_bytes() + b'{"at":"2027-01-01","says":"Split tr')
+    assert switches(out, bouncing()) == 2
+    phenomot.open_results(out)
+    assert switches(out, bouncing()) == 0
+    Review(out).session("tray").edit(questions.real, track=3)
+    assert len([json.loads(line) for line in log.read_text().splitlines()]) == 3
+
+
+def test_two_reviews_of_one_folder_cannot_overwrite_each_other(out):
+    second = Review(out).session("tray")
+    seen = second.revision
+    fix(out)
+    with pytest.raises(ConflictError):
+        second.edit(actions.delete_track, track=1)
+    assert 1 in second.ledger.members
+    with pytest.raises(ConflictError):
+        second.expect(seen)
+    assert len(second.log.edits) == 1
+
+
+def test_a_review_that_is_open_takes_in_a_new_run(out):
+    review = fix(out)
+    tracked(out.parent, bouncing(50))
+    review.save()
+    assert len(review.session("tray").ledger.base.clock) == 50
+    assert switches(out, bouncing(50)) == 0
+
+
+def test_a_log_in_the_first_format_is_read(tmp_path):
+    out = tracked(tmp_path, lanes())
+    (out / "tray/edits").mkdir()
+    (out / "tray/edits/log.jsonl").write_text(
+        '{"format_version":1,"product":"phenomot","version":"0.1.0"}\n'
+        '{"says":"Split","changes":[{"do":"part","cut":true,'
+        '"boxes":[[5,20.0,10.0,20.0,20.0,0],[6,22.0,10.0,20.0,20.0,0]]}]}\n'
+        '{"undo":true}\n{"redo":true}\n'
+    )
+    assert phenomot.open_results(out)[0].counts["tracks"] == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"format_version":2,"version":"9.0"}', "Upgrade phenomot"),
+        ("{oops", "line 1: not an edit"),
+    ],
+)
+def test_a_log_that_cannot_be_read_stops_its_sequence_and_changes_nothing(out, line, message):
+    before = files(out)
+    (out / "tray/edits").mkdir()
+    (out / "tray/edits/log.jsonl").write_text(line + "\n")
+    assert message in phenomot.run(out.parent / "tray.csv", out).failed[0].error
+    assert files(out) == before
