@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from phenomot.errors import InputError
+from phenomot.errors import InputError, PhenomotWarning
 from phenomot.traits import Region, Regions, measure, read_samples, summarise
 from tests.traits.tracks import walkers
 
@@ -92,6 +92,14 @@ def test_each_pot_of_a_tray_can_have_its_own_row(sheet, experiment):
     assert samples.problems(["tray"]) == []
     assert tables["plants"].select("plant", "genotype").rows() == [("A1", "wt"), ("A2", "mutant")]
     assert tables["sequences"].select("genotype", "light").rows() == [(None, "low")]
+
+
+def test_wells_match_as_people_name_them_and_one_without_a_row_is_listed(sheet, experiment):
+    samples = sheet("sequence,well,strain\nplate,A01,wt\nplate,B2,mutant\n")
+    wells = Regions([Region.box(f"well-A{i + 1}", "arena", 100 * i, 0, 100, 50) for i in range(2)])
+    with pytest.warns(PhenomotWarning, match="no row for 'well-A2' of 'plate'"):
+        tables = experiment(["plate"], samples, "animals", wells)
+    assert tables["objects"]["strain"].to_list() == ["wt", None]
 
 
 def test_hand_counts_in_the_sheet_correct_every_row(sheet, experiment):

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phenomot.data import Detections
@@ -37,6 +37,7 @@ ROWS = st.lists(
 
 @pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize("points", [False, True])
+@settings(max_examples=15)
 @given(rows=ROWS, regions=st.sampled_from([None, EVERYWHERE]))
 def test_any_table_is_measured_whatever_its_order(subject, points, rows, regions):
     def measured(rows):

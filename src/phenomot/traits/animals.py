@@ -1,5 +1,7 @@
 """How far and how fast things move; for animals also bouts, neighbours and body length."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
@@ -14,6 +16,7 @@ from phenomot.traits.sightings import Sightings
 # that time-lapse works too. Without real time, a frame is taken to last a twenty-fifth of a second.
 _ACTIVE_PER_SECOND, _ACTIVE_PER_FRAME, _ASSUMED_FPS = 0.1, 0.25, 25
 _HYSTERESIS = 0.25
+_BATCH = 500_000  # rows in which neighbours are sought at a time
 _SHORTEST_BOUT_SECONDS, _SHORTEST_BOUT_FRAMES = 0.5, 3
 
 
@@ -22,7 +25,8 @@ def add_motion(rows: Sightings, drafts: Drafts, frames: Groups) -> None:
     steps = smoothing.steps(rows)
     speed = steps / rows.elapsed
     path, followed = rows.by_track.sum(steps), rows.by_track.sum(only(rows.elapsed, steps >= 0))
-    drafts.observations["speed"] = speed
+    del steps
+    drafts.observations["speed"] = speed.astype(np.float32)
     drafts.objects |= {
         "path_length": path,
         "displacement": np.hypot(*(rows.centres[rows.last] - rows.centres[rows.first]).T),
@@ -41,10 +45,10 @@ def add_behaviour(
     speed, tracks = drafts.observations["speed"], rows.by_track
     threshold = threshold or _active_speed(rows, speed)
     active = only(_active(rows, speed, threshold), speed >= 0)
-    near = _neighbours(rows, homes)
-    drafts.observations |= {"active": active, "nearest_neighbour": near}
+    drafts.observations["active"] = active
     drafts.objects["active_share"] = tracks.mean(active, np.nan_to_num(rows.elapsed))
     _add_bouts(rows, drafts, active)
+    drafts.observations["nearest_neighbour"] = near = _neighbours(rows, homes)
     drafts.objects["nearest_neighbour"] = tracks.mean(near)
     everyone = Groups(np.zeros(tracks.count, np.int64), 1)
     drafts.sequence["active_speed"] = threshold
@@ -61,7 +65,7 @@ def _active_speed(rows: Sightings, speed: Floats) -> float:
     if rows.table.geometry == "points":  # no size to go by: a quarter of a brisk pace
         known = speed[some][speed[some] >= 0]
         return float(np.quantile(known, 0.9)) / 4 if len(known) else np.nan
-    sizes = rows.extents[some].max(axis=1, initial=0)
+    sizes = rows.boxes[some, 2:].max(axis=1) * np.hypot(*rows.stretch[some, 0].T)
     size = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else np.nan
     per_unit = _ACTIVE_PER_SECOND / (1 if rows.units.time == "s" else _ASSUMED_FPS)
     return size * min(per_unit, _ACTIVE_PER_FRAME / rows.usual_step)
@@ -100,17 +104,17 @@ def _add_bouts(rows: Sightings, drafts: Drafts, active: Floats) -> None:
 
 
 def _neighbours(rows: Sightings, homes: Homes | None) -> Floats:
-    crowd = rows.index
-    if homes:
-        crowd = crowd * len(homes.names) + homes.of_track[rows.by_track.labels]
-    x, y = rows.centres.T
-    placed = np.flatnonzero(np.isfinite(x + y))
-    x, y, crowd = x[placed], y[placed], crowd[placed]
-    # One key sorts by crowd and then from left to right.
-    order = np.argsort(crowd + (x - x.min(initial=0)) / (2 * np.abs(x).max(initial=0) + 1))
     nearest = np.full(len(rows), np.nan)
-    nearest[placed[order]] = _nearest(x[order], y[order], crowd[order])
-    return only(nearest, np.isfinite(nearest))
+    placed = np.isfinite(rows.centres).all(axis=1)
+    for start, stop in pairwise(np.linspace(0, len(rows.times), 2 + len(rows) // _BATCH)):
+        batch = np.flatnonzero(placed & (rows.index >= start) & (rows.index < stop))
+        (x, y), crowd = rows.centres[batch].T, rows.index[batch]
+        if homes:
+            crowd = crowd * len(homes.names) + homes.of_track[rows.by_track.labels[batch]]
+        # One key sorts by crowd and then from left to right.
+        order = np.argsort(crowd + (x - x.min(initial=0)) / (2 * np.abs(x).max(initial=0) + 1))
+        nearest[batch[order]] = _nearest(x[order], y[order], crowd[order])
+    return nearest
 
 
 @kernel
@@ -123,5 +127,5 @@ def _nearest(x: Floats, y: Floats, crowd: Ints) -> Floats:
             j = i + way
             while 0 <= j < len(x) and crowd[j] == crowd[i] and (x[j] - x[i]) ** 2 < least:
                 least, j = min(least, (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2), j + way
-        nearest[i] = np.sqrt(least)
+        nearest[i] = np.sqrt(least) if least < np.inf else np.nan
     return nearest

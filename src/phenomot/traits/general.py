@@ -1,5 +1,6 @@
 """The measures that every subject has: when it was seen, how large, of which class, how many."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,23 +70,9 @@ def vote(rows: Sightings, labels: pl.Series, weights: Floats) -> tuple[pl.Series
 
 def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
     """Start the tables. `with_interval` is whether the count gets one."""
-    frames, labels, first, last = (
-        rows.table.clock.frames,
-        rows.by_track.labels,
-        rows.first,
-        rows.last,
-    )
+    frames, first, last = rows.table.clock.frames, rows.first, rows.last
     home = {homes.key: homes.names[homes.of_track]} if homes else {}
     drafts = Drafts()
-    drafts.observations = {
-        "frame": frames[rows.index],
-        "time": rows.time,
-        "track": rows.ids[labels],
-        "status": rows.table.rows["status"][rows.source].fill_null("observed"),
-        **{key: names[labels] for key, names in home.items()},
-        "cx": rows.centres[:, 0],
-        "cy": rows.centres[:, 1],
-    }
     if rows.table.geometry != "points":
         drafts.observations["area"], drafts.observations["length"] = shapes.sizes(rows)
     given = rows.column(CONFIDENCE)
@@ -113,6 +100,21 @@ def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
         "rejected_rows": len(rows.table) - len(rows),
     }
     return drafts
+
+
+def identities(rows: Sightings, homes: Homes | None) -> Callable[[], Draft]:
+    """Return what makes the first columns of the observations, which can wait for free memory."""
+    table, source, ids, labels = rows.table.rows, rows.source, rows.ids, rows.by_track.labels
+    time, (cx, cy) = rows.time, rows.centres.T.astype(np.float32)
+    return lambda: {
+        "frame": table["frame"][source],
+        "time": time,
+        "track": ids[labels],
+        "status": table["status"][source].fill_null("observed"),
+        **({homes.key: homes.names[homes.of_track[labels]]} if homes else {}),
+        "cx": cx,
+        "cy": cy,
+    }
 
 
 def timeline(rows: Sightings, plants: Homes | None = None) -> tuple[Draft, Groups]:

@@ -70,6 +70,7 @@ def measure(
     else:
         for key in ("area", "length") if "area" in drafts.observations else ():
             drafts.objects[key] = general.usual(rows, drafts.observations[key])
+            drafts.observations[key] = drafts.observations[key].astype(np.float32)
     if subject == "fruit":
         in_mm = rows.units.length == "mm"
         add_fruit(rows, drafts, odometry if in_mm else None, centred=camera is not None)
@@ -82,8 +83,10 @@ def measure(
     if regions and (lines := regions.of(tracks, "line")):
         places.add_lines(rows, drafts, lines)
 
-    units = rows.units
+    units, identities = rows.units, general.identities(rows, homes)
     del rows, cells  # room for the tables of a long video
+    drafts.observations = identities() | drafts.observations
+    del identities
     traits = _finish(drafts, units)
     if subject == "animals" or rank_by:
         traits.tables["objects"] = rank(traits.objects, rank_by)

@@ -74,7 +74,7 @@ class Samples:
         """
         rows = self._rows_of(name)
         if home is not None and self.home and len(rows) > 1:
-            rows = [row for row in rows if _loose(row[self.home] or home) == _loose(home)]
+            rows = self._rows_at(name, home) + [row for row in rows if not row[self.home]]
         agreed = _agreed(rows, self.facts)
         return {f"sample_{k}" if describe(k).trait != "sample" else k: v for k, v in agreed.items()}
 
@@ -109,6 +109,19 @@ class Samples:
             for text, listed in faults.items()
             if listed
         ]
+
+    def misses(self, name: str, home: str | None) -> bool:
+        """Return whether a sequence has a row for each plant or arena, but none for this one."""
+        by_home = self.home and sum(bool(row[self.home]) for row in self._rows_of(name)) > 1
+        return bool(by_home and home is not None and not self._rows_at(name, home))
+
+    def _rows_at(self, name: str, home: str) -> list[Row]:
+        """Return the rows of one plant or arena. A1 serves for well-A1, and A01 for A1."""
+        rows = [row for row in self._rows_of(name) if self.home and row[self.home]]
+        for wanted in (home, home.rpartition("-")[2]):
+            if found := [r for r in rows if _unpadded(r[self.home or ""]) == _unpadded(wanted)]:
+                return found
+        return []
 
     def _doubled(self, rows: list[Row]) -> bool:
         homes = {_loose(row[self.home] or "") for row in rows} if self.home else {""}
@@ -226,18 +239,5 @@ def _loose(name: str) -> str:
     return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", name)
 
 
-def joined(table: pl.DataFrame, samples: Samples) -> pl.DataFrame:
-    """Return a table with the sheet's facts after its column `sequence`. No row is lost."""
-    keys = table.select(
-        "sequence", home=pl.coalesce(pl.col("^(plant|arena)$"), pl.lit(None, pl.String))
-    )
-    distinct = keys.unique(maintain_order=True)
-    names = list(samples.about(""))
-    facts = [list(samples.about(*key).values()) for key in distinct.iter_rows()]
-    rows = keys.join(
-        distinct.with_row_index(), keys.columns, "left", nulls_equal=True, maintain_order="left"
-    )
-    if not names:
-        return table
-    added = pl.DataFrame(facts, dict.fromkeys(names, pl.String), orient="row")[rows["index"]]
-    return table[:, :1].hstack(added).hstack(table[:, 1:])
+def _unpadded(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", _loose(name))

@@ -16,8 +16,8 @@ _REACH = 2  # pixels: masks this near each other touch
 def sizes(rows: Sightings) -> tuple[Floats, Floats]:
     """Return the (N,) area and length of each row, in the tables' units; NaN for filled rows."""
     if (masks := rows.column(MASK)) is None:
-        width, height = rows.extents.T
-        area, length = rows.boxes[:, 2] * rows.boxes[:, 3], np.hypot(width, height)
+        length = np.hypot(*rows.extents.T)
+        area = rows.boxes[:, 2] * rows.boxes[:, 3]
     else:
         measured = np.full((len(rows), 3), np.nan)
         for start in range(0, len(rows), _BATCH):

@@ -109,7 +109,7 @@ class Sightings:
         """(N, 2) in pixels."""
         return self.boxes[:, :2] + self.boxes[:, 2:] / 2
 
-    @cached_property
+    @property
     def extents(self) -> Floats:
         """(N, 2) width and height in units of length."""
         return self.boxes[:, 2:] * np.hypot(self.stretch[:, 0], self.stretch[:, 1])

@@ -1,15 +1,17 @@
 """The tables of a whole experiment, from those of its sequences and the sample sheet."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
+from phenomot.errors import PhenomotWarning
 from phenomot.traits.correction import correct_counts
 from phenomot.traits.naming import dictionary
-from phenomot.traits.samples import HAND_COUNT, Samples, joined
+from phenomot.traits.samples import HAND_COUNT, Samples
 from phenomot.traits.tables import as_text, long_table, typed
 
 _COMBINED = ("sequence", "objects", "timeline", "plants", "classes", "zones", "lines")
@@ -30,11 +32,12 @@ def summarise(
     samples = samples and samples.among(folders)
     for title in _COMBINED:
         if files := _files(folders, title):
-            table = joined(_stacked(files), samples) if samples else _stacked(files)
+            table = _joined(_stacked(files), samples) if samples else _stacked(files)
             tables["sequences" if title == "sequence" else title] = table
     if "sequences" not in tables:
         return {}
     if samples:
+        _warn_of_missing_homes(tables["objects"], samples)
         counted = [samples.hand_count(name) for name in tables["sequences"]["sequence"]]
         if any(count is not None for count in counted):
             by_hand = pl.Series(HAND_COUNT, counted, pl.Float64)
@@ -42,6 +45,33 @@ def summarise(
     tables["traits"] = long_table(tables)
     headers = {title: _columns_only(_files(folders, title)) for title in _LEFT_IN_PLACE}
     return tables | {"dictionary": dictionary(tables | headers)}
+
+
+def _joined(table: pl.DataFrame, samples: Samples) -> pl.DataFrame:
+    """Return a table with the sheet's facts after its column `sequence`. No row is lost."""
+    if not (names := list(samples.about(""))):
+        return table
+    keys = _homes(table)
+    distinct = keys.unique(maintain_order=True)
+    facts = [list(samples.about(*key).values()) for key in distinct.iter_rows()]
+    numbered = distinct.with_row_index()
+    rows = keys.join(numbered, keys.columns, "left", nulls_equal=True, maintain_order="left")
+    added = pl.DataFrame(facts, dict.fromkeys(names, pl.String), orient="row")[rows["index"]]
+    return table[:, :1].hstack(added).hstack(table[:, 1:])
+
+
+def _homes(table: pl.DataFrame) -> pl.DataFrame:
+    """Return each row's sequence, and its plant or arena if it has one."""
+    return table.select("sequence", home=pl.coalesce("^(plant|arena)$", pl.lit(None, pl.String)))
+
+
+def _warn_of_missing_homes(objects: pl.DataFrame, samples: Samples) -> None:
+    every = _homes(objects).unique(maintain_order=True).iter_rows()
+    if missed := [f"'{home}' of '{name}'" for name, home in every if samples.misses(name, home)]:
+        message = (
+            f"{samples.source}: no row for {', '.join(missed)}. Check its column {samples.home}."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=3)
 
 
 def _files(folders: Mapping[str, str | os.PathLike[str]], title: str) -> dict[str, Path]:
