@@ -189,6 +189,17 @@ def test_cvat_tracks_go_on_until_they_are_outside(saved):
     assert formats.read(saved(cvat(body), "a.xml"), frame_offset=-1).frames[0] == 0
 
 
+def test_a_cvat_project_has_a_sequence_for_each_task(saved):
+    tasks = "".join(f"<task><id>{i}</id><name>hive {i}</name></task>" for i in (7, 8))
+    tracks = "".join(f'<track id="{i}" task_id="{i}">{box(0, i)}</track>' for i in (7, 8))
+    meta = f"<meta><project><tasks>{tasks}</tasks></project></meta>"
+    tables = formats.read_all(saved(f"<annotations>{meta}{tracks}</annotations>", "a.xml"))
+    assert [(t.facts.name, t.rows["x"].to_list()) for t in tables] == [
+        ("hive 7", [7]),
+        ("hive 8", [8]),
+    ]
+
+
 def test_cvat_images_with_masks_along_rows(saved):
     mask = '<mask label="leaf" rle="1, 2, 2, 1" left="5" top="7" width="3" height="2"/>'
     table = formats.read(
@@ -247,7 +258,8 @@ def test_keypoints_reduce_to_points_or_boxes_without_the_unlikely_ones(saved):
 
 
 def test_sleap_parts_make_a_box(saved):
-    text = "track,frame_idx,instance.score,nose.x,nose.y,ear.x,ear.y,tail.x,tail.y\ntrack_0,0,0.9,1,2,5,9,,\n"
+    text = "track,frame_idx,instance.score,nose.x,nose.y,ear.x,ear.y,tail.x,tail.y\n"
+    text += "track_0,0,0.9,1,2,5,9,,\n"
     with pytest.warns(PhenomotWarning, match="reduced to a box"):
         table = formats.read(saved(text))
     assert (table.boxes.tolist(), table.scores.tolist()) == ([[1, 2, 4, 7]], [0.9])

@@ -1,3 +1,5 @@
+import cv2
+import numpy as np
 import pytest
 
 from phenomot import formats
@@ -103,3 +105,17 @@ def test_a_pose_is_not_taken_for_a_polygon(labels):
     with pytest.raises(InputError, match="--keypoints"):
         read(folder)
     assert read(folder, keypoints="4x3").boxes.tolist() == [[40, 15, 20, 20]]
+
+
+def test_a_video_beside_the_labels_gives_the_size(labels):
+    folder = labels(BOX, BOX)
+    video = cv2.VideoWriter(
+        str(folder.parent / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (100, 50)
+    )
+    video.write(np.zeros((50, 100, 3), np.uint8))
+    video.release()
+    table = formats.read(folder)
+    assert (table.boxes[0].tolist(), table.facts.media) == (
+        [40, 15, 20, 20],
+        str(folder.parent / "clip.avi"),
+    )

@@ -17,7 +17,7 @@ import polars as pl
 from phenomot.data import Clock, Detections, Facts
 from phenomot.errors import InputError
 from phenomot.formats import cvat_writing, documents, limits, listing, photos, rle
-from phenomot.formats.base import Format, Source, remembered
+from phenomot.formats.base import Format, Probe, Source, remembered
 from phenomot.formats.shapes import Box, Shapes, box_around, ellipse, from_corners
 
 _SHAPES = ("box", "polygon", "polyline", "points", "ellipse", "mask", "skeleton")
@@ -197,6 +197,10 @@ def _mask(values: dict[str, str], size: photos.Size | None, where: object) -> st
     return rle.from_crop(crop, (left, top), size, where)
 
 
+def _parts(source: Source) -> list[str]:
+    return list(_load(source)[1]) if "<project>" in Probe(source.path).text else []
+
+
 FORMATS = [
     Format(
         "cvat",
@@ -204,7 +208,7 @@ FORMATS = [
         lambda probe: probe.root == "annotations",
         _read,
         cvat_writing.write,
-        lambda source: list(_load(source)[1]),
+        _parts,
     ),
     Format("cvat-boxes", ".xml", write=cvat_writing.write_boxes),
 ]

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from phenomot.data.arrays import Ints
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import limits, listing
+from phenomot.formats import limits, listing, photos
 
 UNNAMED_CLASS = "object"
 
@@ -140,6 +141,8 @@ def frame_sizes(table: Detections, format: str, exact: bool = True) -> list[tupl
         first = table.rows.drop_nulls(MASK).unique("frame").select("frame", MASK)
         own = {frame: tuple(masks.to_coco(mask)["size"][::-1]) for frame, mask in first.rows()}
     size = table.facts.size or max(own.values(), default=None)
+    if size is None and table.facts.media:
+        size = photos.media_size(Path(table.facts.media))
     if size is None and len(table):
         unknown = f"{_name(table)}: {format} needs the size of the frames"
         if exact:

@@ -208,12 +208,10 @@ def _media(source: Source) -> Path | None:
     found = roles.assign(table.columns, source.options.roles, source.path)
     if source.part is not None:
         table = table.filter(_sequence_names(table, found) == source.part)
-    names = (
-        table[found["file"]].drop_nulls().str.strip_chars().unique().sort()
-        if "file" in found
-        else []
-    )
-    return photos.folder_of(list(names), source)
+    if "file" not in found:
+        return None
+    names = table[found["file"]].drop_nulls().str.strip_chars().unique().sort()
+    return photos.folder_of(names.to_list(), source)
 
 
 def public_rows(table: Detections) -> pl.DataFrame:

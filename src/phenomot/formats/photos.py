@@ -176,6 +176,18 @@ def displayed(photo: Path) -> tuple[Size, int]:
     return (height, width) if orientation in _QUARTER_TURNS else (width, height), orientation
 
 
+def media_size(media: Path) -> Size | None:
+    """Return the size of the first frame of a video or a folder of photos, if it can be read."""
+    if not media.is_file():
+        return next((displayed(photo)[0] for photo in photos_in(media)), None)
+    import cv2
+
+    capture = cv2.VideoCapture(str(media))
+    read, frame = capture.read()
+    capture.release()
+    return (frame.shape[1], frame.shape[0]) if read else None
+
+
 def _numbers(name: str) -> str:
     """Return the numbers in a name, by which label_00_12.png goes with rgb_00_12.jpg."""
     return (

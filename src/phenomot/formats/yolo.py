@@ -246,7 +246,7 @@ def _sizes(
         return [photos.displayed(photo)[0] for photo in pairing.photos]
     if size is None and "image_size" in about:
         size = int(about["image_size"][0]), int(about["image_size"][1])
-    size = size or (_video_size(video) if video else None)
+    size = size or (photos.media_size(video) if video else None)
     if size is None:
         raise InputError(
             f"{source.path}: YOLO gives fractions of the frame, and no photo or video is beside it "
@@ -254,15 +254,6 @@ def _sizes(
             "tell the frame's size. Give --image-size WxH."
         )
     return [size] * len(pairing.frames)
-
-
-def _video_size(video: Path) -> photos.Size | None:
-    import cv2
-
-    capture = cv2.VideoCapture(str(video))
-    read, frame = capture.read()
-    capture.release()
-    return (frame.shape[1], frame.shape[0]) if read else None
 
 
 def _media(source: Source) -> Path | None:

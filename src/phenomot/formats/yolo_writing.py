@@ -56,9 +56,8 @@ def outline(mask: str) -> Ints:
         # Out and back along the same two straight lines, which enclose nothing.
         knee = [start[0], ring[0, 1]]
         path += [np.array([start, knee]), ring, np.array([ring[0], knee])]
-    points: Ints = np.concatenate(path)
-    points = points[(points != np.roll(points, -1, axis=0)).any(axis=1)]
-    return points
+    points = np.concatenate(path)
+    return np.asarray(points[(points != np.roll(points, -1, axis=0)).any(axis=1)], np.int64)
 
 
 def _shapes(table: Detections, sizes: list[tuple[int, int]]) -> pl.Series:
