@@ -11,7 +11,7 @@ import phenomot
 from benchmarks.common import shared
 from phenomot import simulate, studies
 from phenomot.cli.compare import with_pixels
-from phenomot.studies import Case, Perturbation
+from phenomot.studies import Perturbation
 from phenomot.tracking.live.predictor import BUILT_IN
 
 PLANT = r"(plant|rgbd)\d+"
@@ -54,8 +54,7 @@ def pepper():
 def worms():
     """Does padding cut the number of identities?"""
     penguins = with_pixels(studies.load_cases(shared("data/penguins")))[0]
-    missed = Perturbation(jitter=0.03, drop=0.1).apply(penguins)
-    cases = [*suites("larvae-tray"), Case("penguins", "penguins", missed.found, missed.truth)]
+    cases = [*suites("larvae-tray"), Perturbation(jitter=0.03, drop=0.1).apply(penguins)]
     summary = studies.compare(cases, studies.list_entries(["wormsort"], ablate=True)).summary
     shown = summary.select("method", "suite", pl.col("true_count", "track_count").cast(int), "HOTA")
     print_markdown("Identities", shown.columns, shown.rows())

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -112,8 +113,13 @@ def with_pixels(
 
     looked = []
     for case in cases:
-        seen = vision.look(case.found, embedder=embedder)
-        looked.append(replace(case, found=seen.found, hints=seen.hints))
+        with TemporaryDirectory() as cache:  # so that the second look costs little
+            fitted, plain = (
+                vision.look(case.found, embedder=embedder, cache=cache, condensed=condensed)
+                for condensed in (True, False)
+            )
+        for_presets = replace(case, found=plain.found, hints=plain.hints)
+        looked.append(replace(case, found=fitted.found, hints=fitted.hints, plain=for_presets))
         progress(len(looked), len(cases))
     return looked
 

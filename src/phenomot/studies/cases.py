@@ -23,6 +23,8 @@ class Case:
         found: What the trackers get.
         hints: What pixels add to that.
         from_truth: Whether `found` is the true shapes, so that only linking is put to the test.
+        plain: The same for the presets, if `found` has embeddings that were fitted for `auto`.
+            The thresholds of the papers are meant for an embedder's own.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Case:
     truth: Detections
     hints: Hints | None = None
     from_truth: bool = False
+    plain: "Case | None" = None
 
     @classmethod
     def of(cls, truth: Detections, found: Detections | None = None, suite: str = "all") -> Self:

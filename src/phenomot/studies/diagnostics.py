@@ -52,7 +52,7 @@ def cost_shares(case: Case, method: str, parameters: Mapping[str, Any]) -> list[
     cue = build(method, parameters).stages[0].cue
     if not isinstance(cue, Biology):
         return []
-    ledger = _Ledger(cue)
+    ledger, case = _Ledger(cue), case.plain or case
     live.track(case.found, method, parameters, hints=case.hints, advisers=[ledger])
     return [
         {"term": term, "weight": weight / ledger.matches, "share": 100 * share / ledger.priced}

@@ -66,8 +66,9 @@ class Entry:
                 auto.track(case.found, calibration=calibration, hints=case.hints)
                 for case, calibration in zip(cases, shared, strict=True)
             ]
+        plain = [case.plain or case for case in cases]
         return [
-            live.track(c.found, self.method, self.parameters_for(c), hints=c.hints) for c in cases
+            live.track(c.found, self.method, self.parameters_for(c), hints=c.hints) for c in plain
         ]
 
 

@@ -85,7 +85,8 @@ class Perturbation:
                 raise InputError(f"{case.name}: jitter and false need boxes, but it has points.")
             found = found.with_rows(found.rows.drop(MASK, strict=False))
             found = _with_false(_jittered(found, self.jitter, rng), truth, self.false, rng)
-        return replace(case, found=found, truth=truth, hints=Hints(camera=camera))
+        plain = case.plain and self.apply(case.plain, seed)
+        return replace(case, found=found, truth=truth, hints=Hints(camera=camera), plain=plain)
 
 
 def _thinned(table: Detections, frames: Ints) -> Detections:

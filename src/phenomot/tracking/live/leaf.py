@@ -34,7 +34,7 @@ Rule = Literal["similarity", "cost"]
 TERMS = ("appearance", "position", "area", "life")
 _LIFE = Life(max_age=5)
 # No plant has more leaves in view than this, so the papers' case is always priced in full.
-_CROWD, _NEIGHBOURS = 30, 6
+_CROWD = 30
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,10 @@ class Biology(Cue):
         count = len(state.frame.boxes)
         if count <= _CROWD or not isinstance(self.weights, Predictor):
             return super().windows(state)
-        # The network is too dear to run on all pairs of a crowd.
+        # The network is too dear to run on all pairs of a crowd. A track looks as far as the room
+        # that one object has, and prices every box that reaches into that.
         area = np.prod(state.extent[2:] - state.extent[:2])
-        return centred(state.predicted, math.sqrt(_NEIGHBOURS * area / count) / 2)
+        return centred(state.predicted, math.sqrt(area / count) / 2)
 
     def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
         terms, weights, similarity = self.terms(state, rows, cols)

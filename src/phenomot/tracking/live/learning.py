@@ -18,8 +18,10 @@ from phenomot.tracking.live import expecting, history, online
 from phenomot.tracking.live.bookkeeping import LARGEST
 from phenomot.tracking.live.expecting import SPANS
 from phenomot.tracking.live.history import HISTORY, PLACE, RETURNS, SHAPE
+from phenomot.tracking.live.looks import Looks
 from phenomot.tracking.live.online import FIT, GUESS, MEANS, ODDS, SIGNS
 from phenomot.tracking.live.parts import Cue, Life, Method, Motion, Priced, Stage
+from phenomot.tracking.live.resemblance import Resemblance
 from phenomot.tracking.live.state import State, grown
 from phenomot.tracking.live.steadying import Steadier
 
@@ -31,7 +33,7 @@ class Learned(Motion):
     """Shared motion, and regressions for each track's own move, shape and chance of detection."""
 
     def __init__(self) -> None:
-        self.steadier = Steadier()
+        self.steadier, self.resemblance = Steadier(), Resemblance()
         self.histories, self.guesses = np.zeros(0, HISTORY), np.zeros((0, 2), GUESS)
         self.windows: Floats = np.zeros((0, 4))
         self.crowding: Floats = np.zeros(0)
@@ -83,6 +85,8 @@ class Learned(Motion):
         history.teach(*known, self._fits, self._odds, *outcome)
         history.remember(*known, self.boxes, place, self.doubts, state.frame.ticks)
         self.steadier.learn(state)
+        if state.frame.embeddings is not None:
+            self.resemblance.learn(state)
 
     def _doubt(self, scores: Floats, place: Ints) -> Floats:
         """Return how far each score lies below the usual one: -3 log of their ratio, bounded."""
@@ -106,20 +110,20 @@ class Likelihood(Cue):
 
     def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
         motion = self.motion
+        known = (state.tracks, motion.histories, motion.guesses)
         seen = (motion.boxes, motion.steadier.place, motion.crowding)
-        costs = expecting.price(
-            state.tracks, motion.histories, motion.guesses, *seen, rows, cols, motion.doubts
-        )
+        costs = expecting.price(*known, *seen, rows, cols, motion.doubts)
+        if state.frame.embeddings is not None:
+            costs -= motion.resemblance.log_odds(state.similarity(rows, cols))
         return costs, costs
 
 
 def live_auto() -> Method:
     """Return the parts of live `auto`."""
-    motion = Learned()
+    motion, uses = Learned(), frozenset({"points", "camera", "appearance"})
+    # Most tracks are confirmed at once, by their scores. `min_hits` is for the doubtful ones.
     life = Life(min_hits=20, max_age=200)
-    return Method(
-        [Stage(Likelihood(motion), 0.0)], motion, life, uses=frozenset({"points", "camera"})
-    )
+    return Method([Stage(Likelihood(motion), 0.0)], motion, life, Looks(0.4), uses=uses, blind="")
 
 
 def start_from(method: Method, earlier: Earlier) -> None:

@@ -118,7 +118,7 @@ class Loop:
     def _look(self, frame: Frame) -> None:
         if frame.embeddings is not None and self.state.looks is not None:
             self.state.looks.see(frame.embeddings)
-        elif "appearance" in self.method.uses and not self.went_blind and FREE in self.state.owner:
+        elif self.method.blind != "" and not self.went_blind and FREE in self.state.owner:
             lack = f"{self.name} uses appearance, but there are no pixels or embeddings"
             if self.method.blind is None:
                 raise InputError(f"{lack}, and it has no other cue. Give them, or use auto.")

@@ -104,7 +104,8 @@ class Method:
         looks: Remembers appearance, if a cue asks for it.
         trail: How many past detections of a track the cues need.
         uses: What it can use besides boxes: "appearance", "camera", "masks", "points".
-        blind: What it does without appearance. None if it cannot run then.
+        blind: What it does without appearance. None if it cannot run then, and empty if
+            there is nothing to say.
     """
 
     stages: Sequence[Stage]

@@ -90,8 +90,12 @@ class State:
 
     @property
     def width(self) -> float:
-        """Of the frames; or, if that is unknown, how far the boxes have reached."""
-        return float(self.size[0] if self.size else self.extent[2] - min(self.extent[0], 0.0))
+        """Of the frames. If that is unknown: how far boxes have reached, and at least ten boxes."""
+        if self.size:
+            return float(self.size[0])
+        widths = self.frame.boxes[self.owner != BARRED, 2]
+        least = 10 * widths.min() if len(widths) else 0.0
+        return float(max(self.extent[2] - min(self.extent[0], 0.0), least))
 
     def similarity(self, rows: Ints, cols: Ints) -> Floats:
         """Return the (E,) cosine similarity of pairs; NaN where a side has no embedding."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.tracking.auto.records import FRAME, ROW, TURNED, Records
+from phenomot.tracking.auto.records import FRAME, MOVED, ROW, STILL, TURNED, Record, Records
 from phenomot.tracking.auto.scene import Scene, _fill, _meet_neighbours
 from phenomot.tracking.auto.shared_motion import find_shared_motion, measure_noise, prior_noise
 from phenomot.tracking.live.state import BARRED, State
@@ -18,6 +18,7 @@ _WINDOW = 4  # frames
 _FEWEST_LINKS = 8  # from which the noise can be measured
 _PRIOR_LINKS, _CALIBRATED_LINKS, _MOST_LINKS = 4.0, 100.0, 600.0
 _SETTLED_EVERY = 8  # frames between measurements, once there are `_MOST_LINKS`
+_LEAST_TURN = 0.15  # radians
 _NO_GUESS = np.zeros((0, 2, 3))
 
 
@@ -29,6 +30,7 @@ class _Past:
     tick: float
     guesses: Floats
     serials: Ints
+    moved: Floats  # (1, 2, 3) the camera's move into this frame, if it made one
 
 
 class Steadier:
@@ -47,12 +49,13 @@ class Steadier:
         self._order: Ints = np.zeros(0, np.int64)
         self._links = _PRIOR_LINKS
         self._past: deque[_Past] = deque(maxlen=_WINDOW)
-        self._turns, self._frames = 0.0, 0.0
+        self._kinds = np.zeros(3)  # how often frames were STILL, MOVED and TURNED of late
+        self._kinds[TURNED], self._kinds[STILL] = 0.3, 1.0
 
     def start_from(self, noise: Records) -> None:
         """Take the noise that an earlier run measured."""
         self.noise, self._links = noise.copy(), _CALIBRATED_LINKS
-        self._turns, self._frames = float(noise["turns"][0]) * 20, 20.0
+        self._kinds[TURNED], self._kinds[STILL] = 5 * noise["turns"][0], 5 * (1 - noise["turns"][0])
 
     def see(self, state: State) -> Scene | None:
         """Add the frame at hand. There is no scene while the last frames are all empty."""
@@ -62,11 +65,15 @@ class Steadier:
         self._order = self._order[np.argsort(boxes[:, 0] + boxes[:, 2] / 2)]
         tick = past[-1].tick + frame.ticks if past else 0.0
         guesses = _NO_GUESS if frame.camera is None else frame.camera
-        past.append(_Past(frame.boxes[self._order], tick, guesses, self._order))
+        past.append(_Past(frame.boxes[self._order], tick, guesses, self._order, _NO_GUESS))
         self.scene = scene = self._lay_out(state)
         self.place = np.full(len(frame.boxes), -1)
         if scene is not None:
             find_shared_motion(scene, self.noise)
+            # A slight turn is a moving camera's, not a pot's.
+            kinds, slight = scene.frames["kind"], abs(np.angle(scene.frames["turn"])) < _LEAST_TURN
+            kinds[slight & (kinds == TURNED)] = MOVED
+            past[-1].moved = _affine(scene.frames[-1]) if kinds[-1] == MOVED else _NO_GUESS
             self.place[self._order] = np.arange(scene.frames["first"][-1], len(scene.rows))
         return scene
 
@@ -88,9 +95,11 @@ class Steadier:
             running, measured = self.noise.view(np.float64), measure_noise(scene).view(np.float64)
             running += (measured - running) * (fresh / (self._links / 2 + fresh))
             self._links = min(self._links + fresh, _MOST_LINKS)
-        self._frames = min(self._frames + 1, 200.0)
-        self._turns += (scene.frames["kind"][-1] == TURNED) - self._turns / 200
-        self.noise["turns"] = (self._turns + 0.3) / (self._frames + 3)
+        self._kinds *= 0.99
+        self._kinds[scene.frames["kind"][-1]] += 1
+        frames = self._kinds.sum()
+        travelling = self._kinds[MOVED] > (frames + 1) / 2
+        self.noise["turns"] = 0.0 if travelling else self._kinds[TURNED] / frames
 
     def _lay_out(self, state: State) -> Scene | None:
         past = self._past
@@ -105,7 +114,18 @@ class Steadier:
         if not state.size:
             frames["low"], frames["high"] = state.extent.view(np.complex128)
         frames["unit"] = np.partition(rows["size"], len(rows) // 2)[len(rows) // 2]
-        guesses = np.full((len(past), max(len(each.guesses) for each in past), 2, 3), np.nan)
-        for t, each in enumerate(past if guesses.size else ()):
-            guesses[t, : len(each.guesses)] = each.guesses
+        offered = [each.guesses for each in past]
+        if len(past) > 2 and len(past[1].moved):
+            # The search would otherwise start from rest at the head of every window.
+            offered[1] = np.concatenate([offered[1], past[1].moved])
+        guesses = np.full((len(past), max(map(len, offered)), 2, 3), np.nan)
+        for t, some in enumerate(offered if guesses.size else ()):
+            guesses[t, : len(some)] = some
         return Scene(rows, frames, boxes, steps, guesses)
+
+
+def _affine(frame: Record) -> Floats:
+    """Return the (1, 2, 3) map of a FRAME record's shared motion."""
+    turn, skew = frame["turn"], frame["skew"]
+    columns = np.array([turn + skew, 1j * (turn - skew), frame["shift"]])
+    return np.array([[columns.real, columns.imag]])
