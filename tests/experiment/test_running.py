@@ -85,6 +85,19 @@ def test_a_pooled_calibration_is_kept_until_a_new_one_is_asked_for(tmp_path):
     assert all(one == renewed[0] != first for one in renewed)
 
 
+def test_a_pooled_calibration_does_not_serve_other_cues(tmp_path):
+    folder, out = experiment(tmp_path / "in"), tmp_path / "out"
+    first = calibration(phenomot.run(folder, out).results[0])
+    save(folder / "plant1.txt", seed=1, frames=13)
+    assert calibration(phenomot.run(folder, out, mm_per_pixel=2).results[0]) == first
+    assert calibration(phenomot.run(folder, out, pixels=False).results[0]) != first
+
+
+def test_a_sequence_folder_and_its_detections_are_one_sequence(tmp_path):
+    phenomot.run(save(tmp_path / "tray/det/det.txt"), tmp_path / "out")
+    assert states(phenomot.run(tmp_path / "tray", tmp_path / "out")) == {"tray": "unchanged"}
+
+
 def test_the_command_and_the_function_pool_alike(tmp_path):
     folder = experiment(tmp_path / "in")
     stored = [result.tracks() for result in phenomot.run(folder, tmp_path / "out").results]

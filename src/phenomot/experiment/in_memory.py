@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
-from phenomot.experiment import pixels, stages
+from phenomot.experiment import pixels, preparing, solving
 from phenomot.experiment.settings import Settings
 from phenomot.tracking.auto import Calibration
 
@@ -61,24 +61,26 @@ def track(
         set; then the rows that fill gaps. `.found` holds what calibration found.
     """
     chosen = Settings().updated({"method": method, **settings})
-    stages.check(chosen)
+    preparing.check(chosen)
     if cues and method == "auto":
         raise InputError('Cues are added to a frame-by-frame method, such as "live-auto" or "iou".')
     if hints is not None and not isinstance(found, Detections):
         raise InputError("Hints belong to one sequence. Track each with its own hints.")
     tables = [_table(one) for one in _listed(found)]
-    samples = stages.samples_of(chosen, [one.facts.name or "" for one in tables])
+    samples = preparing.samples_of(chosen, [one.facts.name or "" for one in tables])
     prepared = [
-        _prepared(one, stages.for_sequence(chosen, samples, one.facts.name or ""), hints)
+        _prepared(one, preparing.for_sequence(chosen, samples, one.facts.name or ""), hints)
         for one in tables
     ]
     short = [
         i
         for i, one in enumerate(prepared)
-        if len(prepared) > 1 and not calibration and one.is_short
+        if len(prepared) > 1 and not calibration and solving.is_short(one)
     ]
-    shared = dict(zip(short, stages.pool([prepared[i] for i in short]), strict=True))
-    tracks = [stages.solve(one, shared.get(i, calibration), cues) for i, one in enumerate(prepared)]
+    shared = dict(zip(short, solving.pool([prepared[i] for i in short]), strict=True))
+    tracks = [
+        solving.solve(one, shared.get(i, calibration), cues) for i, one in enumerate(prepared)
+    ]
     return tracks[0] if isinstance(found, Detections) else tracks
 
 
@@ -88,12 +90,12 @@ def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
     `settings` are fields of `Settings`, such as `model="leaves.onnx"` or `detector="animals"`.
     """
     chosen = Settings().updated(settings)
-    stages.check(chosen)
+    preparing.check(chosen)
     sight = pixels.detect(Path(path), chosen, pixels.Means(), chosen.sequence)
     return replace(sight.found, found=sight.findings)
 
 
-def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> stages.Prepared:
+def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> preparing.Prepared:
     media, source = found.facts.media, found.facts.source
     sight = pixels.Sight(found, hints)
     if media and settings.detects:
@@ -104,7 +106,7 @@ def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> sta
         raise InputError("This table has no pictures to detect in. Use phenomot.detect(path).")
     elif media and pixels.wants_pixels(settings, not source or Path(media).is_relative_to(source)):
         sight = pixels.look(found, settings, pixels.Means(), hints)
-    return stages.prepare(sight.after(found.found), settings)
+    return preparing.prepare(sight.after(found.found), settings)
 
 
 def _listed(found: object) -> Iterable[object]:

@@ -98,9 +98,7 @@ def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
         pictures = (beside := source.media()) and beside.resolve()
         shown = pictures is not None and path.is_dir()
         found.append(
-            Input(
-                source.name, source.home.resolve(), _absolute(source), pictures, shown, source.part
-            )
+            Input(source.name, _home(source), _absolute(source), pictures, shown, source.part)
         )
     homes = {one.path for one in found} | {one.media for one in found}
     found += [
@@ -123,6 +121,12 @@ def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
             "photos, or a folder of these."
         )
     return found
+
+
+def _home(source: formats.Source) -> Path:
+    """Return what stands for a sequence: the same for a MOTChallenge folder and its det.txt."""
+    home = source.home.resolve()
+    return home.parents[1] if home.parts[-2:] == ("det", "det.txt") else home
 
 
 def _absolute(source: formats.Source) -> formats.Source:

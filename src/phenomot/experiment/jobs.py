@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment import notices, pixels, stages
+from phenomot.experiment import notices, pixels, preparing
 from phenomot.experiment.edits import Decisions
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.pooling import Json
 from phenomot.experiment.settings import Settings
 from phenomot.experiment.storing import counts_of, store
-from phenomot.tracking.auto import Calibration
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Job:
     offers: dict[str, Json] = field(default_factory=dict)
     decided: bool = False
     means: pixels.Means = field(default_factory=pixels.Means)
-    prepared: stages.Prepared | None = None
+    prepared: preparing.Prepared | None = None
     warnings: tuple[str, ...] = ()
 
 
@@ -71,22 +70,39 @@ def work(job: Job) -> Outcome | Job:
 
 
 def _work(job: Job, warned: list[str]) -> Outcome | Job:
+    # Imported here: the process that only hands out jobs starts quicker without the tracker.
+    from phenomot.experiment import solving
+    from phenomot.tracking.auto import Calibration
+
     prepared = job.prepared or _prepare(job)
     pooled, calibration = None, None
-    if prepared.is_short:
+    if solving.is_short(prepared):
         offers = ((name, Calibration.from_json(one)) for name, one in job.offers.items())
         suited = (offer for offer in offers if job.decided or offer[1].suits(prepared.found))
         pooled, calibration = next(suited, (None, None))
         if calibration is None and not job.decided:
             return replace(job, prepared=prepared, warnings=tuple(warned))
-    tracks, effort = stages.solve(prepared, calibration), prepared.effort
+    tracks, effort = solving.solve(prepared, calibration), prepared.effort
     del prepared  # room for the traits of a long recording
-    lines = stages.describe(tracks)
+    lines = solving.describe(tracks)
     store(job.folder, tracks, _record(job, pooled) | {"summary": lines, "warnings": warned})
     return Outcome(job.input.name, "tracked", counts_of(tracks), (*effort, *lines), tuple(warned))
 
 
-def _prepare(job: Job) -> stages.Prepared:
+def pool(jobs: list[Job]) -> list[Json | None] | None:
+    """Return the shared calibration of each waiting job; None if that cannot be made at all."""
+    from phenomot.experiment import solving
+
+    try:
+        shared = solving.pool([job.prepared for job in jobs if job.prepared])
+    except Exception:  # tracked alone, the sequence that is to blame will fail by its name
+        if os.environ.get("PHENOMOT_DEBUG"):
+            raise
+        return None
+    return [calibration.to_json() if calibration else None for calibration in shared]
+
+
+def _prepare(job: Job) -> preparing.Prepared:
     given, settings = job.input, job.settings
     means = replace(job.means, cache=job.folder / "cache")
     if given.media and (given.source is None or settings.detects):
@@ -102,7 +118,7 @@ def _prepare(job: Job) -> stages.Prepared:
         looks = given.uses_pixels(settings)
         sight = pixels.look(found, settings, means) if looks else pixels.Sight(found)
     sight = replace(sight, found=sight.found.with_facts(name=given.name))
-    return stages.prepare(sight, settings, Decisions.load(job.folder))
+    return preparing.prepare(sight, settings, Decisions.load(job.folder))
 
 
 def _record(job: Job, pooled: str | None) -> dict[str, Any]:
@@ -110,6 +126,7 @@ def _record(job: Job, pooled: str | None) -> dict[str, Any]:
     origin = {
         "path": str(given.path),
         "part": given.part,
+        "detections": given.source and str(given.source.path),
         "mark": given.mark(),
         "media": given.media and str(given.media),
         "media_given": given.shown,

@@ -91,6 +91,8 @@ def _common(settings: Settings, means: Means) -> dict[str, Any]:
         "threads": means.threads,
         "progress": means.progress,
         "max_depth": settings.max_depth,
+        # The published methods set thresholds on the embedder's own vectors.
+        "condensed": settings.method == "auto",
         "embedder": settings.files.get("embedder"),
     }
 

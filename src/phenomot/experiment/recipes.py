@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from phenomot.errors import InputError
-from phenomot.experiment import stages
+from phenomot.experiment import preparing
 from phenomot.experiment.inputs import key_of
-from phenomot.experiment.pooling import Json, Pooled
+from phenomot.experiment.pooling import BASIS, Json, Pooled
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
 from phenomot.experiment.settings import Running, Settings
 
@@ -43,11 +43,11 @@ def compose(
             raise InputError(f"A {RUN} repeats its own run. Give it as the only input.")
         recipe = repeats[0]
     if isinstance(settings, Settings):
-        recipe = replace(recipe, settings=settings)
+        recipe = _under(recipe, settings)
     elif settings is not None:
         recipe = _with_file(recipe, Path(settings))
     recipe = _with(recipe, options, None, Path.cwd())
-    stages.check(recipe.settings)
+    preparing.check(recipe.settings)
     if not recipe.inputs:
         raise InputError("Nothing to track. Give a file of detections, a video, or a folder.")
     return recipe
@@ -60,14 +60,16 @@ def _repeat(path: Path) -> Recipe | None:
     inputs = [Path(origin["path"]) for origin in record["inputs"]]
     settings = Settings().updated(record["settings"], path)
     if path.name == EXPERIMENT:
-        pooled = Pooled.load(path.with_name(CALIBRATION))
+        pooled = Pooled().load(path.with_name(CALIBRATION))
         had = {
             key: pooled.calibrations.get(s["calibration"]) for key, s in pooled.sequences.items()
         }
         return Recipe(inputs, settings, calibrations=had)
-    part = record["inputs"][0]["part"]
+    (origin,) = record["inputs"]
     shared = record["found"]["calibration"] if record["pooled_calibration"] else None
-    calibrations = {key_of(inputs[0], part): shared}
+    calibrations = {key_of(origin["path"], origin["part"]): shared}
+    if origin["detections"] is None:  # the folder above the photos may hold detections too
+        inputs = [Path(origin["media"])]
     return Recipe(inputs, settings, calibrations=calibrations, sequence=record)
 
 
@@ -75,7 +77,7 @@ def _with_file(recipe: Recipe, path: Path) -> Recipe:
     if earlier := _repeat(path):
         if not recipe.inputs:
             return earlier
-        return replace(recipe, settings=earlier.settings)
+        return _under(recipe, earlier.settings)
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -95,4 +97,9 @@ def _with(recipe: Recipe, changes: Mapping[str, Any], place: Path | None, folder
     how = {one.name: changes[one.name] for one in fields(Running) if one.name in changes}
     what = {name: value for name, value in changes.items() if name not in how}
     settings = recipe.settings.updated(what, place).anchored(folder)
-    return replace(recipe, settings=settings, running=replace(recipe.running, **how))
+    return replace(_under(recipe, settings), running=replace(recipe.running, **how))
+
+
+def _under(recipe: Recipe, settings: Settings) -> Recipe:
+    same = all(getattr(settings, name) == getattr(recipe.settings, name) for name in BASIS)
+    return replace(recipe, settings=settings, calibrations=recipe.calibrations if same else {})

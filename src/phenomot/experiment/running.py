@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -11,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from phenomot import __version__
-from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment import recipes, stages, workers
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning
+from phenomot.experiment import preparing, recipes, workers
 from phenomot.experiment.edits import is_solved
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
-from phenomot.experiment.jobs import Job, Outcome, work
+from phenomot.experiment.jobs import Job, Outcome, pool, work
 from phenomot.experiment.naming import named
 from phenomot.experiment.pixels import Means
-from phenomot.experiment.pooling import Pooled
+from phenomot.experiment.pooling import BASIS, Pooled
 from phenomot.experiment.records import (
     CALIBRATION,
     CONTENTS,
@@ -85,9 +86,8 @@ def run(
     if not found:
         return Summary(Path(out), failures)
     with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
-        outcomes = _Run(
-            recipe, named(found, folder), folder, progress or (lambda *_: None)
-        ).through()
+        state = _Run(recipe, named(found, folder), folder, progress or (lambda *_: None))
+        outcomes = state.through()
     return Summary(Path(out), outcomes + failures)
 
 
@@ -140,11 +140,14 @@ class _Run:
         self.progress = progress
         self.outcomes: dict[str, Outcome] = {}
         self.total = len(inputs)
-        self.pooled = Pooled() if recipe.running.recalibrate else Pooled.load(out / CALIBRATION)
-        self.samples = stages.samples_of(recipe.settings, [one.name for one in inputs])
+        self.samples = preparing.samples_of(recipe.settings, [one.name for one in inputs])
         # The sample sheet counts only through the settings that it gives a sequence.
         files = replace(recipe.settings, samples=None).files
         self.files = {name: digest_of(path) for name, path in files.items()}
+        seeing = {name: self._named(recipe.settings).get(name) for name in BASIS}
+        self.pooled = Pooled(_hash(seeing))
+        if not recipe.running.recalibrate:
+            self.pooled.load(out / CALIBRATION)
 
     def through(self) -> list[Outcome]:
         """Bring every sequence up to date."""
@@ -155,7 +158,7 @@ class _Run:
         costs = [cost for cost, _ in costed]
         with closing(workers.choose(costs, running.workers, running.scheduler)) as crew:
             waiting = self._share_out(crew, [job for _, job in costed], "Tracking")
-            self._share_out(crew, self._pool(waiting), "Tracking")
+            self._share_out(crew, self._pool(crew, waiting), "Tracking")
         outcomes = [self.outcomes[one.name] for one in inputs]
         if any(one.state != "failed" for one in outcomes):
             self._sum_up()
@@ -165,7 +168,7 @@ class _Run:
         """Return the cost and the job of a sequence, unless it needs no work or cannot be read."""
         folder = self.out / given.name
         try:
-            settings = stages.for_sequence(self.recipe.settings, self.samples, given.name)
+            settings = preparing.for_sequence(self.recipe.settings, self.samples, given.name)
             fingerprint = self._fingerprint(given, settings)
             if not self.recipe.running.recalibrate and given.key in self.recipe.calibrations:
                 self.pooled.assign(given.key, fingerprint, self.recipe.calibrations[given.key])
@@ -188,9 +191,12 @@ class _Run:
         return None
 
     def _fingerprint(self, given: Input, settings: Settings) -> str:
-        chosen = settings.to_json() | self.files
-        parts = [__version__, given.key, given.digest(given.uses_pixels(settings)), chosen]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        content = given.digest(given.uses_pixels(settings))
+        return _hash([__version__, given.key, given.source is None, content, self._named(settings)])
+
+    def _named(self, settings: Settings) -> dict[str, Any]:
+        """Return settings in which files go by their content."""
+        return settings.to_json() | self.files
 
     def _share_out(self, crew: workers.Workers, jobs: list[Job], label: str) -> list[Job]:
         """Run jobs, and return those that wait for pooling."""
@@ -214,18 +220,21 @@ class _Run:
         progress = partial(self.progress, f"Looking at {job.input.name}") if alone else None
         return Means(threads=crew.threads, progress=progress)
 
-    def _pool(self, waiting: list[Job]) -> list[Job]:
+    def _pool(self, crew: workers.Workers, waiting: list[Job]) -> list[Job]:
         """Calibrate the waiting sequences together. The result is stored before it is used."""
         waiting = sorted(waiting, key=lambda job: job.input.name)  # not as workers finished
-        if waiting:
+        shared = None
+        if len(waiting) > 1:
             self.progress("Calibrating", len(self.outcomes), self.total)
-        shared = stages.pool([job.prepared for job in waiting if job.prepared])
-        for job, calibration in zip(waiting, shared, strict=True):
-            stored = calibration.to_json() if calibration else None
-            self.pooled.assign(job.input.key, job.fingerprint, stored)
+            ((_, shared),) = crew.each(pool, [waiting])
+            if shared is None:
+                message = "The sequences could not be calibrated together, so each is on its own."
+                warnings.warn(message, PhenomotWarning, stacklevel=4)
+        for job, calibration in zip(waiting, shared or [None] * len(waiting), strict=True):
+            self.pooled.assign(job.input.key, job.fingerprint, calibration)
         if waiting or self.recipe.calibrations or self.recipe.running.recalibrate:
             self.pooled.save(self.out / CALIBRATION)
-            self.pooled = Pooled.load(self.out / CALIBRATION)  # as a resumed run would see it
+            self.pooled.load(self.out / CALIBRATION)  # as a resumed run would see it
         return [
             replace(job, offers=self.pooled.offers(job.input.key, job.fingerprint), decided=True)
             for job in waiting
@@ -242,6 +251,10 @@ class _Run:
             write_record(self.out / EXPERIMENT, record)
         self.progress("Joining tables", self.total, self.total)
         gather(self.out)
+
+
+def _hash(values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def _holds(result: Result, job: Job) -> bool:
