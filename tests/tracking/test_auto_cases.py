@@ -6,28 +6,7 @@ import pytest
 
 from phenomot.data import Clock, Detections, Facts, masks
 from phenomot.tracking import auto
-
-
-def scene(*paths, size=20, **others):
-    """Make a table from paths of (frame, x, y); the own column `who` says which path a row is of."""
-    steps = [(*step, who) for who, path in enumerate(paths) for step in path]
-    frames, x, y, who = np.array(steps, float).T
-    sizes = np.full_like(x, size)
-    table = Detections.from_xywh(frames, np.column_stack([x, y, sizes, sizes]), **others)
-    return table.with_rows(table.rows.with_columns(who=who))
-
-
-def identities(tracks):
-    """Return, for each path, the set of identities that its rows were given."""
-    seen = tracks.rows.filter(pl.col("status") != "filled").sort("who")
-    return [set(part["track"]) for part in seen.partition_by("who")]
-
-
-def one_each(tracks):
-    found = identities(tracks)
-    return all(len(ids) == 1 and None not in ids for ids in found) and len(
-        set().union(*found)
-    ) == len(found)
+from tests.tracking.scenes import one_each, scene
 
 
 def test_an_animal_hidden_for_forty_frames_keeps_its_identity_in_a_closed_scene():

@@ -23,6 +23,7 @@ class Hints:
         rejected: (N,) a reason for each row that must stay out of tracks, None for the others.
         kept: (N,) rows that are known to be real objects.
         joined: (J, 2) pairs of rows, earlier first, that follow each other in one track.
+        likely: (L, 2) pairs like `joined`, which pixels suggest. All other hints overrule them.
         parted: (P, 2) pairs of rows that belong to different objects.
     """
 
@@ -34,4 +35,5 @@ class Hints:
     rejected: NDArray[Any] | None = None
     kept: Bools | None = None
     joined: Ints | None = None
+    likely: Ints | None = None
     parted: Ints | None = None

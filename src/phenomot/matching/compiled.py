@@ -14,3 +14,10 @@ def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Division by zero gives inf, as in NumPy."""
     announce()
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """As `kernel`, with multiplications and additions fused where the processor can."""
+    announce()
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return cast(Function, numba.njit(**options)(function))

@@ -104,7 +104,9 @@ def _filled_rows(found: Detections, rows: pl.DataFrame, fills: Fills) -> pl.Data
     if found.clock.seconds is not None:
         columns["time"] = found.clock.seconds[fills.step]
     names = ("x", "y") if found.geometry == "points" else ("x", "y", "width", "height")
-    columns |= dict(zip(names, np.round(fills.boxes, 2).T, strict=False))
+    # Six digits of the largest coordinate: short in a file, whatever the unit of length.
+    decimals = 5 - int(np.log10(np.abs(fills.boxes).max() + 1e-9))
+    columns |= dict(zip(names, np.round(fills.boxes, decimals).T, strict=False))
     columns |= {name: rows[name].gather(fills.after) for name in ("track", "class", REALNESS)}
     columns["status"] = _STATUS.gather(np.full(len(fills.step), 2, np.uint32))
     columns[FORCED] = np.zeros(len(fills.step), np.bool_)

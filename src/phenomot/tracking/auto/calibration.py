@@ -9,9 +9,11 @@ import numpy as np
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
-from phenomot.tracking.auto.linking import FULL, QUICK, link
+from phenomot.tracking.auto.hinting import hinted_scene
+from phenomot.tracking.auto.linking import QUICK, link
 from phenomot.tracking.auto.model import Model, fit_model
-from phenomot.tracking.auto.scene import Scene, excerpt, join, lay_out
+from phenomot.tracking.auto.offers import Judge, learned_judge
+from phenomot.tracking.auto.scene import Scene, excerpt, join
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 
 FORMAT_VERSION = 1
@@ -64,12 +66,12 @@ class Calibration:
             raise InputError(f"The calibration is damaged ({error}). Calibrate again.") from error
 
 
-def calibrate(scene: Scene) -> Model:
+def calibrate(scene: Scene, judge: Judge | None = learned_judge) -> Model:
     """Return the model of a scene. Its links and shared motion are overwritten on the way."""
     model = Model()
-    for passes in (QUICK, QUICK, FULL):
+    for passes, judged in ((QUICK, None), (QUICK, None), (QUICK, judge)):
         find_shared_motion(scene, model.noise)
-        link(scene, model, passes)
+        link(scene, model, passes, judged)
         model = fit_model(scene)
     return model
 
@@ -109,7 +111,7 @@ def pool(
         mean = np.mean([profiles.pop(i) for i in members], axis=0)
         if len(members) > 1:
             stride = 1 + sum(len(sequences[i]) for i in members) // _SAMPLE
-            scenes = [lay_out(sequences[i], given[i] or Hints()) for i in members[::stride]]
+            scenes = [hinted_scene(sequences[i], given[i]) for i in members[::stride]]
             shared = Calibration(calibrate(join(scenes)), mean, len(members))
             for i in members:
                 pooled[i] = shared

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from phenomot.data.arrays import Floats
+from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import EDGE, Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import outside, square
 
+_FAR_BEHIND = 0.003
 _LONGEST_ABSENCE = 3000  # frames out of view, for a camera that comes back
 
 
@@ -21,7 +22,7 @@ def find_candidates(
 
     `heads` must be in the order of their rows.
     """
-    edges = np.empty(len(tails) * most, EDGE)
+    edges = np.empty(len(tails) * (most + 1), EDGE)
     limits = horizon, most, float(model.pace), float(scene.top_speed)
     count = _search(scene.rows, scene.frames, tails, heads, model.miss_tables[0], limits, edges)
     return edges[:count]
@@ -59,7 +60,11 @@ def _search(
         at, velocity, travel, held, misses = a.at, tail.medium, 0.0, 0, 0
         if tail.count == 1:
             velocity = tail.flow
-        sensed = not math.isnan(a.shift.real)
+        sensed, farthest = not math.isnan(a.shift.real), reach(tail, horizon)
+        if a.next >= 0:
+            farthest = min(farthest, 2 * (rows[a.next].frame - a.frame) + 6)
+        # Where one candidate is almost sure to be right, those far behind it need no pricing.
+        share, least = _FAR_BEHIND if horizon == 1 or a.next >= 0 else 0.0, 0.0
         for t in range(a.frame + 1, min(start.closing, a.frame + _LONGEST_ABSENCE) + 1):
             frame = frames[t]
             ticks = frame.tick - start.tick
@@ -72,6 +77,8 @@ def _search(
                 (pace + 0.01) * ticks * a.size * start.unit + square(ahead) + (0.1 * travel) ** 2
             )
             chance = miss_chances[min(misses, len(miss_chances) - 1)] / width
+            if chance < least:
+                break
             aim = at + ahead
             low, high = firsts[t], firsts[t + 1]
             while low < high:
@@ -80,14 +87,16 @@ def _search(
             for side in (-1, 1):
                 h = low if side == 1 else low - 1
                 while firsts[t] <= h < firsts[t + 1]:
-                    least = merits[most - 1] if held == most else 0.0
-                    if chance < least * (1 + (xs[h] - aim.real) ** 2 / width) ** 1.5:
+                    far = 1 + (xs[h] - aim.real) ** 2 / width
+                    if chance * chance < least * least * far * far * far:
                         break
                     b = rows[heads[h].row]
                     far = 1 + square(b.at - aim) / width
                     unlike = 1 + 8 * (b.shape.real - a.shape.real) ** 2
                     merit = chance / (far * math.sqrt(far) * unlike)
-                    if merit > least and _allowed(a, b, square(b.at - at), top_speed * ticks):
+                    # With so few objects in view, the shared motion may be their own.
+                    moved_by = square(b.at - (at if start.stop - start.first > 2 else a.at))
+                    if merit > least and _allowed(a, b, moved_by, top_speed * ticks):
                         held = min(held + 1, most)
                         k = held - 1
                         while k and merits[k - 1] < merit:
@@ -97,15 +106,33 @@ def _search(
                             edges[count + k].misses = better.misses
                             k -= 1
                         merits[k], edges[count + k].head, edges[count + k].misses = merit, h, misses
+                        least = max(merits[0] * share, merits[most - 1] if held == most else 0.0)
                     h += side
             gone = outside(at, frame.low, frame.high)
             misses += gone < 0 or frame.moves == start.moves
-            if misses >= reach(tail, horizon) or (t - a.frame >= horizon and horizon < 30):
+            if misses >= farthest or (t - a.frame >= horizon and horizon < 30):
                 break
+        if a.next >= 0:
+            held = _add_standing(rows, heads, firsts, a, edges[count:], held)
         for k in range(held):
             edges[count + k].tail = n
         count += held
     return count
+
+
+@kernel
+def _add_standing(
+    rows: Records, heads: Records, firsts: Ints, a: Record, edges: Records, held: int
+) -> int:
+    """Make sure that a tail's present link is among its `held` edges, and return their number."""
+    for k in range(held):
+        if heads[edges[k].head].row == a.next:
+            return held
+    h = firsts[rows[a.next].frame]
+    while heads[h].row != a.next:
+        h += 1
+    edges[held].head, edges[held].misses = h, rows[a.next].frame - a.frame - 1
+    return held + 1
 
 
 @kernel

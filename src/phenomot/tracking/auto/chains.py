@@ -33,4 +33,4 @@ def cut_before(rows: Records, later: Ints) -> None:
     """Undo the links that lead to some rows."""
     later = later[rows["last"][later] >= 0]
     rows["next"][rows["last"][later]] = -1
-    rows["last"][later] = -1
+    rows["last"][later], rows["fixed"][later] = -1, 0

@@ -4,6 +4,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Ints
 from phenomot.tracking.auto.chains import cut_before, label_tracks
+from phenomot.tracking.auto.records import BY_REVIEWER
 from phenomot.tracking.auto.scene import Scene
 
 
@@ -23,6 +24,6 @@ def separate(scene: Scene) -> None:
         path = [later]
         while path[-1] > earlier:
             path.append(rows["last"][path[-1]])
-        loose = np.array([row for row in path[:-1] if not rows["fixed"][row]], np.int64)
+        loose = np.array([row for row in path[:-1] if rows["fixed"][row] != BY_REVIEWER], np.int64)
         if path[-1] == earlier and len(loose):
             cut_before(rows, loose[[np.argmin(rows["confidence"][loose])]])

@@ -1,10 +1,12 @@
 """Sums up what each track has shown near its tail or its head."""
 
+import math
+
 import numpy as np
 
 from phenomot.data.arrays import Ints
 from phenomot.matching.compiled import kernel
-from phenomot.tracking.auto.records import END, NEIGHBOURS, Record, Records
+from phenomot.tracking.auto.records import BY_REVIEWER, END, NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside, square
 
@@ -44,12 +46,17 @@ def _sum_up(
 @kernel
 def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     row = other = rows[end.row]
-    doubt, cover, twin, count = row.doubt + 0.0, row.cover + 0.0, row.twin + 0.0, 1
+    doubt, weak, twin, count = row.doubt + 0.0, row.weak + 0.0, row.twin + 0.0, 1
     shapes, flicker, shake, velocity, move, span = 0j, 0j, 0.0, 0j, 0j, 0.0
+    spread, steady = 0.0, True
     while count < memory and (i := other.last if side == TAIL else other.next) >= 0:
         nearer, other = other, rows[i]
+        steady &= frames[other.frame].moves == frames[row.frame].moves
         shapes += other.shape - row.shape
-        doubt, cover, twin = doubt + other.doubt, cover + other.cover, twin + other.twin
+        doubt, weak, twin = doubt + other.doubt, weak + other.weak, twin + other.twin
+        spread += (other.shape.real - row.shape.real) ** 2
+        if steady and square(end.course) < 0.25 * row.size**2:
+            end.course = (row.at - other.at) * side
         if count <= 10:
             warp = between(frames, other.frame, nearer.frame)
             elapsed = frames[nearer.frame].tick - frames[other.frame].tick
@@ -57,6 +64,9 @@ def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Rec
             # A velocity that was seen before the pot turned has turned with it.
             if frames[row.frame].moves != frames[nearer.frame].moves:
                 step *= between(frames, nearer.frame, row.frame)[0]
+            # A reviewer may join across a leap, which says nothing about the next step.
+            given = (nearer if side == TAIL else other).fixed == BY_REVIEWER
+            step = 0j if given and square(step) > (2 * row.size * elapsed) ** 2 else step
             shake += square(step * (1 / elapsed) - velocity) if count > 1 else 0.0
             velocity, move, span = step * (1 / elapsed), move + step, span + elapsed
             change = nearer.shape - other.shape
@@ -70,7 +80,9 @@ def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Rec
                 end.quick = end.slow
         count += 1
     end.count, end.lasting = count, shapes * (1 / count)
-    end.doubt, end.cover, end.twin = doubt / count, cover / count, twin / count
+    end.doubt, end.weak, end.twin = doubt / count, weak / count, twin / count
+    end.stature = end.lasting.real + math.sqrt(max(spread / count - end.lasting.real**2, 0.0))
+    end.course = end.course if steady else move
     end.shake = shake / max(min(count, 11) - 2, 1)
     end.flicker = flicker * (1 / max(min(count, 11) - 1, 1))
     end.missed = 1 - count / (abs(row.frame - other.frame) + 1)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from phenomot.tracking.auto.calibration import Calibration
+from phenomot.tracking.auto.cues import cues_used
 from phenomot.tracking.auto.records import MOVED, TURNED
 from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.shared_motion import shared_moves
 
 _DOUBTFUL = 0.9
 _MOVES = 0.2  # share of frames with shared motion from which the camera is said to move
@@ -22,7 +24,7 @@ def findings(scene: Scene, calibration: Calibration, population: int | None) -> 
     skipped = frame[later] - frame[rows["last"][later]] - 1
     onward = later[skipped == 0][:: 1 + len(later) // 2000]
     at, step = rows["at"][rows["last"][onward]], frames[frame[onward]]
-    shared = (step["turn"] - 1) * at + step["skew"] * at.conj() + step["shift"]
+    shared = shared_moves(step, at)
     margin = len(frames) // 10
     starts, ends = frame[kept & (rows["last"] < 0)], frame[kept & (rows["next"] < 0)]
     return {
@@ -40,9 +42,18 @@ def findings(scene: Scene, calibration: Calibration, population: int | None) -> 
         "population": population,
         "links": len(later),
         "doubtful_links": int(np.count_nonzero(rows["confidence"][later] < _DOUBTFUL)),
-        "cues": ["position", "size", "velocity"],
+        "cues": _cues(scene, calibration),
         "calibration": calibration.to_json(),
     }
+
+
+def _cues(scene: Scene, calibration: Calibration) -> list[str]:
+    cues = ["position", "size", "velocity", *cues_used(scene, calibration.model.cues)]
+    if np.isfinite(scene.guesses).any():
+        cues.append("image registration")
+    if np.isfinite(scene.rows["shift"]).any():
+        cues.append("odometry")
+    return cues
 
 
 def describe(found: Mapping[str, Any]) -> list[str]:

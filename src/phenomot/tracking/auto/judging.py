@@ -1,20 +1,106 @@
-"""Tells real tracks from false ones."""
+"""Tells real tracks from false ones: clutter, and second boxes that ride on an object."""
+
+import math
 
 import numpy as np
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Floats32, Ints
+from phenomot.matching.compiled import kernel
+from phenomot.matching.overlap import intersection
+from phenomot.tracking.auto.chains import label_tracks
+from phenomot.tracking.auto.model import Model
+from phenomot.tracking.auto.network import shipped
+from phenomot.tracking.auto.offers import open_ends
+from phenomot.tracking.auto.records import NEIGHBOURS, Records
 from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import between, carry, square
+
+_MEANS = 14
 
 
-def realness(scene: Scene, labels: Ints, heads: Ints, tails: Ints) -> Floats:
+def realness(scene: Scene, model: Model) -> Floats:
     """Return (K,) the chance that each track is a real object."""
-    rows, frames = scene.rows, scene.frames
-    count = np.bincount(labels)
-    doubt = np.bincount(labels, rows["doubt"]) / count
-    twin = np.bincount(labels, rows["twin"]) / count
-    usual = np.median(count[labels])
-    cut_off = (rows["frame"][heads] == 0) | (rows["frame"][tails] == len(frames) - 1)
-    logit = 2.0 * np.log((count + cut_off) / usual) + 6.0 - 1.2 * np.maximum(doubt, 0) - 3 * twin
-    chance: Floats = 1 / (1 + np.exp(-logit))
-    chance[labels[rows["kept"]]] = 1.0
+    chance: Floats = 1 / (1 + np.exp(-shipped("tracks")(track_features(scene, model))))
+    rows = scene.rows
+    chance[label_tracks(rows)[0][rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
+
+
+def track_features(scene: Scene, model: Model) -> Floats32:
+    """Return (K, F) what the track network sees: each track, and how it differs from the rest."""
+    rows, frames = scene.rows, scene.frames
+    labels, heads, tails = label_tracks(rows)
+    counts = np.bincount(labels[labels >= 0]).astype(np.float64)
+    sums, best = np.zeros((len(heads), _MEANS)), np.full((len(heads), 2), np.inf)
+    _add_up(rows, frames, scene.boxes, labels, counts, sums, best)
+    means = sums / counts[:, None]
+    usual = sums.sum(axis=0) / counts.sum()
+    tail, head = open_ends(scene, model, tails, heads)
+    first, last = rows["frame"][heads], rows["frame"][tails]
+    opening, closing = frames["opening"][first], frames["closing"][last]
+    log_count = np.log(counts)
+    own = [
+        log_count,
+        log_count - log_count @ counts / counts.sum(),
+        np.log((last - first + 1) / (closing - opening + 1)),
+        counts / (last - first + 1),
+        np.log(np.minimum(first - opening, 50) + 0.5),
+        np.log(np.minimum(closing - last, 50) + 0.5),
+        np.log(np.minimum(closing - opening, 200) + 1),
+        *(np.clip(end["outside"], -2, 1) for end in (tail, head)),
+        *(np.log(end["hazard"]) for end in (tail, head)),
+    ]
+    habits = np.broadcast_to(model.habits, (len(heads), len(model.habits)))
+    return np.column_stack([*own, best, means, means - usual, habits]).astype(np.float32)
+
+
+@kernel
+def _add_up(
+    rows: Records,
+    frames: Records,
+    boxes: Floats,
+    labels: Ints,
+    counts: Floats,
+    sums: Floats,
+    best: Floats,
+) -> None:
+    """Sum what each row shows into (K, means) `sums`, and keep its best scores in (K, 2) `best`."""
+    for i in range(len(rows)):
+        row, track = rows[i], labels[i]
+        if track < 0:
+            continue
+        frame, out = frames[row.frame], sums[track]
+        rides, within, holds, outshone = 0.0, 0.0, 0.0, 0.0
+        for k in range(NEIGHBOURS if row.cover else 0):
+            j = row.near[k]
+            if j >= 0 and labels[j] >= 0:
+                common = intersection(boxes, i, boxes, j)
+                own, other = boxes[i, 2] * boxes[i, 3], boxes[j, 2] * boxes[j, 3]
+                longer = counts[labels[j]] / (counts[labels[j]] + counts[track])
+                rides = max(rides, longer * common / (own + other - common))
+                within = max(within, longer * common / own)
+                holds = max(holds, longer * common / other)
+                if rows[j].doubt < row.doubt:
+                    outshone = max(outshone, common / min(own, other))
+        odd = row.shape - frame.usual
+        out[0] += row.doubt
+        out[1] += row.weak
+        out[2] += row.twin
+        out[3] += rides
+        out[4] += within
+        out[5] += holds
+        out[6] += outshone
+        out[7] += within > 0.25
+        out[8] += min(max(odd.real / math.sqrt(frame.variety.real), -4.0), 4.0)
+        out[9] += min(abs(odd.imag) / math.sqrt(frame.variety.imag), 4.0)
+        best[track, 0], best[track, 1] = (
+            min(best[track, 0], row.doubt),
+            min(best[track, 1], row.weak),
+        )
+        if row.last >= 0:
+            last = rows[row.last]
+            step = row.at - carry(between(frames, last.frame, row.frame), last.at)
+            out[10] += row.confidence
+            out[11] += row.frame > last.frame + 1
+            out[12] += math.sqrt(math.sqrt(square(step)) / row.size / (row.frame - last.frame))
+            out[13] += math.sqrt(math.sqrt(square(row.shape - last.shape)))

@@ -78,7 +78,12 @@ def _joins(
     mark_hazards(rows, frames, from_ends, model.hazards[0])
     mark_hazards(rows, frames, to_ends, model.hazards[1])
     from_ends["hazard"], to_ends["hazard"] = 0.5, 0.5  # no track truly ends in a closed scene
-    return earlier, later, entry, price(scene, model, from_ends, to_ends, edges, 1) - _WORTH * lost
+    return (
+        earlier,
+        later,
+        entry,
+        price(scene, model, from_ends, to_ends, edges, 1)[0] - _WORTH * lost,
+    )
 
 
 def _best_chains(

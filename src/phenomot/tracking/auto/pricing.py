@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from phenomot.data.arrays import Floats
+from phenomot.data.arrays import Floats, Floats32
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.candidates import reach
 from phenomot.tracking.auto.model import Model
@@ -13,15 +13,18 @@ from phenomot.tracking.auto.regression import TERMS, density, surprise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.terms import ANY_PACE, BLOCKS, PACE, PLACE, SHAPE, list_terms, span_of
 
+#: The factors of a price, and what they rest on. All are above 0.
+PARTS = 12
+
 
 def price(
     scene: Scene, model: Model, tails: Records, heads: Records, edges: Records, horizon: int
-) -> Floats:
-    """Return the (E,) log odds of each edge, when links are sought within `horizon` frames."""
-    gains, terms = np.empty(len(edges)), np.zeros(BLOCKS, TERMS)
-    given = model.fits, model.pace, model.miss_tables, horizon
-    _price(scene.rows, scene.frames, tails, heads, edges, *given, terms, gains)
-    return gains
+) -> tuple[Floats, Floats32]:
+    """Return the (E,) log odds of edges sought within `horizon` frames, and their (E, PARTS)."""
+    gains, parts = np.empty(len(edges)), np.empty((len(edges), PARTS), np.float32)
+    given = model.fits, model.pace, model.miss_tables, horizon, np.zeros(BLOCKS, TERMS)
+    _price(scene.rows, scene.frames, tails, heads, edges, *given, gains, parts)
+    return gains, parts
 
 
 @kernel
@@ -44,6 +47,7 @@ def _price(
     horizon: int,
     terms: Records,
     gains: Floats,
+    parts: Floats32,
 ) -> None:
     exactly, at_least = miss_tables[0], miss_tables[1]
     for e in range(len(edges)):
@@ -51,19 +55,25 @@ def _price(
         a, b = rows[tail.row], rows[head.row]
         frame = frames[b.frame]
         span = span_of(list_terms(rows, frames, tail, head, pace, terms))
-        place = density(*surprise(terms[PLACE], fits[span, PLACE])) / frame.density
+        far, variance = surprise(terms[PLACE], fits[span, PLACE])
+        place = density(far, variance) / frame.density + 1e-4
         odd = b.shape + head.recent - frame.usual
         any_shape = density(
             odd.real**2 / frame.variety.real + odd.imag**2 / frame.variety.imag,
             math.sqrt(frame.variety.real * frame.variety.imag),
         )
-        shape = density(*surprise(terms[SHAPE], fits[span, SHAPE])) / any_shape
-        speed = 1.0
+        unlike, shape_variance = surprise(terms[SHAPE], fits[span, SHAPE])
+        shape = density(unlike, shape_variance) / any_shape + 0.01
+        speed, jolt = 1.0, 2.0
         if terms[PACE].floor:
-            speed = density(*surprise(terms[PACE], fits[span, PACE]))
-            speed /= density(*surprise(terms[ANY_PACE], fits[span, ANY_PACE]))
+            jolt, pace_variance = surprise(terms[PACE], fits[span, PACE])
+            any_pace = density(*surprise(terms[ANY_PACE], fits[span, ANY_PACE]))
+            speed = density(jolt, pace_variance) / any_pace + 0.02
         ended = _unexplained(tail, frame.closing - a.frame, horizon, at_least)
         began = _unexplained(head, b.frame - frame.opening, horizon, at_least)
         gap = (1 - tail.hazard) * exactly[min(edges[e].misses, len(exactly) - 1)]
-        odds = (place + 1e-4) * (shape + 0.01) * (speed + 0.02) * gap / (ended * began)
-        gains[e] = math.log(odds)
+        gains[e] = math.log(place * shape * speed * gap / (ended * began))
+        out = parts[e]
+        out[0], out[1], out[2], out[3], out[4], out[5] = place, shape, speed, gap, ended, began
+        out[6], out[7], out[8] = 1 + far, 1 + unlike, 1 + jolt
+        out[9], out[10], out[11] = variance / (a.size * b.size), shape_variance, 1 + edges[e].misses

@@ -28,7 +28,7 @@ def fit_misses(scene: Scene) -> Floats:
     misses = rows["frame"][rows["next"][linked]] - rows["frame"][linked] - 1
     bins = np.minimum(np.frexp(misses)[1], MISS_BINS - 1)
     counts = np.bincount(bins, minlength=MISS_BINS) + 10 * PRIOR_MISSES
-    # Long gaps are found only if they are looked for, so none is left much rarer than a shorter one.
+    # Long gaps are found only if they are looked for, so none may be much rarer than the last.
     for k in range(2, MISS_BINS):
         counts[k] = max(counts[k], 0.4 * counts[k - 1])
     shares: Floats = counts / counts.sum()

@@ -19,6 +19,7 @@ ROW = np.dtype(
     [
         ("at", "c16"),  # centre
         ("shape", "c16"),
+        ("sides", "c16"),  # width and height
         ("size", "f8"),  # root mean square of width and height
         ("wide", "f8"),  # (w² - h²) / (w² + h²)
         ("outward", "c16"),  # unit vector from the middle of the scene
@@ -27,6 +28,8 @@ ROW = np.dtype(
         ("flow_last", "c16"),  # and from the last one
         ("flow_known", "f4", (2,)),  # 0 to 1, for each of the two
         ("doubt", "f4"),  # from the score's rank: 0 for a usual one, more for a low one
+        ("weak", "f4"),  # how far the score falls short of a good one, 0 to 1
+        ("rival_doubt", "f4"),  # of the neighbour that overlaps it most; its own if none does
         ("cover", "f4"),  # largest share of it that lies under a neighbour
         ("twin", "f4"),  # largest IoU with a neighbour
         ("room", "f4"),  # distance to the nearest neighbour, in sizes
@@ -38,11 +41,12 @@ ROW = np.dtype(
         ("group", "i4"),  # pot or arena, or -1
         ("exit", "?"),
         ("kept", "?"),  # known to be real
-        ("fixed", "?"),  # the link from `last` was given
+        ("fixed", "i1"),  # the link from `last` was given: 0, BY_PIXELS or BY_REVIEWER
         ("dropped", "?"),  # takes no part in links
     ],
     align=True,
 )
+BY_PIXELS, BY_REVIEWER = 1, 2
 
 #: One frame. A scene may hold several sequences, one after another.
 FRAME = np.dtype(
@@ -79,6 +83,8 @@ END = np.dtype(
         ("quick", "c16"),  # own velocity over the nearest step, in pixels per tick
         ("medium", "c16"),  # over three steps
         ("slow", "c16"),  # over ten
+        ("course", "c16"),  # the way it last went, however long it has rested since
+        ("stature", "f8"),  # log size that it reaches when stretched out, less that of the end
         ("flow", "c16"),  # of the neighbours
         ("flow_known", "f8"),
         ("recent", "c16"),  # mean shape of the nearest three rows, less that of the end
@@ -87,7 +93,7 @@ END = np.dtype(
         ("shake", "f8"),  # mean square departure from a straight path, in square pixels
         ("flicker", "c16"),  # mean square step of log size, and of aspect
         ("doubt", "f8"),  # mean over the rows seen
-        ("cover", "f8"),
+        ("weak", "f8"),
         ("twin", "f8"),
         ("missed", "f8"),  # share of frames without a box
         ("outside", "f8"),  # how far past the view's edge it is heading, in sizes; below 0 inside

@@ -34,11 +34,14 @@ NOISE = np.dtype(
         ("size", "f8"),  # variance of the change in log size
         ("aspect", "f8"),
         ("growth", "f8"),  # mean change in log size
+        ("catch_up", "f8"),  # more growth, for each unit of log size below the usual
+        ("miss", "f8"),  # share of boxes that have no like in the next frame
+        ("off_centre", "f8"),  # share of turns that are not about the middle of the view
         ("drift", "f8"),  # mean step outward, in sizes
+        ("wary", "f8"),  # evidence per box that a shared move must show beyond no move
         ("turns", "f8"),  # share of frames in which the pot is turned
     ]
 )
-_MISS = 0.15
 _HOPELESS = -7.0
 
 
@@ -59,7 +62,9 @@ def compare_shapes(
         aspect_odds = math.sqrt(frame.variety.imag / aspect_variance)
         aspect_odds *= (1 + odd.imag**2 / (4 * frame.variety.imag)) ** 2
         for p in range(len(probes)):
-            change = rows[j].shape - rows[probes[p]].shape - noise.growth
+            shape = rows[probes[p]].shape
+            growth = noise.growth + noise.catch_up * min(max((frame.usual - shape).real, -1.0), 2.0)
+            change = rows[j].shape - shape - growth
             by_size = size_odds / (1 + change.real**2 / (3 * size_variance)) ** 2
             by_aspect = aspect_odds / (1 + change.imag**2 / (3 * aspect_variance)) ** 2
             alike[0, p, j - frame.first] = by_size * by_aspect
@@ -113,16 +118,16 @@ def refine(
                 total += odds
                 if odds > best:
                     best, match = odds, j
-        scale = (1 - _MISS) / (2 * math.pi * variance * frame.density)
+        scale = (1 - noise.miss) / (2 * math.pi * variance * frame.density)
         in_view = outside(expected, frame.low, frame.high) < 0
-        likelihood = (_MISS if in_view else 0.7) + total * scale
+        likelihood = (noise.miss if in_view else 0.7) + total * scale
         evidence += math.log(likelihood)
         sure = best * scale / likelihood
         seen += in_view
-        matched += sure if in_view else 0.0
         if sure > 0.3:
             taken = (match, taken[0], taken[1])
             error = rows[match].at - expected
+            matched += in_view and square(error) < 8 * noise.step * row.size * frame.unit
             trust = sure * min(1.5 / (1 + square(error) * width), 1.0)
             gain = 1 / (variance + own * (1 / trust - 1))
             field.shift += error * (g0 * gain)

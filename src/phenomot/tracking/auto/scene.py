@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phenomot.data import Detections, Hints
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data import Detections
+from phenomot.data.arrays import Floats, Floats32, Ints
+from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
 from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
@@ -27,6 +30,8 @@ class Scene:
         boxes: (N, 4) left, top, width, height in pixels; points are given a size.
         source: (N,) each row's position in its table.
         guesses: (T, K, 2, 3) shared motions that pixels suggest; NaN for none.
+        looks: (N, D) unit appearance vectors, less their mean; 0 in rows without one.
+        masks: (N,) each row's mask, or None.
         top_speed: Pixels per tick.
         parted: (P, 2) rows that may not share a track.
     """
@@ -36,11 +41,13 @@ class Scene:
     boxes: Floats
     source: Ints
     guesses: Floats
+    looks: Floats32 | None = None
+    masks: NDArray[np.object_] | None = None
     top_speed: float = math.inf
     parted: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
 
-def lay_out(found: Detections, hints: Hints) -> Scene:
+def lay_out(found: Detections) -> Scene:
     """Return the scene of a table's usable rows, of which there is at least one."""
     source = np.flatnonzero(found.usable)
     boxes, steps = found.boxes[source], found.clock.index(found.frames[source])
@@ -51,13 +58,13 @@ def lay_out(found: Detections, hints: Hints) -> Scene:
     if not boxes[0, 2]:
         boxes = _give_points_a_size(boxes, steps, rows, frames)
     width, height = found.facts.size or (0, 0)
-    _fill(boxes, steps, complex(width, height), rows, frames)
-    _meet_neighbours(boxes, rows, frames)
+    place_boxes(boxes, steps, complex(width, height), rows, frames)
+    rows["doubt"], rows["weak"] = _doubts(found.scores[source])
+    meet_neighbours(boxes, rows, frames)
     frames["unit"] = np.sort(rows["size"])[len(rows) // 2]
-    rows["doubt"] = _doubts(found.scores[source])
-    return _with_hints(
-        Scene(rows, frames, boxes, source, np.zeros((len(frames), 0, 2, 3))), found, hints
-    )
+    masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
+    guesses = np.zeros((len(frames), 0, 2, 3))
+    return Scene(rows, frames, boxes, source, guesses, _looks(found, source), masks)
 
 
 def join(scenes: Sequence[Scene]) -> Scene:
@@ -78,7 +85,16 @@ def join(scenes: Sequence[Scene]) -> Scene:
         for name in names:
             frames[name] += np.repeat(starts[:-1], frame_counts)
     boxes = np.concatenate([scene.boxes for scene in scenes])
-    return Scene(rows, frames, boxes, np.concatenate([s.source for s in scenes]), guesses)
+    source = np.concatenate([scene.source for scene in scenes])
+    looks, masks = _stack([s.looks for s in scenes]), _stack([s.masks for s in scenes])
+    return Scene(rows, frames, boxes, source, guesses, looks, masks)
+
+
+def _stack(arrays: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
+    """Return the arrays end to end, if every scene has one of the same kind."""
+    given = [array for array in arrays if array is not None]
+    alike = len(given) == len(arrays) and len({array.shape[1:] for array in given}) == 1
+    return np.concatenate(given) if alike else None
 
 
 def excerpt(scene: Scene, start: int, stop: int) -> Scene:
@@ -88,12 +104,30 @@ def excerpt(scene: Scene, start: int, stop: int) -> Scene:
     rows = scene.rows[first:last].copy()
     rows["frame"] -= start
     rows["near"] -= np.where(rows["near"] >= 0, first, 0)
-    rows["next"], rows["last"], rows["fixed"] = -1, -1, False
+    rows["next"], rows["last"], rows["fixed"] = -1, -1, 0
     frames["first"] -= first
     frames["stop"] -= first
     frames["opening"], frames["closing"] = 0, len(frames) - 1
     part = slice(first, last)
-    return Scene(rows, frames, scene.boxes[part], scene.source[part], scene.guesses[start:stop])
+    looks = None if scene.looks is None else scene.looks[part]
+    masks = None if scene.masks is None else scene.masks[part]
+    guesses = scene.guesses[start:stop]
+    return Scene(rows, frames, scene.boxes[part], scene.source[part], guesses, looks, masks)
+
+
+def _looks(found: Detections, source: Ints) -> Floats32 | None:
+    """What all objects have in common says nothing about which is which, so the mean goes."""
+    if found.embeddings is None:
+        return None
+    looks = found.embeddings[source].astype(np.float32)
+    known = np.isfinite(looks).all(axis=1) & looks.any(axis=1)
+    if not known.any():
+        return None
+    looks[known] /= np.linalg.norm(looks[known], axis=1, keepdims=True)
+    looks -= looks[known].mean(axis=0)
+    looks[~known] = 0
+    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
+    return np.ascontiguousarray(looks)
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:
@@ -114,63 +148,28 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     """Return boxes around points, a third as wide as the usual distance between neighbours."""
     extent = max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) or 1.0
     boxes = points + np.array([-0.5, -0.5, 1, 1]) * extent / 20
-    _fill(boxes, steps, 0j, rows, frames)
-    _meet_neighbours(boxes, rows, frames)
+    place_boxes(boxes, steps, 0j, rows, frames)
+    meet_neighbours(boxes, rows, frames)
     apart = rows["room"][(rows["near"][:, 0] >= 0) & (rows["room"] > 0)]
     side = extent / 20 * (min(float(np.median(apart)) / 3, 2.0) if len(apart) else 1.0)
     return points + np.array([-0.5, -0.5, 1, 1]) * side
 
 
-def _doubts(scores: Floats) -> Floats:
-    """Return -log(rank) of each score, centred: only their order is trusted, not their values."""
+def _doubts(scores: Floats) -> tuple[Floats, Floats]:
+    """Return -log(rank) of each score, centred, and how far it falls short of a good one."""
     known = np.isfinite(scores)
-    doubts = np.zeros(len(scores))
+    doubts, weak = np.zeros((2, len(scores)))
     if known.any() and np.ptp(scores[known]) > 0:
-        _, which, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
+        values, which, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
         rank = (np.cumsum(counts) - counts / 2) / known.sum()
         doubts[known] = np.minimum(-np.log(2 * rank), 4.0)[which]
-    return doubts
-
-
-def _with_hints(scene: Scene, found: Detections, hints: Hints) -> Scene:
-    rows, source = scene.rows, scene.source
-    if hints.shift is not None:
-        rows["shift"] = hints.shift[source] @ np.array([1, 1j])
-    for name, values in (("group", hints.group), ("exit", hints.exits), ("kept", hints.kept)):
-        if values is not None:
-            rows[name] = values[source]
-    if hints.rejected is not None:
-        rows["dropped"] = hints.rejected[source].astype(np.bool_)
-    if hints.camera is not None:
-        scene = replace(scene, guesses=np.ascontiguousarray(hints.camera, np.float64))
-    if hints.top_speed is not None and len(found.clock) > 1:
-        time = found.clock.frames if found.clock.seconds is None else found.clock.seconds
-        tick = float(time[-1] - time[0]) / scene.frames["tick"][-1]
-        scene = replace(scene, top_speed=hints.top_speed * tick)
-    if hints.joined is not None:
-        for earlier, later in _pairs(hints.joined, scene, len(found)):
-            if rows["next"][earlier] < 0 and rows["last"][later] < 0:
-                rows["next"][earlier], rows["last"][later] = later, earlier
-                rows["fixed"][later], rows["confidence"][later] = True, 1.0
-                rows["kept"][[earlier, later]] = True
-    if hints.parted is not None:
-        scene = replace(scene, parted=_pairs(hints.parted, scene, len(found)))
-    return scene
-
-
-def _pairs(pairs: Ints, scene: Scene, table_length: int) -> Ints:
-    """Return pairs of table rows as pairs of scene rows, earlier first, in different frames."""
-    place = np.full(table_length, -1)
-    place[scene.source] = np.arange(len(scene.source))
-    inside = np.sort(place[np.asarray(pairs, np.int64).reshape(-1, 2)], axis=1)
-    frames = scene.rows["frame"][inside]
-    apart: Ints = inside[(inside[:, 0] >= 0) & (frames[:, 0] < frames[:, 1])]
-    apart = apart[~scene.rows["dropped"][apart].any(axis=1)]
-    return apart
+        good, worst = values[min(np.searchsorted(rank, 0.8), len(rank) - 1)], min(values[0], 0.0)
+        weak[known] = np.clip((good - scores[known]) / (good - worst + 1e-12), -0.3, 1)
+    return doubts, weak
 
 
 @kernel
-def _fill(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Records) -> None:
+def place_boxes(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Records) -> None:
     """Write what follows from the boxes alone. `view` is 0 when the frame size is unknown."""
     left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
     middle, usual, area = 0j, 0j, 0.0
@@ -178,6 +177,7 @@ def _fill(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Reco
         x, y, width, height = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
         row = rows[i]
         row.at = complex(x + width / 2, y + height / 2)
+        row.sides = complex(width, height)
         row.size = math.sqrt((width * width + height * height) / 2)
         row.shape = complex(math.log(row.size), math.log(width / height))
         row.wide = (width * width - height * height) / (width * width + height * height)
@@ -212,7 +212,7 @@ def _fill(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Reco
 
 
 @kernel
-def _meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
+def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
     """Find each row's nearest neighbours in its frame, and how much they cover it."""
     distances = np.empty(NEIGHBOURS)
     for i in range(len(rows)):
@@ -233,10 +233,12 @@ def _meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
                     distances[k], row.near[k] = square(away), j
                 j += side
         row.room = min(math.sqrt(distances[0]) / row.size, 100.0)
-        row.cover = row.twin = 0
+        row.cover, row.twin, row.rival_doubt = 0, 0, row.doubt
         for k in range(NEIGHBOURS):
             j = row.near[k]
             if j >= 0:
                 shared, own = intersection(boxes, i, boxes, j), boxes[i, 2] * boxes[i, 3]
                 row.cover = max(row.cover, shared / own)
-                row.twin = max(row.twin, shared / (own + boxes[j, 2] * boxes[j, 3] - shared))
+                twin = shared / (own + boxes[j, 2] * boxes[j, 3] - shared)
+                if twin > row.twin:
+                    row.twin, row.rival_doubt = twin, rows[j].doubt

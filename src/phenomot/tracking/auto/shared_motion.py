@@ -7,6 +7,7 @@ pairs of like boxes, turns, and whatever pixels suggest. The smoothest well-supp
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
@@ -20,13 +21,16 @@ _SEEDS, _MATES = 10, 3  # probes that vote, and votes for each
 _ANGLES = 36
 _MOST_TURNING = 40  # more boxes than this are not one pot
 _SLOTS = 6  # candidates per frame: still, turned, and four moves
-_EXPLAINED = 0.75  # share of matched boxes at which the search is spared
+_EXPLAINED = 0.6  # share of matched boxes at which the search is spared
+_DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
+_SEEN_TURN = 1.5  # log odds, per box, for a turn that pixels show
+_WARY = 1.0
 _CHANGE = math.log(0.02)  # of starting or ceasing to move
 
 
 def prior_noise() -> Records:
     """Return the (1,) NOISE record to start from, before any link is known."""
-    return np.array([(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.1)], NOISE)
+    return np.array([(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.15, 0.3, 0.0, 0.0, 0.1)], NOISE)
 
 
 def find_shared_motion(scene: Scene, noise: Records) -> None:
@@ -48,23 +52,64 @@ def measure_noise(scene: Scene) -> Records:
     later = later[:: 1 + len(later) // 2000]
     earlier, t = rows["last"][later], rows["frame"][later]
     start, kind = rows["at"][earlier], frames["kind"][t]
-    shared = (frames["turn"][t] - 1) * start + frames["skew"][t] * start.conj() + frames["shift"][t]
+    shared = shared_moves(frames[t], start)
     raw = rows["at"][later] - start
     own, size = raw - shared, rows["size"][earlier]
     change = rows["shape"][later] - rows["shape"][earlier]
     area = size * frames["unit"][t]
     drift = _middle((own * rows["outward"][earlier].conj()).real / size)
+    small = np.clip(frames["usual"][t].real - rows["shape"][earlier].real, -1, 2)
     growth = _middle(change.real)
+    # Only where things grow: elsewhere a small box just returns to its own size, by noise.
+    catch_up = _middle((change.real - growth) * np.sign(small)) / (np.abs(small).mean() + 0.1)
+    catch_up = min(max(catch_up, 0.0), 2 * abs(growth))
+    growth = _middle(change.real - catch_up * small)
+    change -= growth + catch_up * small
     # The median of a squared t variable (4 degrees) is 1.66 variances in two axes, 0.55 in one.
     step = _middle(np.abs(own) ** 2 / area) / 1.66
     raw_step = _middle(np.abs(np.where(kind == TURNED, own, raw)) ** 2 / area) / 1.66
     noise["step"], noise["raw_step"] = step + 1e-4, min(raw_step, 0.25) + 1e-4
+    if raw_step < _DOMINANT * step and not _steadies(scene, later):
+        noise["step"], noise["wary"] = raw_step + 1e-4, _WARY
     noise["parallax"] = min(0.002, 0.3 * step / (raw_step + 1e-9))
-    noise["size"] = _middle((change.real - growth) ** 2) / 0.55 + 4e-4
+    noise["size"] = _middle(change.real**2) / 0.55 + 4e-4
     noise["aspect"] = _middle(change.imag**2) / 0.55 + 1e-3
-    noise["growth"], noise["drift"] = growth, drift
+    noise["growth"], noise["catch_up"], noise["drift"] = growth, catch_up, drift
+    followed = rows["frame"] < frames["closing"][rows["frame"]]
+    lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
+    noise["miss"] = min(max(lost, 0.02), 0.3)
+    turns = frames[frames["kind"] == TURNED]
+    view = (turns["low"] + turns["high"]) / 2
+    slip = np.abs(shared_moves(turns, view))
+    off_centre = (np.count_nonzero(slip > 0.3 * turns["unit"]) + 0.6) / (len(turns) + 2)
+    # Wrong turns slip too, so a minority of them is taken for error.
+    noise["off_centre"] = min(4 * off_centre**3, 0.9)
     noise["turns"] = ((frames["kind"] == TURNED).sum() + 0.1) / (len(frames) + 1)
     return noise
+
+
+def _steadies(scene: Scene, later: Ints) -> bool:
+    """Say whether the shared motion takes jolts out of the paths, as a shaking camera's does.
+
+    One that animals make up by chance, or by swimming together, does not: it adds jolts of its own.
+    """
+    rows, frames = scene.rows, scene.frames
+    later = later[frames["kind"][rows["frame"][later]] == MOVED]
+    later = later[rows["frame"][rows["last"][rows["last"][later]]] == rows["frame"][later] - 2]
+    if len(later) < 8:
+        return False
+    raw, own = [], []
+    for end in (later, rows["last"][later]):
+        start = rows["at"][rows["last"][end]]
+        raw.append(rows["at"][end] - start)
+        own.append(raw[-1] - shared_moves(frames[rows["frame"][end]], start))
+    return _middle(np.abs(own[0] - own[1])) < 0.85 * _middle(np.abs(raw[0] - raw[1]))
+
+
+def shared_moves(frames: Records, points: NDArray[np.complex128]) -> NDArray[np.complex128]:
+    """Return how far the shared motion into each of (n,) frames moves each of (n,) points."""
+    moves = (frames["turn"] - 1) * points + frames["skew"] * points.conj() + frames["shift"]
+    return np.asarray(moves)
 
 
 def _middle(values: Floats) -> float:
@@ -96,19 +141,22 @@ def _propose(
         _set(trial, last.shift * elapsed, last.along_x * elapsed, last.along_y * elapsed)
         loose = _leeway(trial.shift, frame)
         if not count or frame.stop == frame.first:
-            trial.evidence = math.log(2 * math.pi * loose)
+            trial.evidence = math.log(2 * math.pi * loose) - noise.wary
             _offer(slots, trial, frame)
             continue
         compare_shapes(rows, probes, frame, noise, alike)
         given = (rows, probes, frame, noise, alike[0])
         refine(slots[0], (0.0, 0.0), noise.raw_step * elapsed, 0, *given)
-        _try_move(slots, trial, loose, len(probes) // 2, *given)
+        if not noise.wary or slots[0].matched < _EXPLAINED:
+            _try_move(slots, trial, loose, len(probes) // 2, *given)
+        blind = True
         for guess in guesses[t]:
             if not math.isnan(guess[0, 0]):
+                blind = False
                 _try_guess(slots, trial, guess, rows, probes, frame, noise, alike)
         if max(slots[0].matched, slots[2].matched) < _EXPLAINED or len(probes) < 4:
             _vote(slots, trial, last.shift * elapsed, *given)
-        if count <= _MOST_TURNING and noise.turns > 0.01 and slots[0].matched < 0.95:
+        if blind and count <= _MOST_TURNING and noise.turns > 0.01 and slots[0].matched < 0.95:
             _try_turns(slots, trial, before, rows, probes, frame, noise, alike[1])
         best = slots[2]
         if best.evidence + _prior(best.shift, last.shift * elapsed, frame) > slots[0].evidence:
@@ -179,7 +227,7 @@ def _try_move(
     slopes = 0.04 * square(trial.shift) + 1e-4 * frame.spread**2
     slopes += 0.1 * (square(trial.along_x) + square(trial.along_y))
     refine(trial, (loose, slopes), noise.step, start, rows, probes, frame, noise, alike)
-    trial.evidence += math.log(2 * math.pi * loose)
+    trial.evidence += math.log(2 * math.pi * loose) - noise.wary * len(probes)
     squeeze = (square(trial.along_x) + square(trial.along_y)) / frame.spread**2
     if squeeze < 0.5:
         _offer(slots, trial, frame)
@@ -232,12 +280,15 @@ def _try_turns(
     for k in range(1, _ANGLES):
         angle = 2 * math.pi * k / _ANGLES
         turn = complex(math.cos(angle), math.sin(angle))
-        for start, end, loose in ((view, view, 0.002), (centres[0], centres[1], 0.04)):
+        for start, end, loose, share in (
+            (view, view, 0.002, 1 - noise.off_centre),
+            (centres[0], centres[1], 0.04, noise.off_centre),
+        ):
             shift = end + turn * (frame.middle - start) - frame.middle
             _set(trial, shift, (turn - 1) * frame.spread, 1j * (turn - 1) * frame.spread)
             slack = (loose * frame.unit**2, 0.003 * frame.spread**2)
             refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike)
-            trial.evidence += math.log(noise.turns / _ANGLES)
+            trial.evidence += math.log(share * noise.turns / _ANGLES)
             trial.kind = TURNED
             if trial.evidence > slots[1].evidence:
                 _copy(trial, slots[1])
@@ -267,12 +318,15 @@ def _try_guess(
     shift = along_x * frame.middle.real + along_y * frame.middle.imag
     shift += complex(guess[0, 2], guess[1, 2])
     _set(trial, shift, along_x * frame.spread, along_y * frame.spread)
+    if square(shift) + square(trial.along_x) + square(trial.along_y) < 1e-3 * frame.unit**2:
+        return
     if abs(guess[1, 0] - guess[0, 1]) < 0.3 and guess[0, 0] > 0:
         loose = 0.1 * _leeway(shift, frame)
         _try_move(slots, trial, loose, len(probes) // 2, rows, probes, frame, noise, alike[0])
         return
     slack = (0.002 * frame.unit**2, 1e-3 * frame.spread**2)
     refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike[1])
+    trial.evidence += _SEEN_TURN * len(probes)
     trial.kind = TURNED
     if trial.evidence > slots[1].evidence:
         _copy(trial, slots[1])

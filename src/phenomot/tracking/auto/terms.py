@@ -24,12 +24,12 @@ _PRIOR_MEANS = {
     PACE: [0.6] + [0] * 11,
     ANY_PACE: [0] * 12,
 }
-_PRIOR_SPREADS = {
-    PLACE: [0.006, 0.004, 0.004, 0.002, 0.002, 0.02, 0.02, 0.05, 0.002, 5e-4, 0.003, 0.004, 0.02, 0.01],
-    SHAPE: [0.006, 0.012, 0.002, 0.002, 0.1, 0.1, 0.004, 0.008, 0.004, 0.1, 0.004, 0.008, 0.003, 0.01],
-    PACE: [0.004, 0.004, 0.002, 0.002, 0.05, 0.05, 0.02, 0.01, 0.001, 0.01, 0, 0, 0, 0],
-    ANY_PACE: [0.02, 0.02, 0.005, 0.005, 0, 0, 0, 0.01, 0.001, 0, 0, 0, 0, 0],
-}  # fmt: skip
+_PRIOR_SPREADS = {  # in thousandths
+    PLACE: [6, 4, 4, 2, 2, 20, 20, 50, 2, 0.5, 3, 4, 20, 10],
+    SHAPE: [6, 12, 2, 2, 100, 100, 4, 8, 4, 100, 4, 8, 3, 10],
+    PACE: [4, 4, 2, 2, 50, 50, 20, 10, 1, 10, 0, 0, 0, 0],
+    ANY_PACE: [20, 20, 5, 5, 0, 0, 0, 10, 1, 0, 0, 0, 0, 0],
+}
 
 
 def prior_fits() -> Records:
@@ -37,7 +37,7 @@ def prior_fits() -> Records:
     fits = np.zeros((SPANS, BLOCKS), FIT)
     for block in range(BLOCKS):
         fits["mean"][:, block] = _PRIOR_MEANS[block]
-        fits["spread"][:, block] = _PRIOR_SPREADS[block]
+        fits["spread"][:, block] = np.divide(_PRIOR_SPREADS[block], 1000)
     return fits
 
 

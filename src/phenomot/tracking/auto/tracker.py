@@ -8,10 +8,14 @@ from phenomot.tracking.auto.calibration import Calibration, calibrate, profile, 
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.filling import fill_gaps
 from phenomot.tracking.auto.findings import findings
+from phenomot.tracking.auto.hinting import hinted_scene
 from phenomot.tracking.auto.judging import realness
 from phenomot.tracking.auto.linking import FULL, link
+from phenomot.tracking.auto.model import Model
+from phenomot.tracking.auto.offers import Judge, learned_judge
 from phenomot.tracking.auto.population import meet_head_count
-from phenomot.tracking.auto.scene import lay_out
+from phenomot.tracking.auto.revision import revise
+from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.result import Verdicts
 
@@ -36,15 +40,14 @@ def track(
     verdicts = Verdicts(found, hints)
     if not verdicts.open.any():
         return verdicts.table({"method": "auto"})
-    scene = lay_out(found, hints or Hints())
+    scene = hinted_scene(found, hints)
     rows, source = scene.rows, scene.source
     calibration = calibration or Calibration(calibrate(sample(scene)), profile(found))
     model = calibration.model
-    find_shared_motion(scene, model.noise)
-    link(scene, model, FULL)
+    solve(scene, model, learned_judge)
 
-    labels, heads, tails = label_tracks(rows)
-    real = realness(scene, labels, heads, tails)
+    labels = label_tracks(rows)[0]
+    real = realness(scene, model)
     taking_part = labels >= 0
     verdicts.realness[source[taking_part]] = real[labels[taking_part]]
     if population is None:
@@ -58,6 +61,12 @@ def track(
     kept = ~rows["dropped"]
     verdicts.ids[source[kept]] = label_tracks(rows)[0][kept] + 1
     verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
-    gap = rows["frame"][rows["next"]] - rows["frame"]
-    fills = fill_gaps(scene, np.flatnonzero(kept & (rows["next"] >= 0) & (gap > 1)))
+    fills = fill_gaps(scene, model)
     return verdicts.table(findings(scene, calibration, population), fills)
+
+
+def solve(scene: Scene, model: Model, judge: Judge | None) -> None:
+    """Find the scene's shared motion and its links."""
+    find_shared_motion(scene, model.noise)
+    link(scene, model, FULL, judge)
+    revise(scene, model, judge)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.records import Records
 
@@ -63,3 +65,9 @@ def outside(point: complex, low: complex, high: complex) -> float:
 def sigmoid(logit: float) -> float:
     """Return the probability that has these log odds."""
     return 1 / (1 + math.exp(-logit))
+
+
+@kernel
+def rough_log(value: float) -> float:
+    """Return the logarithm of a positive number to within 0.06, read off its bits. For features."""
+    return float(np.float32(value).view(np.int32) * (math.log(2) / 2**23) - 127 * math.log(2))

@@ -10,7 +10,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.tracking.auto.records import FRAME, MOVED, ROW, STILL, TURNED, Record, Records
-from phenomot.tracking.auto.scene import Scene, _fill, _meet_neighbours
+from phenomot.tracking.auto.scene import Scene, meet_neighbours, place_boxes
 from phenomot.tracking.auto.shared_motion import find_shared_motion, measure_noise, prior_noise
 from phenomot.tracking.live.state import BARRED, State
 
@@ -109,8 +109,8 @@ class Steadier:
         steps = np.repeat(np.arange(len(past)), [len(each.boxes) for each in past])
         rows, frames = np.zeros(len(boxes), ROW), np.zeros(len(past), FRAME)
         frames["tick"] = [each.tick for each in past]
-        _fill(boxes, steps, complex(*state.size or (0, 0)), rows, frames)
-        _meet_neighbours(boxes, rows, frames)
+        place_boxes(boxes, steps, complex(*state.size or (0, 0)), rows, frames)
+        meet_neighbours(boxes, rows, frames)
         if not state.size:
             frames["low"], frames["high"] = state.extent.view(np.complex128)
         frames["unit"] = np.partition(rows["size"], len(rows) // 2)[len(rows) // 2]

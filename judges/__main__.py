@@ -1,0 +1,111 @@
+"""Trains the link, track and fill networks, and writes them into the package.
+
+The tracker is run on random simulated scenes with the networks as they stand, and the next networks
+learn from the choices that it met there. No real data is read.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from judges.learning import Lessons, learn
+from judges.link_lessons import link_lessons
+from phenomot.data.arrays import Floats, Ints
+from phenomot.matching.overlap import iou
+from phenomot.simulate.varied import Trial, experiment
+from phenomot.tracking import auto
+from phenomot.tracking.auto.calibration import calibrate
+from phenomot.tracking.auto.chains import label_tracks
+from phenomot.tracking.auto.filling import gaps, interpolate
+from phenomot.tracking.auto.judging import track_features
+from phenomot.tracking.auto.model import Model
+from phenomot.tracking.auto.network import Network
+from phenomot.tracking.auto.offers import Offers
+from phenomot.tracking.auto.scene import Scene, join, lay_out
+from phenomot.tracking.auto.tracker import solve
+
+_BUDGETS = (2500, 1500, 4000, 1500, 300, 1500, 60)  # boxes per experiment, in turn
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m judges", description=__doc__)
+    parser.add_argument("--experiments", type=int, default=2000, help="in the last round")
+    parser.add_argument("--steps", type=int, default=30_000, help="of the last link network")
+    arguments = parser.parse_args()
+    links, seed = None, 0
+    for share in (0.15, 1.0):
+        count = int(arguments.experiments * share)
+        print(f"Tracking {count} simulated experiments", flush=True)
+        met = [_run(seed + n, links) for n in range(count)]
+        lessons = [Lessons.join([one for run in met for one in run[k]]) for k in range(3)]
+        del met
+        links = learn(lessons[0], (64, 32), int(arguments.steps * share))
+        seed += count
+    tracks, fills = (learn(each, (32, 16), arguments.steps // 6) for each in lessons[1:])
+    networks = {"links": links, "tracks": tracks, "fills": fills}
+    layers = {f"{name}{k}": w for name, net in networks.items() for k, w in enumerate(net.layers)}
+    np.savez_compressed(Path(auto.__file__).with_name("judges.npz"), **layers)
+
+
+def _run(seed: int, links: Network | None) -> tuple[list[Lessons], list[Lessons], list[Lessons]]:
+    """Track one experiment, and return its lessons on links, tracks and fills."""
+    trials, rng = experiment(seed, _BUDGETS[seed % len(_BUDGETS)]), np.random.default_rng(seed)
+    on_links: list[Lessons] = []
+    if not trials:
+        return [], [], []
+    scenes = [lay_out(trial.detections) for trial in trials]
+    scene = join(scenes)
+    origins = np.concatenate([t.origins[s.source] for t, s in zip(trials, scenes, strict=True)])
+
+    def judge(offers: Offers) -> Floats:
+        features = offers.features()
+        correction = links(features) if links else np.zeros(len(features))
+        if len(features):
+            on_links.append(link_lessons(offers, features, offers.gains + correction, origins, rng))
+        return correction
+
+    model = calibrate(scene, (lambda offers: links(offers.features())) if links else None)
+    solve(scene, model, judge)
+    labels = label_tracks(scene.rows)[0]
+    counts = np.bincount(labels)
+    truth = _Truth(trials, scenes)
+    real = np.bincount(labels, truth.fit(scene.boxes, scene.rows["frame"], origins)) / counts
+    on_tracks = Lessons.plain(track_features(scene, model), real, np.sqrt(counts / len(counts)))
+    scene.rows["dropped"] = real[labels] < 0.3
+    return on_links, [on_tracks], [_fill_lessons(scene, model, truth, origins)]
+
+
+class _Truth:
+    """The true boxes of an experiment, by frame of the joined scene and identity."""
+
+    def __init__(self, trials: list[Trial], scenes: list[Scene]) -> None:
+        starts = np.cumsum([0, *(len(scene.frames) for scene in scenes[:-1])])
+        steps = np.concatenate([t.truth.frames + s for t, s in zip(trials, starts, strict=True)])
+        tracks = np.concatenate([trial.truth.tracks for trial in trials])
+        self._boxes = np.zeros((sum(len(s.frames) for s in scenes), tracks.max() + 2, 4))
+        self._boxes[steps, tracks] = np.concatenate([trial.truth.boxes for trial in trials])
+
+    def fit(self, boxes: Floats, steps: Ints, origins: Ints) -> Floats:
+        """Return how well each box lies on its object: 0 up to an IoU of 0.15, 1 from 0.65."""
+        true = self._boxes[steps, np.clip(origins, 0, self._boxes.shape[1] - 1)]
+        overlaps = np.array([iou(boxes, n, true, n) for n in range(len(boxes))])
+        return np.clip((overlaps - 0.15) / 0.5, 0, 1)
+
+
+def _fill_lessons(scene: Scene, model: Model, truth: _Truth, origins: Ints) -> Lessons:
+    """Return, for each gap, how well its filled boxes lie on the object."""
+    offers = gaps(scene, model)
+    before = offers.rows[0]
+    fills = interpolate(replace(scene, source=np.arange(len(origins))), before)
+    ends = fills.after, scene.rows["next"][fills.after]
+    fit = np.maximum(*(truth.fit(fills.boxes, fills.step, origins[end]) for end in ends))
+    gap = np.searchsorted(before, fills.after)
+    counts = np.bincount(gap, minlength=len(before))
+    answers = np.bincount(gap, fit, len(before)) / np.maximum(counts, 1)
+    return Lessons.plain(offers.features(), answers, np.sqrt(counts / (len(before) + 10)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,206 @@
+"""A detector of random habits, from flawless to weak and flickering."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phenomot.data import Clock, Detections, Facts
+from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.simulate.varied.world import Dice, World
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Detections with their answers.
+
+    Attributes:
+        origins: (N,) for each detection, its true track; below 0 it is false, and false boxes of
+            one number come from one thing.
+    """
+
+    detections: Detections
+    truth: Detections
+    origins: Ints
+
+
+@dataclass(frozen=True)
+class _Boxes:
+    """(T, n) layers of boxes that a detector may report."""
+
+    corners: Floats  # (T, n, 4) left, top, right, bottom
+    shown: Bools
+    strength: Floats  # log odds of the score
+    origins: Ints
+
+
+def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
+    """Return what a detector sees of a world. `habits` draws the detector, and `dice` its luck."""
+    (frames, count), rng = world.present.shape, dice.rng
+    whole = np.concatenate(
+        [world.boxes[..., :2] + way * world.boxes[..., 2:] / 2 for way in (-1, 1)], -1
+    )
+    inside = np.clip(whole, 0, np.tile(world.view, 2))
+    present = world.present & (_area(inside) > habits.between(0.15, 0.6) * _area(whole))
+    corners = inside if habits.chance(0.7) else whole
+    cover, coverer = _occlusion(corners, present, world.depth)
+    ids = np.broadcast_to(np.arange(1, count + 1), (frames, count))
+    if flawless:
+        present &= cover < habits.between(0.9, 1.3)
+        raw, layers = False, [_Boxes(corners, present, np.zeros((frames, count)), ids)]
+    else:
+        # Some things move like objects and are not: they are fainter, and stay out of the truth.
+        raw = habits.chance(0.3)  # reports all that it half believes, with honest scores
+        ghost = rng.random(count) < habits.scale(0.03, 0.4, 0.7 if raw else 0.25)
+        seen = _see(
+            corners, present, cover, coverer, ghost, np.where(ghost, -ids, ids), habits, dice
+        )
+        shares = (
+            [habits.scale(0.03, 0.4) for _ in range(2)] if raw else [habits.scale(0.003, 0.08, 0.4)]
+        )
+        layers = [seen, _clutter(seen, world, habits, dice)]
+        layers += [_echoes(seen, present, cover, share, habits, dice) for share in shares]
+        present = present & ~ghost
+    facts = Facts(size=world.view if habits.chance(0.8) else None)
+    clock = Clock(np.arange(frames))
+    truth = Detections.from_xyxy(
+        np.nonzero(present)[0], corners[present], tracks=ids[present], clock=clock, facts=facts
+    )
+    steps = np.concatenate([np.nonzero(layer.shown)[0] for layer in layers])
+    boxes = np.concatenate([layer.corners[layer.shown] for layer in layers])
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
+    strength = np.concatenate([layer.strength[layer.shown] for layer in layers])
+    origins = np.concatenate([layer.origins[layer.shown] for layer in layers])
+    scores = 1 / (1 + np.exp(-strength * habits.scale(0.6, 1.4) + habits.between(-0.5, 1)))
+    given = None if flawless or habits.chance(0.1 if raw else 0.3) else scores
+    found = Detections.from_xyxy(steps, boxes, scores=given, clock=clock, facts=facts)
+    return Trial(found, truth, origins)
+
+
+def _area(corners: Floats) -> Floats:
+    area: Floats = np.maximum(corners[..., 2:] - corners[..., :2], 0).prod(axis=-1)
+    return area
+
+
+def _sides(corners: Floats) -> Floats:
+    return np.tile(corners[..., 2:] - corners[..., :2], 2)
+
+
+def _occlusion(corners: Floats, present: Bools, depth: Floats) -> tuple[Floats, Ints]:
+    """Return (T, n) the largest share of each box that a nearer one hides, and which one."""
+    cover, coverer = np.zeros(present.shape), np.zeros(present.shape, np.int64)
+    for t, here in enumerate(present):
+        if len(index := np.flatnonzero(here)) > 1:
+            box, far = corners[t, index], depth[t, index]
+            sides = np.minimum(box[:, None, 2:], box[:, 2:]) - np.maximum(
+                box[:, None, :2], box[:, :2]
+            )
+            shares = np.maximum(sides, 0).prod(-1) * (far < far[:, None]) / _area(box)[:, None]
+            cover[t, index], coverer[t, index] = shares.max(axis=1), index[shares.argmax(axis=1)]
+    return cover, coverer
+
+
+def _see(
+    corners: Floats,
+    present: Bools,
+    cover: Floats,
+    coverer: Ints,
+    ghost: Bools,
+    ids: Ints,
+    habits: Dice,
+    dice: Dice,
+) -> _Boxes:
+    """Return the boxes on the objects themselves: noisy, and missed when faint or hidden."""
+    shape, rng = present.shape, dice.rng
+    step = np.arange(shape[0])[:, None]
+    other = corners[step, coverer]
+    faint = habits.scale(0.1, 1.0) * rng.normal(size=shape[1]) + ghost * habits.between(1.5, 4)
+    faint = faint + habits.scale(0.1, 0.9) * dice.drift(shape, habits.scale(1, 30))
+    size = np.log(_area(corners) + 1) / 2
+    faint -= habits.scale(0.2, 1.2, 0.5) * (size - (size[present].mean() if present.any() else 0))
+    lost = habits.scale(0.004, 0.3) * np.exp(np.clip(faint.mean(axis=0), -2, 2.5))
+    missed = dice.spells(shape, np.minimum(lost, 0.7), habits.scale(1, 5))
+    missed |= dice.spells(
+        shape, np.minimum(lost, 0.5) * habits.scale(0.1, 2, 0.4), habits.scale(5, 40)
+    )
+    missed |= faint > habits.between(2, 7)
+    if habits.chance(0.5):
+        hidden = cover
+    else:  # overlapping boxes suppress each other
+        hidden = cover * _area(corners)
+        hidden /= _area(corners) + _area(other) - hidden + 1e-9
+        hidden = np.minimum(hidden * 1.5, 1)
+    luck = dice.drift(shape, habits.scale(0.2, 8)) * habits.scale(0.08, 0.5)
+    covered = (hidden > 0.15) & (hidden + luck > habits.between(0.5, 1.2))
+    boxes = corners.copy()
+    # A half-hidden box shrinks away from what hides it, and that one's box may swallow it.
+    away = np.sign((corners[..., :2] + corners[..., 2:]) - (other[..., :2] + other[..., 2:]))
+    bite = habits.scale(0.1, 0.6, 0.5) * cover[..., None] * (0.5 + 0.3 * dice.drift((*shape, 2), 5))
+    boxes += np.concatenate([away > 0, away < 0], -1) * np.tile(away * bite, 2) * _sides(corners)
+    t, i = np.nonzero(covered & present & (rng.random(shape[1]) < habits.scale(0.2, 1, 0.35)))
+    host = coverer[t, i]
+    boxes[t, host, :2] = np.minimum(boxes[t, host, :2], corners[t, i, :2])
+    boxes[t, host, 2:] = np.maximum(boxes[t, host, 2:], corners[t, i, 2:])
+    rough = np.exp(
+        habits.scale(0.3, 1.5, 0.6) * cover + habits.scale(0.1, 0.4, 0.6) * np.clip(faint, -2, 3)
+    )
+    boxes += _noise((*shape, 4), habits, dice) * rough[..., None] * _sides(corners)
+    strength = 2 - faint - habits.scale(0.3, 4, 0.7) * cover
+    strength += habits.scale(0.1, 0.7) * rng.normal(size=shape)
+    # What the detector hardly believes, it also places badly.
+    guesswork = habits.scale(0.03, 0.15, 0.5) * np.clip(1 - strength, 0, 3)
+    boxes += np.clip(guesswork[..., None] * dice.drift((*shape, 4), 6), -0.4, 0.4) * _sides(corners)
+    return _Boxes(boxes, present & ~missed & ~covered, strength, ids)
+
+
+def _noise(shape: tuple[int, ...], habits: Dice, dice: Dice) -> Floats:
+    """Return errors of the four edges, in box sides: of each frame, and lasting ones."""
+    noise = habits.scale(0.004, 0.045) * dice.rng.standard_t(habits.scale(3, 30), shape)
+    if habits.chance(0.5):  # of centre and size, rather than of each edge
+        noise = np.concatenate([noise[..., :2] + way * noise[..., 2:] / 2 for way in (-1, 1)], -1)
+    lasting = dice.drift(shape, habits.scale(2, 20), habits.chance(0.5))
+    return np.clip(noise + habits.scale(0.01, 0.08, 0.6) * lasting, -0.4, 0.4)
+
+
+def _echoes(
+    seen: _Boxes, present: Bools, cover: Floats, share: float, habits: Dice, dice: Dice
+) -> _Boxes:
+    """Return second boxes that ride on objects: near copies, parts, and loose wholes."""
+    shape = present.shape
+    shares = share * np.exp(dice.rng.normal(0, 1, shape[1]))
+    shares *= 0.4 + 2 * (cover * present).sum(axis=0) / (present.sum(axis=0) + 1)
+    shown = present & dice.spells(shape, np.minimum(shares, 0.7), habits.scale(1.2, 25))
+    spell = np.cumsum(shown & ~np.roll(shown, 1, axis=0), axis=0) // 2
+    offsets = dice.rng.normal(0, habits.scale(0.1, 0.3), (spell.max() + 1, shape[1], 4))
+    offset = offsets[spell, np.arange(shape[1])] + habits.scale(0.02, 0.1) * dice.drift(
+        (*shape, 4), 3
+    )
+    boxes = seen.corners + np.clip(offset, -0.4, 0.4) * _sides(seen.corners)
+    strength = np.minimum(seen.strength, 2) - habits.between(2, 4) + 0.7 * dice.drift(shape, 3)
+    # A near copy stands in for its object while the first box is missing.
+    stands_in = ~seen.shown & (np.abs(offset).max(axis=-1) < 0.3)
+    own = -(dice.rng.integers(1, 10**6) * 10**7 + shape[1] * spell + np.arange(shape[1]))
+    return _Boxes(boxes, shown, strength, np.where(stands_in, seen.origins, own))
+
+
+def _clutter(seen: _Boxes, world: World, habits: Dice, dice: Dice) -> _Boxes:
+    """Return false boxes of their own: single ones, or spells that stay in place."""
+    rng, frames = dice.rng, len(seen.shown)
+    real = seen.corners[seen.shown] if seen.shown.any() else np.array([[0.0, 0, 20, 20]])
+    rate, length = (
+        len(real) / frames * habits.scale(0.003, 0.15, 0.8),
+        max(habits.scale(1.5, 8, 0.4), 1),
+    )
+    shape = frames, int(rate * 3) + 2
+    shown = dice.spells(shape, rate / shape[1], length)
+    spell = np.cumsum((shown & ~np.roll(shown, 1, axis=0)).T).reshape(shape[::-1]).T
+    like = real[rng.integers(0, len(real), spell.max() + 1)]
+    sides = (like[:, 2:] - like[:, :2]) * np.exp(
+        rng.normal(habits.between(-0.5, 0.1), 0.3, (len(like), 2))
+    )
+    anywhere = rng.random((len(like), 2)) * world.view
+    nearby = (like[:, :2] + like[:, 2:]) / 2 + rng.normal(size=(len(like), 2)) * sides
+    at = anywhere if habits.chance(0.5) else nearby
+    boxes = np.concatenate([at - sides / 2, at + sides / 2], axis=1)[spell]
+    boxes += rng.normal(0, 0.04, boxes.shape) * _sides(boxes)
+    strength = habits.between(-2, 1) + 0.7 * rng.normal(size=shape)
+    return _Boxes(boxes, shown, strength, -(10**6) - spell)

@@ -1,0 +1,80 @@
+"""The small networks that correct the formulas. They were trained on simulated scenes only."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import as_file, files
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Floats32
+from phenomot.matching.compiled import vector_kernel
+
+_BATCH = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Two hidden layers of rectified units, and one output in log odds.
+
+    Each layer is (inputs + 1, outputs), with its biases in the last row. Inputs and hidden units
+    come in multiples of four.
+    """
+
+    layers: tuple[Floats32, Floats32, Floats32]
+
+    def __call__(self, features: Floats32) -> Floats:
+        """Return (n,) log odds for (n, F) features."""
+        out = np.empty(len(features))
+        _forward(features, *self.layers, out)
+        return out
+
+
+@cache
+def shipped(name: str) -> Network:
+    """Return the network `links`, `tracks` or `fills`, as `python -m judges` trained it."""
+    with as_file(files(__package__) / "judges.npz") as path, np.load(path) as stored:
+        first, second, third = (stored[f"{name}{k}"] for k in range(3))
+    return Network((first, second, third))
+
+
+# Not BLAS, whose threads would fight the workers' and could change the last digits.
+@vector_kernel
+def _forward(
+    features: Floats32, first: Floats32, second: Floats32, third: Floats32, out: Floats
+) -> None:
+    inputs = np.zeros((len(first) - 1, _BATCH), np.float32)
+    hidden = np.empty((len(second) - 1, _BATCH), np.float32)
+    deeper = np.empty((len(third) - 1, _BATCH), np.float32)
+    for start in range(0, len(features), _BATCH):
+        count = min(_BATCH, len(features) - start)
+        for n in range(count):
+            for k in range(len(inputs)):
+                inputs[k, n] = features[start + n, k]
+        lanes = (count + 31) // 32 * 32
+        _layer(inputs, first, hidden, lanes)
+        _layer(hidden, second, deeper, lanes)
+        for n in range(count):
+            total = third[-1, 0]
+            for k in range(len(deeper)):
+                total += third[k, 0] * deeper[k, n]
+            out[start + n] = total
+
+
+@vector_kernel
+def _layer(inputs: Floats32, weights: Floats32, out: Floats32, lanes: int) -> None:
+    """Four inputs and two outputs at a time, so that the inner loop is arithmetic, not memory."""
+    for j in range(0, len(out), 2):
+        p, q = out[j], out[j + 1]
+        for n in range(lanes):
+            p[n], q[n] = weights[-1, j], weights[-1, j + 1]
+        for k in range(0, len(inputs), 4):
+            a, b, c, d = inputs[k], inputs[k + 1], inputs[k + 2], inputs[k + 3]
+            pa, pb, pc, pd = weights[k, j], weights[k + 1, j], weights[k + 2, j], weights[k + 3, j]
+            i = j + 1
+            qa, qb, qc, qd = weights[k, i], weights[k + 1, i], weights[k + 2, i], weights[k + 3, i]
+            for n in range(lanes):
+                w, x, y, z = a[n], b[n], c[n], d[n]
+                p[n] += pa * w + pb * x + pc * y + pd * z
+                q[n] += qa * w + qb * x + qc * y + qd * z
+        for n in range(lanes):
+            p[n], q[n] = max(p[n], np.float32(0)), max(q[n], np.float32(0))

@@ -1,0 +1,145 @@
+"""Takes a second look at doubtful links, now that there is a long history on both sides."""
+
+import numpy as np
+
+from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.matching.assignment import assign
+from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.constraints import separate
+from phenomot.tracking.auto.model import Model
+from phenomot.tracking.auto.offers import Judge, gather
+from phenomot.tracking.auto.records import NEIGHBOURS, Records
+from phenomot.tracking.auto.scene import Scene
+
+_ROUNDS = 4
+_SURE = 0.998
+_CROSSING = 0.55  # IoU with a neighbour from which even a sure link is looked at again
+_HORIZON = 300
+_CLEARANCE = 12  # rows along a track between two changes of one round
+
+
+def revise(scene: Scene, model: Model, judge: Judge | None) -> None:
+    """Solve the doubtful links and open ends again; then again, around whatever has changed."""
+    focus = np.ones(len(scene.rows), np.bool_)
+    for _ in range(_ROUNDS):
+        focus = _revise_once(scene, model, judge, focus)
+        if not focus.any():
+            break
+
+
+def _revise_once(scene: Scene, model: Model, judge: Judge | None, focus: Bools) -> Bools:
+    """Revise the links at (N,) `focus`, and return the rows whose surroundings have changed."""
+    rows = scene.rows
+    is_tail, is_head = _reopen(rows, focus)
+    offers = gather(scene, model, np.flatnonzero(is_tail), np.flatnonzero(is_head), _HORIZON, judge)
+    best = assign(*offers.ends, offers.gains, len(offers.tails), len(offers.heads))
+    best = best[best >= 0]
+    knots, gains = _knots(rows, *offers.rows, offers.gains, best)
+    order = np.flatnonzero(knots >= 0)
+    order = order[np.lexsort((knots[order], -gains[knots[order]]))]
+    outdated = _apply(rows, *offers.rows, offers.chances(), knots, order)
+    separate(scene)
+    return outdated
+
+
+@kernel
+def _reopen(rows: Records, focus: Bools) -> tuple[Bools, Bools]:
+    """Return (N,) the rows that may take another successor, and another predecessor."""
+    is_tail, is_head = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
+    for i in range(len(rows)):
+        row = rows[i]
+        if row.dropped:
+            continue
+        is_tail[i] |= row.next < 0
+        if row.last < 0:
+            is_head[i] = True
+        elif not row.fixed:
+            last = rows[row.last]
+            if not (focus[i] or (row.cover > 0 and focus[row.near[0]])):
+                continue
+            doubtful = row.confidence < _SURE or row.frame > last.frame + 1
+            doubtful |= min(row.twin, last.twin) > _CROSSING
+            # A track that ends, or starts, beside another may have lost its boxes to it.
+            for k in range(NEIGHBOURS // 2):
+                doubtful |= last.near[k] >= 0 and last.cover > 0 and rows[last.near[k]].next < 0
+                doubtful |= row.near[k] >= 0 and row.cover > 0 and rows[row.near[k]].last < 0
+            if doubtful:
+                is_tail[row.last] = is_head[i] = True
+    return is_tail, is_head
+
+
+@kernel
+def _root(parents: Ints, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _knots(
+    rows: Records, earlier: Ints, later: Ints, gains: Floats, best: Ints
+) -> tuple[Ints, Floats]:
+    """Group the edges to be made or undone into knots, each of which stands or falls as one.
+
+    Returns (E,) each edge's knot, -1 if it stays as it is, and (E,) each knot's gain.
+    """
+    wanted, knots = np.zeros(len(gains), np.bool_), np.full(len(gains), -1)
+    for e in best:
+        wanted[e] = True
+    at_tail, at_head = np.full(len(rows), -1), np.full(len(rows), -1)
+    for e in range(len(gains)):
+        if wanted[e] != (rows[earlier[e]].next == later[e]):
+            knots[e] = e
+            for other in (at_tail[earlier[e]], at_head[later[e]]):
+                if other >= 0:
+                    knots[_root(knots, other)] = e
+            at_tail[earlier[e]] = at_head[later[e]] = e
+    totals = np.zeros(len(gains))
+    for e in range(len(gains)):
+        if knots[e] >= 0:
+            knots[e] = _root(knots, e)
+            totals[knots[e]] += gains[e] if wanted[e] else -gains[e]
+    return knots, totals
+
+
+@kernel
+def _apply(
+    rows: Records, earlier: Ints, later: Ints, chances: Floats, knots: Ints, order: Ints
+) -> Bools:
+    """Change the knots, best first, unless a change nearby has outdated their evidence."""
+    outdated, making = np.zeros(len(rows), np.bool_), np.zeros(len(knots), np.bool_)
+    for e in range(len(knots)):
+        making[e] = rows[earlier[e]].next != later[e]
+        if not making[e]:
+            rows[later[e]].confidence = chances[e]
+    start = 0
+    while start < len(order):
+        stop, clear = start, True
+        while stop < len(order) and knots[order[stop]] == knots[order[start]]:
+            clear &= not (outdated[earlier[order[stop]]] or outdated[later[order[stop]]])
+            stop += 1
+        if clear:
+            for e in order[start:stop]:
+                _outdate(rows, earlier[e], later[e], outdated)
+                if not making[e]:
+                    rows[earlier[e]].next = rows[later[e]].last = -1
+            for e in order[start:stop]:
+                if making[e]:
+                    a, b = rows[earlier[e]], rows[later[e]]
+                    if a.next >= 0:
+                        rows[a.next].last = -1
+                    if b.last >= 0:
+                        rows[b.last].next = -1
+                    a.next, b.last, b.confidence = later[e], earlier[e], chances[e]
+        start = stop
+    return outdated
+
+
+@kernel
+def _outdate(rows: Records, earlier: int, later: int, outdated: Bools) -> None:
+    for _ in range(_CLEARANCE):
+        if earlier >= 0:
+            outdated[earlier], earlier = True, rows[earlier].last
+        if later >= 0:
+            outdated[later], later = True, rows[later].next
