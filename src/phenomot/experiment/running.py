@@ -101,6 +101,8 @@ def retrack(result: Result) -> Result:
 
 def _check_room(out: Path) -> None:
     """Refuse a folder in which the experiment's own files would overwrite others."""
+    if out.is_file():
+        raise InputError(f"{out}: is a file. The results need a folder.")
     if read_record(out / RUN):
         raise InputError(f"{out}: holds the results of one sequence. Name the folder above it.")
     foreign = [out / name for name in (EXPERIMENT, CALIBRATION) if not read_record(out / name)]
