@@ -14,10 +14,11 @@ from phenomot.data.table import EMBEDDING
 from phenomot.errors import PhenomotWarning
 from phenomot.media.frames import evenly
 from phenomot.vision import robot
-from phenomot.vision.adaptation import DIMENSIONS, condenser
+from phenomot.vision.adaptation import condenser
 from phenomot.vision.known import Known
+from phenomot.vision.places import Places, unknown_places
 from phenomot.vision.ranging import ALONG, DEPTH, ranges_of
-from phenomot.vision.scanning import PLACE, Keys, Scan
+from phenomot.vision.scanning import Keys, Scan
 from phenomot.vision.trays import plants_of
 from phenomot.vision.turning import follow
 
@@ -42,7 +43,9 @@ class Seen:
     rig: robot.Rig | None = None
 
 
-def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float | None) -> Seen:
+def gather(
+    table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float | None, condensed: bool
+) -> Seen:
     """Return a table with all the cues that a finished scan, and any robot beside it, can give."""
     known = Known(table)
     columns: dict[str, Any] = {}
@@ -56,11 +59,11 @@ def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float
         columns[PLANT] = pl.Series(plants).replace(0, None)
         hints = replace(hints, group=np.where(sure, plants, -1))
         notes["plants"] = int(plants.max())
-    if scan.embedder and (looks := _looks(known, scan, keys)):
+    if scan.embedder and (looks := _looks(known, scan, keys, condensed)):
         places, vectors = looks
         columns[EMBEDDING] = pl.Series(vectors)
         notes["appearance"] = scan.embedder.name
-        if scan.leaves and hints.camera is not None:
+        if scan.leaves and condensed:
             hints, notes["turns"] = _with_plants(hints, known, places, vectors, scan.frames.size)
     if rig := robot.find(scan.frames):
         ranges = ranges_of(known, rig, max_depth, scan.cache)
@@ -77,7 +80,7 @@ def gather(table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float
 
 
 def _with_plants(
-    hints: Hints, known: Known, places: np.ndarray, vectors: Floats32, size: tuple[int, int]
+    hints: Hints, known: Known, places: Places, vectors: Floats32, size: tuple[int, int]
 ) -> tuple[Hints, int]:
     """Return hints that know of turned pots and of leaves that match, and the number of turns.
 
@@ -123,8 +126,10 @@ def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
     return camera
 
 
-def _looks(known: Known, scan: Scan, keys: Sequence[Keys]) -> tuple[np.ndarray, Floats32] | None:
-    """Return each row's (N,) PLACE and (N, DIMENSIONS) embedding; NaN where it has none."""
+def _looks(
+    known: Known, scan: Scan, keys: Sequence[Keys], condensed: bool
+) -> tuple[Places, Floats32] | None:
+    """Return each row's (N,) place and (N, D) embedding; NaN where it has none."""
     filled = [index for index in range(len(keys)) if len(known.rows(index))]
     count = _SAMPLE * len(filled) // max(len(known.table), 1) + 1
     some = [filled[i] for i in evenly(len(filled), count)]
@@ -133,9 +138,9 @@ def _looks(known: Known, scan: Scan, keys: Sequence[Keys]) -> tuple[np.ndarray, 
     sample = sample[np.isfinite(sample).all(1)]
     if len(sample) < 2 or not scan.embedder:
         return None
-    condense = condenser(sample, scan.embedder.parts)
-    places = np.full(len(known.table), np.nan, PLACE)
-    vectors = np.full((len(known.table), DIMENSIONS), np.nan, np.float32)
+    condense = condenser(sample, scan.embedder.parts) if condensed else scan.embedder.weighted
+    places = unknown_places(len(known.table))
+    vectors = np.full((len(known.table), condense(sample).shape[1]), np.nan, np.float32)
     for index in filled:
         rows = known.rows(index)
         if looks := scan.looks(keys[index], len(rows)):

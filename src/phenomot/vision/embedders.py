@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -40,6 +40,16 @@ class Embedder:
         batches = range(0, len(crops), _BATCH)
         return np.concatenate([self.describe(crops[i : i + _BATCH]) for i in batches])
 
+    def weighted(self, vectors: Floats32) -> Floats32:
+        """Return its (N, D) vectors at length 1, each part with its weight, to compare by cosine."""
+        ends = np.cumsum([length for length, _ in self.parts], dtype=np.int64)[:-1]
+        weights = [weight for _, weight in self.parts] or [1.0]
+        scaled = [
+            part * (weight / np.maximum(np.linalg.norm(part, axis=1, keepdims=True), 1e-9))
+            for part, weight in zip(np.split(vectors, ends, axis=1), weights, strict=True)
+        ]
+        return np.asarray(np.hstack(scaled) / np.linalg.norm(weights), np.float32)
+
 
 def default_embedder() -> Embedder:
     """Return the pretrained network, or colour and texture if its weights cannot be had."""
@@ -55,7 +65,7 @@ def default_embedder() -> Embedder:
             hashlib.sha256(graph).hexdigest(),
             side,
             (*((length, 1.0) for length in mobilenet.LENGTHS), _COLOUR),
-            lambda crops, run=run: np.hstack([run(crops), _colours(crops, 1)]),  # type: ignore[misc]
+            partial(_with_colour, run),
         )
     return plain_embedder()
 
@@ -113,6 +123,11 @@ def _network(graph: bytes) -> tuple[Callable[[Bytes], Floats32], int]:
         return np.asarray(session.run([made.name], {given.name: planes})[0], np.float32)
 
     return run, side
+
+
+def _with_colour(run: Callable[[Bytes], Floats32], crops: Bytes) -> Floats32:
+    """Add the mean colour, to which a network that names kinds of things pays little heed."""
+    return np.hstack([run(crops), _colours(crops, 1)])
 
 
 def _strip(crops: Bytes) -> Bytes:

@@ -12,6 +12,7 @@ import numpy as np
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.matching.assignment import assign
 from phenomot.matching.compiled import kernel
+from phenomot.vision.places import Places
 
 # Spreads: of bearing in radians, of the heart in plant sizes, and of log area and log reach.
 _BEARING, _HEART, _AREA, _REACH = 0.12, 0.15, 0.6, 0.35
@@ -36,8 +37,8 @@ class Pairing:
     spread: Floats
 
     @classmethod
-    def of(cls, old: np.ndarray, new: np.ndarray, likeness: Floats32) -> Self:
-        """Compare two arrays of `scanning.PLACE`, given the (n, m) cosines of their looks."""
+    def of(cls, old: Places, new: Places, likeness: Floats32) -> Self:
+        """Compare the leaves of two photos, given the (n, m) cosines of their looks."""
         arms = [(leaves["at"] - leaves["heart"]).astype(np.complex128) for leaves in (old, new)]
         size = float(np.sqrt(np.average(np.abs(arms[1]) ** 2, weights=new["area"])))
         reach = [np.abs(arm) + _HEART * size + 1e-6 for arm in arms]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bytes, Floats32
+from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.media import Frames
 from phenomot.vision.cache import Cache, key_of, pack, unpack
 from phenomot.vision.camera import Sketch, guess_motion
@@ -21,12 +21,11 @@ from phenomot.vision.crops import cut_out
 from phenomot.vision.detector import Detector, Found
 from phenomot.vision.embedders import Embedder
 from phenomot.vision.known import Known
-from phenomot.vision.poses import Pose, poses_of
+from phenomot.vision.places import PLACE, Places, places_of
+from phenomot.vision.poses import poses_of
 
 Progress = Callable[[int, int], None]
-#: Where an object lies: its middle, its plant's heart (NaN unless a leaf), and its pixel count.
-PLACE = np.dtype([("at", "c8"), ("heart", "c8"), ("area", "f4")])
-_RECIPE = 1  # raise it when the same frame and objects would give other cues
+_RECIPE = 2  # raise it when the same frame and objects would give other cues
 _MOST_THREADS = 8  # each holds a frame, and one decoder cannot feed more
 
 
@@ -97,15 +96,15 @@ class Scan:
         content = self.cache.get(keys.objects) if keys.objects else None
         return unpack(content) if content else Found.nothing()
 
-    def looks(self, keys: Keys, count: int) -> tuple[np.ndarray, Floats32] | None:
-        """Return the (N,) PLACE and (N, D) raw vectors of a frame's objects; None if it has none."""
+    def looks(self, keys: Keys, count: int) -> tuple[Places, Floats32] | None:
+        """Return the (N,) places and (N, D) raw vectors of a frame's objects; None if it has none."""
         content = self.cache.get(keys.looks) if keys.looks else None
         if not content:
             return None
         vectors = np.frombuffer(content, np.float16, offset=count * PLACE.itemsize)
         return np.frombuffer(content, PLACE, count), vectors.reshape(count, -1).astype(np.float32)
 
-    def guesses(self, keys: Keys) -> np.ndarray | None:
+    def guesses(self, keys: Keys) -> Floats | None:
         """Return (2, 2, 3) guesses at the camera's motion into a frame; None if that is blank."""
         content = self.cache.get(keys.motion) if keys.motion else None
         if content == b"":
@@ -164,11 +163,4 @@ def _looks(pixels: Bytes, found: Found, embedder: Embedder, leaves: bool) -> byt
     poses = poses_of(pixels, found.boxes, found.masks, leaves)
     vectors = embedder(cut_out(pixels, poses, embedder.side))
     vectors[[pose is None for pose in poses]] = np.nan
-    places = np.array([_place(pose) for pose in poses], PLACE)
-    return places.tobytes() + vectors.astype(np.float16).tobytes()
-
-
-def _place(pose: Pose | None) -> tuple[complex, complex, float]:
-    if pose is None:
-        return np.nan, np.nan, np.nan
-    return pose.points.mean(), pose.heart, np.count_nonzero(pose.outline)
+    return places_of(poses).tobytes() + vectors.astype(np.float16).tobytes()

@@ -34,6 +34,7 @@ def detect(
     detector: str | None = None,
     cues: bool = True,
     embedder: str | Path | Embedder | None = None,
+    condensed: bool = True,
     max_depth: float | None = None,
     date_order: str | None = None,
     part: str | None = None,
@@ -48,6 +49,8 @@ def detect(
         detector: Without a model, "plants" or "animals"; None chooses from the frames.
         cues: Whether to add appearance and registration, for the tracker.
         embedder: A trained appearance model, in place of the pretrained one.
+        condensed: Whether embeddings are fitted to the sequence, as `auto` wants them. The
+            published methods' thresholds are for an embedder's own vectors.
         max_depth: Metres beyond which objects are rejected, if there are depth images. By default
             1.2 for a robot with odometry, and no limit otherwise.
         date_order, part: As for `phenomot.media.open_frames`.
@@ -68,7 +71,7 @@ def detect(
             leaves = survey.shows_plants(frames, kept)
         scan = Scan(frames, kept, finder, _embedder(embedder) if cues else None, cues, leaves)
         keys, work = scan.run(threads or cores(), progress)
-        seen = gather(_table(scan, keys), scan, keys, max_depth)
+        seen = gather(_table(scan, keys), scan, keys, max_depth, condensed)
     subject = "animals" if isinstance(finder, AnimalDetector) else None
     subject = "leaves" if isinstance(finder, LeafDetector) else subject
     return _noted(seen, frames, detector=finder.name, subject=subject, work=dict(work))
@@ -78,6 +81,7 @@ def look(
     found: Detections,
     *,
     embedder: str | Path | Embedder | None = None,
+    condensed: bool = True,
     max_depth: float | None = None,
     cache: str | Path | None = None,
     threads: int | None = None,
@@ -99,7 +103,11 @@ def look(
         )
         keys, work = scan.run(threads or cores(), progress)
         seen = gather(
-            found if found.facts.size else found.with_facts(size=frames.size), scan, keys, max_depth
+            found if found.facts.size else found.with_facts(size=frames.size),
+            scan,
+            keys,
+            max_depth,
+            condensed,
         )
     if EMBEDDING in found.rows:
         seen.notes.pop("appearance", None)

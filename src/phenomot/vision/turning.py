@@ -13,6 +13,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 from phenomot.vision.known import Known
+from phenomot.vision.places import Places, covered
 from phenomot.vision.rosettes import Pairing
 
 _ANGLES = np.radians(np.arange(-180, 180, 5))
@@ -21,6 +22,7 @@ _UNTURNED = np.exp(-0.5 * (_ANGLES / 0.07) ** 2)
 _PRIOR = np.log(0.75 * _UNTURNED / _UNTURNED.sum() + 0.25 / len(_ANGLES))
 _MOST_LEAVES = 60  # more than this are not one rosette
 _NOTICED = np.radians(15)  # leaves swing this far by themselves
+_BETTER = 0.05  # more of the plant must be covered with a turn than without
 _SLIP = 0.12  # of the heart between photos, in plant sizes
 
 
@@ -75,11 +77,11 @@ class _Pair:
 
 
 def follow(
-    known: Known, own: Bools, places: np.ndarray, vectors: Floats32, middle: complex
+    known: Known, own: Bools, places: Places, vectors: Floats32, middle: complex
 ) -> Iterator[Step]:
     """Yield the steps of the one plant whose leaves are the (N,) `own` rows.
 
-    `places` is (N,) `scanning.PLACE`, and `middle` is the middle of the frame.
+    `middle` is the middle of the frame.
     """
     own = own & np.isfinite(places["heart"])
     rows = [_main(known.rows(t), own, places) for t in range(len(known.table.clock))]
@@ -95,12 +97,17 @@ def follow(
     for pair in pairs:
         angle = _likeliest(pair.odds(pivot))
         turn = complex(np.exp(1j * angle)) if abs(angle) > _NOTICED else 1 + 0j
+        old, new = places[pair.rows[0]], places[pair.rows[1]]
+        move = pair.after - turn * pair.before
+        # Leaves that a detector split or merged can mimic a turn, but their joint outline cannot.
+        if turn != 1 and covered(old, new, turn, move) < covered(old, new) + _BETTER:
+            angle, turn, move = 0.0, 1 + 0j, pair.after - pair.before
         earlier, later, odds = pair.pairing.links(angle)
         links = np.column_stack([pair.rows[0][earlier], pair.rows[1][later]])
-        yield Step(pair.index, pair.rows[0], turn, pair.after - turn * pair.before, links, odds)
+        yield Step(pair.index, pair.rows[0], turn, move, links, odds)
 
 
-def _main(rows: Ints, own: Bools, places: np.ndarray) -> Ints:
+def _main(rows: Ints, own: Bools, places: Places) -> Ints:
     """Return those of a frame's own rows that share the heart with the most leaf area."""
     rows = rows[own[rows]]
     if not len(rows):
