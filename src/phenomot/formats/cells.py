@@ -75,8 +75,6 @@ def split(text: bytes, path: Path) -> Iterator[pl.DataFrame]:
         raise InputError(f"{path}: this is not a text file. Save the table as CSV (UTF-8).")
     if b"\n" not in text[:65536].rstrip():
         text = text.replace(b"\r", b"\n")  # "CSV (Macintosh)"
-    if len(text) > limits.ROWS:
-        limits.check_rows(path, text.count(b"\n"))
     separator, head = sniff(text[: 2**21])
     width = max(map(len, head), default=1)
     limits.check(path, width, limits.COLUMNS, "columns", "Give one row per object and frame.")
@@ -86,6 +84,7 @@ def split(text: bytes, path: Path) -> Iterator[pl.DataFrame]:
         end = text.find(b"\n", start + size) + 1 or len(text)
         piece = text[start:end]
         count = piece.count(b"\n") + (not piece.endswith(b"\n"))
+        limits.check_rows(path, above + count)
         grid = _split_slice(piece.rstrip(b"\x1a"), count, separator, width, path)
         yield _without_blanks(grid.with_columns(pl.col(LINE) + above))
         start, above = end, above + count
@@ -203,10 +202,11 @@ def _numeric(row: Sequence[str]) -> bool:
 
 
 def _without_blanks(grid: pl.DataFrame) -> pl.DataFrame:
-    first = grid.to_series(0).str.strip_chars_start()
-    if not first.has_nulls() and not (first == "").any():
+    suspects = (grid.to_series(0).str.strip_chars_start().fill_null("") == "").arg_true()
+    if suspects.is_empty():
         return grid
-    return grid.filter(pl.any_horizontal(pl.exclude(LINE).str.strip_chars() != ""))
+    filled = pl.any_horizontal(pl.exclude(LINE).str.strip_chars() != "").fill_null(False)
+    return grid.filter(~pl.col(LINE).is_in(grid[suspects].filter(~filled)[LINE].implode()))
 
 
 def _split_irregular(text: str, separator: str, path: Path) -> pl.DataFrame:
