@@ -1,5 +1,7 @@
 """`phenomot render`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -55,28 +57,27 @@ def render(
             f"is for one. Name one, such as {results[0].folder}"
             + (", or give -o a folder." if one_file else ".")
         )
+    jobs = [(one.name, one.tracks, one.folder / _NAMES[kind]) for one in results] or [
+        (source.stem, lambda: formats.read(source), source.parent / f"{source.stem}-{_NAMES[kind]}")
+    ]
     failed = False
-    for result in results or [None]:
-        name = f"{result.name if result else source.stem}-{_NAMES[kind]}"
-        if out is None:
-            target = result.folder / _NAMES[kind] if result else source.with_name(name)
-        else:
-            target = out if one_file else out / name
+    for name, tracks, target in jobs:
+        if out is not None:
+            target = out if one_file else out / f"{name}-{_NAMES[kind]}"
         try:
-            with progress_bars() as bars:
-                task = bars.add_task(result.name if result else source.name, total=None)
-                report.render(
-                    result.tracks() if result else formats.read(source),
-                    target,
-                    media=media,
-                    progress=lambda done, of, task=task: bars.update(
-                        task, completed=done, total=of
-                    ),
-                    **asdict(drawing),
-                )
+            with counting(name) as progress:
+                report.render(tracks(), target, media=media, progress=progress, **asdict(drawing))
             say(str(target))
         except InputError as error:  # the other sequences are still wanted
             note(f"Error: {error}")
             failed = True
     if failed:
         raise typer.Exit(1)
+
+
+@contextmanager
+def counting(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Show one bar, and yield a function to be told how many are done, and of how many."""
+    with progress_bars() as bars:
+        task = bars.add_task(label, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)

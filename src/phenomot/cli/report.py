@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from phenomot.cli.console import progress_bars, say
+from phenomot.cli.console import say
+from phenomot.cli.render import counting
 
 
 def report(
@@ -52,8 +53,7 @@ def report(
     """
     from phenomot.report import write_report
 
-    with progress_bars() as bars:
-        task = bars.add_task("Writing the report", total=None)
+    with counting("Writing the report") as progress:
         written = write_report(
             out,
             path,
@@ -62,6 +62,6 @@ def report(
             reference=reference,
             title=title,
             strips=strips,
-            progress=lambda done, total: bars.update(task, completed=done, total=total),
+            progress=progress,
         )
     say(str(written))

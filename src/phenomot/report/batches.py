@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -44,6 +45,11 @@ class Batch:
     def unit(self, table: str, key: str) -> str:
         """Return the unit of a trait."""
         return self.about[table, key].unit
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of its sequences."""
+        return [result.name for result in self.results]
 
     @property
     def count(self) -> int:
@@ -108,8 +114,7 @@ def _joined(results: Sequence[Result]) -> dict[str, pl.DataFrame]:
 
 
 def _units(result: Result) -> tuple[str, str, bool]:
-    head = traits.read_table(result.folder, "observations", rows=0)
-    assert head is not None
+    head = pl.read_csv(result.folder / "observations.csv", n_rows=0, infer_schema=False, glob=False)
     about = {column.trait: column for column in map(traits.describe, head.columns)}
     return about["cx"].unit, about["time"].unit, "area" in about and "box" not in about["area"].name
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from phenomot.report import charts
 from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.design import UNGROUPED, Design
-from phenomot.report.parts import Picture, Table, Tile
+from phenomot.report.parts import Cell, Picture, Table, Tile
 from phenomot.report.words import counted, decimals, listed, number, percent, plural
 from phenomot.traits import groups
 
@@ -196,7 +196,7 @@ def group_tables(all_measures: Sequence[Measure]) -> list[Table]:
         name: max(one.means.get(name, {"n": 0})["n"] for one in all_measures)
         for name in design.groups
     }
-    means, differences = [], []
+    means, differences = list[list[Cell]](), list[list[Cell]]()
     for name in design.groups:
         own = [cell(one, one.means.get(name), "mean") for one in all_measures]
         means.append([name, f"{sizes[name]:,}", *own])

@@ -1,5 +1,7 @@
 """The answer for fruit: how many, how ripe, how large and where."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -9,7 +11,7 @@ from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.comparing import measures
 from phenomot.report.design import Design
 from phenomot.report.listing import listing, regions
-from phenomot.report.parts import Picture, Section, Table, Tile
+from phenomot.report.parts import Cell, Picture, Section, Table, Tile
 from phenomot.report.words import counted, listed, number, percent
 
 _OTHER = "other or none"
@@ -50,17 +52,11 @@ def section(design: Design) -> Section:
     else:
         answer = [*comparing.verdict(main[0]), f"In all, {total} in {counted(len(rows), 'row')}."]
         pictures = [_counts(design, colours), *comparing.dot_chart(main[0])]
-    for size in sizes[:1]:
-        pictures.append(
-            charts.chart(
-                "fruit-width",
-                "Fruit width",
-                f"Each fruit counts once{', and all rows are pooled' * (len(rows) > 1)}.",
-                lambda axes, size=size: charts.histogram(  # type: ignore[misc]
-                    axes, size.rows["value"].drop_nulls(), f"Width ({size.unit})", "Fruit"
-                ),
-            )
-        )
+    if sizes:
+        caption = f"Each fruit counts once{', and all rows are pooled' * (len(rows) > 1)}."
+        values, across = sizes[0].rows["value"].drop_nulls(), f"Width ({sizes[0].unit})"
+        draw = partial(charts.histogram, values=values, across=across, up="Fruit")
+        pictures.append(charts.chart("fruit-width", "Fruit width", caption, draw))
     tables = comparing.group_tables(main) + _class_table(design, colours)
     if len(rows) > 1:
         labels = {"count": "Fruit", "hand_count": "By hand", "corrected_count": "Corrected"}
@@ -117,14 +113,14 @@ def _ripeness(design: Design, colours: dict[str, str]) -> list[str]:
     if len(colours) < 2:
         return []
     kinds = _classed(design, colours)["kind"]
-    shares = [f"{percent((kinds == name).sum(), len(kinds))} {name}" for name in colours]
+    shares = [f"{percent(int((kinds == name).sum()), len(kinds))} {name}" for name in colours]
     return [f"By class, the fruit is {listed(shares, len(shares))}."]
 
 
 def _class_table(design: Design, colours: dict[str, str]) -> list[Table]:
     if len(colours) < 2:
         return []
-    fruit, rows = _classed(design, colours), []
+    fruit, rows = _classed(design, colours), list[list[Cell]]()
     for group in design.groups:
         kinds = fruit.filter(pl.col("group") == group)["kind"]
         counts = [int((kinds == name).sum()) for name in colours]
@@ -150,8 +146,8 @@ def _counts(design: Design, colours: dict[str, str]) -> Picture:
             bars.append(axes.barh(at, counts, 0.7 if edge else 1, left, fc=colour, ec="w", lw=edge))
             left = left + counts
         if "count_low" in rows:
-            ends = (rows[key].to_numpy() for key in ("count_low", "count_high"))
-            axes.hlines(at, *ends, charts.INK, lw=1.3 if len(names) <= 40 else 0.4)
+            low, high = (rows[key].to_numpy() for key in ("count_low", "count_high"))
+            axes.hlines(at, low, high, charts.INK, lw=1.3 if len(names) <= 40 else 0.4)
         if len(colours) > 1:
             charts.legend(axes, bars, list(colours))
         charts.name_rows(axes, names, "rows")
@@ -177,8 +173,8 @@ def _along_the_row(design: Design, colours: dict[str, str]) -> list[Picture]:
         bars, below = [], np.zeros(len(edges) - 1)
         for own, colour in zip(places, colours.values(), strict=True):
             counts = np.histogram(own, edges)[0]
-            look = {"align": "edge", "fc": colour, "ec": "w", "lw": 0.6}
-            bars.append(axes.bar(edges[:-1], counts, np.diff(edges), below, **look))  # type: ignore[arg-type]
+            left, width = edges[:-1], np.diff(edges)
+            bars.append(axes.bar(left, counts, width, below, align="edge", fc=colour, ec="w"))
             below = below + counts
         if len(colours) > 1:
             charts.legend(axes, bars, list(colours))

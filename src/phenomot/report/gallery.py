@@ -23,6 +23,7 @@ Strips = Literal["auto", "all", "none"]
 
 _MOST_STRIPS = 2400
 _MOST_IN_ONE = 200
+_MANY = 400  # tracks, from which crops are fewer and smaller
 _MOST_PIXELS = 6e8  # that are decoded for one report
 
 
@@ -54,8 +55,8 @@ class Allowance:
 
     def cut(self, subject: str) -> Cut:
         """Return how to cut: more coarsely when there are many."""
-        crops, side = (8, 96) if self.tracks <= 400 else (6, 60)
-        return Cut(crops, side, subject == "leaves")
+        many = self.tracks > _MANY
+        return Cut(*((6, 60) if many else (8, 96)), aligned=subject == "leaves", thrifty=many)
 
     @property
     def each(self) -> int | None:
@@ -79,7 +80,7 @@ def album_of(
         return None
     cut = allowance.cut(batch.subject)
     pixels = cut.frames(len(frames)) * frames.size[0] * frames.size[1] if frames else 0
-    if not allowance.covers([result.name for result in batch.results].index(name), pixels):
+    if not allowance.covers(batch.names.index(name), pixels):
         return None
     rows = batch.tables["objects"].filter(pl.col("sequence") == name)
     total = len(rows)

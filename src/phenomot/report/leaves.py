@@ -73,11 +73,8 @@ def _one_plant(batch: Batch, area: str) -> list[str]:
         lead += f", and ended with a {area} of {number(plant['total_area'])} {batch.length_unit}²"
     if "leaf_interval" not in plant:
         return [f"{lead}."]
-    new = counted(plant["emerged_leaves"], "leaf")
-    return [
-        f"{lead}.",
-        f"Of those, {new} emerged during the series, one every {number(plant['leaf_interval'])} {unit}.",
-    ]
+    new, pace = counted(plant["emerged_leaves"], "leaf"), number(plant["leaf_interval"])
+    return [f"{lead}.", f"{new} emerged during the series, one every {pace} {unit}."]
 
 
 def _notes(batch: Batch) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from phenomot.report.design import Design
-from phenomot.report.parts import Table
+from phenomot.report.parts import Cell, Table
 from phenomot.report.words import decimals, number, percent
 
 _MOST_ROWS = 400
@@ -55,7 +55,7 @@ def listing(
     ]
 
 
-def _cells(rows: pl.DataFrame, key: str) -> list[str | tuple[str, str]]:
+def _cells(rows: pl.DataFrame, key: str) -> list[Cell]:
     values = rows[key]
     if values.dtype.is_temporal():
         return [*values.dt.to_string("%Y-%m-%d").fill_null(number(None))]

@@ -116,7 +116,7 @@ def _individuals(design: Design, length: str) -> list[Table]:
     each = max(_RANKED // len(batch.results), 3)
     labels = {"selection_rank": "Rank", **labels, "selection_index": "Index"}
     rows = rows.filter(pl.col("selection_rank") <= each).sort("selection_rank")
-    order = {result.name: i for i, result in enumerate(batch.results)}
+    order = {name: i for i, name in enumerate(batch.names)}
     rows = rows.sort(pl.col("sequence").replace_strict(order), maintain_order=True)
     weights = batch.results[0].record["settings"].get("rank_by")
     note = (

@@ -100,7 +100,7 @@ class Overlay:
 
     def _in_picture(self, boxes: Floats) -> Floats:
         """Return (N, 4) left, top, right, bottom in the picture. A point becomes a small box."""
-        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        corners: Floats = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
         corners = (corners - np.tile(self._view.origin, 2)) * self._view.zoom
         if self._geometry == "points":
             corners += np.array([-1, -1, 1, 1]) * (2 + 2 * self._line)

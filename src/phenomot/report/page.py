@@ -109,7 +109,7 @@ def _look_through(
     work = [(batch, result) for batch in batches for result in batch.results]
     seen, faults = {}, list[str]()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-        for one in threads.map(lambda pair: _look(*pair, allowance, faults), work):
+        for one in threads.map(lambda pair: _look(pair[0], pair[1], allowance, faults), work):
             seen[one.audit.result.name] = one
             progress(len(seen), len(work))
     if faults:
@@ -144,8 +144,7 @@ def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
 
 
 def _answer(design: Design, designs: Sequence[Design], seen: dict[str, _Seen]) -> Section:
-    batch = design.batch
-    names = [result.name for result in batch.results]
+    batch, names = design.batch, design.batch.names
     if not batch.count:
         rejected = sum(result.counts["rejected"] for result in batch.results)
         why = f"All {counted(rejected, 'detection')} were rejected, for the reasons given below."

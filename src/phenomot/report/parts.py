@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+Cell = str | tuple[str, str]
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -34,8 +36,8 @@ class Table:
     """
 
     title: str
-    header: Sequence[str | tuple[str, str]]
-    rows: Sequence[Sequence[str | tuple[str, str]]]
+    header: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
     note: str = ""
     words: int = 1
     folded: bool = False

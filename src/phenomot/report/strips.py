@@ -41,15 +41,17 @@ class Cut:
         crops: In each strip.
         side: Of each crop, in pixels.
         aligned: Whether all strips share their dates, as those of one plant's leaves should.
+        thrifty: Whether a date on which a leaf was missed is left blank, to read fewer frames.
     """
 
     crops: int
     side: int
     aligned: bool
+    thrifty: bool
 
     def frames(self, length: int) -> int:
         """Return about how many frames of a sequence are read."""
-        return min(length, self.crops if self.aligned else 100)
+        return min(length, self.crops * (1 if self.thrifty else 3) if self.aligned else 100)
 
 
 def strips_of(
@@ -100,7 +102,9 @@ def _picks(steps: Ints, length: int, cut: Cut) -> Ints:
     nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, targets)
     column = np.searchsorted((targets[1:] + targets[:-1]) / 2, steps[nearest])
     if cut.aligned:
-        nearest = np.where(column == np.arange(count), nearest, -1)
+        exact = steps[nearest] == targets
+        shown = exact if cut.thrifty and exact.sum() > 1 else column == np.arange(count)
+        nearest = np.where(shown, nearest, -1)
     else:
         nearest = np.unique(nearest)
     return np.pad(nearest, (0, cut.crops - len(nearest)), constant_values=-1)
