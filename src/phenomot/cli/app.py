@@ -9,7 +9,19 @@ from typing import Annotated, Any
 import typer
 
 from phenomot import __version__
-from phenomot.cli import compare, convert, demo, detect, evaluate, render, report, review, track
+from phenomot.cli import (
+    compare,
+    convert,
+    demo,
+    detect,
+    evaluate,
+    label,
+    render,
+    report,
+    review,
+    track,
+    train,
+)
 from phenomot.cli.console import note, say
 from phenomot.errors import PhenomotWarning
 from phenomot.experiment.faults import explain
@@ -25,6 +37,8 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("track")(track.track)
 app.command("detect")(detect.detect)
+app.command("train")(train.train)
+app.command("label")(label.label)
 app.command("eval")(evaluate.evaluate)
 app.command("compare")(compare.compare)
 app.command("convert")(convert.convert)

@@ -1,0 +1,157 @@
+"""Trained detectors: accuracy from photos, false leaves, weak labels and speed.
+
+Models are trained on KOMATSUNA plants 0 and 1 (Uchiyama et al., 2017) and on the first half of
+AnimalTrack's penguins (Zhang et al.), and scored on plant 2 and on the second half.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import _training as scenes
+from benchmarks.common import at_least, at_most, print_table, print_targets, side_by_side
+
+#: The ways to spend one budget on two labelled frames.
+WAYS = ("no weak labels", "fine-tune", "afresh")
+
+
+class Runs:
+    """Trains each model once. A model that is already in the folder is used as it is."""
+
+    def __init__(self, given, scratch):
+        self.given, self.scratch = given, scratch
+        self.folder = given.models or scratch
+
+    def model(self, name, labelled, share=1.0, **options):
+        from phenomot.experiment import learning
+
+        if not (path := self.folder / f"{name}.onnx").exists():
+            steps = self.given.steps and round(share * self.given.steps)
+            budget = {"minutes": share * self.given.minutes, "steps": steps}
+            record = learning.train(labelled, path, **budget, **options)
+            print(f"{name}: {record['steps']} steps in {record['seconds']:.0f} s", flush=True)
+        return path
+
+    def leaf_model(self):
+        return self.model("leaves", [scenes.plant(0), scenes.plant(1)])
+
+
+def leaves(runs):
+    """All labels of plants 0 and 1."""
+    model = runs.leaf_model()
+    ap, daily = scenes.mask_ap(model), scenes.daily_scores(model, runs.scratch)
+    rows = [at_least("Mask AP", ap, 76), at_least("HOTA, a frame a day", daily["HOTA"], 78)]
+    return print_targets(f"Plant 2 (count error of leaves: {daily['count_error']:.0f}%)", rows)
+
+
+def few(runs):
+    """Ten labelled frames against all."""
+    ten = [scenes.some(scenes.plant(0), [4, 16, 28, 40, 52])]
+    ten.append(scenes.some(scenes.plant(1), [10, 22, 34, 46, 58]))
+    (ap, hota), (full_ap, full_hota) = (
+        (scenes.mask_ap(model), scenes.daily_scores(model, runs.scratch)["HOTA"])
+        for model in (runs.model("leaves-10", ten), runs.leaf_model())
+    )
+    rows = [
+        at_least("Mask AP", ap, round(full_ap - 3, 1)),
+        at_least("HOTA, a frame a day", hota, round(full_hota - 3, 1)),
+    ]
+    return print_targets("Plant 2, from 10 labelled frames: within 3 points of all frames", rows)
+
+
+def clutter(runs):
+    """False leaves on another camera, and before other backgrounds."""
+    cases = {f"Low-resolution camera, plant {i}": scenes.komatsuna(f"rgbd{i}") for i in range(3)}
+    cases["Plant 2, cluttered"] = scenes.cluttered(scenes.plant(2), runs.scratch / "cluttered")
+    rows = []
+    for name, truth in cases.items():
+        tracks = scenes.tracked(truth.facts.media, runs.leaf_model(), runs.scratch)
+        counts = f"{tracks.track_count} tracks, {truth.track_count} leaves"
+        rows.append(at_most(f"{name} ({counts})", scenes.false_tracks(truth, tracks), 0))
+    return print_targets("Tracks that mostly lie off the plant", rows)
+
+
+def penguins(runs):
+    """Ten frames of the first half; HOTA on the second."""
+    first, second = scenes.penguin_halves()
+    model = runs.model("penguins", [scenes.some(first, np.linspace(1, 160, 10).round())])
+    scores = scenes.scores_on(second, model)
+    keys = ("HOTA", "DetA", "AssA", "IDF1", "track_count", "true_count")
+    print_table("Penguins, second half", keys, [[scores[key] for key in keys]])
+    return True
+
+
+def weak(runs):
+    """Two labelled frames, with and without weak labels, fine-tuned and afresh."""
+    plants = [scenes.plant(0), scenes.plant(1)]
+    first, second = (
+        scenes.reduced(half, runs.scratch / f"half{i}")
+        for i, half in enumerate(scenes.penguin_halves())
+    )
+    cases = {
+        "KOMATSUNA": (
+            [scenes.some(plants[0], [24]), scenes.some(plants[1], [44])],
+            plants,
+            scenes.plant(2),
+        ),
+        "Penguins": ([scenes.some(first, [14, 40])], [first], second),
+    }
+    rows, table = [], []
+    for name, (labelled, unlabelled, test) in cases.items():
+        folders = [one.facts.media for one in unlabelled]
+        hota = np.zeros((len(WAYS), runs.given.seeds))
+        for seed in range(runs.given.seeds):
+            # As `train --unlabelled` does, but with one first model for both ways of going on.
+            start = runs.model(f"{name}-{seed}-first", labelled, 0.4, seed=seed)
+            models = [runs.model(f"{name}-{seed}-plain", labelled, seed=seed)]
+            for way in WAYS[1:]:
+                options = {"unlabelled": folders, "start_from": start, "retrain": way, "seed": seed}
+                models.append(runs.model(f"{name}-{seed}-{way}", labelled, 0.6, **options))
+            hota[:, seed] = [scenes.scores_on(test, model)["HOTA"] for model in models]
+            print(f"{name}, seed {seed}: {hota[:, seed].round(1)}", flush=True)
+        table += [
+            [f"{name}, {way}", *own.tolist(), float(own.mean())]
+            for way, own in zip(WAYS, hota, strict=True)
+        ]
+        rows.append(at_least(f"{name}: HOTA gained by weak labels", (hota[1] - hota[0]).mean(), 0))
+    print_table("HOTA", ["", *(f"Seed {i}" for i in range(runs.given.seeds)), "Mean"], table)
+    return print_targets("Two labelled frames, the same budget in all", rows)
+
+
+def speed(runs):
+    """Photos of 320 px to a result folder, beside a YOLO export's detection alone."""
+    from phenomot import vision
+
+    photos, model = scenes.small_photos(runs.scratch / "small", count := 360), runs.leaf_model()
+    calls = {
+        "Photos to tracks": lambda: scenes.tracked(photos, model, runs.scratch),
+        "Detection alone": lambda: vision.detect(photos, model, cues=False),
+    }
+    if yolo := runs.given.yolo:
+        calls[f"Detection alone, {yolo.name}"] = lambda: vision.detect(photos, yolo, cues=False)
+    rates = [count / time for time in side_by_side(*calls.values(), repeats=2)]
+    print_table("At 320 px", ["", "Frames/s"], zip(calls, rates, strict=True))
+    return print_targets("Speed", [at_least("Photos to tracks", rates[0], 60, "frames/s")])
+
+
+ENTRIES = {entry.__name__: entry for entry in (leaves, few, clutter, speed, penguins, weak)}
+
+
+def main(words):
+    listing = " ".join(f"{name}: {entry.__doc__}" for name, entry in ENTRIES.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=listing)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all but weak")
+    parser.add_argument("--minutes", type=float, default=5, help="for each training")
+    parser.add_argument("--steps", type=int, help="instead of --minutes")
+    parser.add_argument("--seeds", type=int, default=3, help="for weak")
+    parser.add_argument("--models", type=Path, help="keep models in this folder, and reuse them")
+    parser.add_argument("--yolo", type=Path, help="an ONNX export, to time beside ours")
+    given = parser.parse_args(words)
+    if unknown := set(given.names) - set(ENTRIES):
+        parser.error(f"unknown: {', '.join(unknown)}. Choose from: {', '.join(ENTRIES)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = Runs(given, Path(scratch))
+        met = [ENTRIES[name](runs) for name in given.names or list(ENTRIES)[:-1]]
+    return all(met)

@@ -1,0 +1,93 @@
+"""Folders of labels, as `phenomot label` and the review write them and `phenomot train` reads."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from phenomot import formats, media
+from phenomot.data import Clock, Detections, Facts
+from phenomot.data.arrays import Bytes, Ints
+from phenomot.errors import InputError
+from phenomot.formats import atomic
+
+Place = str | os.PathLike[str]
+
+IMAGES, LABELS, VIDEO_LABELS, WEAK = "images", "labels.json", "youtube-vis.json", "weak"
+#: Lists the frames to label, and marks a folder as one of `phenomot label`.
+SUGGESTED = "suggested.csv"
+#: The model's objects in those frames. Hidden, so that they are never taken for labels.
+DRAFTS = ".drafts.parquet"
+
+
+def listed(places: Place | Iterable[Place]) -> list[Path]:
+    """Return one path or several as a list."""
+    return [Path(places)] if isinstance(places, str | os.PathLike) else [*map(Path, places)]
+
+
+def drafts(folder: Place) -> Detections:
+    """Return the model's objects in the frames of a label folder; no rows if there was no model."""
+    images = Path(folder).absolute() / IMAGES
+    with media.open_frames(images) as frames:
+        clock, facts = frames.clock, Facts(images.parent.name, frames.size, media=str(images))
+    if not (file := images.parent / DRAFTS).exists():
+        return Detections.from_xywh([], [], clock=clock, facts=facts)
+    keys = pl.DataFrame({"image": clock.names, "frame": clock.frames})
+    rows = pl.read_parquet(file).join(keys, on="image", maintain_order="left").drop("image")
+    return Detections.from_rows(rows.sort("frame", maintain_order=True), clock, facts)
+
+
+def write_labels(
+    table: Detections, frames: Sequence[int] | Ints, folder: Place, suffix: str = ".png"
+) -> Detections:
+    """Write the labels of some frames as COCO, with their images, and return what was written.
+
+    Every object in those frames must be labelled. Rejected rows are left out.
+    """
+    images = Path(folder).absolute() / IMAGES
+    part = only_frames(table, frames)
+    part = part.filter(pl.col("status").ne_missing("rejected"))
+    if not (table.facts.media and Path(table.facts.media).resolve() == images.resolve()):
+        names = save_frames(table, part.clock.frames, images, suffix)
+        part = only_frames(part, list(names))
+        part = part.with_clock(replace(part.clock, names=tuple(names.values())))
+    formats.write(part := part.with_facts(media=str(images)), images.parent / LABELS, "coco")
+    return part
+
+
+def only_frames(table: Detections, frames: Sequence[int] | Ints) -> Detections:
+    """Return the same sequence with a clock of only some frames."""
+    clock = table.clock
+    at = np.flatnonzero(np.isin(clock.frames, frames))
+    seconds = None if clock.seconds is None else clock.seconds[at]
+    names = clock.names and tuple(clock.names[i] for i in at)
+    part = table.filter(np.isin(table.frames, frames))
+    return replace(part, clock=Clock(clock.frames[at], seconds, clock.start, names))
+
+
+def save_frames(
+    table: Detections, keys: Ints, folder: Path, suffix: str = ".png"
+) -> dict[int, str]:
+    """Save some frames of a table, upright, and return the file name of each sound one."""
+    names = {}
+    for key, pixels in pixels_of(table, keys):
+        names[key] = f"{table.facts.name or 'frame'}_{key:06d}{suffix}"
+        with atomic.replacing(folder / names[key]) as draft:
+            Image.fromarray(pixels).save(draft, quality=95, compress_level=1)
+    return names
+
+
+def pixels_of(table: Detections, keys: Ints) -> Iterable[tuple[int, Bytes]]:
+    """Yield the key and RGB pixels of some frames of a table, if they are sound."""
+    if (frames := media.frames_of(table)) is None:
+        raise InputError(
+            f"{table.facts.source or table.facts.name}: the pictures of these labels were not "
+            "found. Put them in images/ beside the labels, or name the video like the labels."
+        )
+    with frames:
+        for index, pixels in frames.stream(table.clock.index(keys)):
+            yield int(table.clock.frames[index]), pixels

@@ -1,0 +1,58 @@
+"""What a model file of `phenomot train` says about itself, in its ONNX metadata."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from phenomot import __version__
+from phenomot.errors import InputError
+
+FORMAT_VERSION = 1
+#: The metadata entries of the card, and of the weights from which training can go on.
+CARD, WEIGHTS = "phenomot", "phenomot.weights"
+#: The name of the file when a model's path is a folder.
+FILE_NAME = "model.onnx"
+#: The network describes cells of CELL x CELL pixels, in images whose sides are multiples of STRIDE.
+CELL, STRIDE = 4, 16
+
+
+class Card(BaseModel, frozen=True):
+    """The facts that running a model needs, and how it was trained.
+
+    Attributes:
+        classes: The names of the classes; empty if the labels had none.
+        masks: Whether the model outlines objects.
+        zoom: Frames like those of training are resized by this factor.
+        frame: (width, height) of the usual frame of training.
+        training: Steps, frames and held-out scores, for the record.
+    """
+
+    format_version: int = FORMAT_VERSION
+    product_version: str = __version__
+    kind: Literal["detector", "embedder"] = "detector"
+    backbone: str
+    classes: tuple[str, ...] = ()
+    masks: bool = False
+    zoom: float = Field(1.0, gt=0)
+    frame: tuple[int, int] = (1, 1)
+    training: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "Card":
+        """Read the card of the model at `path`."""
+        try:
+            if (version := json.loads(text)["format_version"]) <= FORMAT_VERSION:
+                return cls.model_validate_json(text)
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: the model's description is damaged. Train again.") from error
+        raise InputError(
+            f"{path}: the model has format {version}, and this phenomot reads up to "
+            f"{FORMAT_VERSION}. Upgrade phenomot."
+        )
+
+
+def model_file(path: str | Path) -> Path:
+    """Return the file that a model's path stands for."""
+    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)

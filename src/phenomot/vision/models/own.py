@@ -1,0 +1,95 @@
+"""The detector that `phenomot train` makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import log, sqrt
+from typing import Any, Self
+
+import numpy as np
+
+from phenomot.data.arrays import Bytes, Floats32
+from phenomot.vision.detector import Found
+from phenomot.vision.models.card import CELL, STRIDE, Card
+from phenomot.vision.models.cells import objects_of
+from phenomot.vision.models.resizing import resized
+from phenomot.vision.models.tiles import tiles
+
+# Tiles keep the network's memory flat. A cell near a seam still sees half the overlap beyond it.
+_TILE, _OVERLAP = 1024, 192
+# Raise this when the same model would give other objects, so that caches are renewed.
+_DECODING = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A `Detector` from a model file of `phenomot train`.
+
+    Attributes:
+        zoom: The factor by which frames are resized; None goes by each frame's size.
+        least_score: Objects that score less are left out.
+    """
+
+    session: Any
+    card: Card
+    name: str
+    digest: str
+    zoom: float | None = None
+    least_score: float = 0.35
+
+    @property
+    def key(self) -> str:
+        """Changes whenever the same frame could give other objects."""
+        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.least_score}"
+
+    def fitted(self, frames: Sequence[Bytes]) -> Self:
+        """Return this detector at the zoom that suits a few frames of one sequence.
+
+        Frames of another size than in training may show the same view with other pixels, or more
+        or less of the scene with the same. The model tries both, and keeps the one it is surer of.
+        """
+        if not frames:
+            return self
+        zooms = self._zooms(frames[0])
+        if len(zooms) == 1:
+            return self
+        trials = [replace(self, zoom=zoom, least_score=0.2) for zoom in zooms]
+        return replace(self, zoom=max(trials, key=lambda one: one._sureness(frames)).zoom)
+
+    def __call__(self, pixels: Bytes) -> Found:
+        """Return the objects in a (H, W, 3) RGB frame of any size."""
+        size = pixels.shape[1], pixels.shape[0]
+        zoom = self.zoom or max(self._zooms(pixels))
+        width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in size)
+        score, sides, classes, inside = self._maps(resized(pixels, (width, height)))
+        outlines = inside if self.card.masks else None
+        return objects_of(
+            score, sides, classes, outlines, size, self.card.classes, self.least_score
+        )
+
+    def _zooms(self, pixels: Bytes) -> list[float]:
+        """Return the zoom for the same pixels as in training, for the same view, and between."""
+        ratio = sqrt(np.prod(self.card.frame) / np.prod(pixels.shape[:2]))
+        steps = round(abs(log(ratio)) / log(1.6))
+        return [self.card.zoom * ratio ** (i / max(steps, 1)) for i in range(steps + 1)]
+
+    def _sureness(self, frames: Sequence[Bytes]) -> float:
+        # At a wrong zoom objects are missed or fall into doubtful pieces, and both lower this.
+        scores = np.concatenate([self(frame).scores for frame in frames])
+        return float((scores**3).sum() / (scores.sum() + len(frames)))
+
+    def _maps(self, pixels: Bytes) -> list[Floats32]:
+        """Run the network, tile by tile. The maps are joined, so no object is cut at a seam."""
+        height, width = pixels.shape[:2]
+        whole: list[Floats32] = []
+        for x, y in tiles((width, height), (_TILE, _TILE), _OVERLAP, STRIDE):
+            tile = np.ascontiguousarray(pixels[None, y.start : y.stop, x.start : x.stop])
+            parts = [part[0] for part in self.session.run(None, {"images": tile})]
+            if tile.shape[1:3] == (height, width):
+                return parts
+            for i, (part, cell) in enumerate(zip(parts, (CELL, CELL, CELL, 1), strict=True)):
+                if len(whole) == i:
+                    whole.append(np.empty((*part.shape[:-2], height // cell, width // cell), "f4"))
+                rows, columns = (np.arange(s.own_start // cell, s.own_stop // cell) for s in (y, x))
+                own = part[..., rows[:, None] - y.start // cell, columns - x.start // cell]
+                whole[i][..., rows[:, None], columns] = own
+        return whole

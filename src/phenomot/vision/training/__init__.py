@@ -1,0 +1,1 @@
+"""Training networks with torch: a detector from labelled frames, an embedder from tracks."""

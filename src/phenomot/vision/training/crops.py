@@ -1,0 +1,141 @@
+"""Random crops of examples: turned, zoomed, relit, cluttered, and with other objects pasted in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.vision.training import clutter
+from phenomot.vision.training.examples import Example, Owners
+
+
+@dataclass(eq=False)
+class Crop:
+    """A square training image of S pixels with N objects, some of which may be out of view.
+
+    Attributes:
+        image: (S, S, 3) RGB.
+        classes: (N,) as in `Example`.
+        owners: (S, S) the object of each pixel, counted from 1; None if there are only boxes.
+        boxes: (N, 4) left, top, right, bottom in pixels. Used only where `owners` is None.
+    """
+
+    image: Bytes
+    classes: Ints
+    owners: Owners | None
+    boxes: Floats
+
+
+class Cropper:
+    """Draws crops of `size` pixels from examples, which are chosen by their `weights`."""
+
+    def __init__(self, examples: Sequence[Example], weights: Floats, size: int, seed: int) -> None:
+        self.examples, self.size = examples, size
+        self.chances = weights / weights.sum()
+        self.random = np.random.default_rng(seed)
+        self.donors = [one for one in examples if one.owners is not None and len(one.boxes)]
+        self.textures = [clutter.texture(size, self.random) for _ in range(64)]
+        # Classes such as ripeness are told by their colour, which must then stay nearly true.
+        self.hue = 0.3 if any(one.classes.max(initial=0) > 0 for one in examples) else 1.0
+
+    def draw(self) -> Crop:
+        """Return a new crop."""
+        random = self.random
+        example = self.examples[random.choice(len(self.examples), p=self.chances)]
+        at = random.uniform(0, example.image.shape[1::-1])
+        if len(example.boxes) and random.random() < 0.85:
+            at = _middle(example.boxes[random.integers(len(example.boxes))])
+        view = self._view(example, at, random.uniform(0.2, 0.8, 2) * self.size)
+        image, owners = self._warp(example, view)
+        crop = Crop(image, example.classes, owners, _moved(example.boxes, view))
+        if random.random() < 0.5:
+            self._clutter(crop)
+        if owners is not None and self.donors and random.random() < 0.4:
+            for _ in range(random.integers(1, 4)):
+                self._paste(crop, owners)
+        crop.image = clutter.relit(crop.image, random, self.hue)
+        return crop
+
+    def _view(self, example: Example, source: Floats, target: Floats) -> Floats:
+        """Return a random (2, 3) map that takes the point `source` to `target`."""
+        random = self.random
+        angle = random.uniform(0, 2 * np.pi)
+        if example.owners is None:  # a box stays true only under quarter turns
+            angle = np.pi / 2 * random.integers(4) * (random.random() < 0.3)
+        stretch = np.exp(random.uniform(-0.35, 0.35) + random.uniform(-0.12, 0.12, 2))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = turn * stretch * (random.choice([-1, 1]), 1)
+        return np.column_stack([linear, target - linear @ source])
+
+    def _warp(self, example: Example, view: Floats) -> tuple[Bytes, Owners | None]:
+        size = (self.size, self.size)
+        outside = example.image[0, 0].tolist()
+        image = cv2.warpAffine(example.image, _by_index(view, 1.0), size, borderValue=outside)
+        if example.owners is None:
+            return np.asarray(image, np.uint8), None
+        finer = np.divide(example.owners.shape[::-1], example.image.shape[1::-1])
+        owners = cv2.warpAffine(
+            example.owners, _by_index(view, finer), size, flags=cv2.INTER_NEAREST
+        )
+        return np.asarray(image, np.uint8), np.asarray(owners, np.uint16)
+
+    def _clutter(self, crop: Crop) -> None:
+        """Change what lies behind and between the objects."""
+        random = self.random
+        behind = crop.image.copy()
+        if crop.owners is not None and random.random() < 0.5:
+            surface, share = (
+                self.textures[random.integers(len(self.textures))],
+                random.uniform(0.4, 1),
+            )
+            cv2.addWeighted(behind, 1 - share, surface, share, 0, dst=behind)
+        clutter.litter(behind, random)
+        if crop.owners is not None:
+            crop.image = _blend(crop.image, behind, crop.owners > 0)
+            return
+        for left, top, right, bottom in np.clip(crop.boxes, 0, None).round().astype(int):
+            behind[top:bottom, left:right] = crop.image[top:bottom, left:right]
+        crop.image = behind
+
+    def _paste(self, crop: Crop, owners: Owners) -> None:
+        """Lay an object from another frame over or under those of the crop, mostly touching."""
+        random = self.random
+        donor = self.donors[random.integers(len(self.donors))]
+        which = random.integers(len(donor.boxes))
+        box, at = donor.boxes[which], random.uniform(0, self.size, 2)
+        if len(taken := np.argwhere(owners[::4, ::4])):
+            at = 4 * taken[random.integers(len(taken)), ::-1] + random.normal(0, 0.4, 2) * (
+                box[2:] - box[:2]
+            )
+        image, theirs = self._warp(donor, self._view(donor, _middle(box), at))
+        shown = whole = theirs == which + 1
+        covered = np.bincount(owners[whole], minlength=len(crop.classes) + 1)
+        buries = 2 * covered > np.bincount(owners.ravel(), minlength=len(covered))
+        if buries[1:].any() or random.random() < 0.3:
+            shown = whole & (owners == 0)
+        if 2 * np.count_nonzero(shown) > np.count_nonzero(whole):
+            crop.image = _blend(image, crop.image, shown)
+            crop.classes = np.append(crop.classes, donor.classes[which])
+            owners[shown] = len(crop.classes)
+
+
+def _middle(box: Floats) -> Floats:
+    return (box[:2] + box[2:]) / 2
+
+
+def _moved(boxes: Floats, view: Floats) -> Floats:
+    corners = boxes.reshape(-1, 2, 2) @ view[:, :2].T + view[:, 2]
+    return np.hstack([corners.min(axis=1), corners.max(axis=1)])
+
+
+def _by_index(view: Floats, finer: Floats | float) -> Floats:
+    """Restate a view for OpenCV, which puts a pixel's centre at its index, on a finer source."""
+    linear = view[:, :2] / finer
+    return np.column_stack([linear, view[:, 2] + linear.sum(axis=1) / 2 - 0.5])
+
+
+def _blend(front: Bytes, back: Bytes, shown: np.typing.NDArray[np.bool_]) -> Bytes:
+    share = cv2.GaussianBlur(shown.astype(np.float32), (3, 3), 0.6)
+    return np.asarray(cv2.blendLinear(front, back, share, 1 - share), np.uint8)
