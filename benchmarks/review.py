@@ -15,9 +15,10 @@ from benchmarks.accuracy import sequences
 from benchmarks.common import MissingDataError, at_least, at_most, print_table, print_targets
 from benchmarks.reviewer import Reviewer
 from phenomot.data import Detections
-from phenomot.experiment.edits import Review
+from phenomot.experiment.edits import Review, odds
 
 SUITES = ("fish-tank", "larvae-tray", "leaf-daily")
+FITTED = ("bees", "grape-drone-1hz", "grape-rows", "leaf-turned", "wildlife", "zebrafish-10hz")
 #: Questions asked, for each identity switch that the run had.
 SHARES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 ORDERS = {"The queue": "worst_first", "The queue, shuffled": "shuffled", "Any link": "at_random"}
@@ -36,6 +37,14 @@ _TIMER = """() => {
     };
     new MutationObserver(settled).observe(document.body, { attributeFilter: ["aria-busy"] });
 }"""
+
+
+def tracked(scratch, suite):
+    """Track a suite as `phenomot track` does. Return its review, and each sequence's truth."""
+    folders = sequences(suite)
+    phenomot.run(folders, scratch / suite)
+    truths = {folder.name: phenomot.read(folder / "gt/gt.txt") for folder in folders}
+    return Review(scratch / suite), truths
 
 
 def curve(out, truths, order):
@@ -61,11 +70,9 @@ def curve(out, truths, order):
 def curves(scratch, suites, picture):
     rows = []
     for suite in suites:
-        folders = sequences(suite)
-        phenomot.run(folders, scratch / suite)
-        truths = {folder.name: phenomot.read(folder / "gt/gt.txt") for folder in folders}
+        review, truths = tracked(scratch, suite)
         for label, order in ORDERS.items():
-            first, removed = curve(scratch / suite, truths, order)
+            first, removed = curve(review.out, truths, order)
             rows.append([suite, label, first, *removed])
     title = "Identity switches removed, %, by questions asked for each switch"
     print_table(title, ["Suite", "Order", "Switches", *(f"{s:g}" for s in SHARES)], rows)
@@ -76,6 +83,33 @@ def curves(scratch, suites, picture):
         at_least(f"Switches removed, {row[0]}", row[column], 50, "%")
         for row in rows[:: len(ORDERS)]
     ]
+
+
+def weights(scratch):
+    """Fit the weights of experiment/edits/odds.py, and print them."""
+    described, right = [], []
+    for suite in FITTED:
+        review, truths = tracked(scratch, suite)
+        for name, objects in Reviewer(review, truths).objects.items():
+            search = review.doubts(name)[0].search
+            x, y = search.pairs.T
+            now = objects[search.ledger.next[x]]
+            described.append(search.terms(search.pairs))
+            right.append((objects[x] == objects[y]) & (objects[x] >= 0) & (objects[x] != now))
+    described, right = np.vstack(described), np.concatenate(right)
+    alone = np.pad(logistic(described[:, : -odds.TRACKER_TERMS], right), (0, odds.TRACKER_TERMS))
+    for term, *both in zip(odds.WEIGHTS, alone, logistic(described, right), strict=True):
+        print(f'    "{term}": ({both[0]:.2f}, {both[1]:.2f}),')
+
+
+def logistic(terms, outcomes):
+    """Return the weights of a logistic regression with a unit ridge, by Newton's method."""
+    fitted = np.zeros(terms.shape[1])
+    for _ in range(20):
+        chance = 1 / (1 + np.exp(-terms @ fitted))
+        curvature = terms.T * (chance * (1 - chance)) @ terms + np.eye(len(fitted))
+        fitted -= np.linalg.solve(curvature, terms.T @ (chance - outcomes) + fitted)
+    return fitted
 
 
 def draw(rows, path):
@@ -157,12 +191,16 @@ def speed(out):
 
 def main(words):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["curve", "speed"], help="default: both")
+    parser.add_argument(
+        "part", nargs="?", choices=["curve", "speed", "weights"], help="default: the first two"
+    )
     parser.add_argument("--suites", nargs="+", default=SUITES, metavar="SUITE")
     parser.add_argument("--picture", type=Path, help="draw the curves into this file")
     given = parser.parse_args(words)
     targets = []
     with tempfile.TemporaryDirectory() as scratch:
+        if given.part == "weights":
+            return weights(Path(scratch))
         if given.part != "curve":
             targets += speed(long_run(Path(scratch)))
         if given.part != "speed":

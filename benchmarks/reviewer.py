@@ -77,15 +77,25 @@ class Reviewer:
 
 
 def _objects(ledger, truth):
-    """Return the true identity of each row, or -1. Detections are matched before filled boxes."""
-    objects = np.full(len(ledger.step), -1)
+    """Return the true identity of each row, or -1.
+
+    Boxes are matched as the count of switches matches them: of two that both cover an object, it
+    is the one whose track had the object before.
+    """
+    objects, held = np.full(len(ledger.step), -1), np.full(truth.tracks.max(initial=0) + 1, -1)
     steps, boxes, identities = ledger.base.clock.index(truth.frames), truth.boxes, truth.tracks
     for step in range(len(ledger.base.clock)):
         rows, true = ledger.rows_at(step), np.flatnonzero(steps == step)
         rows = rows[ledger.tracks_of(rows) >= 0]
-        overlap = overlaps(ledger.boxes[rows, None], boxes[true][None])
-        gain = np.where(overlap >= 0.5, overlap + (ledger.track[rows, None] >= 0), 0)
+        tracks, overlap = (
+            ledger.tracks_of(rows),
+            overlaps(ledger.boxes[rows, None], boxes[true][None]),
+        )
+        gain = np.where(
+            overlap >= 0.5, overlap + 2 * (tracks[:, None] == held[identities[true]]), 0
+        )
         mine, theirs = linear_sum_assignment(-gain)
-        matched = gain[mine, theirs] > 0
-        objects[rows[mine[matched]]] = identities[true[theirs[matched]]]
+        mine, theirs = (one[gain[mine, theirs] > 0] for one in (mine, theirs))
+        objects[rows[mine]] = identities[true[theirs]]
+        held[identities[true[theirs]]] = tracks[mine]
     return objects

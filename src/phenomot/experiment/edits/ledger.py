@@ -94,6 +94,12 @@ class Ledger(Sheet):
         self._admit(np.array([row]))
         return row
 
+    def ends(self) -> tuple[Ints, Ints]:
+        """Return the first and the last sighting of each track."""
+        ends = [(rows[0], rows[-1]) for rows in self.members.values()]
+        heads, tails = np.array(ends, np.int64).reshape(-1, 2).T
+        return heads, tails
+
     def before(self, track: int, step: int) -> int:
         """Return a track's last sighting before a frame, or -1."""
         rows = self.members[track]

@@ -14,7 +14,7 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
     """Return the boxes of the later frame that may be the earlier object; `after` comes first."""
     if doubt.kind == "false track":
         return []
-    ledger, centres = doubts.ledger, doubts.likeness.centres
+    ledger, centres = doubts.ledger, doubts.search.likeness.centres
     near = ledger.rows_at(ledger.step[doubt.after])
     near = near[ledger.tracks_of(near) >= 0]
     away = np.abs(centres(near) - centres(np.array([doubt.before])))

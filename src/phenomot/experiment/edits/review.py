@@ -8,9 +8,10 @@ from pathlib import Path
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotError
 from phenomot.experiment.edits import exporting
-from phenomot.experiment.edits.doubts import Doubt, Doubts, Listed
+from phenomot.experiment.edits.doubts import Doubt, Doubts
 from phenomot.experiment.edits.finding import folders_in, is_labelling
 from phenomot.experiment.edits.labels import Labels
+from phenomot.experiment.edits.listing import Listed
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.saving import Stored
 from phenomot.experiment.edits.session import Session

@@ -1,0 +1,56 @@
+"""A doubt in the terms of the result files, for a queue that spans sequences."""
+
+from dataclasses import dataclass
+
+from phenomot.experiment.edits.doubts import Doubt
+from phenomot.experiment.edits.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One line of the queue. `before`, `after` and `step` are the ledger's own.
+
+    Attributes:
+        x, y: The centre of the earlier box, in pixels.
+        file: The photo of `to_frame`, if frames are photos.
+    """
+
+    sequence: str
+    kind: str
+    before: int
+    after: int
+    step: int
+    from_frame: int
+    to_frame: int
+    track: int
+    other_track: int | None
+    chance_wrong: float
+    boxes: int
+    priority: float
+    x: float
+    y: float
+    file: str | None
+
+    @classmethod
+    def of(cls, doubt: Doubt, ledger: Ledger, sequence: str) -> "Listed":
+        """Describe a doubt of a ledger."""
+        clock, (first, step) = ledger.base.clock, ledger.step[[doubt.before, doubt.after]].tolist()
+        other = doubt.after if doubt.kind == "break" else doubt.rival
+        left, top, width, height = ledger.boxes[doubt.before].tolist()
+        return cls(
+            sequence=sequence,
+            kind=doubt.kind,
+            before=doubt.before,
+            after=doubt.after,
+            step=step,
+            from_frame=int(clock.frames[first]),
+            to_frame=int(clock.frames[step]),
+            track=int(ledger.track[doubt.before]),
+            other_track=int(ledger.track[other]) if other >= 0 else None,
+            chance_wrong=round(doubt.chance, 3),
+            boxes=doubt.boxes,
+            priority=doubt.priority,
+            x=round(left + width / 2, 1),
+            y=round(top + height / 2, 1),
+            file=clock.names[step] if clock.names else None,
+        )

@@ -1,0 +1,64 @@
+"""How likely an alternative link is to be right: a logistic model of a few terms."""
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.experiment.edits.likeness import Likeness
+from phenomot.experiment.edits.references import overlaps
+
+#: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
+#: `python -m benchmarks review weights` fits them, on none of the suites that the queue is scored on.
+WEIGHTS = {
+    "a swap": (-2.82, 0.00),
+    "a track that starts is the sequel": (-2.13, -0.60),
+    "a track that ends has the sequel of another": (-0.49, 0.67),
+    "a break": (2.84, 2.36),
+    "cost of the new link": (-0.27, -0.25),
+    "cost of linking what it frees": (-0.23, -0.16),
+    "cost of the own link that it cuts": (0.21, 0.15),
+    "cost of the other link that it cuts": (0.22, 0.15),
+    "log frames spanned": (-1.20, -1.23),
+    "log rate of ends": (0.10, 0.02),
+    "log rate of starts": (-0.28, -0.28),
+    "overlap of the rivals": (3.02, 1.83),
+    "tracker's odds against the own link": (0.00, 0.26),
+    "tracker's odds against the other link": (0.00, 0.22),
+}
+#: How many of the last terms come from the tracker.
+TRACKER_TERMS = 2
+
+
+def terms(likeness: Likeness, pairs: Ints, rates: Floats) -> Floats:
+    """Return the (E, W) terms of (E, 2) pairs. `rates` are those of ends and starts, per link."""
+    sheet, (x, y) = likeness.sheet, pairs.T
+    after, before, boxes = sheet.next[x], sheet.last[y], sheet.boxes
+    goes_on, came = after >= 0, before >= 0
+    earlier, later = np.concatenate([x, before, x, before]), np.concatenate([y, after, after, y])
+    new, mended, own, other = likeness.cost(earlier, later).reshape(4, -1)
+    mended[sheet.step[before] >= sheet.step[after]] = np.inf
+    # Costs are capped: beyond some point, a link is simply out of the question.
+    return np.column_stack([
+        goes_on & came, goes_on & ~came, ~goes_on & came, ~goes_on & ~came,
+        np.minimum(new, 25),
+        np.minimum(mended, 12) * (goes_on & came),
+        np.minimum(own, 15) * goes_on,
+        np.minimum(other, 15) * came,
+        np.log(sheet.step[y] - sheet.step[x]),
+        np.log(rates[0]) * ~goes_on,
+        np.log(rates[1]) * ~came,
+        np.maximum(overlaps(boxes[y], boxes[after]), overlaps(boxes[x], boxes[before])),
+        _odds_against(sheet.confidence[after]) * goes_on,
+        _odds_against(sheet.confidence[y]) * came,
+    ])  # fmt: skip
+
+
+def chances(described: Floats, is_judged: bool) -> Floats:
+    """Return the (E,) chance of each pair. The two opinions are averaged, so either can raise it."""
+    weights = np.array(list(WEIGHTS.values()))[:, : 1 + is_judged]
+    return np.asarray(np.mean(1 / (1 + np.exp(-described @ weights)), axis=1))
+
+
+def _odds_against(confidence: Floats) -> Floats:
+    """Return log odds that links are wrong. One that an edit left unjudged is in some doubt."""
+    sure = np.clip(np.nan_to_num(confidence, nan=0.7), 0.01, 0.9999)
+    return np.asarray(np.log((1 - sure) / sure))
