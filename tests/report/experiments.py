@@ -129,6 +129,22 @@ def published(folder):
     return tracked(folder, {"a": walkers(), "b": walkers(seed=1)}, method="dre-delta")
 
 
+def screen(folder):
+    """Twelve lines of two plants each, photographed at slightly different times. One died."""
+    plants = {}
+    for i in range(24):
+        table = walkers(seed=i, objects=2 + i // 6, frames=6)
+        plants[f"p{i}"] = table.with_clock(table.clock.with_interval(86400 + 60 * i))
+    plants["p5"] = plants["p5"].filter(pl.lit(False))
+    return tracked(folder, plants, {"line": [f"L{i // 2}" for i in range(24)]}, subject="leaves")
+
+
+def leaf_and_fruit_points(folder):
+    boxes, subjects = walkers(), ["leaves", "fruit", "animals"]
+    dots = Detections.from_points(boxes.frames, boxes.centres)
+    return tracked(folder, dict.fromkeys(subjects, dots), {"subject": subjects}, interval="2h")
+
+
 def one_frame(folder):
     subjects = ["leaves", "fruit", "animals", "general"]
     return tracked(folder, dict.fromkeys(subjects, walkers(frames=1)), {"subject": subjects})
@@ -163,6 +179,8 @@ KINDS = {
         arenas,
         points,
         published,
+        screen,
+        leaf_and_fruit_points,
         one_frame,
         empty,
         all_rejected,

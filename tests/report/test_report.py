@@ -140,6 +140,19 @@ def test_doubts_and_rejections_add_up_to_those_in_the_files(reported):
     ]
 
 
+def test_a_time_lapse_gives_its_speed_per_hour(reported):
+    out = reported("leaf_and_fruit_points")
+    speed = pl.read_csv(out / "animals/sequence.csv")["mean_speed_px_per_s"][0]
+    assert f"{3600 * speed:.3f} px/h" in said(out, "#answer-3")
+
+
+def test_a_large_screen_is_grouped_by_its_lines_and_a_dead_plant_has_no_size(reported):
+    design = layout(reported("screen"))
+    assert (design.by, len(design.groups)) == (["line"], 12)
+    dead = design.table("timeline").filter(sequence="p5")
+    assert dead["leaf_count"].to_list() == [0] * 6 and dead["total_area"].count() == 0
+
+
 def test_pixels_are_never_pooled_with_millimetres(tmp_path):
     tables = {"a": walkers(), "b": walkers(seed=1), "c": walkers(seed=2)}
     out = tracked(tmp_path, tables, {"mm_per_pixel": [0.5, None, 0.25]})

@@ -40,7 +40,7 @@ def report(
         ),
     ] = None,
     title: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="By default the folder's name.")
+        str | None, typer.Option(metavar="TEXT", help="By default made from the folder's name.")
     ] = None,
     strips: Annotated[
         Literal["auto", "all", "none"],

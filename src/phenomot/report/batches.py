@@ -1,7 +1,7 @@
 """The trait tables of a result folder, split into batches of sequences that can be compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from phenomot.experiment.results import subfolders
 from phenomot.report.words import span_unit
 from phenomot.traits.naming import Column
 
+_TIME_LAPSE = 30  # seconds between frames
 _TABLES = ("sequences", "objects", "timeline", "plants", "classes", "zones", "lines")
 
 
@@ -132,10 +133,30 @@ def _batch(
         for values in table:
             column = traits.describe(values.name, title)
             if column.trait == "sample":  # the user's names could be taken for traits or patterns
-                kept[facts.setdefault(values.name, f"fact{len(facts)}")] = values
+                kept[facts.setdefault(_as_written(values.name), f"fact{len(facts)}")] = values
             elif values.filter(telling).count():
                 if column.unit and not column.is_key:  # nothing seen is no size of zero
                     values = values.set(~telling, None) if values.dtype.is_numeric() else values
                 kept[column.trait], about[title, column.trait] = values, column
         tables[title] = pl.DataFrame(kept)
-    return Batch(kind[0], results, tables, about, facts, *kind[1:])
+    batch = Batch(kind[0], results, tables, about, facts, *kind[1:])
+    if batch.time_unit == "s" and batch.count:
+        _per_hour(batch)
+    return batch
+
+
+def _as_written(name: str) -> str:
+    """Undo the prefix that keeps a sheet's column apart from a trait of the same name."""
+    plain = name.removeprefix("sample_")
+    return name if traits.describe(plain).trait == "sample" else plain
+
+
+def _per_hour(batch: Batch) -> None:
+    """In a time-lapse, give speeds per hour: per second they would be a row of zeros."""
+    sequences = batch.tables["sequences"]
+    if sequences["duration"].sum() < _TIME_LAPSE * sequences["frames"].sum():
+        return
+    for (title, key), column in batch.about.items():
+        if column.unit.endswith("/s"):
+            batch.tables[title] = batch.tables[title].with_columns(pl.col(key) * 3600)
+            batch.about[title, key] = replace(column, unit=column.unit[:-1] + "h")

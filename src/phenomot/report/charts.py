@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.parts import Picture
+from phenomot.report.words import number
 
 INK, GREY = "#1d2329", "#8a949e"
 HEIGHT = 3.1  # inches
@@ -26,6 +27,10 @@ _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2
 _MARKS = "osD^vPX"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 _MOST_NAMED = 40  # rows of a chart that each get their name
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a genotype may hold dollar signs
     "svg.fonttype": "none",  # text stays text, which can be searched and edited
@@ -60,8 +65,8 @@ def chart(
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure((_WIDTH, height), layout="constrained")
         draw(figure.add_subplot())
-        for suffix, metadata in (("svg", {"Date": None, "Creator": None}), ("png", None)):
-            figure.savefig(file := io.BytesIO(), format=suffix, dpi=300, metadata=metadata)
+        for suffix, options in _FORMATS.items():
+            figure.savefig(file := io.BytesIO(), format=suffix, dpi=300, **options)
             files[suffix] = file.getvalue()
             figure.set_layout_engine("none")  # it is laid out now
     return Picture(name, title, caption, files)
@@ -93,12 +98,16 @@ def frame(axes: Axes, across: str, up: str, whole: str = "", zero: str = "y") ->
             axis.set_major_locator(
                 MaxNLocator(6, steps=steps, integer=name in whole, min_n_ticks=1)
             )
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.10g}"))
+            axis.set_major_formatter(FuncFormatter(_tick))
     axes.grid(axis="y" if up else "x")
     if "y" in zero and axes.dataLim.y0 > -axes.dataLim.y1 / 4:
         axes.set_ylim(0, 1.06 * axes.dataLim.y1 or 1)
     if "x" in zero:
         axes.set_xlim(0, 1.06 * axes.dataLim.x1 or 1)
+
+
+def _tick(value: float, _: object) -> str:
+    return number(value, 9).rstrip("0").rstrip(".")
 
 
 def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:

@@ -142,7 +142,8 @@ def _pair(measure: Measure) -> list[str]:
 
 
 def _against_reference(measure: Measure) -> list[str]:
-    tested = {name: row for name, row in measure.differences.items() if row["low"] is not None}
+    largest = sorted(measure.differences.items(), key=lambda pair: -abs(pair[1]["difference"]))
+    tested = {name: row for name, row in largest if row["low"] is not None}
     clauses = []
     for way in ("lower", "higher", ""):
         names = [
@@ -155,7 +156,7 @@ def _against_reference(measure: Measure) -> list[str]:
         return []
     return [
         f"Against {measure.design.groups[0]}, it was {'; '.join(clauses)}. Each comparison has its "
-        "own 95% interval, so about one in twenty looks clear by chance."
+        "own 95% interval, so of groups that do not really differ, one in twenty will seem to."
     ]
 
 

@@ -52,7 +52,8 @@ def _chart(
         # Too many groups for a band each: their means take the place of the replicates.
         means = groups.per_unit(units, "value", ["group", "x"])
         units = means.with_columns(unit=pl.col("group"), group=pl.lit(""))
-        caption = "Each thin line is a group's mean. The thick one is the mean of those."
+        caption = "Each thin line is a group's mean. The thick one is the mean of those, "
+        caption += "with its 95% interval over groups shaded."
     elif count > len(design.groups):
         caption = (
             f"Thick lines are means, with their 95% intervals over {plural(noun)} shaded. "

@@ -96,6 +96,7 @@ def album_of(
 
 def _detail(row: dict[str, Any], several: bool) -> str:
     what = f"leaf {row['rank']}" if "rank" in row else row.get("class")
+    what = f"class {what}" if what and what.isdigit() else what
     doubtful = (weakest := row.get("weakest_link")) is not None and weakest < DOUBTFUL
     parts = [
         f"plant {row['plant']}" if several else None,
@@ -137,7 +138,7 @@ def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     counts = np.bincount(tracks.clock.index(seen.frames))
     index = len(counts) - 1 - int(counts[::-1].argmax())
     trail = 100 * wants_trails(tracks)
-    view = view_of(tracks, frames, None, (480, 760))
+    view = view_of(tracks, frames, None, (480, 600 if tracks.track_count < 40 else 900))
     pixels = Overlay(tracks, view, trail=trail).draw(index, frames.read(index) if frames else None)
     Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=85, subsampling=0)
     caption = f"From {name}, {moment(tracks.clock, index)}. Each track has its number"

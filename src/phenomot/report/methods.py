@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from phenomot.experiment import Result
+from phenomot.experiment.edits.log import note_of
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
 from phenomot.report.words import counted, listed, number, plural
@@ -77,8 +78,8 @@ def methods_of(designs: Sequence[Design]) -> Methods:
         tracking.append(f"Detections{where} were linked by {how}.")
     if closed := sum("population" in result.record["settings"] for result in results):
         tracking.append(f"The number of individuals was given for {counted(closed, 'sequence')}.")
-    if edited := sum(result.counts["edited"] > 0 for result in results):
-        tracking.append(f"The tracks of {counted(edited, 'sequence')} were corrected in review.")
+    if edited := sum(bool(note_of(result.record["found"]).get("shown")) for result in results):
+        tracking.append(f"The tracks of {counted(edited, 'sequence')} were edited in review.")
     paragraphs = [" ".join(tracking)]
     paragraphs += dict.fromkeys(
         " ".join(_measuring(one, sources)) for one in designs if one.batch.count

@@ -63,7 +63,7 @@ def write_report(
         by: Columns of the sample sheet that make the groups.
         unit: The replicate: "plant", "arena", "sequence", or a column of the sample sheet.
         reference: The group with which the others are compared.
-        title: By default the folder's name.
+        title: By default made from the folder's name.
         strips: Crops of "all" individuals, of "none", or of as many as keep the file small.
         progress: Told how many sequences have been read, and of how many.
     """
@@ -88,7 +88,7 @@ def write_report(
     pictured = sum(one.audit.result.counts["tracks"] for one in seen.values() if one.pictured)
     timed = all(batch.time_unit != "frames" for batch in batches)
     page = _template().render(
-        title=title or Path(out).resolve().name,
+        title=title or f"Report on {Path(out).resolve().name}",
         scope=_scope(seen),
         version=__version__,
         answers=answers,

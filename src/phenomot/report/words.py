@@ -59,7 +59,7 @@ def span_unit(seconds: float) -> tuple[str, float]:
 def duration(seconds: float) -> str:
     """Return a stretch of time in the unit that suits it."""
     name, length = span_unit(seconds)
-    return f"{number(seconds / length)} {name}"
+    return f"{number(round(seconds / length, 4))} {name}"
 
 
 def when(clock: Clock, index: int) -> str:
