@@ -58,7 +58,7 @@ def adapt(found: Detections, tracks: Detections) -> Detections | None:
     if not (np.trace(within) > 0 and np.trace(between) > 0):
         return None
     # With few links the estimate is noisy, and is pulled towards no change.
-    doubt = 0.1 + 4 * len(within) / len(rows)
+    doubt = 0.02 + 4 * len(within) / len(rows)
     within += np.eye(len(within)) * doubt * np.trace(within) / len(within)
     sizes, axes = np.linalg.eigh(within)
     whiten = axes / np.sqrt(sizes)

@@ -44,19 +44,22 @@ class AnimalDetector:
     Attributes:
         background: (h, w, 3) the scene without animals.
         contrast: How much an animal usually differs from it, in levels of one colour.
+        rough: Whether the animals' sizes vary more than this way of finding them likes.
     """
 
     background: Bytes
     contrast: float
     body: Body
+    rough: bool
 
     @property
     def name(self) -> str:
-        return "animals against a steady background, without training"
+        advice = " (a rough fit, as their sizes vary: phenomot train would do better)" * self.rough
+        return f"animals against a steady background, without training{advice}"
 
     @cached_property
     def key(self) -> str:
-        return key_of("animals-1", self.to_bytes())
+        return key_of("animals-3", self.to_bytes())
 
     @classmethod
     def fit(cls, samples: Sequence[Bytes]) -> Self:
@@ -81,8 +84,7 @@ class AnimalDetector:
         if len(blobs) < len(samples) / 4:
             raise UnsuitedError("nothing moves in most frames")
         body = Body.usual(blobs)
-        _check_bodies(changes, blobs, body)
-        return cls(background, contrast, body)
+        return cls(background, contrast, body, _share_alone(changes, blobs, body) < 0.75)
 
     def __call__(self, pixels: Bytes) -> Found:
         size = pixels.shape[1], pixels.shape[0]
@@ -106,19 +108,19 @@ class AnimalDetector:
         """Return all that `from_bytes` needs."""
         buffer = io.BytesIO()
         np.save(buffer, self.background)
-        np.save(buffer, [self.contrast, *astuple(self.body)])
+        np.save(buffer, [self.contrast, self.rough, *astuple(self.body)])
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """Return the detector that `to_bytes` was called on."""
         buffer = io.BytesIO(content)
-        background, (contrast, *body) = np.load(buffer), np.load(buffer).tolist()
-        return cls(background, contrast, Body(*body))
+        background, (contrast, rough, *body) = np.load(buffer), np.load(buffer).tolist()
+        return cls(background, contrast, Body(*body), bool(rough))
 
 
-def _check_bodies(changes: Sequence[Bools], blobs: Sequence[Bools], body: Body) -> None:
-    """Refuse a scene in which what changes is not mostly bodies of one size."""
+def _share_alone(changes: Sequence[Bools], blobs: Sequence[Bools], body: Body) -> float:
+    """Return the share of blobs that have the usual size. Refuse a scene in which few have."""
     changed = sum(np.count_nonzero(one) for one in changes)
     if changed > 0.35 * len(changes) * changes[0].size:
         raise UnsuitedError("much of the picture changes from frame to frame")
@@ -127,6 +129,7 @@ def _check_bodies(changes: Sequence[Bools], blobs: Sequence[Bools], body: Body) 
     alone = np.mean(np.abs(np.log(sizes[sizes > _SPECK])) < np.log(1.6))
     if body.area < 2 * _SMALLEST or in_bodies < 0.75 or alone < 0.6:
         raise UnsuitedError("what moves has no usual size, as with clutter or perspective")
+    return float(alone)
 
 
 def _check_camera(samples: Sequence[Bytes]) -> None:

@@ -7,7 +7,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Floats
+from phenomot.vision.clumps import Points
 
 _MOST_POINTS = 300
 _ROUNDS = 12
@@ -43,7 +44,9 @@ class Body:
         _, along, across, _ = np.median(singles, axis=0).tolist()
         body = cls(float(area), along, across, float(np.quantile(singles[:, 3], 0.25)), 0.0)
         alone = [blob.sum() for blob in blobs if blob.sum() < 1.7 * area and body.suits(blob)]
-        return replace(body, largest=max(1.3 * area, 1.05 * np.quantile([area, *alone], 0.98)))
+        return replace(
+            body, largest=float(max(1.3 * area, 1.05 * np.quantile([area, *alone], 0.98)))
+        )
 
     def suits(self, blob: Bools) -> bool:
         """Return whether a blob has the shape of one animal, whatever its size."""
@@ -72,14 +75,18 @@ class Body:
             bodies.append(body)
         return [body for body in bodies if body.sum() > 0.2 * self.area]
 
-    def _fit(self, points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, points: Points, count: int) -> tuple[Points, Points]:
         """Fit a mixture of bodies that differ only in place and direction, from several starts."""
-        middles = points[_starts(points, count)]
-        near = np.exp(
-            -(np.abs(points - middles[..., None]) ** 2) / (2 * np.sqrt(self.along * self.across))
-        )
+        # Bodies start side by side in each direction, and also crossing in the middle.
+        turns = np.exp(1j * np.pi * np.arange(_STARTS) / _STARTS)[:, None]
+        ranks = ((np.arange(count) + 0.5) / count * len(points)).astype(np.int64)
+        apart = points[np.argsort((points * turns).real, kind="stable")[:, ranks]]
+        fans = np.sqrt(turns[::2]) * np.exp(1j * np.pi * np.arange(count) / count)
+        crossing = self._distances(points, np.full(fans.shape, points.mean()), fans)
+        rounded = np.abs(points - apart[..., None]) ** 2 / np.sqrt(self.along * self.across)
+        near = np.exp(-0.5 * np.vstack([rounded, crossing]).clip(max=60))
         for _ in range(_ROUNDS):
-            shares = near / (near.sum(1, keepdims=True) + 1e-30) + 1e-12
+            shares = near / near.sum(1, keepdims=True)
             shares /= shares.sum(2, keepdims=True)
             middles = shares @ points
             axes = np.exp(0.5j * np.angle(shares @ points**2 - middles**2))
@@ -87,19 +94,12 @@ class Body:
         best = np.log(near.sum(1)).sum(1).argmax()
         return middles[best], axes[best]
 
-    def _distances(self, points: np.ndarray, middles: np.ndarray, axes: np.ndarray) -> Floats:
+    def _distances(self, points: Points, middles: Points, axes: Points) -> Floats:
         """Return (starts, bodies, points) squared distances, in a body's own spreads."""
         offsets = (points - middles[..., None]) * axes.conj()[..., None]
         # Bodies bend, which widens them.
         distances: Floats = offsets.real**2 / self.along + offsets.imag**2 / (1.2 * self.across)
         return distances
-
-
-def _starts(points: np.ndarray, count: int) -> Ints:
-    """Return (starts, count) indices of points: spread along the blob in several directions."""
-    places = ((np.arange(count) + 0.5) / count * len(points)).astype(np.int64)
-    turns = np.exp(1j * np.pi * np.arange(_STARTS) / _STARTS)
-    return np.argsort((points * turns[:, None]).real, kind="stable")[:, places]
 
 
 def _shape(blob: Bools) -> tuple[float, float, float, float]:

@@ -56,9 +56,11 @@ def guess_motion(before: Sketch, after: Sketch, boxes: Floats) -> Floats:
     starts, ends = (starts + 0.5) * after.zoom, (ends + 0.5) * after.zoom
     low, high = boxes[:, None, :2], boxes[:, None, :2] + boxes[:, None, 2:]
     inside: Bools = ((ends >= low) & (ends <= high)).all(2).any(0)
-    guesses[0] = _fit(starts[~inside], ends[~inside], after.zoom)
+    # Points that huddle together are one thing on a plain floor, and say nothing of the camera.
+    wide = 0.1 * min(after.grey.shape) * after.zoom
+    guesses[0] = _fit(starts[~inside], ends[~inside], after.zoom, wide)
     if not travel(guesses[0], after) < _STILL * after.zoom:
-        guesses[1] = _fit(starts[inside], ends[inside], after.zoom)
+        guesses[1] = _fit(starts[inside], ends[inside], after.zoom, 0)
     return guesses
 
 
@@ -96,9 +98,11 @@ def _flow(first: Bytes, second: Bytes) -> tuple[Floats32, Floats32]:
     )
 
 
-def _fit(starts: Floats32, ends: Floats32, zoom: float) -> Floats:
+def _fit(starts: Floats32, ends: Floats32, zoom: float, spread: float) -> Floats:
+    """Return the map that enough points agree on, if they are spread this widely; else NaN."""
     if len(starts) >= _FEWEST:
         affine, agree = cv2.estimateAffinePartial2D(starts, ends, ransacReprojThreshold=1.5 * zoom)
-        if affine is not None and agree.sum() >= max(_FEWEST, 0.25 * len(starts)):
+        agreed = starts[agree.ravel() > 0] if affine is not None else starts[:0]
+        if len(agreed) >= max(_FEWEST, 0.25 * len(starts)) and agreed.std(0).max() >= spread:
             return np.asarray(affine, np.float64)
     return np.full((2, 3), np.nan)

@@ -20,7 +20,7 @@ from phenomot.vision.places import Places, unknown_places
 from phenomot.vision.ranging import ALONG, DEPTH, ranges_of
 from phenomot.vision.scanning import Keys, Scan
 from phenomot.vision.trays import plants_of
-from phenomot.vision.turning import follow
+from phenomot.vision.turning import GUESSES, turns_of
 
 PLANT = "plant"  # an own column
 _SAMPLE = 2000  # rows from which the usual look of an object is learned
@@ -64,7 +64,7 @@ def gather(
         columns[EMBEDDING] = pl.Series(vectors)
         notes["appearance"] = scan.embedder.name
         if scan.leaves and condensed:
-            hints, notes["turns"] = _with_plants(hints, known, places, vectors, scan.frames.size)
+            hints, notes["turns"] = _with_turns(hints, known, places, vectors, scan.frames.size)
     if rig := robot.find(scan.frames):
         ranges = ranges_of(known, rig, max_depth, scan.cache)
         for name, values in ((DEPTH, ranges.depth), (ALONG, ranges.along)):
@@ -79,31 +79,32 @@ def gather(
     return Seen(table.with_rows(table.rows.with_columns(**new)), hints, notes, rig)
 
 
-def _with_plants(
+def _with_turns(
     hints: Hints, known: Known, places: Places, vectors: Floats32, size: tuple[int, int]
 ) -> tuple[Hints, int]:
-    """Return hints that know of turned pots and of leaves that match, and the number of turns.
+    """Return hints that know of turned pots, and the number of turns.
 
     A lone plant's turn replaces the camera's guesses. In a tray, where each pot turns on its own,
     it becomes the shift of that plant's leaves.
     """
     assert hints.camera is not None
     plants = np.zeros(len(places), np.int64) if hints.group is None else hints.group
-    steps = [
-        step
+    turns = [
+        turn
         for plant in np.unique(plants[plants >= 0])
-        for step in follow(known, plants == plant, places, vectors, complex(*size) / 2)
+        for turn in turns_of(known, plants == plant, places, vectors, complex(*size) / 2)
     ]
-    turns = [step for step in steps if step.turned]
-    camera, shift = hints.camera.copy(), None
-    if hints.group is None:
-        for step in turns:
-            camera[step.index] = step.affine, np.full((2, 3), np.nan)
+    camera, shift = hints.camera, None
+    if turns and hints.group is None:
+        camera = np.pad(camera, [(0, 0), (0, GUESSES - 2), (0, 0), (0, 0)], constant_values=np.nan)
+        for turn in turns:
+            camera[turn.index] = np.nan
+            camera[turn.index, : len(turn.turns)] = turn.affines
     elif turns:
         shift = np.full((len(places), 2), np.nan)
-        for step in turns:
-            moves = (step.turn - 1) * places["at"][step.rows] + step.move
-            shift[step.rows] = np.column_stack([moves.real, moves.imag])
+        for turn in turns:
+            moves = (turn.turns[0] - 1) * places["at"][turn.rows] + turn.moves[0]
+            shift[turn.rows] = np.column_stack([moves.real, moves.imag])
     return replace(hints, camera=camera, shift=shift), len(turns)
 
 

@@ -59,23 +59,11 @@ class Pairing:
 
     def evidence(self, angles: Floats) -> Floats:
         """Return (A,) the log odds of the best matching, if the pot turned by each angle."""
-        return _match(self._gains(angles))[0]
-
-    def links(self, angle: float) -> tuple[Ints, Ints, Floats]:
-        """Return the best matching at one angle: (L,) earlier leaves, later leaves and log odds.
-
-        A link's odds are against the best matching without it.
-        """
-        gains = self._gains(np.array([angle]))
-        total, mates = _match(gains)
-        first = np.flatnonzero(mates[0] >= 0)
-        without = np.repeat(gains, len(first), axis=0)
-        without[np.arange(len(first)), first, mates[0, first]] = 0
-        return first, mates[0, first], total - _match(without)[0]
-
-    def _gains(self, angles: Floats) -> Floats:
         offsets = (self.swings - angles[:, None, None] + np.pi) % (2 * np.pi) - np.pi
-        return self.alike + _odds(offsets, self.spread, 2.4)
+        gains = self.alike + _odds(offsets, self.spread, 2.4)
+        (n, m), totals = self.alike.shape, np.zeros(len(angles))
+        _match_each(gains.reshape(len(angles), n * m), *np.divmod(np.arange(n * m), m), totals)
+        return totals
 
 
 def _odds(residual: Floats, spread: Floats | float, chance: float) -> Floats:
@@ -84,20 +72,9 @@ def _odds(residual: Floats, spread: Floats | float, chance: float) -> Floats:
     return odds
 
 
-def _match(gains: Floats) -> tuple[Floats, Ints]:
-    """Return the (K,) totals and (K, n) mates, or -1, of the best matchings in (K, n, m) gains."""
-    count, n, m = gains.shape
-    totals, mates = np.zeros(count), np.full((count, n), -1)
-    _match_each(gains.reshape(count, n * m), *np.divmod(np.arange(n * m), m), m, totals, mates)
-    return totals, mates
-
-
 @kernel
-def _match_each(
-    gains: Floats, rows: Ints, columns: Ints, m: int, totals: Floats, mates: Ints
-) -> None:
+def _match_each(gains: Floats, rows: Ints, columns: Ints, totals: Floats) -> None:
+    """Write to (A,) `totals` the gain of the best one-to-one matching in each (A, edges) row."""
     for k in range(len(gains)):
-        for edge in assign(rows, columns, gains[k], mates.shape[1], m):
-            if edge >= 0:
-                totals[k] += gains[k, edge]
-                mates[k, rows[edge]] = columns[edge]
+        for edge in assign(rows, columns, gains[k], rows[-1] + 1, columns[-1] + 1):
+            totals[k] += gains[k, edge] if edge >= 0 else 0.0

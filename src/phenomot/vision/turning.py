@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
+from phenomot.vision.clumps import Points
 from phenomot.vision.known import Known
 from phenomot.vision.places import Places, covered
 from phenomot.vision.rosettes import Pairing
@@ -23,37 +24,33 @@ _PRIOR = np.log(0.75 * _UNTURNED / _UNTURNED.sum() + 0.25 / len(_ANGLES))
 _MOST_LEAVES = 60  # more than this are not one rosette
 _NOTICED = np.radians(15)  # leaves swing this far by themselves
 _BETTER = 0.05  # more of the plant must be covered with a turn than without
+_OUTLINE = 25.0  # log odds for an outline that is all covered, against one that is not at all
+_PEAKS = 5
+#: In a spiral of leaves, a turn by one leaf can fit nearly as well: the tracker then gets both.
+GUESSES, _CLOSE = 3, 5.0
 _SLIP = 0.12  # of the heart between photos, in plant sizes
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """What became of one plant between two frames.
+class Turn:
+    """A pot was turned between two frames.
 
     Attributes:
         index: The later frame's position.
         rows: The plant's rows in the earlier frame.
-        turn, move: It went from z to turn * z + move, in pixels as x + iy.
-        links: (L, 2) rows that are one leaf, and `odds` their (L,) log odds.
+        turns, moves: (K,) it went from z to turn * z + move, as x + iy; the likeliest comes first.
     """
 
     index: int
     rows: Ints
-    turn: complex
-    move: complex
-    links: Ints
-    odds: Floats
+    turns: Points
+    moves: Points
 
     @property
-    def turned(self) -> bool:
-        """Whether the pot was turned."""
-        return self.turn != 1
-
-    @property
-    def affine(self) -> Floats:
-        """The (2, 3) map of the plant's pixels."""
-        columns = np.array([self.turn, 1j * self.turn, self.move])
-        return np.array([columns.real, columns.imag])
+    def affines(self) -> Floats:
+        """The (K, 2, 3) maps of the plant's pixels."""
+        columns = np.column_stack([self.turns, 1j * self.turns, self.moves])
+        return np.stack([columns.real, columns.imag], axis=1)
 
 
 @dataclass(frozen=True)
@@ -76,10 +73,10 @@ class _Pair:
         return odds
 
 
-def follow(
+def turns_of(
     known: Known, own: Bools, places: Places, vectors: Floats32, middle: complex
-) -> Iterator[Step]:
-    """Yield the steps of the one plant whose leaves are the (N,) `own` rows.
+) -> Iterator[Turn]:
+    """Yield the turns of the one plant whose leaves are the (N,) `own` rows.
 
     `middle` is the middle of the frame.
     """
@@ -95,16 +92,31 @@ def follow(
             )
     pivot = _pivot(pairs, middle)
     for pair in pairs:
-        angle = _likeliest(pair.odds(pivot))
-        turn = complex(np.exp(1j * angle)) if abs(angle) > _NOTICED else 1 + 0j
-        old, new = places[pair.rows[0]], places[pair.rows[1]]
-        move = pair.after - turn * pair.before
-        # Leaves that a detector split or merged can mimic a turn, but their joint outline cannot.
-        if turn != 1 and covered(old, new, turn, move) < covered(old, new) + _BETTER:
-            angle, turn, move = 0.0, 1 + 0j, pair.after - pair.before
-        earlier, later, odds = pair.pairing.links(angle)
-        links = np.column_stack([pair.rows[0][earlier], pair.rows[1][later]])
-        yield Step(pair.index, pair.rows[0], turn, move, links, odds)
+        if turn := _turn(pair, pivot, places):
+            yield turn
+
+
+def _turn(pair: _Pair, pivot: complex, places: Places) -> Turn | None:
+    """Weigh the angles at which leaves match by how well the plant's whole outline does.
+
+    Leaves that a detector split, merged or missed can mimic a turn, but the outline cannot.
+    """
+    old, new = places[pair.rows[0]], places[pair.rows[1]]
+    angles, totals = _peaks(pair.odds(pivot))
+    if abs(angles[0]) < _NOTICED and totals[0] > totals[1:].max(initial=-np.inf) + _OUTLINE:
+        return None
+    turns = np.exp(1j * angles)
+    moves = pair.after - turns * pair.before
+    gains = np.array([covered(old, new, *way) for way in zip(turns, moves, strict=True)])
+    gains -= covered(old, new)
+    still = np.abs(angles) < _NOTICED
+    totals += _OUTLINE * np.where(still, 0, gains)
+    totals[~still & (gains < _BETTER)] = -np.inf
+    ranks = np.argsort(-totals)[:GUESSES]
+    if still[ranks[0]] or np.isinf(totals[ranks[0]]):
+        return None
+    ranks = ranks[(totals[ranks] > totals[ranks[0]] - _CLOSE) & ~still[ranks]]
+    return Turn(pair.index, pair.rows[0], turns[ranks], moves[ranks])
 
 
 def _main(rows: Ints, own: Bools, places: Places) -> Ints:
@@ -129,9 +141,13 @@ def _pivot(pairs: list[_Pair], middle: complex) -> complex:
     return complex(pivots[int(np.argmax(totals))])
 
 
-def _likeliest(odds: Floats) -> float:
-    """Return the mean angle, in radians, of the peak that holds the most probability."""
-    chances = np.exp(odds - odds.max())
-    near = np.cos(_ANGLES - _ANGLES[:, None]) > np.cos(0.35)
-    peak = near[(near @ chances).argmax()]
-    return float(np.angle(chances[peak] @ np.exp(1j * _ANGLES[peak])))
+def _peaks(odds: Floats) -> tuple[Floats, Floats]:
+    """Return the mean angle and total log odds of the few highest peaks, highest first."""
+    odds, peaks = odds.copy(), []
+    for _ in range(_PEAKS):
+        near = np.cos(_ANGLES - _ANGLES[odds.argmax()]) > np.cos(0.4)
+        total = np.logaddexp.reduce(odds[near])
+        peaks.append((np.angle(np.exp(odds[near] - total) @ np.exp(1j * _ANGLES[near])), total))
+        odds[near] = -np.inf
+    angles, totals = np.array(peaks).T
+    return angles, totals
