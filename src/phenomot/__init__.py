@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         run,
         track,
     )
+    from phenomot.experiment.learning import train
     from phenomot.formats import read, read_all, to_napari, to_pandas, to_supervision, write
     from phenomot.metrics import Scores, evaluate
     from phenomot.report import render, write_report
@@ -36,6 +37,7 @@ else:
         {
             ".data": "Clock Detections Facts Hints",
             ".experiment": "Result Settings Tracker detect measure open_results run track",
+            ".experiment.learning": "train",
             ".formats": "read read_all to_napari to_pandas to_supervision write",
             ".metrics": "Scores evaluate",
             ".report": "render write_report",
@@ -68,6 +70,7 @@ __all__ = [
     "to_pandas",
     "to_supervision",
     "track",
+    "train",
     "write",
     "write_report",
 ]

@@ -202,12 +202,12 @@ def test_review_edits_outlive_a_new_run(cli, tmp_path, method):
     assert contents(out / "plant0/edits")["log.jsonl"] == log
 
 
-def test_a_wrong_model_is_one_line(cli, tmp_path):
-    photograph(tmp_path / "plant", days=2)
+@pytest.mark.parametrize("model", ["model.onnx", "."])
+def test_a_wrong_model_is_one_line(cli, tmp_path, model):
+    photograph(tmp_path / "plant/a", days=2)
+    photograph(tmp_path / "plant/b", days=2)
     (tmp_path / "model.onnx").write_text("not a model")
-    failed = cli(
-        "track", tmp_path / "plant", "-o", tmp_path / "out", "--model", tmp_path / "model.onnx"
-    )
+    failed = cli("track", tmp_path / "plant", "-o", tmp_path / "out", "--model", tmp_path / model)
     assert (failed.code, "model.onnx" in failed.err, failed.err.count("\n")) == (1, True, 1)
 
 

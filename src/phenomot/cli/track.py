@@ -75,8 +75,8 @@ def _sum_up(summary: "Summary") -> None:
         note(f"Warning: {text}")
     if more := len(warnings[_MOST_LISTED:]):
         note(f"Warning: and {more} more, each in its sequence's run.json.")
-    for outcome in summary.failed:
-        note(f"Error: {outcome.error}")
+    for error in dict.fromkeys(one.error for one in summary.failed):  # a wrong model fails them all
+        note(f"Error: {error}")
     if len(summary.failed) < len(outcomes):
         states = Counter(one.state for one in outcomes)
         tally = ", ".join(f"{count:,} {state}" for state, count in states.items())

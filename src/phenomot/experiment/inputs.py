@@ -85,7 +85,9 @@ def key_of(path: str | Path, part: str | None) -> str:
 
 
 def digest_of(file: Path) -> str:
-    """Return a hash of a file's content."""
+    """Return a hash of a file's content, or of the networks in a model's folder."""
+    if file.is_dir():
+        return "".join(map(digest_of, sorted(file.glob("*.onnx"))))
     with file.open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest()
 

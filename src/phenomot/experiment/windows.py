@@ -175,7 +175,7 @@ def _hints_of(hints: Hints, rows: Ints, window: Window, count: int) -> Hints:
     for name in ("shift", "group", "exits", "rejected", "kept"):
         if (values := getattr(hints, name)) is not None:
             part[name] = values[rows]
-    for name in ("joined", "parted"):
+    for name in ("joined", "likely", "parted"):
         if (pairs := getattr(hints, name)) is not None:
             inside = _positions(rows, count)[pairs]
             part[name] = inside[(inside >= 0).all(axis=1)]
