@@ -12,7 +12,7 @@ import numpy as np
 
 from judges.learning import Lessons, learn
 from judges.link_lessons import link_lessons
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.matching.overlap import iou
 from phenomot.simulate.varied import Trial, experiment
 from phenomot.tracking import auto
@@ -27,6 +27,7 @@ from phenomot.tracking.auto.scene import Scene, join, lay_out
 from phenomot.tracking.auto.tracker import solve
 
 _BUDGETS = (2500, 1500, 4000, 1500, 300, 1500, 60)  # boxes per experiment, in turn
+_COUNTING = 0.5  # boxes that a miscounted object is worth
 
 
 def main() -> None:
@@ -35,7 +36,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=30_000, help="of the last link network")
     arguments = parser.parse_args()
     links, seed = None, 0
-    for share in (0.15, 1.0):
+    for share in (0.12, 1.0):
         count = int(arguments.experiments * share)
         print(f"Tracking {count} simulated experiments", flush=True)
         met = [_run(seed + n, links) for n in range(count)]
@@ -69,12 +70,32 @@ def _run(seed: int, links: Network | None) -> tuple[list[Lessons], list[Lessons]
     model = calibrate(scene, (lambda offers: links(offers.features())) if links else None)
     solve(scene, model, judge)
     labels = label_tracks(scene.rows)[0]
-    counts = np.bincount(labels)
     truth = _Truth(trials, scenes)
-    real = np.bincount(labels, truth.fit(scene.boxes, scene.rows["frame"], origins)) / counts
-    on_tracks = Lessons.plain(track_features(scene, model), real, np.sqrt(counts / len(counts)))
-    scene.rows["dropped"] = real[labels] < 0.3
+    fit = truth.fit(scene.boxes, scene.rows["frame"], origins)
+    objects = np.maximum(origins, 0) * len(scene.frames) + scene.frames["opening"][scene.rows["frame"]]
+    on_tracks = _track_lessons(track_features(scene, model), labels, objects, fit)
+    scene.rows["dropped"] = on_tracks.answers[labels] < 0.3
     return on_links, [on_tracks], [_fill_lessons(scene, model, truth, origins)]
+
+
+def _track_lessons(features: Floats32, labels: Ints, objects: Ints, fit: Floats) -> Lessons:
+    """Weigh what keeping each track gains against what it costs, in HOTA and in the count.
+
+    A box gains by how much of its object its track covers, so a stray scrap of a real object gains
+    little; and only an object's longest track counts as the object.
+    """
+    counts = np.bincount(labels)
+    pairs, pair = np.unique(np.column_stack([labels, objects]), axis=0, return_inverse=True)
+    track, thing = pairs[:, 0], np.unique(pairs[:, 1], return_inverse=True)[1]
+    shared = np.bincount(pair.ravel(), fit)
+    whole = np.bincount(thing, shared)[thing]
+    gain = np.bincount(track, shared**2 / (counts[track] + whole - shared))
+    cost = 0.5 * (counts - np.bincount(labels, fit))
+    longest = np.zeros(thing.max() + 1)
+    np.maximum.at(longest, thing, shared)
+    is_object = np.bincount(track, (shared == longest[thing]) & (shared > 0)) > 0
+    gain, cost = gain + _COUNTING * is_object, cost + _COUNTING * ~is_object
+    return Lessons.plain(features, gain / (gain + cost), (gain + cost) / np.sqrt(counts * len(counts)))
 
 
 class _Truth:

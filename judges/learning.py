@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.tracking.auto.model import HABITS
+from phenomot.tracking.auto.habits import HABITS
 from phenomot.tracking.auto.network import Network
 
 _BATCH = 1024

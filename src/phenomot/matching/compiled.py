@@ -16,8 +16,8 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def vector_kernel(function: Function) -> Function:
-    """As `kernel`, with multiplications and additions fused where the processor can."""
+def fast_kernel(function: Function) -> Function:
+    """As `kernel`, for arithmetic that never meets NaN or inf and may be reordered and fused."""
     announce()
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
+    return cast(Function, compiled)

@@ -10,8 +10,8 @@ _JOINTS = 4
 
 def animals(dice: Dice, budget: int) -> World:
     """Return a tray or tank of about `budget` boxes. Lengths are in body lengths until the end."""
-    rng, count = dice.rng, int(dice.scale(3, 45))
-    frames = int(np.clip(budget / count, 30, 700))
+    rng, count = dice.rng, int(dice.scale(4, 70))
+    frames = int(np.clip(budget / count, 70, 700))
     radius = np.sqrt(count * dice.scale(0.9, 20)) / 2 + 0.6
     step = dice.scale(0.015, min(radius / 9, 0.9))
     length = np.exp(rng.normal(0, dice.scale(0.04, 0.25), count))

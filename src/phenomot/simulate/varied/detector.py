@@ -50,7 +50,9 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
     else:
         # Some things move like objects and are not: they are fainter, and stay out of the truth.
         raw = habits.chance(0.3)  # reports all that it half believes, with honest scores
-        ghost = rng.random(count) < habits.scale(0.03, 0.4, 0.7 if raw else 0.25)
+        # They are often the small, far ones.
+        small = -np.log(_area(whole).mean(axis=0)) * habits.scale(0.5, 4, 0.6) + rng.normal(size=count)
+        ghost = small > np.quantile(small, 1 - habits.scale(0.03, 0.4, 0.6 if raw else 0.35))
         seen = _see(
             corners, present, cover, coverer, ghost, np.where(ghost, -ids, ids), habits, dice
         )

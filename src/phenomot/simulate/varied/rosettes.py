@@ -18,6 +18,7 @@ def rosettes(dice: Dice, budget: int) -> list[World]:
     wander, waver = dice.scale(0.04, 0.3), dice.scale(0.03, 0.18)
     turned, nudged = dice.scale(0.1, 0.5, 0.35), dice.scale(0.5, 6, 0.6)
     lifetime, off_centre = frames * dice.scale(0.6, 6), dice.scale(3, 40)
+    bud = dice.between(0.25, 1)
     older = dice.between(0, 3)
     worlds = []
     for _ in range(int(np.clip(budget / (frames * leaves * 0.6), 1, 14))):
@@ -27,7 +28,8 @@ def rosettes(dice: Dice, budget: int) -> list[World]:
         age = np.arange(frames)[:, None] - born
         full = np.minimum(0.3 + 0.2 * np.maximum(rank - 1, 0) ** 0.8 + 0.2 * (rank > 1), 1)
         full = full * 220 * np.exp(rng.normal(0, 0.12, leaves))
-        length = full / (1 + dice.between(5, 12) * np.exp(-rate * np.maximum(age, 0)))
+        length = full / (1 + dice.between(4, 10) * np.exp(-rate * np.maximum(age, 0)))
+        length *= np.minimum(bud + np.maximum(age, 0) * rate * 2, 1)  # a bud unfolds quickly
         length *= np.exp(waver * dice.drift(shape, 2))
         spin = np.cumsum((rng.random(frames) < turned) * rng.uniform(-np.pi, np.pi, frames))
         start = np.where(
@@ -46,6 +48,8 @@ def rosettes(dice: Dice, budget: int) -> list[World]:
         sides = np.hypot(blade * cos, width * sin), np.hypot(blade * sin, width * cos)
         # A neighbour may hide the foot of a leaf, or its side.
         hidden = dice.spells(shape, 0.1, 2) * rng.uniform(0, 0.5, (2, *shape))
+        buried = np.clip(age / wait - rng.uniform(3, 12, leaves), 0, 2) * (rank < 4)
+        hidden = np.maximum(hidden, buried * rng.uniform(0.1, 0.42, (2, 1, leaves)))
         at += (hidden[0] * sides[0] * np.sign(cos) + 1j * hidden[1] * sides[1] * np.sign(sin)) / 2
         sides = sides[0] * (1 - hidden[0]), sides[1] * (1 - hidden[1])
         present = (age >= 0) & (age < lifetime * np.exp(rng.normal(0, 0.2, leaves)))

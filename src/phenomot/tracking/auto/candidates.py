@@ -60,7 +60,7 @@ def _search(
         at, velocity, travel, held, misses = a.at, tail.medium, 0.0, 0, 0
         if tail.count == 1:
             velocity = tail.flow
-        sensed, farthest = not math.isnan(a.shift.real), reach(tail, horizon)
+        sensed, farthest = a.sensed, reach(tail, horizon)
         if a.next >= 0:
             farthest = min(farthest, 2 * (rows[a.next].frame - a.frame) + 6)
         # Where one candidate is almost sure to be right, those far behind it need no pricing.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.records import BY_REVIEWER, END, NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside, square
@@ -26,7 +26,7 @@ def sum_up(scene: Scene, rows: Ints, side: int, memory: Ints | None = None) -> R
     return ends
 
 
-@kernel
+@fast_kernel
 def _sum_up(
     rows: Records, frames: Records, chosen: Ints, side: int, memory: Ints, ends: Records
 ) -> None:
@@ -43,7 +43,7 @@ def _sum_up(
         end.outside = outside(heading, frame.low, frame.high) / row.size
 
 
-@kernel
+@fast_kernel
 def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     row = other = rows[end.row]
     doubt, weak, twin, count = row.doubt + 0.0, row.weak + 0.0, row.twin + 0.0, 1
@@ -88,7 +88,7 @@ def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Rec
     end.missed = 1 - count / (abs(row.frame - other.frame) + 1)
 
 
-@kernel
+@fast_kernel
 def feel_the_flow(rows: Records, frames: Records) -> None:
     """Give each row the velocity of its linked neighbours, which may predict its own."""
     velocities = np.zeros((len(rows), 2), np.complex128)

@@ -51,7 +51,7 @@ def _cues(scene: Scene, calibration: Calibration) -> list[str]:
     cues = ["position", "size", "velocity", *cues_used(scene, calibration.model.cues)]
     if np.isfinite(scene.guesses).any():
         cues.append("image registration")
-    if np.isfinite(scene.rows["shift"]).any():
+    if scene.rows["sensed"].any():
         cues.append("odometry")
     return cues
 

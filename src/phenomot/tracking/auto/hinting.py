@@ -19,7 +19,8 @@ def hinted_scene(found: Detections, hints: Hints | None) -> Scene:
         return scene
     rows, source = scene.rows, scene.source
     if hints.shift is not None:
-        rows["shift"] = hints.shift[source] @ np.array([1, 1j])
+        shift = hints.shift[source] @ np.array([1, 1j])
+        rows["sensed"], rows["shift"] = np.isfinite(shift), np.nan_to_num(shift)
     for name, values in (("group", hints.group), ("exit", hints.exits), ("kept", hints.kept)):
         if values is not None:
             rows[name] = values[source]
@@ -54,6 +55,7 @@ def _give_links(rows: Records, pairs: Ints, giver: int, confidence: float) -> No
         pairs = pairs[np.sort(np.unique(pairs[:, side], return_index=True)[1])]
     earlier, later = pairs.T
     rows["next"][earlier], rows["last"][later] = later, earlier
+    rows["waiting"][pairs] = False
     rows["fixed"][later], rows["confidence"][later] = giver, confidence
 
 

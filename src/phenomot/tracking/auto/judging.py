@@ -20,7 +20,7 @@ _MEANS = 14
 
 def realness(scene: Scene, model: Model) -> Floats:
     """Return (K,) the chance that each track is a real object."""
-    chance: Floats = 1 / (1 + np.exp(-shipped("tracks")(track_features(scene, model))))
+    chance: Floats = 0.5 + 0.5 * np.tanh(shipped("tracks")(track_features(scene, model)) / 2)
     rows = scene.rows
     chance[label_tracks(rows)[0][rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance

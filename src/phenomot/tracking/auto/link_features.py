@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.pricing import PARTS
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, rough_log, square, turned
 
-_OF_PAIR, _OF_END = 33, 18
+_OF_PAIR, _OF_END = 38, 18
 
 
 def link_features(
@@ -26,7 +26,7 @@ def link_features(
     return features
 
 
-@kernel
+@fast_kernel
 def _describe(
     rows: Records,
     frames: Records,
@@ -50,20 +50,20 @@ def _describe(
             out[PARTS + _OF_PAIR + 2 * _OF_END + k] = habits[k]
 
 
-@kernel
+@fast_kernel
 def _length(vector: complex, area: float) -> float:
     """Return the log of a squared length in sizes, levelled off below a fiftieth of a size."""
     return rough_log(square(vector) / area + 4e-4)
 
 
-@kernel
+@fast_kernel
 def _cosine(first: complex, second: complex, area: float) -> float:
     """Return the cosine between two vectors, fading to 0 for those too short to point anywhere."""
     lengths = (square(first) + 4e-4 * area) * (square(second) + 4e-4 * area)
     return (first.real * second.real + first.imag * second.imag) / math.sqrt(lengths)
 
 
-@kernel
+@fast_kernel
 def _overlap(offset: complex, first: complex, second: complex) -> float:
     """Return the area shared by boxes of these sides whose centres are `offset` apart."""
     x = min((first.real + second.real) / 2 - abs(offset.real), first.real, second.real)
@@ -71,7 +71,7 @@ def _overlap(offset: complex, first: complex, second: complex) -> float:
     return max(x, 0.0) * max(y, 0.0)
 
 
-@kernel
+@fast_kernel
 def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Floats32) -> None:
     a, b = rows[tail.row], rows[head.row]
     frame = frames[b.frame]
@@ -79,7 +79,7 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     warp = between(frames, a.frame, b.frame)
     shared = carry(warp, a.at) - a.at
     move, change = b.at - a.at - shared, b.shape - a.shape
-    if not math.isnan(a.shift.real) and b.frame == a.frame + 1:
+    if a.sensed and b.frame == a.frame + 1:
         move = b.at - a.at - a.shift
     medium, slow = tail.medium * warp[0], tail.slow * warp[0]
     out[0] = rough_log(ticks)
@@ -119,9 +119,15 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     out[28] = _length(shared, area * 100)
     out[29] = turned(warp)
     out[30], out[31], out[32] = _hiding(rows, frames, a, b)
+    # A body that was curving to the left goes on curving to the left.
+    before, into = _cosine(1j * slow, medium, area), _cosine(1j * medium, move, area)
+    out_of, after = _cosine(1j * move, head.medium, area), _cosine(1j * head.medium, head.slow, area)
+    out[33], out[34], out[35] = before * into, into * out_of, out_of * after
+    out[36] = _length(move - (tail.flow * warp[0] + head.flow) * (ticks / 2), area)
+    out[37] = common / min(a.sides.real * a.sides.imag, b.sides.real * b.sides.imag)
 
 
-@kernel
+@fast_kernel
 def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float, float, float]:
     """Say how well other boxes explain a gap.
 
@@ -158,7 +164,7 @@ def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float
     return mean, least, alike
 
 
-@kernel
+@fast_kernel
 def _of_end(row: Record, frame: Record, end: Record, out: Floats32) -> None:
     area = row.size**2
     out[0] = rough_log(end.count)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.ends import feel_the_flow
@@ -18,20 +18,35 @@ from phenomot.tracking.auto.scene import Scene
 Passes = Sequence[tuple[int, float]]
 QUICK: Passes = ((1, 0.9), (4, 0.8), (30, 0.5))
 FULL: Passes = ((1, 0.99), (3, 0.98), (30, 0.97), (30, 0.9), (300, 0.75), (300, 0.55), (300, 0.35))
+_WEAK: Passes = ((2, 0.9), (8, 0.6))
 
 
 def link(scene: Scene, model: Model, passes: Passes, judge: Judge | None) -> None:
-    """Link the scene afresh, keeping only the links that were given."""
+    """Link the strong rows afresh, keeping only the links that were given."""
     rows = scene.rows
     _unlink(rows)
     separate(scene)
-    taking_part = ~rows["dropped"]
+    _run_passes(scene, model, ~(rows["dropped"] | rows["waiting"]), passes[:1], None)
+    feel_the_flow(rows, scene.frames)
+    _run_passes(scene, model, ~(rows["dropped"] | rows["waiting"]), passes[1:], judge)
+
+
+def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:
+    """Let the weak rows continue the tracks that are there, and form tracks of their own.
+
+    A detector's half-believed boxes would lead the strong ones astray if they came in sooner.
+    """
+    _run_passes(scene, model, ~scene.rows["dropped"], _WEAK, judge)
+
+
+def _run_passes(
+    scene: Scene, model: Model, taking_part: Bools, passes: Passes, judge: Judge | None
+) -> None:
+    rows = scene.rows
     tails = np.flatnonzero(taking_part & (rows["next"] < 0))
     heads = np.flatnonzero(taking_part & (rows["last"] < 0))
-    for done, (horizon, bar) in enumerate(passes):
-        if done < 2:
-            feel_the_flow(rows, scene.frames)
-        offers = gather(scene, model, tails, heads, horizon, judge if done else None)
+    for horizon, bar in passes:
+        offers = gather(scene, model, tails, heads, horizon, judge)
         chances = offers.chances()
         sure = np.flatnonzero(chances > bar)
         sure = sure[np.argsort(-chances[sure], kind="stable")] if bar < 0.5 else sure
@@ -43,6 +58,8 @@ def link(scene: Scene, model: Model, passes: Passes, judge: Judge | None) -> Non
 @kernel
 def _unlink(rows: Records) -> None:
     for row in rows:
+        row.flow_next = row.flow_last = 0
+        row.flow_known[0] = row.flow_known[1] = 0
         if row.last >= 0 and not row.fixed:
             rows[row.last].next = -1
             row.last = -1

@@ -10,16 +10,15 @@ import numpy as np
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto import rates
-from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.cues import CUES, REACHES, fit_cues
 from phenomot.tracking.auto.ends import HEAD, LONGEST_MEMORY, TAIL, feel_the_flow, sum_up
-from phenomot.tracking.auto.records import STILL, Records
+from phenomot.tracking.auto.habits import HABITS, measure_habits
+from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.regression import MEANS, SPREADS, TERMS, refit
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import measure_noise, prior_noise
 from phenomot.tracking.auto.terms import BLOCKS, PLACE, SPANS, list_terms, prior_fits
 
-HABITS = 19
 _PAIRS = np.array([1200, 500, 400, 300, 300, 200, 200, 200])  # per span
 # Ends are met with every length of history while linking, so they are cut to every length here.
 _MEMORIES = np.array([0, 1, 2, 3, 6, *[LONGEST_MEMORY] * 4])
@@ -34,7 +33,7 @@ class Model:
         hazards: (2, signs) weights for the chance that a tail, and a head, is a true end.
         misses: (MISS_BINS,) shares of links by the frames that they skip.
         cues: (cues, REACHES, 2) weights of appearance and mask overlap.
-        habits: What the networks are told of the scene as a whole; see `_habits`.
+        habits: What the networks are told of the scene as a whole; see habits.py.
         noise: (1,) what the search for shared motion expects of a box.
     """
 
@@ -85,44 +84,8 @@ def fit_model(scene: Scene) -> Model:
     heads = sum_up(scene, pairs[:, 1].copy(), HEAD, head_memory)
     samples = np.zeros((np.diff(stops).max(), BLOCKS), TERMS)
     _fit_spans(scene.rows, scene.frames, tails, heads, stops, model.pace, samples, model.fits)
-    return replace(model, cues=fit_cues(scene, pairs), habits=_habits(scene, model))
-
-
-def _habits(scene: Scene, model: Model) -> Floats:
-    """Sum up how objects move in this scene, how they come and go, and how the detector errs."""
-    rows, frames, noise = scene.rows, scene.frames, model.noise[0]
-    labels, heads, tails = label_tracks(rows)
-    counts = np.bincount(labels[labels >= 0])
-    length, frame = counts[labels], frames[rows["frame"]]
-    long, brief = counts >= 5, length < 3
-    inner = 2 + 0.05 * (frame["closing"] - frame["opening"]).mean()
-    late = (rows["frame"] - frame["opening"])[heads] > inner
-    early = (frame["closing"] - rows["frame"])[tails] > inner
-    place = model.fits["mean"][:, PLACE]
-    logs = [
-        noise["step"],
-        noise["size"],
-        noise["aspect"],
-        1 - model.misses[0],
-        model.misses[3:].sum(),
-        (np.count_nonzero(long & late) + 0.5) / (len(rows) + 20),
-        (np.count_nonzero(long & early) + 0.5) / (len(rows) + 20),
-        (np.count_nonzero(brief) + 1) / (len(rows) + 20),
-        rows["twin"].mean() + 0.01,
-        (frame["density"] * frame["unit"] ** 2).mean(),
-        frame["variety"].real.mean(),
-        min(len(rows), 3000),
-    ]
-    plain = [
-        np.clip(noise["growth"], -0.3, 0.3),
-        place[0, 0] + place[0, 4],
-        np.count_nonzero(long & (late | early)) / (np.count_nonzero(long) + 1),
-        np.mean(frames["kind"] != STILL),
-        rows["doubt"].any(),
-        rows["weak"].mean(),
-        rows["weak"][brief].sum() / (np.count_nonzero(brief) + 1),
-    ]
-    return np.concatenate([np.log(logs), plain])
+    habits = measure_habits(scene, model.noise[0], model.misses, model.fits)
+    return replace(model, cues=fit_cues(scene, pairs), habits=habits)
 
 
 @kernel

@@ -1,13 +1,13 @@
 """The small networks that correct the formulas. They were trained on simulated scenes only."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import as_file, files
 
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import vector_kernel
+from phenomot.matching.compiled import fast_kernel
 
 _BATCH = 128
 
@@ -16,8 +16,8 @@ _BATCH = 128
 class Network:
     """Two hidden layers of rectified units, and one output in log odds.
 
-    Each layer is (inputs + 1, outputs), with its biases in the last row. Inputs and hidden units
-    come in multiples of four.
+    Each layer is (inputs + 1, outputs), with its biases in the last row. Hidden units come in
+    multiples of four.
     """
 
     layers: tuple[Floats32, Floats32, Floats32]
@@ -25,8 +25,14 @@ class Network:
     def __call__(self, features: Floats32) -> Floats:
         """Return (n,) log odds for (n, F) features."""
         out = np.empty(len(features))
-        _forward(features, *self.layers, out)
+        _forward(features, self._first, *self.layers[1:], out)
         return out
+
+    @cached_property
+    def _first(self) -> Floats32:
+        """The first layer, with idle inputs up to a multiple of four."""
+        inputs = len(self.layers[0]) - 1
+        return np.insert(self.layers[0], [inputs] * (-inputs % 4), 0, axis=0)
 
 
 @cache
@@ -38,7 +44,7 @@ def shipped(name: str) -> Network:
 
 
 # Not BLAS, whose threads would fight the workers' and could change the last digits.
-@vector_kernel
+@fast_kernel
 def _forward(
     features: Floats32, first: Floats32, second: Floats32, third: Floats32, out: Floats
 ) -> None:
@@ -48,7 +54,7 @@ def _forward(
     for start in range(0, len(features), _BATCH):
         count = min(_BATCH, len(features) - start)
         for n in range(count):
-            for k in range(len(inputs)):
+            for k in range(features.shape[1]):
                 inputs[k, n] = features[start + n, k]
         lanes = (count + 31) // 32 * 32
         _layer(inputs, first, hidden, lanes)
@@ -60,7 +66,7 @@ def _forward(
             out[start + n] = total
 
 
-@vector_kernel
+@fast_kernel
 def _layer(inputs: Floats32, weights: Floats32, out: Floats32, lanes: int) -> None:
     """Four inputs and two outputs at a time, so that the inner loop is arithmetic, not memory."""
     for j in range(0, len(out), 2):

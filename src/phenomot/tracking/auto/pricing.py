@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.candidates import reach
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import Record, Records
@@ -27,14 +27,14 @@ def price(
     return gains, parts
 
 
-@kernel
+@fast_kernel
 def _unexplained(end: Record, frames_left: int, horizon: int, at_least: Floats) -> float:
     """Return the chance that an end has no partner in reach: it is a true end, or hidden longer."""
     hidden = at_least[min(frames_left, reach(end, horizon), len(at_least) - 1)]
     return float(end.hazard + (1 - end.hazard) * hidden)
 
 
-@kernel
+@fast_kernel
 def _price(
     rows: Records,
     frames: Records,

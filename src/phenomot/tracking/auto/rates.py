@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import solve
@@ -46,7 +46,7 @@ def fit_hazards(scene: Scene) -> Floats:
     rows, frames = scene.rows, scene.frames
     weights = np.stack([PRIOR_HAZARD, PRIOR_HAZARD])
     for k, (side, link, edge) in enumerate(((TAIL, "next", "closing"), (HEAD, "last", "opening"))):
-        counted = (rows["frame"] != frames[edge][rows["frame"]]) & ~rows["dropped"]
+        counted = (rows["frame"] != frames[edge][rows["frame"]]) & ~(rows["dropped"] | rows["waiting"])
         ending = np.flatnonzero(counted & (rows[link] < 0))
         going_on = np.flatnonzero(counted & (rows[link] >= 0))
         strides = 1 + len(ending) // _SAMPLE, 1 + len(going_on) // _SAMPLE
@@ -56,7 +56,7 @@ def fit_hazards(scene: Scene) -> Floats:
     return weights
 
 
-@kernel
+@fast_kernel
 def _signs(rows: Records, frames: Records, end: Record, signs: Floats) -> None:
     """List what may mark the true end, or start, of an object."""
     row = rows[end.row]
@@ -71,7 +71,7 @@ def _signs(rows: Records, frames: Records, end: Record, signs: Floats) -> None:
     signs[7] = row.cover
 
 
-@kernel
+@fast_kernel
 def mark_hazards(rows: Records, frames: Records, ends: Records, weights: Floats) -> None:
     """Write each END's hazard."""
     signs = np.empty(_SIGNS)
@@ -83,7 +83,7 @@ def mark_hazards(rows: Records, frames: Records, ends: Records, weights: Floats)
         end.hazard = min(max(sigmoid(logit), 1e-4), 0.9)
 
 
-@kernel
+@fast_kernel
 def _fit_hazard(
     rows: Records,
     frames: Records,

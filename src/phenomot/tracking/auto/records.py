@@ -13,19 +13,20 @@ Records = NDArray[Any]
 Record = Any
 
 NEIGHBOURS = 4
+WEAK = 0.35  # shortfall of a score from which a box waits for the stronger ones
 
 #: One box. Rows are sorted by frame, then from left to right.
 ROW = np.dtype(
     [
         ("at", "c16"),  # centre
-        ("shape", "c16"),
-        ("sides", "c16"),  # width and height
-        ("size", "f8"),  # root mean square of width and height
-        ("wide", "f8"),  # (w² - h²) / (w² + h²)
-        ("outward", "c16"),  # unit vector from the middle of the scene
-        ("shift", "c16"),  # move to the next frame, from depth and odometry; NaN when unknown
-        ("flow_next", "c16"),  # velocity of its neighbours, towards the next frame
-        ("flow_last", "c16"),  # and from the last one
+        ("shape", "c8"),
+        ("sides", "c8"),  # width and height
+        ("size", "f4"),  # root mean square of width and height
+        ("wide", "f4"),  # (w² - h²) / (w² + h²)
+        ("outward", "c8"),  # unit vector from the middle of the scene
+        ("shift", "c8"),  # move to the next frame, from depth and odometry, if `sensed`
+        ("flow_next", "c8"),  # velocity of its neighbours, towards the next frame
+        ("flow_last", "c8"),  # and from the last one
         ("flow_known", "f4", (2,)),  # 0 to 1, for each of the two
         ("doubt", "f4"),  # from the score's rank: 0 for a usual one, more for a low one
         ("weak", "f4"),  # how far the score falls short of a good one, 0 to 1
@@ -39,9 +40,11 @@ ROW = np.dtype(
         ("last", "i4"),
         ("near", "i4", (NEIGHBOURS,)),  # nearest rows of its frame, or -1
         ("group", "i4"),  # pot or arena, or -1
+        ("sensed", "?"),
         ("exit", "?"),
         ("kept", "?"),  # known to be real
         ("fixed", "i1"),  # the link from `last` was given: 0, BY_PIXELS or BY_REVIEWER
+        ("waiting", "?"),  # so weak that it is linked only after the others
         ("dropped", "?"),  # takes no part in links
     ],
     align=True,
@@ -80,24 +83,24 @@ END = np.dtype(
     [
         ("row", "i4"),
         ("count", "i4"),  # rows seen, up to a cap
-        ("quick", "c16"),  # own velocity over the nearest step, in pixels per tick
-        ("medium", "c16"),  # over three steps
-        ("slow", "c16"),  # over ten
-        ("course", "c16"),  # the way it last went, however long it has rested since
-        ("stature", "f8"),  # log size that it reaches when stretched out, less that of the end
-        ("flow", "c16"),  # of the neighbours
-        ("flow_known", "f8"),
-        ("recent", "c16"),  # mean shape of the nearest three rows, less that of the end
-        ("lasting", "c16"),  # the same over all rows seen
-        ("trend", "c16"),  # change of shape per tick
-        ("shake", "f8"),  # mean square departure from a straight path, in square pixels
-        ("flicker", "c16"),  # mean square step of log size, and of aspect
-        ("doubt", "f8"),  # mean over the rows seen
-        ("weak", "f8"),
-        ("twin", "f8"),
-        ("missed", "f8"),  # share of frames without a box
-        ("outside", "f8"),  # how far past the view's edge it is heading, in sizes; below 0 inside
-        ("hazard", "f8"),  # chance that the object really ends, or starts, here
+        ("quick", "c8"),  # own velocity over the nearest step, in pixels per tick
+        ("medium", "c8"),  # over three steps
+        ("slow", "c8"),  # over ten
+        ("course", "c8"),  # the way it last went, however long it has rested since
+        ("stature", "f4"),  # log size that it reaches when stretched out, less that of the end
+        ("flow", "c8"),  # of the neighbours
+        ("flow_known", "f4"),
+        ("recent", "c8"),  # mean shape of the nearest three rows, less that of the end
+        ("lasting", "c8"),  # the same over all rows seen
+        ("trend", "c8"),  # change of shape per tick
+        ("shake", "f4"),  # mean square departure from a straight path, in square pixels
+        ("flicker", "c8"),  # mean square step of log size, and of aspect
+        ("doubt", "f4"),  # mean over the rows seen
+        ("weak", "f4"),
+        ("twin", "f4"),
+        ("missed", "f4"),  # share of frames without a box
+        ("outside", "f4"),  # how far past the view's edge it is heading, in sizes; below 0 inside
+        ("hazard", "f4"),  # chance that the object really ends, or starts, here
     ],
     align=True,
 )

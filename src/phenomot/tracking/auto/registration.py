@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import outside, square
 
@@ -45,7 +45,7 @@ NOISE = np.dtype(
 _HOPELESS = -7.0
 
 
-@kernel
+@fast_kernel
 def compare_shapes(
     rows: Records, probes: Ints, frame: Record, noise: Record, alike: Floats
 ) -> None:
@@ -71,7 +71,7 @@ def compare_shapes(
             alike[1, p, j - frame.first] = by_size
 
 
-@kernel
+@fast_kernel
 def refine(
     field: Record,
     loose: tuple[float, float],

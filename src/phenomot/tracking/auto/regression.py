@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import square
 
@@ -34,7 +34,7 @@ _ROUNDS = 5
 _PRIOR_COUNT = 3.0  # observations that the starting weights are worth
 
 
-@kernel
+@fast_kernel
 def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
     """Return the residual, and the even and odd parts of its covariance."""
     error, even, odd = terms.target, terms.floor, 0j
@@ -48,7 +48,7 @@ def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
     return error, even, odd
 
 
-@kernel
+@fast_kernel
 def surprise(terms: Record, fit: Record) -> tuple[float, float]:
     """Return the squared Mahalanobis distance, and the root of the covariance's determinant."""
     error, even, odd = residual(terms, fit)
@@ -57,14 +57,14 @@ def surprise(terms: Record, fit: Record) -> tuple[float, float]:
     return max(distance, 0.0) / determinant, math.sqrt(determinant)
 
 
-@kernel
+@fast_kernel
 def density(distance: float, variance: float) -> float:
     """Return the Student t density in the plane, from what `surprise` returns."""
     far = 1 + distance / FREEDOM
     return 1 / (2 * math.pi * variance * far * far * far)
 
 
-@kernel
+@fast_kernel
 def refit(samples: Records, fit: Record) -> None:
     """Move `fit` towards the weights that best explain (n,) TERMS; few samples move it little."""
     start = fit.mean.copy()
@@ -75,7 +75,7 @@ def refit(samples: Records, fit: Record) -> None:
         _refit_spread(samples, fit)
 
 
-@kernel
+@fast_kernel
 def _rescale(samples: Records, fit: Record) -> None:
     """Scale the whole spread by the geometric mean of the distances, however far off it starts."""
     total, count = 0.0, 0
@@ -89,7 +89,7 @@ def _rescale(samples: Records, fit: Record) -> None:
         fit.spread[k] *= factor
 
 
-@kernel
+@fast_kernel
 def _weigh(terms: Record, fit: Record) -> tuple[complex, float, complex, float]:
     """Return the residual, the even and odd parts of its precision, and the sample's weight."""
     error, even, odd = residual(terms, fit)
@@ -99,7 +99,7 @@ def _weigh(terms: Record, fit: Record) -> tuple[complex, float, complex, float]:
     return error, even, odd, (FREEDOM + 2) / (FREEDOM + max(distance, 0.0))
 
 
-@kernel
+@fast_kernel
 def _refit_mean(samples: Records, fit: Record, start: Floats) -> None:
     normal, pull = np.zeros((MEANS, MEANS)), np.zeros(MEANS)
     for terms in samples:
@@ -121,7 +121,7 @@ def _refit_mean(samples: Records, fit: Record, start: Floats) -> None:
         fit.mean[k] = pull[k]
 
 
-@kernel
+@fast_kernel
 def _refit_spread(samples: Records, fit: Record) -> None:
     """Take one multiplicative step of variance components: seen over expected, for each term."""
     seen, expected = np.zeros(SPREADS), np.zeros(SPREADS)
@@ -140,7 +140,7 @@ def _refit_spread(samples: Records, fit: Record) -> None:
         fit.spread[k] *= min(max(ratio, 0.3), 3.0) ** 1.5
 
 
-@kernel
+@fast_kernel
 def solve(matrix: Floats, vector: Floats) -> None:
     """Overwrite `vector` with the solution of a small positive definite system (Cholesky).
 

@@ -14,27 +14,33 @@ from phenomot.tracking.auto.scene import Scene
 _ROUNDS = 4
 _SURE = 0.998
 _CROSSING = 0.55  # IoU with a neighbour from which even a sure link is looked at again
+_KEENNESS = 1.0  # log odds
 _HORIZON = 300
 _CLEARANCE = 12  # rows along a track between two changes of one round
 
 
-def revise(scene: Scene, model: Model, judge: Judge | None) -> None:
+def revise(scene: Scene, model: Model, judge: Judge | None, weak_too: bool) -> None:
     """Solve the doubtful links and open ends again; then again, around whatever has changed."""
     focus = np.ones(len(scene.rows), np.bool_)
     for _ in range(_ROUNDS):
-        focus = _revise_once(scene, model, judge, focus)
+        focus = _revise_once(scene, model, judge, focus, weak_too)
         if not focus.any():
             break
 
 
-def _revise_once(scene: Scene, model: Model, judge: Judge | None, focus: Bools) -> Bools:
+def _revise_once(
+    scene: Scene, model: Model, judge: Judge | None, focus: Bools, weak_too: bool
+) -> Bools:
     """Revise the links at (N,) `focus`, and return the rows whose surroundings have changed."""
     rows = scene.rows
-    is_tail, is_head = _reopen(rows, focus)
+    is_tail, is_head = _reopen(rows, focus, weak_too)
     offers = gather(scene, model, np.flatnonzero(is_tail), np.flatnonzero(is_head), _HORIZON, judge)
-    best = assign(*offers.ends, offers.gains, len(offers.tails), len(offers.heads))
+    # Between long tracks, a break costs more than a wrong join: both leave one identity wrong.
+    shorter = np.minimum(offers.tails["count"][offers.ends[0]], offers.heads["count"][offers.ends[1]])
+    worth = offers.gains + _KEENNESS * np.minimum(shorter / 10, 1)
+    best = assign(*offers.ends, worth, len(offers.tails), len(offers.heads))
     best = best[best >= 0]
-    knots, gains = _knots(rows, *offers.rows, offers.gains, best)
+    knots, gains = _knots(rows, *offers.rows, worth, best)
     order = np.flatnonzero(knots >= 0)
     order = order[np.lexsort((knots[order], -gains[knots[order]]))]
     outdated = _apply(rows, *offers.rows, offers.chances(), knots, order)
@@ -43,12 +49,12 @@ def _revise_once(scene: Scene, model: Model, judge: Judge | None, focus: Bools) 
 
 
 @kernel
-def _reopen(rows: Records, focus: Bools) -> tuple[Bools, Bools]:
+def _reopen(rows: Records, focus: Bools, weak_too: bool) -> tuple[Bools, Bools]:
     """Return (N,) the rows that may take another successor, and another predecessor."""
     is_tail, is_head = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         row = rows[i]
-        if row.dropped:
+        if row.dropped or (row.waiting and not weak_too):
             continue
         is_tail[i] |= row.next < 0
         if row.last < 0:

@@ -13,7 +13,7 @@ from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
-from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
+from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, WEAK, Records
 from phenomot.tracking.auto.warps import square
 
 # Boxes that are all alike still differ by this variance in log size and aspect.
@@ -60,6 +60,7 @@ def lay_out(found: Detections) -> Scene:
     width, height = found.facts.size or (0, 0)
     place_boxes(boxes, steps, complex(width, height), rows, frames)
     rows["doubt"], rows["weak"] = _doubts(found.scores[source])
+    rows["waiting"] = rows["weak"] > WEAK
     meet_neighbours(boxes, rows, frames)
     frames["unit"] = np.sort(rows["size"])[len(rows) // 2]
     masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
@@ -182,7 +183,6 @@ def place_boxes(boxes: Floats, steps: Ints, view: complex, rows: Records, frames
         row.shape = complex(math.log(row.size), math.log(width / height))
         row.wide = (width * width - height * height) / (width * width + height * height)
         row.frame, row.next, row.last, row.group = steps[i], -1, -1, -1
-        row.shift = complex(math.nan, math.nan)
         left, top = min(left, x), min(top, y)
         right, bottom = max(right, x + width), max(bottom, y + height)
         middle += row.at * (1 / len(rows))
@@ -213,7 +213,10 @@ def place_boxes(boxes: Floats, steps: Ints, view: complex, rows: Records, frames
 
 @kernel
 def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
-    """Find each row's nearest neighbours in its frame, and how much they cover it."""
+    """Find each row's nearest neighbours in its frame, and how much they cover it.
+
+    Rows that wait are no neighbours to those that do not.
+    """
     distances = np.empty(NEIGHBOURS)
     for i in range(len(rows)):
         row, frame = rows[i], frames[rows[i].frame]
@@ -226,7 +229,7 @@ def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
                 if away.real**2 > distances[-1]:
                     break
                 k = NEIGHBOURS - 1
-                if square(away) < distances[k]:
+                if square(away) < distances[k] and rows[j].waiting <= row.waiting:
                     while k and distances[k - 1] > square(away):
                         distances[k], row.near[k] = distances[k - 1], row.near[k - 1]
                         k -= 1

@@ -23,7 +23,7 @@ _MOST_TURNING = 40  # more boxes than this are not one pot
 _SLOTS = 6  # candidates per frame: still, turned, and four moves
 _EXPLAINED = 0.6  # share of matched boxes at which the search is spared
 _DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
-_SEEN_TURN = 1.5  # log odds, per box, for a turn that pixels show
+_SEEN_TURN = 3.0  # log odds for a turn that pixels show
 _WARY = 1.0
 _CHANGE = math.log(0.02)  # of starting or ceasing to move
 
@@ -75,7 +75,7 @@ def measure_noise(scene: Scene) -> Records:
     noise["size"] = _middle(change.real**2) / 0.55 + 4e-4
     noise["aspect"] = _middle(change.imag**2) / 0.55 + 1e-3
     noise["growth"], noise["catch_up"], noise["drift"] = growth, catch_up, drift
-    followed = rows["frame"] < frames["closing"][rows["frame"]]
+    followed = (rows["frame"] < frames["closing"][rows["frame"]]) & ~rows["waiting"]
     lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
     noise["miss"] = min(max(lost, 0.02), 0.3)
     turns = frames[frames["kind"] == TURNED]
@@ -326,7 +326,10 @@ def _try_guess(
         return
     slack = (0.002 * frame.unit**2, 1e-3 * frame.spread**2)
     refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike[1])
-    trial.evidence += _SEEN_TURN * len(probes)
+    # Where the boxes fit it as well as no turn, as on a symmetric plant, the pixels decide.
+    if trial.matched >= max(slots[0].matched, _EXPLAINED):
+        trial.evidence = max(trial.evidence, slots[0].evidence)
+    trial.evidence += _SEEN_TURN
     trial.kind = TURNED
     if trial.evidence > slots[1].evidence:
         _copy(trial, slots[1])

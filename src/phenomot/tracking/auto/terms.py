@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
+from phenomot.tracking.auto.escorts import escort
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import FIT
 from phenomot.tracking.auto.warps import Warp, between, carry, square, turned
@@ -41,7 +42,7 @@ def prior_fits() -> Records:
     return fits
 
 
-@kernel
+@fast_kernel
 def span_of(ticks: float) -> int:
     """Return which of the SPANS a link of this length belongs to."""
     span, limit = 0, 1.0
@@ -50,7 +51,7 @@ def span_of(ticks: float) -> int:
     return span
 
 
-@kernel
+@fast_kernel
 def list_terms(
     rows: Records, frames: Records, tail: Record, head: Record, pace: float, terms: Records
 ) -> float:
@@ -62,7 +63,10 @@ def list_terms(
     frame = frames[b.frame]
     ticks = max(frame.tick - frames[a.frame].tick, 0.25)
     warp = between(frames, a.frame, b.frame)
-    _place(a, b, tail, head, frame, warp, ticks, pace, terms[PLACE])
+    flow = (tail.flow * warp[0] + head.flow) * (ticks / 2), (tail.flow_known + head.flow_known) / 2
+    if b.frame > a.frame + 1 and frame.moves != frames[a.frame].moves and flow[1]:
+        flow = escort(rows, frames, a, b)
+    _place(a, b, tail, head, frame, warp, ticks, pace, flow, terms[PLACE])
     _shape(a, b, tail, head, frame, warp, ticks, terms[SHAPE])
     terms[PACE].floor = terms[ANY_PACE].floor = 0.0
     if tail.count > 1 and head.count > 1:
@@ -73,20 +77,20 @@ def list_terms(
     return float(ticks)
 
 
-@kernel
+@fast_kernel
 def _along(terms: Record, k: int, vector: complex, scale: float) -> None:
     """Make term `k` a variance along `vector` only."""
     terms.even[k] = square(vector) * scale / 2
     terms.odd[k] = vector * vector * (scale / 2)
 
 
-@kernel
+@fast_kernel
 def _brisk(velocity: complex, usual: float) -> complex:
     """Return a velocity that stands out from the usual jitter; a smaller one fades to nothing."""
     return velocity * (square(velocity) / (square(velocity) + usual))
 
 
-@kernel
+@fast_kernel
 def _place(
     a: Record,
     b: Record,
@@ -96,9 +100,10 @@ def _place(
     warp: Warp,
     ticks: float,
     pace: float,
+    neighbours: tuple[complex, float],
     terms: Record,
 ) -> None:
-    """The object's own move."""
+    """The object's own move. `neighbours` is theirs, and how well it is known."""
     shared = carry(warp, a.at) - a.at
     before, after = min(tail.count - 1, 3), min(head.count - 1, 3)
     known = before + after
@@ -107,11 +112,9 @@ def _place(
     quick = from_tail * tail.quick + from_head * head.quick
     area, blind = a.size * b.size, 1.0 if known == 0 else 0.0
     outward = (a.outward * warp[0] + b.outward) * 0.5
-    flow = (tail.flow * warp[0] + head.flow) * (ticks / 2)
-    sensed = 0j if math.isnan(a.shift.real + b.shift.real) else a.shift + b.shift
-    if sensed != 0:
-        sensed = a.shift if b.frame == a.frame + 1 else sensed * ((b.frame - a.frame) / 2)
-        sensed -= shared
+    (flow, flow_known), sensed, gap = neighbours, 0j, b.frame - a.frame
+    if a.sensed:
+        sensed = ((a.shift + b.shift) * 0.5 if b.sensed and gap > 1 else a.shift) * gap - shared
         medium, quick, flow, from_tail, from_head = 0j, 0j, 0j, 0j, 0.0
     terms.target = b.at - a.at - shared
     terms.mean[0] = medium
@@ -137,15 +140,15 @@ def _place(
     terms.even[6] = square(medium)
     shaken = (tail.count > 2) + (head.count > 2)
     terms.even[7] = (tail.shake + head.shake) / max(shaken, 1) * ticks
-    _along(terms, 8, shared, (1 / (1 + known)) * (1.0 if sensed == 0 else 0.1))
-    terms.even[9] = square(shared) / ticks
+    _along(terms, 8, shared, (1 / (1 + known)) * (0.1 if a.sensed else 1.0))
+    terms.even[9] = square(shared) / ticks * (1.5 - flow_known)
     _along(terms, 10, outward, walk)
     terms.even[11] = walk * max(a.cover, b.cover)
-    terms.even[12] = walk * ticks * blind * (1.5 - (tail.flow_known + head.flow_known) / 2)
+    terms.even[12] = walk * ticks * blind * (1.5 - flow_known)
     terms.even[13] = walk * (1.0 if not shaken else 0.0 if before and after else 0.3)
 
 
-@kernel
+@fast_kernel
 def _shape(
     a: Record,
     b: Record,
@@ -194,7 +197,7 @@ def _shape(
     terms.even[13] = 1.0 if max(tail.outside, head.outside) > -0.6 else 0.0
 
 
-@kernel
+@fast_kernel
 def _pace(
     a: Record,
     b: Record,

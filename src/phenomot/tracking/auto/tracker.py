@@ -10,7 +10,7 @@ from phenomot.tracking.auto.filling import fill_gaps
 from phenomot.tracking.auto.findings import findings
 from phenomot.tracking.auto.hinting import hinted_scene
 from phenomot.tracking.auto.judging import realness
-from phenomot.tracking.auto.linking import FULL, link
+from phenomot.tracking.auto.linking import FULL, link, link_the_weak
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge, learned_judge
 from phenomot.tracking.auto.population import meet_head_count
@@ -18,6 +18,8 @@ from phenomot.tracking.auto.revision import revise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.result import Verdicts
+
+_MANY_WEAK = 0.1  # share of rows from which the strong ones are settled before the weak come in
 
 
 def track(
@@ -69,4 +71,9 @@ def solve(scene: Scene, model: Model, judge: Judge | None) -> None:
     """Find the scene's shared motion and its links."""
     find_shared_motion(scene, model.noise)
     link(scene, model, FULL, judge)
-    revise(scene, model, judge)
+    weak = scene.rows["waiting"].mean()
+    if weak > _MANY_WEAK:
+        revise(scene, model, judge, weak_too=False)
+    if weak:
+        link_the_weak(scene, model, judge)
+    revise(scene, model, judge, weak_too=True)

@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import fast_kernel
 from phenomot.tracking.auto.records import Records
 
 #: z -> turn * z + skew * conj(z) + shift
 Warp = tuple[complex, complex, complex]
 
 
-@kernel
+@fast_kernel
 def square(z: complex) -> float:
     """Return the squared length of a vector."""
     return z.real * z.real + z.imag * z.imag
 
 
-@kernel
+@fast_kernel
 def between(frames: Records, start: int, stop: int) -> Warp:
     """Return the shared motion from frame `start` to frame `stop`, forward or back in time.
 
@@ -40,19 +40,19 @@ def between(frames: Records, start: int, stop: int) -> Warp:
     return turn, skew, shift
 
 
-@kernel
+@fast_kernel
 def carry(warp: Warp, point: complex) -> complex:
     """Return where a point goes."""
     return warp[0] * point + warp[1] * point.conjugate() + warp[2]
 
 
-@kernel
+@fast_kernel
 def turned(warp: Warp) -> float:
     """Return the squared sine of the warp's angle: 0 keeps a box's aspect, and 1 reverses it."""
     return warp[0].imag ** 2 / (square(warp[0]) + 1e-12)
 
 
-@kernel
+@fast_kernel
 def outside(point: complex, low: complex, high: complex) -> float:
     """Return how many pixels a point lies past the nearest edge of a view; below 0 inside."""
     return max(
@@ -61,13 +61,13 @@ def outside(point: complex, low: complex, high: complex) -> float:
     )
 
 
-@kernel
+@fast_kernel
 def sigmoid(logit: float) -> float:
     """Return the probability that has these log odds."""
     return 1 / (1 + math.exp(-logit))
 
 
-@kernel
+@fast_kernel
 def rough_log(value: float) -> float:
     """Return the logarithm of a positive number to within 0.06, read off its bits. For features."""
     return float(np.float32(value).view(np.int32) * (math.log(2) / 2**23) - 127 * math.log(2))
