@@ -132,9 +132,9 @@ def _of_tracks(protocol: Protocol, truth: Detections, tracks: Detections) -> _Co
     truth, tracks, graph = protocol.paired(truth, tracks)
     true, tracked = _areas(truth, protocol), _areas(tracks, protocol)
     shared = (true[graph.rows] + tracked[graph.cols]) * graph.similarity / (1 + graph.similarity)
-    shared = np.bincount(graph.pairs, shared)
-    true, tracked = np.bincount(graph.truth.ids, true), np.bincount(graph.tracks.ids, tracked)
-    scores = np.bincount(graph.tracks.ids, np.nan_to_num(tracks.scores, nan=1.0))
+    shared = _sums(graph.pairs, shared)
+    true, tracked = _sums(graph.truth.ids, true), _sums(graph.tracks.ids, tracked)
+    scores = _sums(graph.tracks.ids, np.nan_to_num(tracks.scores, nan=1.0))
     return _Contest(
         true / graph.truth.lengths,
         tracked / graph.tracks.lengths,
@@ -145,10 +145,14 @@ def _of_tracks(protocol: Protocol, truth: Detections, tracks: Detections) -> _Co
     )
 
 
+def _sums(groups: Ints, values: Floats) -> Floats:
+    return np.asarray(np.bincount(groups, values), np.float64)
+
+
 def _precisions(contests: Sequence[_Contest], low: float, high: float) -> Floats | None:
     """Return the (10,) AP at each threshold, for objects whose area lies in a range."""
     wanted = [(low <= one.true_areas) & (one.true_areas <= high) for one in contests]
-    if not (total := sum(np.count_nonzero(part) for part in wanted)):
+    if not (total := sum(int(part.sum()) for part in wanted)):
         return None
     outcomes = []
     for one, counts in zip(contests, wanted, strict=True):

@@ -102,7 +102,7 @@ def ranking_loss(
         slopes[f"gain{layer}"] = np.einsum("ek,ek->k", back, normal)
         slopes[f"shift{layer}"] = back.sum(axis=0)
         back *= arrays[f"gain{layer}"]
-        along = np.einsum("ek,ek->e", back, normal)[:, None] / back.shape[1]
+        along = (back * normal).mean(axis=1, keepdims=True)
         back = (back - back.mean(axis=1, keepdims=True) - normal * along) * scale
         slopes[f"weights{layer}"], slopes[f"bias{layer}"] = given.T @ back, back.sum(axis=0)
         hidden = given

@@ -21,7 +21,7 @@ def _noise(model: Model) -> tuple[int, Floats]:
     fixed, relative, reference, moving = noise.transpose(2, 0, 1)
     if model == "sort":
         centre = [10, 1e4, 1, 0.01, 1]
-        fixed[:] = np.sqrt([centre, centre, [10, 1e4, 1, 1e-4, 10], [10, 0, 1, 0, 10]])
+        fixed[:] = np.sqrt([centre, centre, [10, 1e4, 1, 1e-4, 10], [10.0, 0, 1, 0, 10]])
         return XYSR, noise
     relative[:] = 1 / 10, 1 / 16, 1 / 20, 1 / 160, 1 / 20
     if model == "deepsort":

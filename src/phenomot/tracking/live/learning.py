@@ -81,8 +81,8 @@ class Learned(Motion):
         self.histories, self.guesses = grown(self.histories, slots), grown(self.guesses, slots)
         self.windows = grown(self.windows, slots)
         known = (state.tracks, self.histories, self.guesses)
-        outcome = (self.boxes, place, state.owner, self._signs, state.number)
-        history.teach(*known, self._fits, self._odds, *outcome)
+        fits = (self._fits, self._odds)
+        history.teach(*known, *fits, self.boxes, place, state.owner, self._signs, state.number)
         history.remember(*known, self.boxes, place, self.doubts, state.frame.ticks)
         self.steadier.learn(state)
         if state.frame.embeddings is not None:
@@ -95,8 +95,8 @@ class Learned(Motion):
         # Scores weigh by themselves, so that a flood of low ones does not become the usual.
         self._scores *= 0.999 ** len(counted)
         self._scores += counted @ counted, counted.sum()
-        usual = self._scores[0] / self._scores[1] if self._scores[1] else 1.0
-        return np.minimum(np.log(np.maximum(usual / scores, 0.7)) * 3, 4.0)
+        usual = float(self._scores[0] / self._scores[1]) if self._scores[1] else 1.0
+        return np.asarray(np.minimum(np.log(np.maximum(usual / scores, 0.7)) * 3, 4.0))
 
 
 @dataclass(frozen=True)

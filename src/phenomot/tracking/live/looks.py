@@ -34,7 +34,8 @@ class Looks:
             )
         lengths = _lengths(embeddings)
         self._known = np.isfinite(lengths) & (lengths > 0)
-        self._units = embeddings / np.where(self._known, lengths, np.nan)[:, None]
+        lengths[~self._known] = np.nan
+        self._units = embeddings / lengths[:, None]
 
     def renew(self, newborn: Ints, slots: int) -> None:
         """Make room for this many slots, and clear those that have gone to a new track."""

@@ -107,9 +107,9 @@ class Loop:
             raise InputError(
                 f"{self.name} compares boxes, but these are points. Use auto or centroid."
             )
-        known = points[np.isfinite(points).all(axis=1)] if self._point_side is None else ()
-        if len(known):
-            apart = np.linalg.norm(known[:200, None] - np.asarray(known), axis=2)
+        known = points[np.isfinite(points).all(axis=1)]
+        if self._point_side is None and len(known):
+            apart = np.linalg.norm(known[:200, None] - known, axis=2)
             nearest = float(np.median(np.where(apart > 0, apart, np.inf).min(axis=1)))
             self._point_side = nearest / 3 if nearest < math.inf else _POINT_SIDE
         side = self._point_side or _POINT_SIDE

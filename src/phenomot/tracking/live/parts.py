@@ -19,8 +19,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Score = Annotated[float, Field(le=math.inf)]
-Count = Annotated[int, Field(ge=1)]
-Frames = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=1, le=10**6)]
+Frames = Annotated[int, Field(ge=0, le=10**12)]
 
 #: For E pairs: what the assignment minimises, and what the stage's limit is applied to.
 Priced = tuple[Floats, Floats]

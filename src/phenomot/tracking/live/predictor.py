@@ -15,7 +15,7 @@ from phenomot.formats.atomic import write_text
 FORMAT_VERSION = 1
 LARGEST_WEIGHT = 2.0
 #: Two layers of Linear, LayerNorm and ReLU, and a last Linear: 2,788 numbers.
-SHAPES = {
+SHAPES: dict[str, tuple[int, ...]] = {
     "weights1": (5, 64), "bias1": (64,), "gain1": (64,), "shift1": (64,),
     "weights2": (64, 32), "bias2": (32,), "gain2": (32,), "shift2": (32,),
     "weights3": (32, 4), "bias3": (4,),

@@ -23,7 +23,7 @@ class Resemblance:
         if counts.min() < 2:
             return np.zeros(len(similarity))
         means = sums / counts
-        variance = max(np.mean(squares / counts - means**2), 0.0) + 1e-6
+        variance = max(float(np.mean(squares / counts - means**2)), 0.0) + 1e-6
         sure = counts.min() / (counts.min() + _PRIOR_PAIRS)
         slope = _TRUST * sure * max(means[0] - means[1], 0.0) / variance
         return np.asarray(np.nan_to_num(np.clip(slope * (similarity - means.mean()), *_LIMITS)))

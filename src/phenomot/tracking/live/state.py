@@ -1,7 +1,7 @@
 """What the loop knows while it works on a frame. Its parts read and write this."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,4 +110,4 @@ def grown(array: Array, slots: int) -> Array:
         return array
     larger = np.zeros_like(array, shape=(slots, *array.shape[1:]))
     larger[: len(array)] = array
-    return larger
+    return cast(Array, larger)

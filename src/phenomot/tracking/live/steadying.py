@@ -88,12 +88,15 @@ class Steadier:
         earlier, later = order[:-1], order[1:]
         linked = (serials[earlier] == serials[later]) & (serials[later] > 0)
         linked &= rows["frame"][earlier] + 1 == rows["frame"][later]
-        rows["last"][later[linked]] = earlier[linked]
-        if (count := np.count_nonzero(linked)) >= _FEWEST_LINKS:
+        earlier, later = earlier[linked], later[linked]
+        rows["last"][later], rows["next"][earlier] = earlier, later
+        if (count := len(later)) >= _FEWEST_LINKS:
             # Each link is met once in every window that holds it.
             fresh = count / (len(self._past) - 1)
             running, measured = self.noise.view(np.float64), measure_noise(scene).view(np.float64)
             running += (measured - running) * (fresh / (self._links / 2 + fresh))
+            # One window is too short to tell that shared motion is not worth looking for.
+            self.noise["wary"] = 0.0
             self._links = min(self._links + fresh, _MOST_LINKS)
         self._kinds *= 0.99
         self._kinds[scene.frames["kind"][-1]] += 1

@@ -161,7 +161,7 @@ class Tracker:
         if not self._embedder or not sound.any():
             return None
         some = np.asarray(self._embedder(pixels, now.boxes[sound]), np.float32)
-        every = np.full((len(sound), some.shape[-1]), np.nan, np.float32)
+        every = np.full((len(now.boxes), some.shape[-1]), np.nan, np.float32)
         every[sound] = _per_row("embeddings", some, now.boxes[sound], 2)
         return every
 
