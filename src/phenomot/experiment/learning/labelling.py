@@ -52,7 +52,8 @@ def label(
             f"--count must be at least 1 and --most-frames 2, not {count} and {most_frames}."
         )
     found, made = recordings(folders.listed(inputs), date_order), Made()
-    tables, ranked = [], []
+    tables: list[Detections] = []
+    ranked = []
     with atomic.new_folder(out) as draft:
         for done, recording in enumerate(found, 1):
             for table in weak_labels(recording, Path(model), most_frames) if model else [recording]:

@@ -54,7 +54,7 @@ def train(
     need_torch()
     file = writable(model)
     sets = label_sets(labelled, reading)
-    targets = recordings(listed(unlabelled), reading and reading.date_order)
+    targets = recordings(listed(unlabelled), reading.date_order if reading else None)
     first = model_file(start_from) if start_from else None
     from phenomot.experiment.learning.trainer import Trainer
     from phenomot.vision.training.descent import Budget

@@ -125,7 +125,7 @@ class _Restorer:
 
     def _placed(self, source: Row, box: Floats, step: int, others: list[Row]) -> Row | None:
         """Return `source` moved to a box, or None if other objects are already there."""
-        row = source | {"frame": int(self.labels.clock.frames[step]), "status": "filled"}
+        row: Row = source | {"frame": int(self.labels.clock.frames[step]), "status": "filled"}
         row |= {"score": None}
         if source.get(MASK):
             row[MASK] = _moved_mask(source[MASK], box, [other[MASK] for other in others])

@@ -35,7 +35,11 @@ def suggest_frames(tracks: Detections, count: int = 10) -> pl.DataFrame:
     place = np.linspace(0, count, len(frames))[:, None]
     chosen = _spread(place, doubt + 0.01, count, reach=1.0)
     why = [[*signs][each[i].argmax()] if doubt[i] else "it is far from the others" for i in chosen]
-    columns = {"frame": frames[chosen], "doubt": doubt[chosen], "why": pl.Series(why, dtype=str)}
+    columns = {
+        "frame": frames[chosen],
+        "doubt": doubt[chosen],
+        "why": pl.Series(why, dtype=pl.String),
+    }
     return pl.DataFrame(columns)
 
 

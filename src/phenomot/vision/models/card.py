@@ -1,6 +1,7 @@
 """What a model file of `phenomot train` says about itself, in its ONNX metadata."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,7 +36,7 @@ class Card(BaseModel, frozen=True):
     backbone: str
     classes: tuple[str, ...] = ()
     masks: bool = False
-    zoom: float = Field(1.0, gt=0)
+    zoom: float = Field(default=1.0, gt=0)
     frame: tuple[int, int] = (1, 1)
     training: dict[str, Any] = Field(default_factory=dict)
 
@@ -53,6 +54,6 @@ class Card(BaseModel, frozen=True):
         )
 
 
-def model_file(path: str | Path) -> Path:
+def model_file(path: str | os.PathLike[str]) -> Path:
     """Return the file that a model's path stands for."""
     return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)

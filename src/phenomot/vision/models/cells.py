@@ -127,8 +127,8 @@ def _voted(
     """Return each object's box, score and class chances, as its surest cells see them."""
     weight = scores.astype(np.float64) ** 4
     values = np.column_stack([boxes, scores, classes])
-    means = np.array([np.bincount(group, weight * v) for v in values.T]).T
-    means = means / np.bincount(group, weight)[:, None]
+    means: Floats = np.array([np.bincount(group, weight * v) for v in values.T], np.float64).T
+    means /= np.bincount(group, weight)[:, None]
     # Few cells behind a large box are a stray vote.
     support = np.bincount(group, scores) / (0.05 * means[:, 2] * means[:, 3] / CELL**2)
     return np.ascontiguousarray(means[:, :4]), means[:, 4] * np.minimum(support, 1), means[:, 5:]
@@ -188,7 +188,7 @@ def _tidied(pixels: Bools) -> Bools:
     if count <= 2:
         return pixels
     areas = np.bincount(parts[pixels])
-    return np.asarray(areas >= 0.1 * areas.max())[parts]
+    return np.asarray(areas >= 0.1 * areas.max())[parts.astype(np.intp)]
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.arrays import Bools, Bytes, Floats, Ints
 from phenomot.vision.training import clutter
 from phenomot.vision.training.examples import Example, Owners
 
@@ -110,7 +110,7 @@ class Cropper:
                 box[2:] - box[:2]
             )
         image, theirs = self._warp(donor, self._view(donor, _middle(box), at))
-        shown = whole = theirs == which + 1
+        shown = whole = np.asarray(theirs == which + 1)
         covered = np.bincount(owners[whole], minlength=len(crop.classes) + 1)
         buries = 2 * covered > np.bincount(owners.ravel(), minlength=len(covered))
         if buries[1:].any() or random.random() < 0.3:
@@ -136,6 +136,6 @@ def _by_index(view: Floats, finer: Floats | float) -> Floats:
     return np.column_stack([linear, view[:, 2] + linear.sum(axis=1) / 2 - 0.5])
 
 
-def _blend(front: Bytes, back: Bytes, shown: np.typing.NDArray[np.bool_]) -> Bytes:
+def _blend(front: Bytes, back: Bytes, shown: Bools) -> Bytes:
     share = cv2.GaussianBlur(shown.astype(np.float32), (3, 3), 0.6)
     return np.asarray(cv2.blendLinear(front, back, share, 1 - share), np.uint8)

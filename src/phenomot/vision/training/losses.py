@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
@@ -76,7 +77,7 @@ def _overlap(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, 1 - union / hull
 
 
-def _targets(crop: Crop) -> tuple[np.typing.NDArray[np.generic], ...]:
+def _targets(crop: Crop) -> tuple[NDArray[np.generic], ...]:
     size = len(crop.image)
     centres = np.arange(CELL / 2, size, CELL)
     if crop.owners is None:

@@ -1,6 +1,7 @@
 """LeafTrackNet's appearance model (Liu et al., 2025): MobileNetV3, fine-tuned on triplets."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -57,13 +58,13 @@ def fit(
     def loss() -> Tensor:
         order = np.lexsort([random.random(len(tracks)), random.random(scenes.max() + 1)[scenes]])
         objects = np.resize(order[: _TRIPLETS // 4], _TRIPLETS // 2)
-        pairs = np.array([_pair(tracks[i], random) for i in objects])
+        pairs = np.array([_pair(tracks[i], random) for i in objects.tolist()])
         light = random.uniform(0.8, 1.2, (pairs.size, 1, 1, 1)) / 255
         images = torch.tensor(crops[pairs.ravel()] * light, dtype=torch.float32, device=device)
         vectors = network(images.permute(0, 3, 1, 2).clamp(max=1))
         return _hardest_triplets(vectors, torch.tensor(objects.repeat(2), device=device))
 
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [p for p in network.backbone.parameters() if p.requires_grad]},
         {"params": network.head.parameters(), "lr": 10 * _RATE},
     ]

@@ -1,0 +1,66 @@
+"""Crops, targets and decoding, with no network between them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from phenomot.data import masks
+from phenomot.vision.models.cells import objects_of
+from phenomot.vision.models.tiles import tiles
+from phenomot.vision.training.crops import Crop, Cropper
+from phenomot.vision.training.examples import Example, Labelled
+
+
+def test_perfect_maps_decode_to_the_labels_even_for_a_leaf_in_two_parts():
+    torch = pytest.importorskip("torch")
+    from phenomot.vision.training.losses import Batch
+
+    owners = np.zeros((96, 96), np.uint16)
+    owners[20:50, 8:80], owners[8:88, 36:48], owners[60:72, 48:60] = 1, 2, 3
+    crop = Crop(np.zeros((96, 96, 3), np.uint8), np.array([0, 1, 0]), owners, np.zeros((0, 4)))
+    batch = Batch(*(part[0].numpy() for part in Batch.of([crop], torch.device("cpu"))))
+    classes = np.float32([batch.classes == 0, batch.classes == 1])
+    inside = np.float32(batch.inside) - 0.5
+    found = objects_of(batch.cover, batch.sides, classes, inside, (192, 192), ["a", "b"], 0.35)
+    doubled = owners.repeat(2, 0).repeat(2, 1)
+    overlaps = masks.overlaps([masks.encode(doubled == i) for i in (1, 2, 3)], found.masks)
+    assert len(found) == 3
+    assert overlaps.max(axis=1).min() > 0.9
+    assert [found.classes[i] for i in overlaps.argmax(axis=1)] == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("outlined", [True, False])
+def test_labels_stay_on_their_objects_in_crops(outlined, monkeypatch):
+    monkeypatch.setattr("phenomot.vision.training.clutter.relit", lambda image, *_: image)
+    monkeypatch.setattr(Cropper, "_clutter", lambda *_: None)
+    image = np.zeros((400, 600, 3), np.uint8)
+    image[100:190, 300:420] = 255
+    outlines = [masks.encode(image[..., 0] > 0)] if outlined else None
+    frame = Labelled(image, np.array([[300.0, 100, 120, 90]]), [None], outlines)
+    cropper = Cropper([Example.of(frame, 0.3, [])], np.ones(1), 128, seed=0)
+    centres = np.arange(128) + 0.5
+    for crop in (cropper.draw() for _ in range(30)):
+        left, top, right, bottom = crop.boxes[0]
+        box = np.outer((centres > top) & (centres < bottom), (centres > left) & (centres < right))
+        label, bright = crop.owners > 0 if outlined else box, crop.image[..., 0] > 127
+        assert (label ^ bright).sum() <= 0.05 * bright.sum() + 5
+
+
+@given(st.integers(1, 200), st.integers(1, 60))
+def test_tiles_answer_for_each_pixel_once(across, down):
+    owned = np.zeros((down, across), int)
+    for x, y in tiles((16 * across, 16 * down), (512, 512), 128, 16):
+        assert 0 <= x.start <= x.own_start < x.own_stop <= x.stop <= 16 * across
+        assert x.start == 0 or x.own_start - x.start >= 48
+        owned[y.own_start // 16 : y.own_stop // 16, x.own_start // 16 : x.own_stop // 16] += 1
+    assert (owned == 1).all()
+
+
+def test_the_triplet_loss_is_zero_only_when_each_object_keeps_to_itself():
+    torch = pytest.importorskip("torch")
+    from phenomot.vision.training.triplets import _hardest_triplets
+
+    objects, axes = torch.tensor([5, 5, 7, 7]), torch.eye(2)
+    assert _hardest_triplets(axes[[0, 0, 1, 1]], objects) == 0
+    assert _hardest_triplets(axes[[0, 1, 0, 1]], objects) == pytest.approx(2**0.5 + 0.3, abs=1e-3)
