@@ -12,6 +12,7 @@ from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.warps import carry, outside, sigmoid, square, turned
 from phenomot.tracking.live import online
+from phenomot.tracking.live.bookkeeping import LARGEST
 from phenomot.tracking.live.history import ARRIVES, PLACE, RETURNS, SHAPE
 from phenomot.tracking.live.state import Record, Records
 
@@ -169,6 +170,22 @@ def _return_signs(past: Record, hits: int, missed: int, edge: float) -> None:
     signs[9] = past.twin / hits
     signs[10] = past.cover * lost
     signs[11] = lost * min(math.log(hits), 4.0) / 4
+
+
+@kernel
+def doubts_of(scores: Floats, place: Ints, sums: Floats) -> Floats:
+    """Return (N,) how far each score lies below the usual one: -3 log of their ratio, bounded.
+
+    `sums` runs over the squares of past scores, and over the scores. So each weighs by itself, and
+    a flood of low ones does not become the usual.
+    """
+    for j in range(len(scores)):
+        if place[j] >= 0 and 0 < scores[j] < LARGEST:
+            sums[0], sums[1] = 0.999 * sums[0] + scores[j] ** 2, 0.999 * sums[1] + scores[j]
+    doubts = np.zeros(len(scores), np.float64)
+    for j in range(len(scores) if sums[1] else 0):
+        doubts[j] = min(3 * math.log(max(sums[0] / sums[1] / max(scores[j], 1e-9), 0.7)), 4.0)
+    return doubts
 
 
 @kernel

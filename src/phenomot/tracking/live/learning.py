@@ -15,7 +15,6 @@ from phenomot.errors import InputError
 from phenomot.tracking.auto import Calibration
 from phenomot.tracking.auto.records import FRAME, ROW
 from phenomot.tracking.live import expecting, history, online
-from phenomot.tracking.live.bookkeeping import LARGEST
 from phenomot.tracking.live.expecting import SPANS
 from phenomot.tracking.live.history import HISTORY, PLACE, RETURNS, SHAPE
 from phenomot.tracking.live.looks import Looks
@@ -63,12 +62,10 @@ class Learned(Motion):
 
     def predict(self, state: State) -> None:
         if (scene := self.steadier.see(state)) is not None:
-            self.boxes, self._frames = scene.rows, scene.frames
+            self.boxes, self._frames = self.steadier.rows, scene.frames
         place = self.steadier.place
-        self.doubts, self._signs = (
-            self._doubt(state.frame.scores, place),
-            np.zeros((len(place), SIGNS)),
-        )
+        self.doubts = expecting.doubts_of(state.frame.scores, place, self._scores)
+        self._signs = np.zeros((len(place), SIGNS))
         for block in (PLACE, SHAPE):
             online.refresh(self._fits[block], self._priors, block)
         known = (self.histories, self.guesses, self._fits, self._odds, self._frames)
@@ -87,16 +84,6 @@ class Learned(Motion):
         self.steadier.learn(state)
         if state.frame.embeddings is not None:
             self.resemblance.learn(state)
-
-    def _doubt(self, scores: Floats, place: Ints) -> Floats:
-        """Return how far each score lies below the usual one: -3 log of their ratio, bounded."""
-        scores = np.maximum(scores, 1e-9)
-        counted = scores[(place >= 0) & (scores < LARGEST)]
-        # Scores weigh by themselves, so that a flood of low ones does not become the usual.
-        self._scores *= 0.999 ** len(counted)
-        self._scores += counted @ counted, counted.sum()
-        usual = float(self._scores[0] / self._scores[1]) if self._scores[1] else 1.0
-        return np.asarray(np.minimum(np.log(np.maximum(usual / scores, 0.7)) * 3, 4.0))
 
 
 @dataclass(frozen=True)

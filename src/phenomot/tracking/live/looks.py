@@ -44,9 +44,7 @@ class Looks:
 
     def similarity(self, rows: Ints, cols: Ints) -> Floats:
         """Return the (E,) cosine similarity of tracks and detections; NaN where unknown."""
-        lengths = _lengths(self._bank)
-        lengths[(self._counts == 0) | (lengths == 0)] = np.nan
-        return _gather(self._bank @ self._units.T, lengths, rows, cols)
+        return _cosines(self._bank @ self._units.T, _lengths(self._bank), self._counts, rows, cols)
 
     def learn(self, slots: Ints, detections: Ints) -> None:
         """Add each detection's embedding to the track in its slot."""
@@ -55,10 +53,7 @@ class Looks:
         self._counts[slots[known]] += 1
 
     def _add(self, slots: Ints, units: Floats32) -> None:
-        counts = self._counts[slots, None]
-        rate = 1 / (counts + 1) if self._rate is None else np.where(counts, self._rate, 1.0)
-        before = self._bank[slots]
-        self._bank[slots] = before + rate.astype(np.float32) * (units - before)
+        _blend(self._bank, self._counts, slots, units, -1.0 if self._rate is None else self._rate)
 
     def _entry(self, length: int) -> tuple[int, ...]:
         return (length,)
@@ -86,10 +81,21 @@ def _lengths(vectors: Floats32) -> Floats32:
 
 
 @kernel
-def _gather(products: Floats32, lengths: Floats32, rows: Ints, cols: Ints) -> Floats:
+def _blend(bank: Floats32, counts: Ints, slots: Ints, units: Floats32, rate: float) -> None:
+    """Move each prototype towards its new embedding: by `rate`, or to the mean if that is -1."""
+    for k in range(len(slots)):
+        prototype, count = bank[slots[k]], counts[slots[k]]
+        weight = np.float32(rate if count and rate >= 0 else 1 / (count + 1))
+        for d in range(len(prototype)):
+            prototype[d] += weight * (units[k, d] - prototype[d])
+
+
+@kernel
+def _cosines(products: Floats32, lengths: Floats32, counts: Ints, rows: Ints, cols: Ints) -> Floats:
     similarity = np.empty(len(rows), np.float64)
     for e in range(len(rows)):
-        similarity[e] = products[rows[e], cols[e]] / lengths[rows[e]]
+        i = rows[e]
+        similarity[e] = products[i, cols[e]] / lengths[i] if counts[i] else np.nan
     return similarity
 
 

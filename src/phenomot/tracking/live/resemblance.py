@@ -1,14 +1,18 @@
 """What looking alike is worth in this scene, learned from the tracker's own matches."""
 
+import math
+
 import numpy as np
 
 from phenomot.data.arrays import Floats
+from phenomot.matching.compiled import kernel
 from phenomot.tracking.live.state import State
 
+_PRIOR_PAIRS, _SETTLED_PAIRS = 60.0, 500.0
+_SETTLED_EVERY = 8  # frames between lessons, from then on
 _KEEP = 0.999  # of the sums, per pair that is added
-_PRIOR_PAIRS = 60.0
 _TRUST = 0.7  # appearance repeats some of what the boxes say
-_LIMITS = (-3.0, 3.0)  # log odds
+_LIMIT = 3.0  # log odds
 
 
 class Resemblance:
@@ -16,20 +20,16 @@ class Resemblance:
 
     def __init__(self) -> None:
         self._sums = np.zeros((2, 3))  # count, sum and sum of squares, for each of the two
+        self._slope = self._middle = 0.0
 
     def log_odds(self, similarity: Floats) -> Floats:
         """Return (E,) the evidence that pairs are the same object; 0 while it is not known."""
-        counts, sums, squares = self._sums.T
-        if counts.min() < 2:
-            return np.zeros(len(similarity))
-        means = sums / counts
-        variance = max(float(np.mean(squares / counts - means**2)), 0.0) + 1e-6
-        sure = counts.min() / (counts.min() + _PRIOR_PAIRS)
-        slope = _TRUST * sure * max(means[0] - means[1], 0.0) / variance
-        return np.asarray(np.nan_to_num(np.clip(slope * (similarity - means.mean()), *_LIMITS)))
+        return _evidence(similarity, self._slope, self._middle)
 
     def learn(self, state: State) -> None:
         """Compare each matched track with its detection, and with that of the next one along."""
+        if self._sums[0, 0] > _SETTLED_PAIRS and state.number % _SETTLED_EVERY:
+            return
         rows = np.flatnonzero((state.tracks["match"] >= 0) & (state.tracks["hits"] > 0))
         if len(rows) < 2:
             return
@@ -39,3 +39,18 @@ class Resemblance:
         pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
         self._sums *= _KEEP ** pairs.shape[1]
         self._sums += (pairs[..., None] ** np.arange(3)).sum(axis=1)
+        if (count := self._sums[0, 0]) > 1:
+            _, means, squares = self._sums.T / count
+            variance = max(float(np.mean(squares - means**2)), 0.0) + 1e-6
+            sure = count / (count + _PRIOR_PAIRS)
+            self._slope = float(_TRUST * sure * max(means[0] - means[1], 0.0) / variance)
+            self._middle = float(means.mean())
+
+
+@kernel
+def _evidence(similarity: Floats, slope: float, middle: float) -> Floats:
+    evidence = np.zeros(len(similarity), np.float64)
+    for e in range(len(similarity)):
+        if not math.isnan(similarity[e]):
+            evidence[e] = min(max(slope * (similarity[e] - middle), -_LIMIT), _LIMIT)
+    return evidence

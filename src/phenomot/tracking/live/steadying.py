@@ -15,6 +15,7 @@ from phenomot.tracking.auto.shared_motion import find_shared_motion, measure_noi
 from phenomot.tracking.live.state import BARRED, State
 
 _WINDOW = 4  # frames
+_CROWD = 40  # boxes, from which one pair of frames leaves no doubt
 _FEWEST_LINKS = 8  # from which the noise can be measured
 _PRIOR_LINKS, _CALIBRATED_LINKS, _MOST_LINKS = 4.0, 100.0, 600.0
 _SETTLED_EVERY = 8  # frames between measurements, once there are `_MOST_LINKS`
@@ -39,12 +40,14 @@ class Steadier:
     Attributes:
         noise: (1,) NOISE record.
         scene: The last frames. The newest is `scene.frames[-1]`.
-        place: (N,) the scene row of each detection of the newest frame; -1 if it takes no part.
+        rows: The ROW records of the newest frame, with their neighbours.
+        place: (N,) where each of its detections is among them; -1 if it takes no part.
     """
 
     def __init__(self) -> None:
         self.noise = prior_noise()
         self.scene: Scene | None = None
+        self.rows = np.zeros(0, ROW)
         self.place: Ints = np.zeros(0, np.int64)
         self._order: Ints = np.zeros(0, np.int64)
         self._links = _PRIOR_LINKS
@@ -66,15 +69,20 @@ class Steadier:
         tick = past[-1].tick + frame.ticks if past else 0.0
         guesses = _NO_GUESS if frame.camera is None else frame.camera
         past.append(_Past(frame.boxes[self._order], tick, guesses, self._order, _NO_GUESS))
+        while len(past) > 2 and min(len(past[-2].boxes), len(boxes)) >= _CROWD:
+            past.popleft()
         self.scene = scene = self._lay_out(state)
         self.place = np.full(len(frame.boxes), -1)
         if scene is not None:
             find_shared_motion(scene, self.noise)
             # A slight turn is a moving camera's, not a pot's.
-            kinds, slight = scene.frames["kind"], abs(np.angle(scene.frames["turn"])) < _LEAST_TURN
-            kinds[slight & (kinds == TURNED)] = MOVED
+            if TURNED in (kinds := scene.frames["kind"]).tolist():
+                kinds[(kinds == TURNED) & (abs(np.angle(scene.frames["turn"])) < _LEAST_TURN)] = (
+                    MOVED
+                )
             past[-1].moved = _affine(scene.frames[-1]) if kinds[-1] == MOVED else _NO_GUESS
-            self.place[self._order] = np.arange(scene.frames["first"][-1], len(scene.rows))
+            self.place[self._order] = np.arange(len(boxes))
+            self.rows = _newest(scene)
         return scene
 
     def learn(self, state: State) -> None:
@@ -113,18 +121,25 @@ class Steadier:
         rows, frames = np.zeros(len(boxes), ROW), np.zeros(len(past), FRAME)
         frames["tick"] = [each.tick for each in past]
         place_boxes(boxes, steps, complex(*state.size or (0, 0)), rows, frames)
-        meet_neighbours(boxes, rows, frames)
         if not state.size:
             frames["low"], frames["high"] = state.extent.view(np.complex128)
         frames["unit"] = np.partition(rows["size"], len(rows) // 2)[len(rows) // 2]
         offered = [each.guesses for each in past]
-        if len(past) > 2 and len(past[1].moved):
+        if len(past) > 1 and len(moved := past[min(len(past) - 2, 1)].moved):
             # The search would otherwise start from rest at the head of every window.
-            offered[1] = np.concatenate([offered[1], past[1].moved])
+            offered[1] = np.concatenate([offered[1], moved])
         guesses = np.full((len(past), max(map(len, offered)), 2, 3), np.nan)
         for t, some in enumerate(offered if guesses.size else ()):
             guesses[t, : len(some)] = some
         return Scene(rows, frames, boxes, steps, guesses)
+
+
+def _newest(scene: Scene) -> Records:
+    """Return the rows of a scene's last frame, with neighbours that are counted from its first."""
+    frames, first = scene.frames.copy(), scene.frames["first"][-1]
+    frames["first"], frames["stop"] = 0, len(scene.rows) - first
+    meet_neighbours(scene.boxes[first:], scene.rows[first:], frames)
+    return scene.rows[first:]
 
 
 def _affine(frame: Record) -> Floats:
