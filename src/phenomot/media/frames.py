@@ -163,7 +163,7 @@ def to_rgb(values: NDArray[Any], stretch: tuple[float, float] | None = None) -> 
         shown = (values.astype(np.float32) - low) * (255 / ((high - low) or 1.0))
         values = np.nan_to_num(shown).clip(0, 255).round().astype(np.uint8)
     rgb = cv2.cvtColor(values, cv2.COLOR_GRAY2RGB) if values.ndim == 2 else values
-    return np.require(rgb, np.uint8, "CW")
+    return np.require(rgb, np.uint8, ["C", "W"])
 
 
 def stamp_of(file: Path) -> str:

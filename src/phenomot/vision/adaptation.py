@@ -68,7 +68,7 @@ def adapt(found: Detections, tracks: Detections) -> Detections | None:
 
 
 def _scatter(vectors: Floats32, order: Ints, groups: Ints, gaps: tuple[int, ...]) -> Floats:
-    """Return (D, D) the covariance of differences between rows of a group, `gaps` apart in `order`."""
+    """Return (D, D) the covariance of differences within groups, `gaps` apart in `order`."""
     starts = [np.flatnonzero(groups[gap:] == groups[:-gap]) for gap in gaps]
     first = np.concatenate(starts)
     second = np.concatenate([start + gap for start, gap in zip(starts, gaps, strict=True)])

@@ -62,7 +62,7 @@ class Body:
         return max(round(area / self.area), 2)
 
     def split(self, blob: Bools, count: int) -> list[Bools]:
-        """Return the (h, w) pixels of each of `count` bodies in a blob. Crossing ones share some."""
+        """Return the (h, w) pixels of `count` bodies in a blob. Crossing ones share some."""
         y, x = np.nonzero(blob)
         points = x + 1j * y
         some = points[:: 1 + len(points) // (_MOST_POINTS * (1 + count // 6))]

@@ -27,11 +27,10 @@ def likeness(pixels: Bytes, inside: Bools, outside: Bools) -> Floats32:
     """Return (H, W) the chance that each pixel's colour is of `inside` rather than `outside`."""
     # Equal steps in the root of a value resolve dark colours, where leaves in shade lie.
     steps = (np.sqrt(np.arange(256) / 256) * _BINS).astype(np.uint8)
-    red, green, blue = cv2.split(cv2.LUT(pixels, steps))
+    red, green, blue = np.moveaxis(np.asarray(cv2.LUT(pixels, steps), np.uint8), 2, 0)
     bins = (red.astype(np.int16) * _BINS + green) * _BINS + blue
     own, other = _density(bins[inside]), _density(bins[outside])
-    chance: Floats32 = (own / (own + other + 1e-7)).take(bins)
-    return chance
+    return np.asarray((own / (own + other + 1e-7)).take(bins), np.float32)
 
 
 def _density(bins: NDArray[Any]) -> Floats32:

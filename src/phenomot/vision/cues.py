@@ -71,7 +71,7 @@ def gather(
             if values is not None:
                 columns[name] = pl.Series(values.round(4)).fill_nan(None)
         shift = hints.shift if ranges.shift is None else ranges.shift
-        hints = replace(hints, shift=shift, rejected=ranges.rejected)
+        hints = replace(hints, shift=shift, rejected=ranges.rejected, likely=ranges.again)
         notes["depth"], notes["odometry"] = True, ranges.shift is not None
         notes["too_far"] = 0 if ranges.rejected is None else int(ranges.rejected.astype(bool).sum())
     # The user's own columns, embeddings included, stay as they are.

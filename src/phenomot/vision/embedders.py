@@ -41,7 +41,7 @@ class Embedder:
         return np.concatenate([self.describe(crops[i : i + _BATCH]) for i in batches])
 
     def weighted(self, vectors: Floats32) -> Floats32:
-        """Return its (N, D) vectors at length 1, each part with its weight, to compare by cosine."""
+        """Return its (N, D) vectors at length 1, each part with its weight."""
         ends = np.cumsum([length for length, _ in self.parts], dtype=np.int64)[:-1]
         weights = [weight for _, weight in self.parts] or [1.0]
         scaled = [

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Floats, Floats32
+from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 from phenomot.errors import PhenomotWarning
 from phenomot.media.frames import UnreadableError, stamp_of
 from phenomot.vision.cache import Cache, key_of
@@ -17,6 +17,8 @@ from phenomot.vision.robot import Rig
 
 #: Metres beyond which a fruit belongs to the next row, as in the pepper paper.
 NEXT_ROW = 1.2
+_SAME, _NEAR = 0.35, 0.6  # distances in the world, in an object's sizes
+_REMEMBERED = 2000  # objects that have left the view
 DEPTH, ALONG = "depth", "row_position"  # own columns, in metres
 
 
@@ -29,12 +31,14 @@ class Ranges:
         along: (N,) metres along the row, from where the camera began; None without odometry.
         shift: (N, 2) pixels that a row moves by the next frame; None without odometry.
         rejected: (N,) why a row is too far away, or None; None if no limit applies.
+        again: (L, 2) rows that see one point of the world, with a gap between them.
     """
 
     depth: Floats
     along: Floats | None
     shift: Floats | None
     rejected: NDArray[np.object_] | None
+    again: Ints | None = None
 
 
 def ranges_of(known: Known, rig: Rig, max_depth: float | None, cache: Cache) -> Ranges:
@@ -59,14 +63,37 @@ def ranges_of(known: Known, rig: Rig, max_depth: float | None, cache: Cache) -> 
     track = rig.poses[:, :3, 3][np.isfinite(rig.poses[:, 0, 0])]
     farthest = track[np.linalg.norm(track - track[0], axis=1).argmax()] - track[0]
     centres = table.centres
-    along = (rig.locate(centres, depth, known.index) - track[0]) @ farthest
+    world = rig.locate(centres, depth, known.index)
+    along = (world - track[0]) @ farthest / (np.linalg.norm(farthest) or np.nan)
     following = np.minimum(known.index + 1, len(table.clock) - 1)
     # An object without depth moves more like the usual one than like nothing.
-    near = depth[np.isfinite(depth) & (True if rejected is None else ~rejected.astype(bool))]
-    assumed = np.where(np.isnan(depth), np.median(near) if len(near) else np.nan, depth)
+    near = np.isfinite(along) & (True if rejected is None else ~rejected.astype(bool))
+    assumed = np.where(np.isnan(depth), np.median(depth[near]) if near.any() else np.nan, depth)
     shift = rig.reproject(centres, assumed, known.index, following) - centres
     shift[following == known.index] = np.nan
-    return Ranges(depth, along / (np.linalg.norm(farthest) or np.nan), shift, rejected)
+    beside = rig.locate(centres + table.boxes[:, 2:] / np.sqrt(2), depth, known.index)
+    again = _seen_again(known, near, world, np.linalg.norm(beside - world, axis=1))
+    return Ranges(depth, along, shift, rejected, again)
+
+
+def _seen_again(known: Known, usable: Bools, world: Floats, sizes: Floats) -> Ints:
+    """Return (L, 2) rows that are one object before and after a gap, as when the robot reverses.
+
+    `world` is (N, 3) and `sizes` is (N,), in metres. A pair has to be close, with no rival near, so
+    odometry that has drifted gives no pair rather than a wrong one.
+    """
+    latest, pairs = np.zeros(0, np.int64), [np.zeros((0, 2), np.int64)]
+    for index in range(len(known.table.clock)):
+        rows = known.rows(index)[usable[known.rows(index)]]
+        distances = np.linalg.norm(world[latest, None] - world[rows], axis=2)
+        distances /= np.maximum(sizes[latest, None], sizes[rows])
+        near = distances < _NEAR
+        alone = (near.sum(0) == 1) & (near.sum(1, keepdims=True) == 1)
+        earlier, later = np.nonzero(alone & (distances < _SAME))
+        found = np.column_stack([latest[earlier], rows[later]])
+        pairs.append(found[known.index[found[:, 0]] < index - 1])
+        latest = np.concatenate([latest[~near.any(1)][-_REMEMBERED:], rows])
+    return np.vstack(pairs)
 
 
 def _depths(image: Floats32, found: Found) -> Floats:

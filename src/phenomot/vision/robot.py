@@ -161,7 +161,7 @@ def _read_camera(path: Path) -> tuple[Floats, Floats]:
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path}: these are not camera parameters. Write intrinsics: [[fx, 0, cx], "
-            "[0, fy, cy], [0, 0, 1]] and, if the odometry is not the camera's own, a 4x4 extrinsics."
+            "[0, fy, cy], [0, 0, 1]], and a 4x4 extrinsics unless the odometry is the camera's."
         ) from error
     return camera, mounting
 

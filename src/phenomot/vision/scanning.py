@@ -97,7 +97,7 @@ class Scan:
         return unpack(content) if content else Found.nothing()
 
     def looks(self, keys: Keys, count: int) -> tuple[Places, Floats32] | None:
-        """Return the (N,) places and (N, D) raw vectors of a frame's objects; None if it has none."""
+        """Return the (N,) places and (N, D) raw vectors of a frame's objects, if any."""
         content = self.cache.get(keys.looks) if keys.looks else None
         if not content:
             return None

@@ -24,10 +24,10 @@ _PRIOR = np.log(0.75 * _UNTURNED / _UNTURNED.sum() + 0.25 / len(_ANGLES))
 _MOST_LEAVES = 60  # more than this are not one rosette
 _NOTICED = np.radians(15)  # leaves swing this far by themselves
 _BETTER = 0.05  # more of the plant must be covered with a turn than without
-_OUTLINE = 25.0  # log odds for an outline that is all covered, against one that is not at all
+_OUTLINE = 3.0  # log odds per leaf for an outline that is all covered, against not at all
 _PEAKS = 5
 #: In a spiral of leaves, a turn by one leaf can fit nearly as well: the tracker then gets both.
-GUESSES, _CLOSE = 3, 5.0
+GUESSES, _CLOSE = 3, 0.6  # log odds per leaf
 _SLIP = 0.12  # of the heart between photos, in plant sizes
 
 
@@ -103,19 +103,21 @@ def _turn(pair: _Pair, pivot: complex, places: Places) -> Turn | None:
     """
     old, new = places[pair.rows[0]], places[pair.rows[1]]
     angles, totals = _peaks(pair.odds(pivot))
-    if abs(angles[0]) < _NOTICED and totals[0] > totals[1:].max(initial=-np.inf) + _OUTLINE:
+    leaves = min(len(old), len(new))
+    weight = _OUTLINE * leaves
+    if abs(angles[0]) < _NOTICED and totals[0] > totals[1:].max(initial=-np.inf) + weight:
         return None
     turns = np.exp(1j * angles)
     moves = pair.after - turns * pair.before
     gains = np.array([covered(old, new, *way) for way in zip(turns, moves, strict=True)])
     gains -= covered(old, new)
     still = np.abs(angles) < _NOTICED
-    totals += _OUTLINE * np.where(still, 0, gains)
+    totals += weight * np.where(still, 0, gains)
     totals[~still & (gains < _BETTER)] = -np.inf
     ranks = np.argsort(-totals)[:GUESSES]
     if still[ranks[0]] or np.isinf(totals[ranks[0]]):
         return None
-    ranks = ranks[(totals[ranks] > totals[ranks[0]] - _CLOSE) & ~still[ranks]]
+    ranks = ranks[(totals[ranks] > totals[ranks[0]] - _CLOSE * leaves) & ~still[ranks]]
     return Turn(pair.index, pair.rows[0], turns[ranks], moves[ranks])
 
 

@@ -1,0 +1,132 @@
+"""From pixels without training: what photos add to boxes, the two detectors, and 4K memory."""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import cv2
+import numpy as np
+
+import phenomot
+from benchmarks.accuracy import sequences
+from benchmarks.common import PHENOMOT, at_least, at_most, print_table, print_targets, run, shared
+from phenomot import media, vision
+from phenomot.data import Clock, Detections, Facts, masks
+
+DAY = 6  # KOMATSUNA's frames
+
+
+def komatsuna():
+    """Return the true tracks of each KOMATSUNA plant, at one frame a day."""
+    daily = []
+    for folder in sorted(shared("data/komatsuna").iterdir()):
+        truth = phenomot.read(folder, truth=True)
+        clock = Clock(truth.clock.frames[3::DAY], names=truth.clock.names[3::DAY])
+        daily.append(truth.filter(np.isin(truth.frames, clock.frames)).with_clock(clock))
+    return daily
+
+
+def turned_in_place(truth, folder, seed):
+    """Turn a real plant about its own stem on 30% of days, over its first photo's background."""
+    random, frames = np.random.default_rng(seed), media.frames_of(truth)
+    folder.mkdir()
+    rows, angle, background = [], 0.0, None
+    for index, pixels in frames.stream():
+        own = truth.filter(truth.frames == truth.clock.frames[index])
+        leaves = [masks.decode(mask).view(np.uint8) for mask in own.rows["mask"]]
+        if background is None:
+            stem, hole = own.centres.mean(0), cv2.dilate(np.max(leaves, 0), np.ones((5, 5)))
+            background = cv2.inpaint(pixels, hole, 3, cv2.INPAINT_TELEA)
+        angle += random.uniform(-180, 180) * (random.random() < 0.3)
+        turn = cv2.getRotationMatrix2D(stem, angle, 1)
+        pixels, *leaves = (cv2.warpAffine(one, turn, frames.size) for one in (pixels, *leaves))
+        photo = np.where(np.max(leaves, 0)[..., None] > 0, pixels, background)
+        cv2.imwrite(str(folder / f"{index + 1}.jpg"), photo[..., ::-1])
+        pairs = zip(own.tracks, leaves, strict=True)
+        rows += [(index + 1, track, *cv2.boundingRect(leaf)) for track, leaf in pairs if leaf.any()]
+    rows, facts = np.array(rows), Facts(folder.name, frames.size, media=str(folder))
+    found = Detections.from_xywh(rows[:, 0], rows[:, 2:], facts=facts)
+    return found, found.with_rows(found.rows.with_columns(track=rows[:, 1]))
+
+
+def cues(scratch):
+    """What photos add to true boxes."""
+    suites = {
+        suite: [(phenomot.read(f), phenomot.read(f, truth=True)) for f in sequences(suite)]
+        for suite in ("leaf-daily", "leaf-turned")
+    }
+    suites["KOMATSUNA turned over its still background"] = [
+        turned_in_place(truth, scratch / f"{truth.facts.name}-{seed}", 10 * i + seed)
+        for i, truth in enumerate(komatsuna())
+        for seed in range(2)
+    ]
+    rows = []
+    for name, pairs in suites.items():
+        found, truth = map(list, zip(*pairs, strict=True))
+        tracks = (phenomot.track(found, pixels=pixels) for pixels in (False, True))
+        rows.append((name, *(phenomot.evaluate(truth, one).HOTA for one in tracks)))
+    print_table("HOTA on true boxes", ("", "Boxes alone", "With photos"), rows)
+    return [
+        at_least(f"Gain from photos, {name}", photos - boxes, target, "HOTA")
+        for (name, boxes, photos), target in zip(rows, (0, 5, 0), strict=True)
+    ]
+
+
+def untrained(_scratch):
+    """From frames alone, with no model and no option."""
+    truth = komatsuna()
+    found = [vision.detect(media.frames_of(one), cues=False).found for one in truth]
+    video = shared("data/penguins/penguin_5.mp4")
+    scores = {
+        "KOMATSUNA, daily, masks": phenomot.evaluate(truth, phenomot.track(found, pixels=True)),
+        "Penguins, boxes": phenomot.evaluate(
+            phenomot.read(video.with_name("penguin_5_gt.txt")), phenomot.track(video)
+        ),
+    }
+    names = ("HOTA", "DetA", "AssA", "track_count", "true_count")
+    rows = [(name, *(one[key] for key in names)) for name, one in scores.items()]
+    print_table("Without training", ("", *names), rows)
+    fish = phenomot.track(shared("data/zebrafish/zebrafish.mp4")).track_count
+    return [at_most(f"Zebrafish: {fish} identities, off 14 by", abs(fish - 14), 0)]
+
+
+def write_4k(path, count):
+    """Write a video of twenty dark animals that circle over a speckled floor."""
+    random = np.random.default_rng(0)
+    floor = cv2.resize(random.integers(170, 190, (54, 96, 3), np.uint8), (3840, 2160))
+    homes = np.array([384 + 768 * x + 1j * (270 + 540 * y) for x in range(5) for y in range(4)])
+    phases = random.uniform(0, 2 * np.pi, len(homes))
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate=25, options={"preset": "ultrafast"})
+        stream.width, stream.height, stream.gop_size = 3840, 2160, 25
+        for index in range(count):
+            pixels = floor.copy()
+            for home, phase in zip(homes, phases + 0.06 * index, strict=True):
+                at = home + 190 * np.exp(1j * phase)
+                cv2.ellipse(pixels, ((at.real, at.imag), (36, 120), np.degrees(phase)), 40, -1)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+
+
+def memory(scratch):
+    """Peak memory on a 4K video, at two lengths."""
+    rows = []
+    for count in (100, 600):
+        write_4k(video := scratch / f"4k-{count}.mp4", count)
+        done = run(*PHENOMOT, "track", video, "-o", scratch / f"out-{count}")
+        what = f"Peak memory, {count} frames of 4K at {count / done.seconds:.0f} a second"
+        rows.append(at_most(what, done.megabytes, 1500, "MB"))
+    return rows
+
+
+def main(words):
+    parts = {part.__name__: part for part in (cues, untrained, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    chosen = parser.parse_args(words).parts or list(parts)
+    if unknown := [name for name in chosen if name not in parts]:
+        parser.error(f"Unknown part {unknown[0]!r}. Choose from: {', '.join(parts)}.")
+    with TemporaryDirectory() as scratch:
+        targets = [row for name in chosen for row in parts[name](Path(scratch))]
+    return print_targets("Targets from pixels", targets)

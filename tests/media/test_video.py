@@ -1,0 +1,92 @@
+import av
+import numpy as np
+import pytest
+
+from phenomot import media
+from phenomot.data import Clock, Detections, Facts
+from phenomot.errors import InputError, PhenomotWarning
+
+pytestmark = pytest.mark.filterwarnings("error::phenomot.errors.PhenomotWarning")
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "libx264"),
+        ("a.mkv", "libx264"),
+        ("a.avi", "libx264"),
+        ("a.avi", "mjpeg"),
+        ("a.avi", "mpeg4"),
+        ("a.mts", "libx264"),
+        ("a.mpg", "mpeg2video"),
+        ("a.h264", "libx264"),
+    ],
+)
+def test_a_seek_gives_the_frame_that_reading_in_order_gives(write_video, number_of, name, codec):
+    with media.open_frames(write_video(name, codec=codec)) as frames:
+        in_order = [pixels for _, pixels in frames.stream()]
+        assert [number_of(pixels) for pixels in in_order] == list(range(50))
+        assert frames.clock.seconds == pytest.approx(np.arange(50) / 25)
+        for index in [*np.random.default_rng(0).permutation(50), 49, 49, 0, 0]:
+            assert np.array_equal(frames.read(index), in_order[index])
+
+
+def test_uneven_frames_keep_their_own_times(write_video, number_of):
+    frames = media.open_frames(write_video("a.mkv", stamps=[0, 33, 66, 500]))
+    assert frames.clock.frames.tolist() == [1, 2, 3, 4]
+    assert frames.clock.seconds == pytest.approx([0, 0.033, 0.066, 0.5])
+    assert number_of(frames.read(3)) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "muxing"),
+    [
+        ("a.mp4", "libx264", {"movflags": "faststart"}),
+        ("a.mkv", "libx264", None),
+        ("a.avi", "mjpeg", None),
+    ],
+)
+def test_a_cut_off_video_keeps_what_was_read(write_video, number_of, name, codec, muxing):
+    path = write_video(name, codec=codec, muxing=muxing)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.7)])
+    with pytest.warns(PhenomotWarning) as caught:
+        frames = media.open_frames(path)
+        numbers = {index: number_of(pixels) for index, pixels in frames.stream()}
+    assert f"{name}: the video is cut off" in str(caught[0].message)
+    assert 15 < len(numbers) < 50
+    assert all(number == round(25 * frames.clock.seconds[i]) for i, number in numbers.items())
+
+
+def test_a_video_that_lost_its_index_gets_a_clear_error(write_video):
+    path = write_video("a.mp4")
+    path.write_bytes(path.read_bytes()[:1500])
+    with pytest.raises(InputError, match=r"a\.mp4: this video cannot be opened.*cut off"):
+        media.open_frames(path)
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_corrupt_frame_is_named_and_shifts_no_other(write_video, number_of, monkeypatch, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    path = write_video("a.avi", codec="mjpeg")
+    with av.open(str(path)) as container:
+        damaged = bytes(list(container.demux())[20])
+    path.write_bytes(path.read_bytes().replace(damaged, bytes(len(damaged))))
+    with pytest.warns(PhenomotWarning, match="a.avi, frame 21"):
+        numbers = {i: number_of(pixels) for i, pixels in media.open_frames(path).stream()}
+    assert numbers == {i: i for i in range(50) if i != 20}
+
+
+def test_a_phone_video_is_turned_upright(write_video):
+    frames = media.open_frames(write_video("a.mp4", count=6, rotation=-90))
+    assert frames.size == (48, 64)
+    # A quarter turn clockwise takes the left half to the top.
+    assert frames.read(5)[:24].mean() == pytest.approx(20, abs=2)
+
+
+@pytest.mark.parametrize(("keys", "shown"), [([1, 4, 7], [0, 3, 6]), ([0, 4, 7], [0, 4, 7])])
+def test_a_tables_frames_count_from_one_unless_it_has_frame_zero(
+    write_video, number_of, keys, shown
+):
+    facts = Facts(media=str(write_video("a.mp4")))
+    table = Detections.from_points(keys, np.zeros((3, 2)), clock=Clock(np.array(keys)), facts=facts)
+    assert [number_of(pixels) for _, pixels in media.frames_of(table).stream()] == shown
