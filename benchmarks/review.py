@@ -47,7 +47,7 @@ def tracked(scratch, suite):
     return Review(scratch / suite), truths
 
 
-def curve(out, truths, order):
+def curve(out, truths, order, shares=SHARES):
     """Return the switches of a run, and the percentage removed after each share of questions."""
     for edits in out.glob("*/edits"):
         shutil.rmtree(edits)
@@ -59,7 +59,7 @@ def curve(out, truths, order):
 
     reviewer, first = Reviewer(review, truths), switches()
     questions, asked, removed = getattr(reviewer, order)(), 0, []
-    for share in SHARES:
+    for share in shares:
         for name, doubt in islice(questions, round(share * first) - asked):
             reviewer.answer(name, doubt)
         asked = round(share * first)

@@ -39,10 +39,8 @@ def test_a_fix_holds_when_the_input_gains_frames_and_changes_order(out, method):
         [longer[i] for i in np.random.default_rng(0).permutation(len(longer))],
         method=method,
     )
-    edited = pl.read_csv(out / "tray/tracks.csv").filter(status="edited")
-    assert edited.select("track", pl.col("x") < 200).n_unique() == 2  # each stays on its side
-    assert len(edited) == 4
-    assert method != "auto" or switches(out, longer) == 0
+    assert switches(out, longer) == 0
+    assert len(pl.read_csv(out / "tray/tracks.csv").filter(status="edited")) == 4
 
 
 def test_a_fix_holds_when_the_detector_finds_the_boxes_a_little_differently(out):

@@ -43,7 +43,7 @@ def review(
     ] = None,
 ) -> None:
     """Check and correct tracks, draw regions, or label photos, on a local page."""
-    from phenomot.experiment.edits.finding import folders_in
+    from phenomot.experiment.edits.finding import folders_in, is_report_behind
 
     folders_in(out)  # a wrong folder gets no address
     if media and not media.exists():
@@ -69,6 +69,8 @@ def review(
         from phenomot.review.server import serve
 
         serve(Api(Review(out, media)), listener)
+    if is_report_behind(out):
+        note(f"The report is older than your edits. Renew it with: phenomot report {out}")
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -125,7 +125,7 @@ def _paths(ledger: Ledger, rows: Ints, onward: Ints) -> list[list[float]]:
     return list(centres.reshape(len(rows), 2 * len(chain)).tolist())
 
 
-def _outline(mask: str) -> list[list[int]]:
+def _outline(mask: str) -> list[list[float]]:
     import cv2
 
     crop, corner = masks.decode_crop(mask)

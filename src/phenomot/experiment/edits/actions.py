@@ -3,6 +3,7 @@
 A `step` is a position in the clock, a `row` one of the ledger's, and a `track` an identity.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -140,6 +141,8 @@ def _draw(draft: Draft, step: int, box: Box, name: str | None, mask: str | None)
         shape = np.append(shape[:2] + shape[2:] / 2, [0, 0])
     elif not (shape[2:] >= 0.01).all():
         raise InputError("A box needs a width and a height. Drag from one corner to the other.")
+    if mask is not None and not re.fullmatch(r"\d+x\d+:[0-o]+", mask):
+        raise InputError("The mask is not of the form HEIGHTxWIDTH:COUNTS. Leave it out.")
     # A new run takes a detection under a drawn box for the same object. These were there before.
     others = ledger.detections_at(step)
     under = (overlaps(shape, ledger.boxes[others]) > SAME_OVERLAP) & (ledger.track[others] >= 0)

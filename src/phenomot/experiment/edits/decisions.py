@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.errors import PhenomotWarning
-from phenomot.experiment.edits.ledger import PAIRED, Ledger
+from phenomot.experiment.edits.ledger import PAIRED, Ledger, is_asked_for
 from phenomot.experiment.edits.log import NOTE, Change, Edit, Log
 from phenomot.experiment.edits.references import (
     SAME_OVERLAP,
@@ -28,7 +28,18 @@ _DOUBLED = "a box was drawn here in review"
 #: What the per-row hints hold for a drawn box.
 _BLANK: dict[str, Any] = {"shift": np.nan, "group": -1, "exits": False, "rejected": None}
 #: The order in which decisions are enforced: a join may mend what a part has cut.
-_ORDER = ("delete", "replace", "restore", "vouch", "class", "part", "confirm", "join", "guess")
+_ORDER = (
+    "delete",
+    "replace",
+    "restore",
+    "vouch",
+    "class",
+    "part",
+    "hold",
+    "confirm",
+    "join",
+    "guess",
+)
 
 
 class Decisions:
@@ -59,7 +70,7 @@ class Decisions:
         verb, standing = change["do"], self._standing
         boxes = tuple(as_reference(one) for one in change["boxes"])
         change = {key: value for key, value in change.items() if key != "boxes"}
-        if verb in ("join", "confirm", "guess"):
+        if verb in ("join", "confirm", "hold", "guess"):
             self._unlink(*boxes)
             standing.pop(("part", *boxes), None)
             standing["link", boxes[0]] = change, boxes, position
@@ -103,7 +114,9 @@ class Decisions:
         given, found = len(found), self._with_drawings(found)
         found = found.with_facts(mm_per_pixel=self._values.get("scale", found.facts.mm_per_pixel))
         hints = hints or Hints()
-        padded = {name: _pad(getattr(hints, name), len(found), name) for name in _BLANK}
+        padded: dict[str, Any] = {
+            name: _pad(getattr(hints, name), len(found), name) for name in _BLANK
+        }
         if padded["rejected"] is None:
             padded["rejected"] = np.full(len(found), None)
         rejected, kept = padded["rejected"], np.arange(len(found)) >= given
@@ -129,7 +142,9 @@ class Decisions:
                 if verb in PAIRED and np.diff(sheet.step[rows])[0] <= change["steps"]:
                     pairs["joined"].append(rows)
         rejected[kept] = None
-        stacked = {name: _stack(getattr(hints, name), listed) for name, listed in pairs.items()}
+        stacked: dict[str, Any] = {
+            name: _stack(getattr(hints, name), listed) for name, listed in pairs.items()
+        }
         return found, replace(hints, kept=kept, **padded, **stacked)
 
     def _with_drawings(self, found: Detections) -> Detections:
@@ -151,8 +166,7 @@ class Decisions:
         ledger, lost = Ledger(tracks), set()
         for change, rows, position in self._changes(ledger, "draw", *_ORDER):
             if (rows < 0).any() or (np.diff(ledger.step[rows]) <= 0).any():
-                lost |= {position} if change["do"] not in ("guess", "part") else set()
-                lost |= {position} if change.get("cut") else set()
+                lost |= {position} if is_asked_for(change) else set()
             elif change["do"] == "draw":
                 ledger.do({"do": "restore"}, rows)
                 ledger.do({"do": "class", "name": change["name"]}, rows)

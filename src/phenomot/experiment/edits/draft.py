@@ -1,5 +1,6 @@
 """An edit in the making: each change goes to the ledger at once, and is noted for the log."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from phenomot.experiment.edits.ledger import Ledger
 from phenomot.experiment.edits.log import Change
 from phenomot.experiment.edits.references import rounded
 
+_HELD = 8  # links on each side of a correction
+
 
 class Draft:
     """The changes of one edit. Rows are numbers here, and references in the log."""
@@ -17,11 +20,14 @@ class Draft:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._changes: list[Change] = []
+        self._corrected: list[int] = []
 
     def do(self, verb: str, rows: Sequence[int] | Ints = (), **more: Any) -> None:
         """Make a change with one of the ledger's verbs."""
         rows = np.asarray(rows, np.int64)
-        if verb in ("join", "confirm"):
+        if verb == "join" or more.get("cut"):
+            self._corrected += rows.tolist()
+        if verb in ("join", "confirm", "hold"):
             more["steps"] = int(np.diff(self.ledger.step[rows])[0])
         self._changes.append({"do": verb, "boxes": self.ledger.refer(rows), **more})
         self.ledger.do(self._changes[-1], rows)
@@ -37,8 +43,22 @@ class Draft:
 
     def finished(self) -> list[Change]:
         """Return the changes. Earlier partings that they overrule are withdrawn."""
+        self._hold()
         pairs = np.array(list(self.ledger.parted), np.int64).reshape(-1, 2)
         earlier, later = self.ledger.track[pairs].T
         for pair in pairs[(earlier == later) & (earlier >= 0)]:
             self.do("unpart", pair)
         return self._changes
+
+    def _hold(self) -> None:
+        """Fix the links near corrections, or a new run would make its error a frame further on."""
+        ledger, near = self.ledger, set[int]()
+        for row in self._corrected:
+            members, rank = ledger.members[ledger.track.item(row)], ledger.rank[row]
+            near.update(members[max(rank - _HELD, 0) + 1 : rank + _HELD + 1].tolist())
+        for row in sorted(near):
+            if not ledger.checked[row]:
+                sure = ledger.confidence.item(row)
+                self.do(
+                    "hold", [ledger.last[row], row], confidence=None if math.isnan(sure) else sure
+                )

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Detections
+from phenomot.errors import InputError
 from phenomot.experiment.edits.actions import frame_name, known
 from phenomot.experiment.edits.draft import Draft
-from phenomot.experiment.edits.log import note_of
+from phenomot.experiment.edits.log import FOLDER, LOG, note_of
 
 
 class Labels:
@@ -25,6 +26,11 @@ class Labels:
     def open(self) -> Detections:
         from phenomot.experiment import learning
 
+        if (self.folder / "labels.json").exists() and not (self.folder / FOLDER / LOG).exists():
+            raise InputError(
+                f"{self.folder / 'labels.json'}: was not made by this review, which would replace "
+                "it. Move it away first."
+            )
         drafts = learning.drafts(self.folder)
         rows = drafts.rows.with_columns(
             track=pl.int_range(1, pl.len() + 1), status=pl.lit("observed")

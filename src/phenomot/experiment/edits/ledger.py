@@ -3,6 +3,7 @@
 | Verb | Boxes | Meaning |
 |---|---|---|
 | `join`, `confirm` | a, b | b is the next sighting of a's object. `join` marks both as edited |
+| `hold` | a, b | A link near a correction, with its `confidence`, that a later run must keep |
 | `guess` | a, b | Link them if both are loose ends. It does not bind a later run |
 | `part`, `unpart` | a, b | They are different objects; forget that |
 | `delete`, `replace` | any | Not an object; superseded by a drawn box |
@@ -22,7 +23,12 @@ from phenomot.experiment.edits.log import Change
 from phenomot.experiment.edits.references import Reference, as_reference
 from phenomot.experiment.edits.sheet import Sheet, State
 
-PAIRED = ("join", "confirm", "guess", "part", "unpart")
+PAIRED = ("join", "confirm", "hold", "guess", "part", "unpart")
+
+
+def is_asked_for(change: Change) -> bool:
+    """Return whether the reviewer would miss a change, if its boxes were gone."""
+    return change["do"] not in ("hold", "guess", "part", "unpart") or "cut" in change
 
 
 class Ledger(Sheet):
@@ -47,7 +53,7 @@ class Ledger(Sheet):
         rows = self.locate(references)
         whole = bool((rows >= 0).all())
         if change["do"] in PAIRED and not (whole and self.step[rows[0]] < self.step[rows[1]]):
-            return False
+            return not is_asked_for(change)
         self.do(change, rows[rows >= 0])
         return whole
 
@@ -60,6 +66,11 @@ class Ledger(Sheet):
             self.set("checked", pair[1], True)
             self.set("confidence", pair[1], 1.0)
             self.set("forced", pair[1], False)
+        elif verb == "hold":
+            self._admit(rows)
+            self._join(*pair)
+            if self.last[pair[1]] == pair[0] and not self.checked[pair[1]]:
+                self.set("confidence", pair[1], change["confidence"] or np.nan)
         elif verb == "guess":
             loose = self.next[pair[0]] < 0 and self.last[pair[1]] < 0
             if loose and (self.track[rows] >= 0).all():

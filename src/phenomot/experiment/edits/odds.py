@@ -7,22 +7,22 @@ from phenomot.experiment.edits.likeness import Likeness
 from phenomot.experiment.edits.references import overlaps
 
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
-#: `python -m benchmarks review weights` fits them, on none of the suites that the queue is scored on.
+#: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-2.82, 0.00),
-    "a track that starts is the sequel": (-2.13, -0.60),
-    "a track that ends has the sequel of another": (-0.49, 0.67),
-    "a break": (2.84, 2.36),
-    "cost of the new link": (-0.27, -0.25),
-    "cost of linking what it frees": (-0.23, -0.16),
-    "cost of the own link that it cuts": (0.21, 0.15),
-    "cost of the other link that it cuts": (0.22, 0.15),
-    "log frames spanned": (-1.20, -1.23),
-    "log rate of ends": (0.10, 0.02),
-    "log rate of starts": (-0.28, -0.28),
-    "overlap of the rivals": (3.02, 1.83),
-    "tracker's odds against the own link": (0.00, 0.26),
-    "tracker's odds against the other link": (0.00, 0.22),
+    "a swap": (-3.90, -1.02),
+    "a track that starts is the sequel": (-3.18, -1.70),
+    "a track that ends has the sequel of another": (-1.27, 0.05),
+    "a break": (2.49, 1.80),
+    "cost of the new link": (-0.24, -0.21),
+    "cost of linking what it frees": (-0.32, -0.21),
+    "cost of the own link that it cuts": (0.28, 0.19),
+    "cost of the other link that it cuts": (0.27, 0.16),
+    "log frames spanned": (-0.74, -0.81),
+    "log rate of ends": (0.30, 0.18),
+    "log rate of starts": (-0.00, 0.01),
+    "overlap of the rivals": (2.01, 0.92),
+    "tracker's odds against the own link": (0.00, 0.28),
+    "tracker's odds against the other link": (0.00, 0.29),
 }
 #: How many of the last terms come from the tracker.
 TRACKER_TERMS = 2
@@ -53,7 +53,7 @@ def terms(likeness: Likeness, pairs: Ints, rates: Floats) -> Floats:
 
 
 def chances(described: Floats, is_judged: bool) -> Floats:
-    """Return the (E,) chance of each pair. The two opinions are averaged, so either can raise it."""
+    """Return each pair's chance. The two opinions are averaged, so that either can raise it."""
     weights = np.array(list(WEIGHTS.values()))[:, : 1 + is_judged]
     return np.asarray(np.mean(1 / (1 + np.exp(-described @ weights)), axis=1))
 

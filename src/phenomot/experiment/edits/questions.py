@@ -36,12 +36,16 @@ def same(draft: Draft, before: int, after: int) -> str:
     if track == other:
         draft.do("confirm", [before, first])
         return f"Confirmed track {track} at {where}"
-    loose = ledger.last[first], ledger.next[before]
+    left, displaced, end = ledger.last[first], ledger.next[before], ledger.members[other][-1]
     draft.do("join", [before, first])
-    if min(loose) < 0:
-        return f"Joined track {other} to track {track} at {where}"
-    if ledger.step[loose[0]] < ledger.step[loose[1]] and loose not in ledger.parted:
+    # Boxes that only fill a gap in the track go into it. Otherwise the two tracks trade sequels.
+    fits = displaced >= 0 and ledger.step[end] < ledger.step[displaced]
+    loose = end if fits else left, displaced
+    is_free = min(loose) >= 0 and loose not in ledger.parted
+    if is_free and ledger.step[loose[0]] < ledger.step[loose[1]]:
         draft.do("guess", loose)
+    if fits or min(loose) < 0:
+        return f"Joined track {other} to track {track} at {where}"
     return f"Swapped tracks {track} and {other} from {where} on"
 
 

@@ -15,6 +15,7 @@ from phenomot.experiment.edits.listing import Listed
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.saving import Stored
 from phenomot.experiment.edits.session import Session
+from phenomot.experiment.faults import explain
 from phenomot.experiment.records import EXPERIMENT
 
 EXPORT = "review-export"
@@ -99,8 +100,9 @@ class Review:
         """Put a sequence's doubts in the queue. One that cannot be opened stops no other."""
         try:
             self.doubts(name)
-        except PhenomotError as error:
-            self.faults[name] = str(error)
+        except Exception as error:
+            self.faults[name] = explain(error, self.folders[name])
+            self._queues.pop(name, None)
 
     def queue(self) -> list[Listed]:
         """Return the doubts of all surveyed sequences, worst first."""

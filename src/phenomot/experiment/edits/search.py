@@ -13,7 +13,8 @@ from phenomot.experiment.edits.likeness import Likeness
 
 #: The chance below which nothing is asked.
 LEAST = 0.01
-_SHORTLIST = 2000  # links that get a second look: this many of the least sure, and of the longest
+_SHORTLIST = 2000  # links that get a second look: the least sure, and the longest in space and time
+_FAR_FETCHED = 0.01  # a chance at which a lone sequel is as likely wrong as right
 _ENDS = 300  # tracks that may go on in one that an edit has cut loose
 
 
@@ -33,9 +34,14 @@ class Search:
         self._is_judged = bool(np.isfinite(confidence).any())
         self.unsure = later[largest(-np.nan_to_num(confidence, nan=1.0), _SHORTLIST)]
         leaps = np.abs(likeness.centres(later) - likeness.centres(ledger.last[later]))
-        doubted = np.append(self.unsure, later[largest(leaps, _SHORTLIST)])
+        gaps = ledger.step[later] - ledger.step[ledger.last[later]]
+        longest = [later[largest(leaps, _SHORTLIST)], later[largest(gaps, _SHORTLIST)]]
+        doubted = np.concatenate([self.unsure, *longest])
         heads, tails = ledger.ends()
         ends = np.sum(ledger.step[tails] < len(ledger.base.clock) - 1)
+        edge = (len(ledger.base.clock) - 1) * np.array([0.05, 0.95])
+        at_edges = np.sum(ledger.step[heads] <= edge[0]), np.sum(ledger.step[tails] >= edge[1])
+        self._closed = float(min(at_edges) / (len(tails) + 1)) ** 2
         self._rates = (np.array([ends, np.sum(ledger.step[heads] > 0)]) + 1) / (len(later) + 1)
         pairs, chance = self._weigh(self._around(np.append(ledger.last[doubted], tails), heads))
         self.pairs = pairs[np.argsort(-chance, kind="stable")]
@@ -68,7 +74,13 @@ class Search:
 
     def _weigh(self, pairs: Ints) -> tuple[Ints, Floats]:
         pairs = np.unique(pairs[alternatives.are_open(self.ledger, pairs)], axis=0)
-        return pairs, odds.chances(self.terms(pairs), self._is_judged)
+        chance = odds.chances(self.terms(pairs), self._is_judged)
+        # Where few objects come or go, a track that stops has a sequel, however poor the best is.
+        stops = (self.ledger.next[pairs[:, 0]] < 0) & (self.ledger.last[pairs[:, 1]] < 0)
+        which = np.unique(pairs[stops, 0], return_inverse=True)[1]
+        share = chance[stops] / (np.bincount(which, chance[stops])[which] + _FAR_FETCHED)
+        chance[stops] = np.maximum(chance[stops], self._closed * share)
+        return pairs, chance
 
 
 def largest(values: Floats | Ints, count: int | None) -> Ints:

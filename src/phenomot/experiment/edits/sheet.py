@@ -161,7 +161,8 @@ class Sheet:
     def detections_at(self, step: int) -> Ints:
         """Return the rows of a frame that an edit can refer to."""
         rows = self.rows_at(step)
-        return rows[(self.state[rows] != State.FILLED) & (self.state[rows] != State.GONE)]
+        real: Bools = (self.state[rows] != State.FILLED) & (self.state[rows] != State.GONE)
+        return rows[real]
 
     def tracks_of(self, rows: Ints) -> Ints:
         """Return the identity of any rows, filled ones included; -1 for none."""

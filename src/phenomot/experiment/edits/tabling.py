@@ -25,7 +25,11 @@ class Snapshot:
         drawn = np.arange(len(ledger.base), count)
         self._base, self._classes = ledger.base, list(ledger.classes)
         self._scale = ledger.values.get("scale", ledger.base.facts.mm_per_pixel)
-        self._drawn = ledger.step[drawn], ledger.boxes[drawn], [ledger.drawings[i] for i in drawn]
+        self._drawn = (
+            ledger.step[drawn],
+            ledger.boxes[drawn],
+            [ledger.drawings[i] for i in drawn.tolist()],
+        )
         names = ("state", "kind", "track", "confidence", "realness", "forced", "checked", "drawn")
         self._arrays = {name: getattr(ledger, name)[:count].copy() for name in names}
         filled = np.flatnonzero(self._arrays["state"] == State.FILLED)

@@ -62,7 +62,7 @@ function paint(pen, frame, marks, keyed) {
   }
   for (const [i, one] of shown.entries()) {
     if (one && keyed) pen.badge(one.box, String(i + 1), colourOf(one.track));
-    else if (one) pen.tag(one.box, `track ${one.track}`, colourOf(one.track));
+    else if (one) pen.name(one, `track ${one.track}`);
   }
 }
 

@@ -7,7 +7,7 @@ import { goTo, reel, reelCommands, showFrame, stage } from "./reel.js";
 import { centreOfChosen, chosenBox, cycle, select } from "./selection.js";
 import * as shape from "./shaping.js";
 import { zoomCommands } from "./stage.js";
-import { colourOf, edit, store } from "./store.js";
+import { edit, store } from "./store.js";
 
 const { shaping } = shape;
 let name = null; // the class that new boxes get
@@ -19,7 +19,7 @@ function paint(pen) {
   const chosen = chosenBox();
   for (const one of labels()) {
     pen.object(one, { width: one === chosen ? 3 : 2 });
-    if (one.name) pen.tag(one.box, one.name, colourOf(one.track));
+    if (one.name) pen.name(one, one.name);
   }
   if (chosen) {
     pen.box(chosen.box, { colour: "#fff", width: 1 });

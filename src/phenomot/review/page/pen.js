@@ -1,5 +1,6 @@
 // Draws boxes, paths and tags. It takes the frame's pixels, and keeps line widths in the screen's.
 
+import { clamp } from "./dom.js";
 import { colourOf, store } from "./store.js";
 
 const POINT = 5; // screen radius of an object that has no size
@@ -80,12 +81,23 @@ export class Pen {
     Object.assign(context, { fillStyle: "#000" }).fillText(text, left + 3, top + 8.5);
   }
 
+  /** An object's label. A mask's is at its middle, since the corner of its box may lie on another. */
+  name(one, text) {
+    const [x, y, width, height] = one.box;
+    const isRoomy = one.outline && Math.min(width, height) * this.scale > 30;
+    const inside = [x + width / 2 - (3 * text.length + 3) / this.scale, y + height / 2 + 8 / this.scale, 1, 1];
+    this.tag(isRoomy ? inside : one.box, text, colourOf(one.track));
+  }
+
   /** The key that chooses an object: inside it if there is room, or else above it. */
   badge([x, y, width, height], text, colour) {
     const { context } = this;
     const isRoomy = Math.min(width, height) * this.scale > 5 * BADGE;
-    const [left, edge] = this.at(x + width / 2, isRoomy ? y + height / 4 : y);
-    let top = isRoomy ? edge : edge - BADGE - 3 - (width ? 0 : POINT);
+    const [middle, edge] = this.at(x + width / 2, isRoomy ? y + height / 4 : y);
+    // The badge of an object that is out of view waits at the edge, on its side.
+    const { clientWidth, clientHeight } = context.canvas;
+    const left = clamp(middle, BADGE + 2, clientWidth - BADGE - 2);
+    let top = clamp(isRoomy ? edge : edge - BADGE - 3 - (width ? 0 : POINT), 5 * BADGE, clientHeight - BADGE - 2);
     while (this.#badges.some(([px, py]) => Math.hypot(px - left, py - top) < 2 * BADGE)) top -= 4;
     this.#badges.push([left, top]);
     context.beginPath();

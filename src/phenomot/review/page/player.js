@@ -25,7 +25,7 @@ function paint(pen) {
   for (const one of boxes) pen.object(one, { width: one === chosen ? 3 : 1.5 });
   for (const one of boxes) {
     const isLarge = boxes.length < 60 || Math.max(one.box[2], one.box[3]) * pen.scale > SMALLEST_TAGGED;
-    if (one.track !== null && (isLarge || one === chosen)) pen.tag(one.box, String(one.track), colourOf(one.track));
+    if (one.track !== null && (isLarge || one === chosen)) pen.name(one, String(one.track));
     if (one.track === pending?.track) pen.box(one.box, { colour: "#fff", dash: [3, 4], grow: 5 });
   }
   if (chosen) {

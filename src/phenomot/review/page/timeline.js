@@ -38,7 +38,8 @@ export function drawTimeline(track = chosen) {
     context.fillStyle = number === chosen ? "#fff" : "#9fabbc";
     context.fillText(number, GUTTER - 12, y + ROW / 2 + 1);
     bar(colourOf(number), xOf(from) - 2, y + 4, xOf(to) - xOf(from) + 4, ROW - 8);
-    for (const { step } of doubts.filter((one) => one.track === number)) {
+    for (const doubt of doubts.filter((one) => one.track === number)) {
+      const step = Math.min(doubt.step, to);
       bar("#12151a", xOf(step) - 3, y + 1, 6, ROW - 2);
       bar("#ff5d4d", xOf(step) - 1.5, y + 1, 3, ROW - 2);
     }

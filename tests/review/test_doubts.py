@@ -1,0 +1,129 @@
+"""What the queue asks, in which order, and what the answers do."""
+
+import json
+
+import polars as pl
+import pytest
+
+import phenomot
+from benchmarks.review import SHARES, curve
+from phenomot import formats, simulate
+from phenomot.errors import InputError
+from phenomot.experiment import learning
+from phenomot.experiment.edits import Review, actions, labels, questions
+from phenomot.experiment.edits.doubts import Doubts
+from phenomot.experiment.edits.ledger import Ledger
+from tests.review.scenes import bouncing, lanes, row_of, tracked, write
+
+
+def worst(review):
+    for name in review.unsurveyed:
+        review.survey(name)
+    return review.queue()
+
+
+def test_one_queue_spans_the_sequences_and_a_damaged_one_stops_no_other(tmp_path):
+    sources = [write(tmp_path / f"{name}.csv", lanes()) for name in "ab"]
+    phenomot.run([*sources, write(tmp_path / "c.csv", bouncing())], tmp_path / "out")
+    (tmp_path / "out/a/tracks.parquet").write_bytes(b"PAR1")
+    review = Review(tmp_path / "out")
+    first = worst(review)[0]
+    assert (first.sequence, first.kind, first.to_frame) == ("c", "swap", 21)
+    assert list(review.faults) == ["a"]
+
+
+def test_a_swap_is_asked_once_and_not_again_after_a_new_run(tmp_path):
+    review = Review(tracked(tmp_path, bouncing()))
+    (doubt,) = [one for one in worst(review) if one.to_frame == 21]
+    review.session("tray").edit(questions.same, before=doubt.before, after=doubt.after)
+    for again in (review, Review(tracked(tmp_path, bouncing()))):
+        assert 21 not in [one.to_frame for one in worst(again)]
+
+
+def test_a_break_is_offered_and_joined_by_its_first_choice(tmp_path):
+    rows = [row for row in lanes(3, 90) if row[1] != 2 or not 20 < row[0] < 66]
+    review = Review(tracked(tmp_path, rows, method="iou"))
+    ranker, (doubt, *_) = review.doubts("tray")
+    assert doubt.kind == "break"
+    after = questions.choices(ranker, doubt)[0]
+    review.session("tray").edit(questions.same, before=doubt.before, after=after)
+    assert review.session("tray").table().track_count == 3
+    assert worst(review) == []
+
+
+def test_forced_joins_and_weak_tracks_are_listed(tmp_path):
+    table = phenomot.track(phenomot.read(write(tmp_path / "tray.csv", lanes())))
+    forced = (pl.col("track") == 1) & (pl.col("frame") == 9)
+    rows = table.rows.with_columns(
+        _forced=forced,
+        _confidence=pl.when(forced).then(0.5).otherwise("_confidence"),
+        _realness=pl.when(track=3).then(0.6).otherwise(1.0),
+    )
+    kinds = [doubt.kind for doubt in Doubts(Ledger(table.with_rows(rows))).ranked()]
+    assert kinds == ["forced join", "false track"]
+
+
+def test_points_are_reviewed_like_boxes(tmp_path):
+    lines = [f"{frame},{x},{y}" for frame, _, x, y in lanes()]
+    (tmp_path / "tray.csv").write_text("\n".join(["frame,x,y", *lines]))
+    phenomot.run(tmp_path / "tray.csv", tmp_path / "out")
+    review = Review(tmp_path / "out")
+    session = review.session("tray")
+    session.edit(actions.move, row=row_of(session.ledger, 1, 4), box=(19, 11, 0, 0))
+    session.edit(actions.split, track=2, step=10)
+    table = phenomot.run(tmp_path / "tray.csv", tmp_path / "out").results[0].tracks()
+    assert (table.geometry, table.track_count) == ("points", 4)
+    assert table.rows.filter(track=1, frame=4).select("x", "y").row(0) == (19, 11)
+    truth = phenomot.read(review.export("truth") / "tray/gt/gt.csv")
+    assert (truth.geometry, len(truth)) == ("points", 90)
+
+
+def test_the_queue_mends_far_more_than_links_asked_at_random(tmp_path):
+    scene = simulate.larvae_tray(animals=40, frames=80, fps=1, name="tray")
+    phenomot.write(scene.detections, tmp_path / "tray.parquet")
+    phenomot.run(tmp_path / "tray.parquet", tmp_path / "out", method="centroid")
+    (switches, queue), (_, blind) = (
+        curve(tmp_path / "out", {"tray": scene.truth}, order, SHARES[3:4])
+        for order in ("worst_first", "at_random")
+    )
+    assert switches >= 10
+    assert queue[0] >= blind[0] + 20
+
+
+@pytest.fixture
+def photos(tmp_path):
+    from PIL import Image
+
+    scene = simulate.rosette(frames=5, pot_size=160, name="plant")
+    (tmp_path / "photos").mkdir()
+    for index in range(5):
+        Image.fromarray(scene.draw(index)).save(tmp_path / f"photos/{index + 1}.png")
+    return scene.truth.with_facts(media=str(tmp_path / "photos"))
+
+
+def test_reviewed_tracks_export_as_labels_without_what_was_deleted(tmp_path, photos):
+    phenomot.write(photos, tmp_path / "plant.parquet")
+    phenomot.run(tmp_path / "plant.parquet", tmp_path / "out")
+    review = Review(tmp_path / "out")
+    session = review.session("plant")
+    session.edit(actions.delete_track, track=1)
+    (source,) = formats.find(review.export("labels") / "plant", truth=True)
+    written = source.read()
+    assert written.geometry == "masks"
+    assert 0 < len(written) == len(session.table().tracked()) < len(photos)
+
+
+def test_labels_follow_undo_and_never_replace_another_tools(tmp_path, photos):
+    folder = tmp_path / "labels"
+    learning.label([tmp_path / "photos"], folder, count=2)
+    (folder / "labels.json").write_text("{}")
+    with pytest.raises(InputError, match="Move it away"):
+        Review(folder).session("labels")
+    (folder / "labels.json").unlink()
+    session = Review(folder).session("labels")
+    session.edit(actions.draw, step=1, box=(5, 5, 20, 20))
+    session.edit(labels.finish, step=1)
+    for count in (1, 0):
+        session.save()
+        assert len(json.loads((folder / "labels.json").read_text())["annotations"]) == count
+        session.undo()
