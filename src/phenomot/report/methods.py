@@ -104,7 +104,7 @@ def _detection(results: Sequence[Result]) -> Iterable[str]:
     for detector, own in found.items():
         where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
         yield (
-            f"Objects{where} were detected by {detector}."
+            f"Objects{where} were found by this detector: {detector}."
             if detector
             else f"The detections{where} were made beforehand, and read from files."
         )

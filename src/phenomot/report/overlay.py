@@ -104,7 +104,8 @@ class Overlay:
         corners = (corners - np.tile(self._view.origin, 2)) * self._view.zoom
         if self._geometry == "points":
             corners += np.array([-1, -1, 1, 1]) * (2 + 2 * self._line)
-        return np.clip(corners, -20_000, 20_000)
+        np.clip(corners, -20_000, 20_000, out=corners)
+        return corners
 
     def _lay_trails(self) -> None:
         order = np.argsort(self._ids, kind="stable")

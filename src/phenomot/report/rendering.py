@@ -98,7 +98,8 @@ def view_of(
 ) -> View:
     """Show the whole frame or, if its size is unknown, all that the tracks cover."""
     size = frames.size if frames else tracks.facts.size
-    extent: tuple[float, float, float, float] = (0.0, 0.0, *(size or (640.0, 480.0)))
+    across, down = size or (640, 480)
+    extent: tuple[float, float, float, float] = (0, 0, across, down)
     if not size and len(boxes := tracks.boxes[tracks.usable & (tracks.tracks >= 0)]):
         low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
         longest = (high - low).max() or 100.0
