@@ -100,12 +100,11 @@ class Overlay:
 
     def _in_picture(self, boxes: Floats) -> Floats:
         """Return (N, 4) left, top, right, bottom in the picture. A point becomes a small box."""
-        corners: Floats = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
         corners = (corners - np.tile(self._view.origin, 2)) * self._view.zoom
         if self._geometry == "points":
             corners += np.array([-1, -1, 1, 1]) * (2 + 2 * self._line)
-        np.clip(corners, -20_000, 20_000, out=corners)
-        return corners
+        return np.asarray(corners.clip(-20_000, 20_000), np.float64)
 
     def _lay_trails(self) -> None:
         order = np.argsort(self._ids, kind="stable")
