@@ -58,7 +58,15 @@ def _scores(figure: "Figure", tables: Tables) -> None:
 
 def _perturbations(figure: "Figure", tables: Tables) -> None:
     if tables["summary"]["condition"].n_unique() > 1:
-        _grid(figure, tables["summary"], "condition", "HOTA", "HOTA, mean over suites")
+        # A mean over fewer suites would not compare with the others.
+        everywhere = pl.len().over("condition", "method") == pl.col("suite").n_unique()
+        _grid(
+            figure,
+            tables["summary"].filter(everywhere),
+            "condition",
+            "HOTA",
+            "HOTA, mean over suites",
+        )
 
 
 def _strata(figure: "Figure", tables: Tables) -> None:

@@ -61,11 +61,12 @@ def rate(cases: Sequence[Case]) -> pl.DataFrame:
 
 
 def by_stratum(scores: pl.DataFrame, rated: pl.DataFrame) -> pl.DataFrame:
-    """Return each method's total switches, and its mean scores, in each stratum."""
+    """Return each method's total switches, and mean scores, in each stratum that it ran all of."""
     means = pl.col("HOTA", "AssA", "IDF1", "fragmentation", "purity").mean()
     return (
         scores.join(rated, "sequence", maintain_order="left")
         .group_by("factor", "stratum", "method", maintain_order=True)
         .agg(pl.len().alias("sequences"), pl.col("IDSW").sum(), means)
+        .filter(pl.col("sequences") == pl.col("sequences").max().over("factor", "stratum"))
         .sort("factor", "stratum", maintain_order=True)
     )
