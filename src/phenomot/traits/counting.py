@@ -5,7 +5,7 @@ track was rejected or two objects were joined. Each kind leaves a sign in the tr
 summed to an expected surplus and an expected shortfall, and the interval reaches past both.
 """
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import polars as pl
@@ -15,11 +15,11 @@ from phenomot.data.table import REALNESS
 from phenomot.traits.sightings import Sightings
 
 _Z = 1.645  # nine runs in ten
-# Set by `benchmarks/traits.py counts`: tracks too many for each unit of doubt about realness, each
-# break in mid view and each unit of doubt about links; then objects too few.
-_PER_UNREAL, _PER_BREAK, _PER_LINK = 2.0, 0.5, 0.1
-_PER_REJECTED, _PER_JOIN = 0.1, 0.05
-_SURPLUS_SPREAD = 0.3  # errors within one sequence share their causes, so they do not average out
+# Tracks too many, and too few, for each unit of the signs in the order of `Signs`. They were chosen
+# on simulated rows and the grape suites; `python -m benchmarks traits counts` checks them.
+_SURPLUS = (0.5, 0.0, 0.1, 0.25)
+_SHORTFALL = (0.0, 0.1, 0.01, 0.05)
+_SURPLUS_SPREAD = 0.6  # errors within one sequence share their causes, so they do not average out
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ def count_interval(rows: Sightings, confidence: Floats) -> tuple[int | None, int
     """Return the ends of a 90% interval; None if the tracker said nothing of its doubts."""
     if (signs := signs_of(rows, confidence)) is None:
         return None, None
-    surplus = _PER_UNREAL * signs.unreal + _PER_BREAK * signs.breaks + _PER_LINK * signs.links
-    shortfall = _PER_REJECTED * signs.rejected + _PER_JOIN * signs.links
+    surplus, shortfall = np.dot([_SURPLUS, _SHORTFALL], astuple(signs))
     below = surplus + _Z * np.sqrt(surplus + (_SURPLUS_SPREAD * surplus) ** 2)
     above = shortfall + _Z * np.sqrt(shortfall)
     # Objects that are in view together cannot be parts of one.
