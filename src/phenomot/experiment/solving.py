@@ -37,7 +37,9 @@ def solve(
         # A calibration from elsewhere knows the embeddings only as they were.
         adaptable = PIXELS in prepared.notes and found.embeddings is not None and not calibration
         if adaptable and (adapted := vision.adapt(found, tracks)) is not None:
-            tracks = _auto(adapted, hints, settings.population, None, window_rows)
+            again = _auto(adapted, hints, settings.population, None, window_rows)
+            # Embeddings fitted to the first tracks can learn a pose for an identity, and split it.
+            tracks = again if again.track_count <= tracks.track_count else tracks
     else:
         from phenomot.tracking import live
 
