@@ -81,13 +81,14 @@ def untrained(_scratch):
     scores = {
         "KOMATSUNA, daily, masks": phenomot.evaluate(truth, phenomot.track(found, pixels=True)),
         "Penguins, boxes": phenomot.evaluate(
-            phenomot.read(video.with_name("penguin_5_gt.txt")), phenomot.track(video)
+            phenomot.read(video.with_name("penguin_5_gt.txt")),
+            phenomot.track(phenomot.detect(video)),
         ),
     }
     names = ("HOTA", "DetA", "AssA", "track_count", "true_count")
     rows = [(name, *(one[key] for key in names)) for name, one in scores.items()]
     print_table("Without training", ("", *names), rows)
-    fish = phenomot.track(shared("data/zebrafish/zebrafish.mp4")).track_count
+    fish = phenomot.track(phenomot.detect(shared("data/zebrafish/zebrafish.mp4"))).track_count
     return [at_most(f"Zebrafish: {fish} identities, off 14 by", abs(fish - 14), 0)]
 
 

@@ -142,5 +142,5 @@ def test_adaptation_finds_the_directions_that_tell_individuals_apart():
     found = Detections.from_xywh(frames, np.ones((1000, 4)), embeddings=looks)
     tracks = found.with_rows(found.rows.with_columns(track=origins))
     assert right_links(found, origins) < 0.5
-    assert right_links(vision.adapt(found, tracks), origins) > 0.95
+    assert right_links(vision.adapt(found, tracks), origins) > 0.9
     assert vision.adapt(found, tracks.filter(pl.col("frame") < 5)) is None

@@ -59,7 +59,7 @@ class AnimalDetector:
 
     @cached_property
     def key(self) -> str:
-        return key_of("animals-3", self.to_bytes())
+        return key_of("animals-4", self.to_bytes())
 
     @classmethod
     def fit(cls, samples: Sequence[Bytes]) -> Self:

@@ -59,7 +59,8 @@ class Body:
         area = np.count_nonzero(blob)
         if area <= self.largest or (area < 1.7 * self.area and self.suits(blob)):
             return 1
-        return max(round(area / self.area), 2)
+        # In doubt, fewer: a track bridges a missed body, but an extra one can take its identity.
+        return max(int(area / self.area + 0.4), 2)
 
     def split(self, blob: Bools, count: int) -> list[Bools]:
         """Return the (h, w) pixels of `count` bodies in a blob. Crossing ones share some."""
