@@ -64,13 +64,21 @@ def review(
         note("Edits are saved as you make them. Press Ctrl+C to stop.")
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        from phenomot.experiment.edits import Review
-        from phenomot.review.api import Api
-        from phenomot.review.server import serve
-
-        serve(Api(Review(out, media)), listener)
+        _serve(out, media, listener)
     if is_report_behind(out):
         note(f"The report is older than your edits. Renew it with: phenomot report {out}")
+
+
+def _serve(out: Path, media: Path | None, listener: socket.socket) -> None:
+    from phenomot.experiment.edits import Review
+
+    opened = Review(out, media)
+    # The first table is read while the server is being imported.
+    threading.Thread(target=opened.opens, args=[next(iter(opened.folders))], daemon=True).start()
+    from phenomot.review.api import Api
+    from phenomot.review.server import serve
+
+    serve(Api(opened), listener)
 
 
 def _listen(port: int | None) -> socket.socket:

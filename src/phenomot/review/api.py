@@ -33,7 +33,7 @@ ACTIONS = {action.__name__: action for action in _ACTIONS}
 #: The methods of `Api` that answer GET and POST at /api/<method>.
 READS = ("run", "queue", "pulse", "sequence", "state", "frame", "picture", "question")
 WRITES = ("edit", "outline", "export")
-_QUEUE = 100
+_QUEUE = 50
 _OPEN_MEDIA = 3
 
 

@@ -6,7 +6,14 @@
 import { byId, el, toast } from "./dom.js";
 import { reload } from "./store.js";
 
-const SHOWN = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Delete: "Del" };
+const SHOWN = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  Delete: "Del",
+};
 let last = Promise.resolve();
 let waiting = 0;
 
@@ -30,7 +37,11 @@ export function inTurn(work) {
   return last;
 }
 
-export const keyCap = (key) => el("kbd", key.replace(/\w+/g, (name) => SHOWN[name] ?? name));
+export const keyCap = (key) =>
+  el(
+    "kbd",
+    key.replace(/\w+/g, (name) => SHOWN[name] ?? name),
+  );
 
 export function button({ keys, label, run, enabled = true, main = false, colour }) {
   const cap = keyCap(keys[0]);
@@ -42,7 +53,8 @@ export function button({ keys, label, run, enabled = true, main = false, colour 
 
 function nameOf(event) {
   const isSign = event.key.length === 1 && !/[a-z ]/i.test(event.key);
-  const key = event.key === " " ? "Space" : event.key.length > 1 ? event.key : event.key.toUpperCase();
+  const key =
+    event.key === " " ? "Space" : event.key.length > 1 ? event.key : event.key.toUpperCase();
   const control = event.ctrlKey || event.metaKey;
   return `${control ? "Ctrl+" : ""}${event.shiftKey && !isSign ? "Shift+" : ""}${key}`;
 }
@@ -52,7 +64,8 @@ export function listen(commands) {
   const find = (name) => commands().find((one) => one.keys.includes(name));
   document.addEventListener("keydown", (event) => {
     const name = nameOf(event);
-    const onButton = event.target.matches("button:focus-visible") && ["Enter", "Space"].includes(name);
+    const onButton =
+      event.target.matches("button:focus-visible") && ["Enter", "Space"].includes(name);
     if (byId("dialog").open || event.target.matches("select") || onButton || event.altKey) return;
     if (!find(name)) return;
     event.preventDefault();

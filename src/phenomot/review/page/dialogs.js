@@ -10,7 +10,8 @@ function show(title, ...content) {
   dialog.showModal();
   document.body.ariaBusy = "false";
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue ? Object.fromEntries(new FormData(form)) : null);
+    dialog.onclose = () =>
+      resolve(dialog.returnValue ? Object.fromEntries(new FormData(form)) : null);
   });
 }
 
@@ -29,14 +30,27 @@ function field({ label, options, suggestions, ...settings }) {
   }
   const input = el("input", { autocomplete: "off", ...settings, onfocus: () => input.select() });
   input.setAttribute("list", "suggestions");
-  const list = el("datalist", { id: "suggestions" }, suggestions?.map((value) => el("option", { value })));
+  const list = el(
+    "datalist",
+    { id: "suggestions" },
+    suggestions?.map((value) => el("option", { value })),
+  );
   return el("label", label, input, list);
 }
 
 /** Resolves to the fields' values by name, or to null if the user backs out. */
 export function ask(title, fields, verb = "OK") {
-  const cancel = el("button", { type: "button", onclick: () => byId("dialog").close("") }, keyCap("Escape"), "Cancel");
-  return show(title, fields.map(field), el("nav", cancel, el("button.main", { value: "yes" }, keyCap("Enter"), verb)));
+  const cancel = el(
+    "button",
+    { type: "button", onclick: () => byId("dialog").close("") },
+    keyCap("Escape"),
+    "Cancel",
+  );
+  return show(
+    title,
+    fields.map(field),
+    el("nav", cancel, el("button.main", { value: "yes" }, keyCap("Enter"), verb)),
+  );
 }
 
 /** `groups` maps headings to lists of commands. */

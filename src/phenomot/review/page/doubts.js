@@ -7,7 +7,12 @@ import { loadFrame, readAhead } from "./frames.js";
 import { Stage, zoomCommands } from "./stage.js";
 import { chip, colourOf, edit, frameLabel, loadQueue, open, store } from "./store.js";
 
-const TITLES = { swap: "Possible swap", "forced join": "Forced join", break: "Possible break", "false track": "False track?" };
+const TITLES = {
+  swap: "Possible swap",
+  "forced join": "Forced join",
+  break: "Possible break",
+  "false track": "False track?",
+};
 const CLIP = 8; // frames played on each side of a doubt
 const [before, after] = ["before", "after"].map((id) => new Stage(byId(id)));
 before.camera.stages.push(after);
@@ -24,15 +29,16 @@ async function show() {
   await loadQueue();
   const { doubts } = store.queue;
   const former = doubt && keyOf(doubt);
-  doubt = doubts.find((one) => keyOf(one) === pinned) ?? doubts.find((one) => !skipped.has(keyOf(one)));
+  doubt =
+    doubts.find((one) => keyOf(one) === pinned) ?? doubts.find((one) => !skipped.has(keyOf(one)));
   pinned = question = null;
   byId("pair").hidden = !doubt;
   if (!doubt) return;
   if (doubt.sequence !== store.name) await open(doubt.sequence);
-  const asked = await get("question", { name: store.name, before: doubt.before, after: doubt.after });
-  [before.frame, after.frame] = await Promise.all(asked.steps.map(loadFrame));
-  question = asked;
-  store.step = asked.steps[1];
+  const asked = get("question", { name: store.name, before: doubt.before, after: doubt.after });
+  const steps = [store.sequence.frames.indexOf(doubt.from_frame), doubt.step];
+  [question, before.frame, after.frame] = await Promise.all([asked, ...steps.map(loadFrame)]);
+  store.step = doubt.step;
   before.look(keyOf(doubt) === former ? before.camera.box : scene());
 }
 
@@ -43,15 +49,21 @@ function scene() {
   const [right, bottom] = [0, 1].map((i) => Math.max(...boxes.map((box) => box[i] + box[i + 2])));
   const [x, y, width, height] = store.sequence.view;
   const margin = Math.max(...question.before.box.slice(2), Math.max(width, height) / 25);
-  const [from, to] = [Math.max(left - margin, Math.min(x, left)), Math.min(right + margin, Math.max(x + width, right))];
-  const [high, low] = [Math.max(top - margin, Math.min(y, top)), Math.min(bottom + margin, Math.max(y + height, bottom))];
+  const [from, to] = [
+    Math.max(left - margin, Math.min(x, left)),
+    Math.min(right + margin, Math.max(x + width, right)),
+  ];
+  const [high, low] = [
+    Math.max(top - margin, Math.min(y, top)),
+    Math.min(bottom + margin, Math.max(y + height, bottom)),
+  ];
   return [from, high, to - from, low - high];
 }
 
 function paint(pen, frame, marks, keyed) {
   if (!question) return;
   const isMarked = (one) => marks.some((mark) => mark.track === one.track);
-  for (const one of frame.boxes.filter((box) => box.track !== null && !isMarked(box))) {
+  for (const one of pen.inView(frame.boxes).filter((box) => box.track !== null && !isMarked(box))) {
     if (!frame.picture) pen.lines([one.trail], { colour: "#8a94a3", width: 1, alpha: 0.6 });
     pen.object(one, { colour: "#c9d1dc", width: 1, alpha: 0.55 });
   }
@@ -70,10 +82,18 @@ before.paint = (pen) => paint(pen, before.frame, [question?.before], false);
 after.paint = (pen) => {
   const isLater = question && after.frame.step > question.steps[0];
   if (isLater) pen.box(question.before.box, { colour: "#fff", width: 1, dash: [1, 4], alpha: 0.8 });
-  paint(pen, after.frame, isLater ? question.choices : [question?.before], isLater && question.kind !== "false track");
+  paint(
+    pen,
+    after.frame,
+    isLater ? question.choices : [question?.before],
+    isLater && question.kind !== "false track",
+  );
 };
 after.click = (point) => {
-  const one = after.under(point, after.frame.boxes.filter((box) => box.track !== null));
+  const one = after.under(
+    point,
+    after.frame.boxes.filter((box) => box.track !== null),
+  );
   if (one && question && question.kind !== "false track") inTurn(() => same(one.row));
 };
 
@@ -85,7 +105,11 @@ function answers() {
   if (kind === "false track") {
     return [
       { keys: ["Enter"], label: "Yes, keep it", main: true, run: () => edit("real", { track }) },
-      { keys: ["X", "Delete", "Backspace"], label: "No, delete the track", run: () => edit("delete_track", { track }) },
+      {
+        keys: ["X", "Delete", "Backspace"],
+        label: "No, delete the track",
+        run: () => edit("delete_track", { track }),
+      },
     ];
   }
   const picks = question.choices.map((one, i) => ({
@@ -94,9 +118,17 @@ function answers() {
     colour: colourOf(one.track),
     run: () => same(one.row),
   }));
-  const isFalse = { keys: ["Delete", "Backspace"], label: "Left box is false", run: () => edit("delete", { row: doubt.before }) };
+  const isFalse = {
+    keys: ["Delete", "Backspace"],
+    label: "Left box is false",
+    run: () => edit("delete", { row: doubt.before }),
+  };
   if (kind === "break") {
-    return [{ keys: ["Enter", "X"], label: "None, as tracked", main: true, run: different }, ...picks, isFalse];
+    return [
+      { keys: ["Enter", "X"], label: "None, as tracked", main: true, run: different },
+      ...picks,
+      isFalse,
+    ];
   }
   return [
     { keys: ["Enter", "1"], label: "1, as tracked", main: true, run: picks[0].run },
@@ -139,7 +171,12 @@ function captions() {
   const words = doubt.kind === "false track" ? ["First seen", "Last seen"] : ["Before", "After"];
   for (const [i, { canvas, frame }] of [before, after].entries()) {
     const word = frame.step === question.steps[i] ? words[i] : "Looking around";
-    fill(byId(`${canvas.id}-caption`), el("b", word), ` · ${frameLabel(frame.step)}`, frame.fault && ` · ${frame.fault}`);
+    fill(
+      byId(`${canvas.id}-caption`),
+      el("b", word),
+      ` · ${frameLabel(frame.step)}`,
+      frame.fault && ` · ${frame.fault}`,
+    );
   }
 }
 
@@ -152,7 +189,8 @@ function why() {
     break: `It ends here, and may go on as track ${doubt.other_track}.`,
     "false track": `It is seen from frame ${first} to ${last}.`,
   }[kind];
-  const hidden = kind !== "false track" && gap > 0 ? ` It is not seen for ${counted(gap, "frame")}.` : "";
+  const hidden =
+    kind !== "false track" && gap > 0 ? ` It is not seen for ${counted(gap, "frame")}.` : "";
   return `${cause}${hidden} Doubt ${Math.round(100 * chance)}%; ${counted(boxes, "box", "boxes")} would change.`;
 }
 
@@ -161,11 +199,17 @@ function prompt() {
   if (!question) {
     const [title, more] = waiting
       ? ["Looking for doubts…", `${counted(waiting, "sequence")} to go.`]
-      : [doubts.length ? "You have skipped all that is left" : "No doubts are left", "Press P to watch the tracks, or E to export them."];
+      : [
+          doubts.length ? "You have skipped all that is left" : "No doubts are left",
+          "Press P to watch the tracks, or E to export them.",
+        ];
     return el("div.done", el("h2", title), el("p.soft", more));
   }
   captions();
-  const asks = doubt.kind === "false track" ? ["Is track ", chip(doubt.track), " a real object?"] : ["Which one on the right is track ", chip(doubt.track), "?"];
+  const asks =
+    doubt.kind === "false track"
+      ? ["Is track ", chip(doubt.track), " a real object?"]
+      : ["Which one on the right is track ", chip(doubt.track), "?"];
   return [el("h2", asks), el("p.soft", why()), el("nav", answers().map(button))];
 }
 
@@ -176,19 +220,40 @@ function side() {
     listed(
       one === doubt,
       () => inTurn(() => choose(one)),
-      el("span", `${TITLES[one.kind]} `, chip(one.track), one.other_track && [" ", chip(one.other_track)]),
-      el("span.chance", skipped.has(keyOf(one)) ? "skipped" : `${Math.round(100 * one.chance_wrong)}%`),
-      el("small", `${several ? `${one.sequence} · ` : ""}frame ${one.to_frame} · ${counted(one.boxes, "box", "boxes")}`),
+      el(
+        "span",
+        `${TITLES[one.kind]} `,
+        chip(one.track),
+        one.other_track && [" ", chip(one.other_track)],
+      ),
+      el(
+        "span.chance",
+        skipped.has(keyOf(one)) ? "skipped" : `${Math.round(100 * one.chance_wrong)}%`,
+      ),
+      el(
+        "small",
+        `${several ? `${one.sequence} · ` : ""}frame ${one.to_frame} · ${counted(one.boxes, "box", "boxes")}`,
+      ),
     );
   return [
-    el("h3", more ? `The ${doubts.length} worst doubts` : `${counted(doubts.length, "doubt")}, worst first`),
+    el(
+      "h3",
+      more
+        ? `The ${doubts.length} worst doubts`
+        : `${counted(doubts.length, "doubt")}, worst first`,
+    ),
     waiting > 0 && el("p.soft", `Still reading ${counted(waiting, "sequence")}.`),
     el("ol", { id: "queue" }, doubts.map(row)),
   ];
 }
 
 function commands() {
-  const back = { keys: ["ArrowUp"], label: "Previous", enabled: store.queue.doubts.length > 0, run: () => move(-1) };
+  const back = {
+    keys: ["ArrowUp"],
+    label: "Previous",
+    enabled: store.queue.doubts.length > 0,
+    run: () => move(-1),
+  };
   if (!question) return [back];
   return [
     ...answers().map((one) => ({ ...one, quiet: true })),

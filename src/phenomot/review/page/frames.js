@@ -28,11 +28,17 @@ function pictureOf(step) {
 /** Resolves to {step, boxes, picture?, fault?}. */
 export async function loadFrame(step) {
   if (!store.sequence.frames.length) return { step, boxes: [] };
-  const [frame, shown] = await Promise.all([get("frame", { name: store.name, step }), pictureOf(step)]);
+  const [frame, shown] = await Promise.all([
+    get("frame", { name: store.name, step }),
+    pictureOf(step),
+  ]);
   if (frame.revision !== store.state.revision) {
-    throw Object.assign(new Error("The tracks were changed elsewhere. They are shown as they are now."), {
-      isConflict: true,
-    });
+    throw Object.assign(
+      new Error("The tracks were changed elsewhere. They are shown as they are now."),
+      {
+        isConflict: true,
+      },
+    );
   }
   return { ...frame, ...shown };
 }

@@ -28,15 +28,20 @@ function paint(pen) {
   shape.paintDraft(pen);
 }
 
-const click = (point) => (shaping.draft ? shape.place(point) : select(stage.under(point, labels())));
+const click = (point) =>
+  shaping.draft ? shape.place(point) : select(stage.under(point, labels()));
 
 // Objects overlap, so a drag moves a box only if it has been chosen.
 const grab = (start) =>
-  shaping.draft ? shape.grabDraft(start) : (shape.grabBox(chosenBox(), start) ?? shape.drawFrom(start, { name }));
+  shaping.draft
+    ? shape.grabDraft(start)
+    : (shape.grabBox(chosenBox(), start) ?? shape.drawFrom(start, { name }));
 
 async function askClass(one) {
   const label = one ? "Class of this box, and of new ones" : "Class of new boxes";
-  const given = await ask("Class", [{ name: "name", label, value: one?.name ?? name ?? "", suggestions: store.state.classes }]);
+  const given = await ask("Class", [
+    { name: "name", label, value: one?.name ?? name ?? "", suggestions: store.state.classes },
+  ]);
   if (!given) return;
   name = given.name.trim() || null;
   await (one ? edit("classify", { row: one.row, ...given }) : reel.moved());
@@ -45,7 +50,11 @@ async function askClass(one) {
 function finish() {
   const { step, sequence } = store;
   const open = sequence.frames.map((_, i) => i).filter((i) => i !== step && !isFinished(i));
-  return edit("finish", { step }, () => (store.step = open.find((i) => i > step) ?? open[0] ?? step));
+  return edit(
+    "finish",
+    { step },
+    () => (store.step = open.find((i) => i > step) ?? open[0] ?? step),
+  );
 }
 
 function commands() {
@@ -53,15 +62,29 @@ function commands() {
   const [one, { step }] = [chosenBox(), store];
   return [
     isFinished(step)
-      ? { keys: ["U"], label: "Mark as unfinished", run: () => edit("finish", { step, done: false }) }
+      ? {
+          keys: ["U"],
+          label: "Mark as unfinished",
+          run: () => edit("finish", { step, done: false }),
+        }
       : { keys: ["Enter"], label: "Frame is finished", main: true, run: finish },
     ...reelCommands(),
     { keys: ["ArrowDown"], label: "Next box", run: () => cycle(1, labels()) },
     { keys: ["ArrowUp"], label: "Previous box", quiet: true, run: () => cycle(-1, labels()) },
     { keys: ["Escape"], label: "Choose nothing", quiet: true, run: () => select(null) },
     { keys: ["B"], label: "Draw box", run: () => shape.begin({ name }) },
-    { keys: ["V"], label: "Move box", enabled: !!one, run: () => shape.begin({ row: one.row }, one) },
-    { keys: ["Delete", "Backspace"], label: "Delete", enabled: !!one, run: () => edit("delete", { row: one.row }) },
+    {
+      keys: ["V"],
+      label: "Move box",
+      enabled: !!one,
+      run: () => shape.begin({ row: one.row }, one),
+    },
+    {
+      keys: ["Delete", "Backspace"],
+      label: "Delete",
+      enabled: !!one,
+      run: () => edit("delete", { row: one.row }),
+    },
     { keys: ["C"], label: name ? `Class: ${name}` : "Class", run: () => askClass(one) },
     shape.outlineCommand(),
     ...zoomCommands(stage, () => store.sequence.view, centreOfChosen),
@@ -72,9 +95,17 @@ function prompt() {
   const [{ finished }, { frames }] = [store.state, store.sequence];
   if (shaping.draft) return shape.shapingPrompt();
   if (finished.length === frames.length) {
-    return el("p.good", "All frames are finished. Next, run: ", el("code", `phenomot train ${store.run.title} -o MODEL`));
+    return el(
+      "p.good",
+      "All frames are finished. Next, run: ",
+      el("code", `phenomot train ${store.run.title} -o MODEL`),
+    );
   }
-  return el("p", "Drag a box around every object, then press Enter. ", el("span.soft", "Scroll to zoom; hold Shift and drag to pan."));
+  return el(
+    "p",
+    "Drag a box around every object, then press Enter. ",
+    el("span.soft", "Scroll to zoom; hold Shift and drag to pan."),
+  );
 }
 
 function side() {

@@ -25,14 +25,21 @@ let views = [];
 let trouble = null; // why the server cannot be reached, or cannot write the tables
 
 function viewCommands() {
-  return views.length > 1 ? views.map((view) => ({ keys: [view.key], label: view.label, run: () => enter(view) })) : [];
+  return views.length > 1
+    ? views.map((view) => ({ keys: [view.key], label: view.label, run: () => enter(view) }))
+    : [];
 }
 
 function generalCommands() {
   const keys = () => help({ [store.view.label]: store.view.commands(), Everywhere: everywhere() });
   return [
     { keys: ["Z", "Ctrl+Z"], label: "Undo", enabled: canUndo(), run: undo },
-    { keys: ["Y", "Ctrl+Y", "Shift+Z", "Ctrl+Shift+Z"], label: "Redo", enabled: canRedo(), run: redo },
+    {
+      keys: ["Y", "Ctrl+Y", "Shift+Z", "Ctrl+Shift+Z"],
+      label: "Redo",
+      enabled: canRedo(),
+      run: redo,
+    },
     ...(store.run.labelling ? [] : [{ keys: ["E"], label: "Export", run: askExport }]),
     { keys: ["?"], label: "Keys", run: keys },
   ];
@@ -40,7 +47,8 @@ function generalCommands() {
 
 function everywhere() {
   const { sequences } = store.run;
-  const turn = (by) => () => openSequence(sequences.at((sequences.indexOf(store.name) + by) % sequences.length));
+  const turn = (by) => () =>
+    openSequence(sequences.at((sequences.indexOf(store.name) + by) % sequences.length));
   const paging = [
     { keys: ["PageDown"], label: "Next sequence", run: turn(1) },
     { keys: ["PageUp"], label: "Previous sequence", run: turn(-1) },
@@ -49,7 +57,11 @@ function everywhere() {
 }
 
 async function askExport() {
-  const given = await ask("Export", [{ name: "what", label: "For every sequence", options: EXPORTS }], "Export");
+  const given = await ask(
+    "Export",
+    [{ name: "what", label: "For every sequence", options: EXPORTS }],
+    "Export",
+  );
   if (given) toast(`Wrote ${(await post("export", given)).path}`);
 }
 
@@ -58,7 +70,8 @@ async function enter(view) {
   if (view !== store.view && view !== doubts) view.enter(store.view?.focus?.());
   store.view = view;
   document.body.dataset.view = view.id;
-  for (const part of new Set(views.flatMap((one) => one.parts).concat("pair"))) byId(part).hidden = !view.parts.includes(part);
+  for (const part of new Set(views.flatMap((one) => one.parts).concat("pair")))
+    byId(part).hidden = !view.parts.includes(part);
   await store.changed();
 }
 
@@ -66,16 +79,27 @@ async function openSequence(name) {
   pause();
   await open(name);
   // The queue spans all sequences, so one that has no doubts opens in the player.
-  if (store.view === doubts && !store.queue.doubts.some((one) => one.sequence === name)) return enter(player);
+  if (store.view === doubts && !store.queue.doubts.some((one) => one.sequence === name))
+    return enter(player);
   store.view.enter();
   await store.changed();
 }
 
 function renderNotices() {
   const lost = store.state?.lost ?? [];
-  const gone = lost.length && `${counted(lost.length, "edit")} could not be applied, since the input no longer has the detections: ${lost.slice(0, 3).join("; ")}${lost.length > 3 ? "; …" : "."}`;
-  const notices = [trouble, store.sequence?.notice, gone, ...(store.queue.faults ?? []).slice(0, 3)];
-  fill(byId("notices"), notices.filter(Boolean).map((text) => el("p", text)));
+  const gone =
+    lost.length &&
+    `${counted(lost.length, "edit")} could not be applied, since the input no longer has the detections: ${lost.slice(0, 3).join("; ")}${lost.length > 3 ? "; …" : "."}`;
+  const notices = [
+    trouble,
+    store.sequence?.notice,
+    gone,
+    ...(store.queue.faults ?? []).slice(0, 3),
+  ];
+  fill(
+    byId("notices"),
+    notices.filter(Boolean).map((text) => el("p", text)),
+  );
 }
 
 function renderSaved(isSaved) {
@@ -90,10 +114,18 @@ function update(id, content) {
 
 function render() {
   const { view } = store;
-  const tabs = viewCommands().map((one, i) => Object.assign(button(one), { ariaCurrent: views[i] === view ? "page" : null }));
+  const tabs = viewCommands().map((one, i) =>
+    Object.assign(button(one), { ariaCurrent: views[i] === view ? "page" : null }),
+  );
   update("views", tabs);
   fill(byId("general"), generalCommands().map(button));
-  update("keys", view.commands().filter((one) => !one.quiet).map(({ keys, ...one }) => button({ ...one, keys, run: () => press(keys[0]) })));
+  update(
+    "keys",
+    view
+      .commands()
+      .filter((one) => !one.quiet)
+      .map(({ keys, ...one }) => button({ ...one, keys, run: () => press(keys[0]) })),
+  );
   fill(byId("prompt"), view.prompt());
   fill(byId("side"), view.side());
   byId("side").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
@@ -104,14 +136,21 @@ function render() {
 
 /** Runs the command that a key has now: a button may have outlived the frame it was made for. */
 function press(key) {
-  return store.view.commands().find((one) => one.keys[0] === key)?.run();
+  return store.view
+    .commands()
+    .find((one) => one.keys[0] === key)
+    ?.run();
 }
 
 store.changed = async () => {
   await store.view.show();
   render();
   renderSaved(store.state.saved);
-  history.replaceState(null, "", `#${new URLSearchParams({ view: store.view.id, sequence: store.name })}`);
+  history.replaceState(
+    null,
+    "",
+    `#${new URLSearchParams({ view: store.view.id, sequence: store.name })}`,
+  );
 };
 reel.moved = render;
 
@@ -144,7 +183,10 @@ async function start() {
   views = run.labelling ? [labelling] : [doubts, player, regions];
   document.title = `${run.title} · phenomot review`;
   byId("title").textContent = run.title;
-  const picker = fill(byId("sequence"), run.sequences.map((name) => el("option", { value: name }, name)));
+  const picker = fill(
+    byId("sequence"),
+    run.sequences.map((name) => el("option", { value: name }, name)),
+  );
   picker.hidden = run.labelling;
   picker.onchange = () => {
     const { value } = picker;

@@ -5,6 +5,7 @@ import { colourOf, store } from "./store.js";
 
 const POINT = 5; // screen radius of an object that has no size
 const BADGE = 11; // screen radius
+const NEAR = 100; // screen pixels
 const DASHES = { filled: [5, 4], rejected: [2, 3] };
 
 export class Pen {
@@ -19,9 +20,22 @@ export class Pen {
     return [this.origin[0] + x * this.scale, this.origin[1] + y * this.scale];
   }
 
+  /** Returns the objects that are in view, or so near that their trails may be. */
+  inView(objects) {
+    const { clientWidth, clientHeight } = this.context.canvas;
+    return objects.filter(({ box: [x, y, width, height] }) => {
+      const [[left, top], [right, bottom]] = [this.at(x, y), this.at(x + width, y + height)];
+      return (
+        right > -NEAR && bottom > -NEAR && left < clientWidth + NEAR && top < clientHeight + NEAR
+      );
+    });
+  }
+
   background(picture) {
     const { context, scale } = this;
-    const [x, y, width, height] = picture ? [0, 0, picture.width, picture.height] : store.sequence.view;
+    const [x, y, width, height] = picture
+      ? [0, 0, picture.width, picture.height]
+      : store.sequence.view;
     context.fillStyle = "#1a1f27";
     context.imageSmoothingQuality = "high";
     if (picture) context.drawImage(picture, ...this.origin, width * scale, height * scale);
@@ -34,7 +48,11 @@ export class Pen {
     Object.assign(context, { globalAlpha: tint, fillStyle: colour });
     if (tint) context.fill("evenodd");
     context.setLineDash(dash);
-    Object.assign(context, { globalAlpha: alpha * 0.55, strokeStyle: "#000", lineWidth: width + 2 }).stroke();
+    Object.assign(context, {
+      globalAlpha: alpha * 0.55,
+      strokeStyle: "#000",
+      lineWidth: width + 2,
+    }).stroke();
     Object.assign(context, { globalAlpha: alpha, strokeStyle: colour, lineWidth: width }).stroke();
     context.globalAlpha = 1;
   }
@@ -44,7 +62,8 @@ export class Pen {
     const grow = style.grow ?? 0;
     const [left, top] = this.at(x, y);
     context.beginPath();
-    if (width || height) context.rect(left - grow, top - grow, width * scale + 2 * grow, height * scale + 2 * grow);
+    if (width || height)
+      context.rect(left - grow, top - grow, width * scale + 2 * grow, height * scale + 2 * grow);
     else context.arc(left, top, POINT + grow, 0, 2 * Math.PI);
     this.#stroke(style);
   }
@@ -85,7 +104,12 @@ export class Pen {
   name(one, text) {
     const [x, y, width, height] = one.box;
     const isRoomy = one.outline && Math.min(width, height) * this.scale > 30;
-    const inside = [x + width / 2 - (3 * text.length + 3) / this.scale, y + height / 2 + 8 / this.scale, 1, 1];
+    const inside = [
+      x + width / 2 - (3 * text.length + 3) / this.scale,
+      y + height / 2 + 8 / this.scale,
+      1,
+      1,
+    ];
     this.tag(isRoomy ? inside : one.box, text, colourOf(one.track));
   }
 
@@ -97,25 +121,49 @@ export class Pen {
     // The badge of an object that is out of view waits at the edge, on its side.
     const { clientWidth, clientHeight } = context.canvas;
     const left = clamp(middle, BADGE + 2, clientWidth - BADGE - 2);
-    let top = clamp(isRoomy ? edge : edge - BADGE - 3 - (width ? 0 : POINT), 5 * BADGE, clientHeight - BADGE - 2);
+    let top = clamp(
+      isRoomy ? edge : edge - BADGE - 3 - (width ? 0 : POINT),
+      5 * BADGE,
+      clientHeight - BADGE - 2,
+    );
     while (this.#badges.some(([px, py]) => Math.hypot(px - left, py - top) < 2 * BADGE)) top -= 4;
     this.#badges.push([left, top]);
     context.beginPath();
     context.arc(left, top, BADGE, 0, 2 * Math.PI);
     this.#stroke({ colour, tint: 1 });
-    Object.assign(context, { font: "700 15px system-ui, sans-serif", fillStyle: "#000", textAlign: "center" });
+    Object.assign(context, {
+      font: "700 15px system-ui, sans-serif",
+      fillStyle: "#000",
+      textAlign: "center",
+    });
     context.fillText(text, left, top + 1);
   }
 
   /** One object of a frame, as the server describes it. */
   object(one, { colour = colourOf(one.track), width = 1.5, alpha = 1 } = {}) {
     const dash = DASHES[one.status];
-    if (one.outline) this.lines(one.outline, { colour, width, alpha, dash, closed: true, shift: 0.5, tint: 0.12 * alpha });
+    if (one.outline)
+      this.lines(one.outline, {
+        colour,
+        width,
+        alpha,
+        dash,
+        closed: true,
+        shift: 0.5,
+        tint: 0.12 * alpha,
+      });
     else this.box(one.box, { colour, width, alpha, dash });
   }
 
   handles([x, y, width, height]) {
-    for (const [px, py] of width ? [[x, y], [x + width, y], [x, y + height], [x + width, y + height]] : []) {
+    for (const [px, py] of width
+      ? [
+          [x, y],
+          [x + width, y],
+          [x, y + height],
+          [x + width, y + height],
+        ]
+      : []) {
       const [left, top] = this.at(px, py);
       this.context.beginPath();
       this.context.rect(left - 3, top - 3, 6, 6);

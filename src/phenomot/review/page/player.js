@@ -4,7 +4,16 @@ import { inTurn } from "./commands.js";
 import { ask } from "./dialogs.js";
 import { clamp, el } from "./dom.js";
 import { goTo, pause, reel, reelCommands, scrubTo, showFrame, stage } from "./reel.js";
-import { centreOfChosen, chosenBox, chosenSpan, cycle, details, history, select, selection } from "./selection.js";
+import {
+  centreOfChosen,
+  chosenBox,
+  chosenSpan,
+  cycle,
+  details,
+  history,
+  select,
+  selection,
+} from "./selection.js";
 import * as shape from "./shaping.js";
 import { zoomCommands } from "./stage.js";
 import { chip, colourOf, edit, loadQueue, store } from "./store.js";
@@ -18,13 +27,15 @@ let pending = null; // {action, track}: a swap or merge that waits for its secon
 const visible = () => stage.frame.boxes.filter((one) => one.track !== null || shows.rejected);
 
 function paint(pen) {
-  const [boxes, chosen] = [visible(), chosenBox()];
+  const [boxes, chosen] = [pen.inView(visible()), chosenBox()];
   for (const one of shows.trails ? boxes : []) {
-    if (one.track !== null) pen.lines([one.trail], { colour: colourOf(one.track), width: 1.2, alpha: 0.7 });
+    if (one.track !== null)
+      pen.lines([one.trail], { colour: colourOf(one.track), width: 1.2, alpha: 0.7 });
   }
   for (const one of boxes) pen.object(one, { width: one === chosen ? 3 : 1.5 });
   for (const one of boxes) {
-    const isLarge = boxes.length < 60 || Math.max(one.box[2], one.box[3]) * pen.scale > SMALLEST_TAGGED;
+    const isLarge =
+      boxes.length < 60 || Math.max(one.box[2], one.box[3]) * pen.scale > SMALLEST_TAGGED;
     if (one.track !== null && (isLarge || one === chosen)) pen.name(one, String(one.track));
     if (one.track === pending?.track) pen.box(one.box, { colour: "#fff", dash: [3, 4], grow: 5 });
   }
@@ -54,14 +65,16 @@ timeline.seek = (step, track) => {
 function startPair(action) {
   pause();
   const [[track, first, last], centre] = [chosenSpan(), centreOfChosen()];
-  const away = ({ box }) => Math.hypot(box[0] + box[2] / 2 - centre[0], box[1] + box[3] / 2 - centre[1]);
+  const away = ({ box }) =>
+    Math.hypot(box[0] + box[2] / 2 - centre[0], box[1] + box[3] / 2 - centre[1]);
   const others = stage.frame.boxes.filter((one) => one.track !== null && one.track !== track);
   const apart = ([, from, to]) => Math.max(from - last, first - to);
   const sequels = store.state.tracks.filter((span) => apart(span) > 0);
   pending = { action, track };
-  const proposed = action === "swap"
-    ? centre && others.sort((a, b) => away(a) - away(b))[0]?.track
-    : sequels.sort((a, b) => apart(a) - apart(b))[0]?.[0];
+  const proposed =
+    action === "swap"
+      ? centre && others.sort((a, b) => away(a) - away(b))[0]?.track
+      : sequels.sort((a, b) => apart(a) - apart(b))[0]?.[0];
   return proposed ? follow(proposed) : reel.moved();
 }
 
@@ -90,12 +103,20 @@ async function follow(track, step = store.step) {
 }
 
 async function askTrack() {
-  const given = await ask("Find a track", [{ name: "track", label: "Its number", type: "number", required: true }], "Find");
+  const given = await ask(
+    "Find a track",
+    [{ name: "track", label: "Its number", type: "number", required: true }],
+    "Find",
+  );
   if (given) await follow(+given.track);
 }
 
 async function askClass({ row, name, status }) {
-  const reaches = { track: "The whole track", onward: "This frame and all later ones", box: "This box only" };
+  const reaches = {
+    track: "The whole track",
+    onward: "This frame and all later ones",
+    box: "This box only",
+  };
   if (status === "filled") delete reaches.box;
   const given = await ask("Change the class", [
     { name: "name", label: "Class", value: name ?? "", suggestions: store.state.classes },
@@ -116,9 +137,26 @@ function looking() {
     { keys: ["ArrowDown"], label: "Next box", run: () => cycle(1, visible()) },
     { keys: ["ArrowUp"], label: "Previous box", quiet: true, run: () => cycle(-1, visible()) },
     { keys: ["T"], label: "Find track", run: askTrack },
-    { keys: ["["], label: "Start of the track", quiet: true, enabled: !!span, run: () => follow(span[0], span[1]) },
-    { keys: ["]"], label: "End of the track", quiet: true, enabled: !!span, run: () => follow(span[0], span[2]) },
-    { keys: ["H"], label: "Show or hide rejected boxes", quiet: true, run: () => toggle("rejected") },
+    {
+      keys: ["["],
+      label: "Start of the track",
+      quiet: true,
+      enabled: !!span,
+      run: () => follow(span[0], span[1]),
+    },
+    {
+      keys: ["]"],
+      label: "End of the track",
+      quiet: true,
+      enabled: !!span,
+      run: () => follow(span[0], span[2]),
+    },
+    {
+      keys: ["H"],
+      label: "Show or hide rejected boxes",
+      quiet: true,
+      run: () => toggle("rejected"),
+    },
     { keys: ["L"], label: "Show or hide trails", quiet: true, run: () => toggle("trails") },
     ...zoomCommands(stage, () => store.sequence.view, centreOfChosen),
   ];
@@ -142,24 +180,65 @@ function commands() {
     { keys: ["Escape"], label: "Choose nothing", quiet: true, run: () => select(null) },
     { keys: ["S"], label: "Swap from here", enabled: hasTrack, run: () => startPair("swap") },
     { keys: ["M"], label: "Merge", enabled: hasTrack, run: () => startPair("merge") },
-    { keys: ["X"], label: "Split here", enabled: hasTrack, run: () => edit("split", { track, step }) },
-    { keys: ["Delete", "Backspace"], label: "Delete box", enabled: hasBox, run: () => edit("delete", { row: one.row }) },
-    { keys: ["Shift+Delete", "Shift+Backspace"], label: "Delete track", enabled: hasTrack, run: () => edit("delete_track", { track }) },
-    { keys: ["U"], label: "Restore box", enabled: one?.track === null, run: () => edit("restore", { row: one.row, track }) },
+    {
+      keys: ["X"],
+      label: "Split here",
+      enabled: hasTrack,
+      run: () => edit("split", { track, step }),
+    },
+    {
+      keys: ["Delete", "Backspace"],
+      label: "Delete box",
+      enabled: hasBox,
+      run: () => edit("delete", { row: one.row }),
+    },
+    {
+      keys: ["Shift+Delete", "Shift+Backspace"],
+      label: "Delete track",
+      enabled: hasTrack,
+      run: () => edit("delete_track", { track }),
+    },
+    {
+      keys: ["U"],
+      label: "Restore box",
+      enabled: one?.track === null,
+      run: () => edit("restore", { row: one.row, track }),
+    },
     { keys: ["C"], label: "Class", enabled: hasBox, run: () => askClass(one) },
     { keys: ["B"], label: "Draw box", run: () => shape.begin({ track }) },
-    { keys: ["V"], label: "Move box", enabled: hasBox, run: () => shape.begin({ row: one.row }, one) },
+    {
+      keys: ["V"],
+      label: "Move box",
+      enabled: hasBox,
+      run: () => shape.begin({ row: one.row }, one),
+    },
     { ...shape.outlineCommand(), quiet: true },
-    { keys: ["Shift+R"], label: "Track again, around the edits", quiet: true, run: () => edit("solve") },
+    {
+      keys: ["Shift+R"],
+      label: "Track again, around the edits",
+      quiet: true,
+      run: () => edit("solve"),
+    },
   ];
 }
 
 function prompt() {
   if (shaping.draft) return shape.shapingPrompt();
-  if (!pending) return el("p.soft", "Choose a box to correct its track. Scroll to zoom, and drag to pan.");
-  const other = selection.track !== null && selection.track !== pending.track ? chip(selection.track) : "which track";
-  const asks = pending.action === "swap" ? ["Swap ", chip(pending.track), " with ", other, " from this frame on?"] : ["Merge ", chip(pending.track), " with ", other, "?"];
-  return el("p", asks, el("span.soft", " Press Enter, or choose another: click it, or press ↓ or T."));
+  if (!pending)
+    return el("p.soft", "Choose a box to correct its track. Scroll to zoom, and drag to pan.");
+  const other =
+    selection.track !== null && selection.track !== pending.track
+      ? chip(selection.track)
+      : "which track";
+  const asks =
+    pending.action === "swap"
+      ? ["Swap ", chip(pending.track), " with ", other, " from this frame on?"]
+      : ["Merge ", chip(pending.track), " with ", other, "?"];
+  return el(
+    "p",
+    asks,
+    el("span.soft", " Press Enter, or choose another: click it, or press ↓ or T."),
+  );
 }
 
 export const player = {
@@ -182,7 +261,10 @@ export const player = {
     if (this.box) stage.camera.box = this.box;
     this.box = null;
     // The timeline's marks may come a moment later: no edit should wait for them.
-    loadQueue().then(() => drawTimeline(), () => {});
+    loadQueue().then(
+      () => drawTimeline(),
+      () => {},
+    );
   },
   draw() {
     stage.canvas.classList.toggle("drawing", !!shaping.draft);

@@ -27,7 +27,11 @@ export async function showFrame() {
   scrub.max = sequence.frames.length - 1;
   if (wanted === null) scrub.value = store.step;
   const { fault } = stage.frame;
-  fill(byId("caption"), sequence.frames.length ? frameLabel(store.step) : "No frames", fault && ` · ${fault}`);
+  fill(
+    byId("caption"),
+    sequence.frames.length ? frameLabel(store.step) : "No frames",
+    fault && ` · ${fault}`,
+  );
 }
 
 export async function goTo(step) {
@@ -74,7 +78,11 @@ function play() {
 async function askFrame() {
   const { frames } = store.sequence;
   const label = `Frame, from ${frames[0]} to ${frames.at(-1)}`;
-  const given = await ask("Go to a frame", [{ name: "frame", label, type: "number", required: true }], "Go");
+  const given = await ask(
+    "Go to a frame",
+    [{ name: "frame", label, type: "number", required: true }],
+    "Go",
+  );
   if (given) await goTo(frames.findLastIndex((frame) => frame <= +given.frame));
 }
 

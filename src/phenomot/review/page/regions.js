@@ -19,10 +19,25 @@ const KINDS = {
 };
 const TOOLS = {
   box: { key: "B", label: "Rectangle", how: "Drag from corner to corner.", shape: spanned },
-  circle: { key: "C", label: "Circle", how: "Drag from the centre to the rim.", shape: (a, b) => [...a, Math.hypot(b[0] - a[0], b[1] - a[1])] },
+  circle: {
+    key: "C",
+    label: "Circle",
+    how: "Drag from the centre to the rim.",
+    shape: (a, b) => [...a, Math.hypot(b[0] - a[0], b[1] - a[1])],
+  },
   polygon: { key: "N", label: "Polygon", how: "Click each corner, then press Enter." },
-  line: { key: "L", label: "Counting line", how: "Drag along the line. Crossings are counted in each direction.", shape: (a, b) => [a, b] },
-  scale: { key: "S", label: "Scale", how: "Drag along something whose length you know, such as a ruler.", shape: (a, b) => [a, b] },
+  line: {
+    key: "L",
+    label: "Counting line",
+    how: "Drag along the line. Crossings are counted in each direction.",
+    shape: (a, b) => [a, b],
+  },
+  scale: {
+    key: "S",
+    label: "Scale",
+    how: "Drag along something whose length you know, such as a ruler.",
+    shape: (a, b) => [a, b],
+  },
 };
 let tool = "box";
 let draft = null; // the shape being drawn, as a regions file holds it
@@ -46,13 +61,23 @@ function paintRegion(pen, region, style) {
 }
 
 function paint(pen) {
-  for (const one of stage.frame.boxes) if (one.track !== null) pen.object(one, { colour: "#c9d1dc", width: 1, alpha: 0.4 });
+  for (const one of stage.frame.boxes)
+    if (one.track !== null) pen.object(one, { colour: "#c9d1dc", width: 1, alpha: 0.4 });
   for (const [i, region] of store.state.regions.entries()) {
-    paintRegion(pen, region, { colour: KINDS[region.kind][0], width: i === chosen ? 3.5 : 2, tint: i === chosen ? 0.25 : 0.08 });
+    paintRegion(pen, region, {
+      colour: KINDS[region.kind][0],
+      width: i === chosen ? 3.5 : 2,
+      tint: i === chosen ? 0.25 : 0.08,
+    });
   }
   if (!draft) return;
-  paintRegion(pen, { [tool === "scale" ? "line" : tool]: draft }, { colour: "#fff", width: 2, dash: [6, 4] });
-  if (tool === "polygon") for (const corner of draft) pen.box([...corner, 0, 0], { colour: "#fff", tint: 1, grow: -2 });
+  paintRegion(
+    pen,
+    { [tool === "scale" ? "line" : tool]: draft },
+    { colour: "#fff", width: 2, dash: [6, 4] },
+  );
+  if (tool === "polygon")
+    for (const corner of draft) pen.box([...corner, 0, 0], { colour: "#fff", tint: 1, grow: -2 });
 }
 
 function grab(start) {
@@ -73,25 +98,51 @@ function click(point) {
 const tidy = (value) => (Array.isArray(value) ? value.map(tidy) : +value.toFixed(2));
 
 async function askScale() {
-  const given = await ask("Set the scale", [{ name: "mm", label: "Length of this line, in mm", type: "number", step: "any", min: 0, required: true }]);
+  const given = await ask("Set the scale", [
+    {
+      name: "mm",
+      label: "Length of this line, in mm",
+      type: "number",
+      step: "any",
+      min: 0,
+      required: true,
+    },
+  ]);
   if (given) await edit("set_scale", { line: draft.flat(), mm: +given.mm }, () => (draft = null));
 }
 
 async function askRegion() {
   const { regions } = store.state;
-  const options = Object.fromEntries(Object.entries(KINDS).flatMap(([kind, [, text]]) => (text ? [[kind, text]] : [])));
-  const count = (name, label) => ({ name, label, type: "number", min: 1, max: 100, value: 1, required: true });
+  const options = Object.fromEntries(
+    Object.entries(KINDS).flatMap(([kind, [, text]]) => (text ? [[kind, text]] : [])),
+  );
+  const count = (name, label) => ({
+    name,
+    label,
+    type: "number",
+    min: 1,
+    max: 100,
+    value: 1,
+    required: true,
+  });
   let number = regions.length + 1;
   while (regions.some((one) => one.name === `R${number}`)) number++;
   const given = await ask("New region", [
     { name: "name", label: "Name", value: `R${number}`, required: true },
     ...(tool === "line" ? [] : [{ name: "kind", label: "Kind", options, value: lastKind }]),
-    ...(tool === "box" ? [count("columns", "Columns, to split it into a grid"), count("rows", "Rows")] : []),
+    ...(tool === "box"
+      ? [count("columns", "Columns, to split it into a grid"), count("rows", "Rows")]
+      : []),
   ]);
   if (!given) return;
   lastKind = given.kind ?? lastKind;
   const grid = [+given.columns, +given.rows];
-  const region = { name: given.name, kind: given.kind ?? "line", [tool]: tidy(draft), ...(grid[0] * grid[1] > 1 && { grid }) };
+  const region = {
+    name: given.name,
+    kind: given.kind ?? "line",
+    [tool]: tidy(draft),
+    ...(grid[0] * grid[1] > 1 && { grid }),
+  };
   await edit("set_regions", { regions: [...regions, region] }, () => (draft = null));
 }
 
@@ -115,13 +166,35 @@ function choose(place) {
 
 function commands() {
   const { regions } = store.state;
-  const remove = () => edit("set_regions", { regions: regions.toSpliced(chosen, 1) }, () => (chosen = -1));
+  const remove = () =>
+    edit("set_regions", { regions: regions.toSpliced(chosen, 1) }, () => (chosen = -1));
   return [
-    ...Object.entries(TOOLS).map(([name, { key, label }]) => ({ keys: [key], label, main: name === tool, run: () => use(name) })),
-    { keys: ["Enter"], label: "Close the polygon", quiet: tool !== "polygon", enabled: tool === "polygon" && draft?.length > 2, run: commit },
+    ...Object.entries(TOOLS).map(([name, { key, label }]) => ({
+      keys: [key],
+      label,
+      main: name === tool,
+      run: () => use(name),
+    })),
+    {
+      keys: ["Enter"],
+      label: "Close the polygon",
+      quiet: tool !== "polygon",
+      enabled: tool === "polygon" && draft?.length > 2,
+      run: commit,
+    },
     { keys: ["Escape"], label: "Start the shape again", quiet: true, run: () => use(tool) },
-    { keys: ["ArrowDown"], label: "Next region", enabled: regions.length > 0, run: () => choose((chosen + 1) % regions.length) },
-    { keys: ["Delete", "Backspace"], label: "Delete region", enabled: chosen in regions, run: remove },
+    {
+      keys: ["ArrowDown"],
+      label: "Next region",
+      enabled: regions.length > 0,
+      run: () => choose((chosen + 1) % regions.length),
+    },
+    {
+      keys: ["Delete", "Backspace"],
+      label: "Delete region",
+      enabled: chosen in regions,
+      run: remove,
+    },
     { keys: ["Shift+R"], label: "Track again", run: () => edit("solve") },
     ...reelCommands().map((one) => ({ ...one, quiet: true })),
     ...zoomCommands(stage, () => store.sequence.view),
@@ -131,13 +204,25 @@ function commands() {
 function side() {
   const { regions, scale } = store.state;
   const row = ({ name, kind, grid }, i) =>
-    listed(i === chosen, () => choose(i), el("span", name), el("span.soft", kind, grid && `, ${grid.join(" × ")}`));
+    listed(
+      i === chosen,
+      () => choose(i),
+      el("span", name),
+      el("span.soft", kind, grid && `, ${grid.join(" × ")}`),
+    );
   return [
     el("h3", "Scale"),
-    el("p", { id: "scale" }, scale ? `${+scale.toPrecision(4)} mm per pixel` : "None: lengths are in pixels."),
+    el(
+      "p",
+      { id: "scale" },
+      scale ? `${+scale.toPrecision(4)} mm per pixel` : "None: lengths are in pixels.",
+    ),
     el("h3", counted(regions.length, "region")),
     el("ol", { id: "regions" }, regions.map(row)),
-    el("p.soft", "Measurements follow at once. Pots, arenas, exits and ignored regions also steer the tracker when you track again."),
+    el(
+      "p.soft",
+      "Measurements follow at once. Pots, arenas, exits and ignored regions also steer the tracker when you track again.",
+    ),
     history(),
   ];
 }
@@ -147,7 +232,8 @@ export const regions = {
   key: "R",
   label: "Regions",
   parts: ["single", "scrub"],
-  prompt: () => el("p", TOOLS[tool].how, el("span.soft", " Scroll to zoom; hold Shift and drag to pan.")),
+  prompt: () =>
+    el("p", TOOLS[tool].how, el("span.soft", " Scroll to zoom; hold Shift and drag to pan.")),
   side,
   commands,
   enter: () => ([draft, chosen] = [null, -1]),

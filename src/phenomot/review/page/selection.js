@@ -4,7 +4,12 @@ import { counted, el } from "./dom.js";
 import { reel, stage } from "./reel.js";
 import { chip, store } from "./store.js";
 
-const STATUSES = { observed: "detected", filled: "filled in", edited: "edited", rejected: "rejected" };
+const STATUSES = {
+  observed: "detected",
+  filled: "filled in",
+  edited: "edited",
+  rejected: "rejected",
+};
 
 export const selection = {
   /** Stays chosen from frame to frame, and while a rejected box is. */
@@ -32,7 +37,9 @@ export function select(one) {
 
 /** Chooses the next or previous of some boxes, in the order of their numbers. */
 export function cycle(by, boxes) {
-  const ordered = boxes.toSorted((a, b) => (a.track ?? Infinity) - (b.track ?? Infinity) || a.row - b.row);
+  const ordered = boxes.toSorted(
+    (a, b) => (a.track ?? Infinity) - (b.track ?? Infinity) || a.row - b.row,
+  );
   const place = ordered.indexOf(chosenBox());
   const next = ordered.at(place < 0 ? Math.min(by, 0) : (place + by) % ordered.length);
   if (next) stage.reveal(next.box);
@@ -46,7 +53,8 @@ export function centreOfChosen() {
 
 export function details() {
   const [one, span, { frames }] = [chosenBox(), chosenSpan(), store.sequence];
-  if (!one && !span) return [el("h3", "Chosen"), el("p.soft", "Click a box, or press ↓, to choose it.")];
+  if (!one && !span)
+    return [el("h3", "Chosen"), el("p.soft", "Click a box, or press ↓, to choose it.")];
   const facts = {
     Track: span && chip(span[0]),
     Frames: span && `${frames[span[1]]} to ${frames[span[2]]}`,
@@ -57,7 +65,9 @@ export function details() {
     Score: one?.score?.toPrecision(2),
     Link: one?.confidence != null && `${(100 * one.confidence).toFixed(1)}% sure`,
   };
-  const rows = Object.entries(facts).map(([name, value]) => value && [el("dt", name), el("dd", value)]);
+  const rows = Object.entries(facts).map(
+    ([name, value]) => value && [el("dt", name), el("dd", value)],
+  );
   return [el("h3", "Chosen"), el("dl", { id: "chosen" }, rows)];
 }
 

@@ -16,7 +16,12 @@ export const shaping = {
   outlines: false,
 };
 
-export const spanned = ([ax, ay], [bx, by]) => [Math.min(ax, bx), Math.min(ay, by), Math.abs(ax - bx), Math.abs(ay - by)];
+export const spanned = ([ax, ay], [bx, by]) => [
+  Math.min(ax, bx),
+  Math.min(ay, by),
+  Math.abs(ax - bx),
+  Math.abs(ay - by),
+];
 
 /** Starts a move of `one`, or else a box of the usual size in the middle of the view. */
 export function begin(more, one = null) {
@@ -67,13 +72,28 @@ export function grabBox(one, start, inside = true) {
   if (!one || one.track === null) return null;
   pause();
   const [x, y, width, height] = one.box;
-  for (const [across, down] of width ? [[0, 0], [1, 0], [0, 1], [1, 1]] : []) {
-    if (Math.hypot(x + across * width - start[0], y + down * height - start[1]) * stage.scale < HANDLE) {
+  for (const [across, down] of width
+    ? [
+        [0, 0],
+        [1, 0],
+        [0, 1],
+        [1, 1],
+      ]
+    : []) {
+    if (
+      Math.hypot(x + across * width - start[0], y + down * height - start[1]) * stage.scale <
+      HANDLE
+    ) {
       return drawFrom([x + (1 - across) * width, y + (1 - down) * height], { row: one.row });
     }
   }
   if (!inside || !stage.under(start, [one])) return null;
-  return dragging({ row: one.row }, ([px, py]) => [x + px - start[0], y + py - start[1], width, height]);
+  return dragging({ row: one.row }, ([px, py]) => [
+    x + px - start[0],
+    y + py - start[1],
+    width,
+    height,
+  ]);
 }
 
 /** While a box is being shaped, a drag draws it afresh and a click puts it there. */
@@ -89,10 +109,15 @@ export function place([x, y]) {
 }
 
 export function paintDraft(pen) {
-  if (shaping.draft) pen.box(shaping.draft.box, { colour: "#fff", width: 2, dash: [6, 4], tint: 0.1 });
+  if (shaping.draft)
+    pen.box(shaping.draft.box, { colour: "#fff", width: 2, dash: [6, 4], tint: 0.1 });
 }
 
-export const shapingPrompt = () => el("p", "Drag from corner to corner. Or click to place the box, fit it with the arrows, and press Enter.");
+export const shapingPrompt = () =>
+  el(
+    "p",
+    "Drag from corner to corner. Or click to place the box, fit it with the arrows, and press Enter.",
+  );
 
 export function shapingCommands() {
   const nudge = (offset, by) => () => {
@@ -114,7 +139,8 @@ export function shapingCommands() {
 
 export function outlineCommand() {
   const run = () => {
-    if (!store.run.outliner) throw new Error('Masks need the "label" extra. Run: pip install ".[label]"');
+    if (!store.run.outliner)
+      throw new Error('Masks need the "label" extra. Run: pip install ".[label]"');
     shaping.outlines = !shaping.outlines;
     reel.moved();
   };

@@ -8,7 +8,9 @@ const CLICK = 4; // screen pixels that a pointer may slip and still click
 /** Gives a canvas as many pixels as the screen has there, and returns its context. */
 export function sharpContext(canvas) {
   const ratio = window.devicePixelRatio;
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * ratio));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.round(side * ratio),
+  );
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = canvas.getContext("2d");
   context.reset();
@@ -71,14 +73,20 @@ export class Stage {
   reveal([x, y, width, height]) {
     const [dx, dy] = [x + width / 2 - this.centre[0], y + height / 2 - this.centre[1]];
     const { clientWidth, clientHeight } = this.canvas;
-    if (Math.max(Math.abs(dx) / clientWidth, Math.abs(dy) / clientHeight) * this.scale > 0.5) this.#pan(dx, dy);
+    if (Math.max(Math.abs(dx) / clientWidth, Math.abs(dy) / clientHeight) * this.scale > 0.5)
+      this.#pan(dx, dy);
   }
 
   /** Returns the smallest of some boxes that is under a point. */
   under([px, py], boxes = this.frame.boxes) {
     const slack = 6 / this.scale;
-    const within = (margin) => ({ box: [x, y, width, height] }) =>
-      px >= x - margin && px <= x + width + margin && py >= y - margin && py <= y + height + margin;
+    const within =
+      (margin) =>
+      ({ box: [x, y, width, height] }) =>
+        px >= x - margin &&
+        px <= x + width + margin &&
+        py >= y - margin &&
+        py <= y + height + margin;
     const bySize = boxes.toSorted((a, b) => a.box[2] * a.box[3] - b.box[2] * b.box[3]);
     return bySize.find(within(0)) ?? bySize.find(within(slack));
   }

@@ -78,7 +78,11 @@ export function chip(track) {
 /** "Frame 12 · 0:01.10 · IMG_12.jpg" */
 export function frameLabel(step) {
   const { frames, seconds, files } = store.sequence;
-  return [`Frame ${frames[step]}`, seconds && timeLabel(seconds[step], seconds.at(-1)), files?.[step]]
+  return [
+    `Frame ${frames[step]}`,
+    seconds && timeLabel(seconds[step], seconds.at(-1)),
+    files?.[step],
+  ]
     .filter(Boolean)
     .join(" · ");
 }

@@ -23,12 +23,17 @@ export function drawTimeline(track = chosen) {
   const rows = clamp(tracks.length, 1, MOST_ROWS);
   canvas.style.height = `${rows * ROW + EDGE}px`;
   const place = tracks.findIndex(([number]) => number === track);
-  if (track !== chosen && place >= 0 && (place < top || place >= top + rows)) top = place - (rows >> 1);
+  if (track !== chosen && place >= 0 && (place < top || place >= top + rows))
+    top = place - (rows >> 1);
   top = clamp(top, 0, Math.max(tracks.length - rows, 0));
   chosen = track;
 
   const context = sharpContext(canvas);
-  Object.assign(context, { font: "11px system-ui, sans-serif", textAlign: "right", textBaseline: "middle" });
+  Object.assign(context, {
+    font: "11px system-ui, sans-serif",
+    textAlign: "right",
+    textBaseline: "middle",
+  });
   const doubts = store.queue.doubts.filter((one) => one.sequence === store.name);
   const bar = (colour, ...box) => Object.assign(context, { fillStyle: colour }).fillRect(...box);
   const first = Math.round(top);
@@ -57,11 +62,13 @@ function stepAt(event) {
 }
 
 canvas.onpointerdown = (event) => {
-  const [track, from] = store.state.tracks[Math.round(top) + Math.floor((event.offsetY - EDGE / 2) / ROW)] ?? [];
+  const [track, from] =
+    store.state.tracks[Math.round(top) + Math.floor((event.offsetY - EDGE / 2) / ROW)] ?? [];
   canvas.setPointerCapture(event.pointerId);
   timeline.seek(event.offsetX < GUTTER ? (from ?? store.step) : stepAt(event), track);
 };
-canvas.onpointermove = (event) => event.buttons && event.offsetX >= GUTTER && timeline.seek(stepAt(event));
+canvas.onpointermove = (event) =>
+  event.buttons && event.offsetX >= GUTTER && timeline.seek(stepAt(event));
 canvas.addEventListener(
   "wheel",
   (event) => {
@@ -71,4 +78,6 @@ canvas.addEventListener(
   },
   { passive: false },
 );
-new ResizeObserver(() => store.state && requestAnimationFrame(() => drawTimeline())).observe(canvas);
+new ResizeObserver(() => store.state && requestAnimationFrame(() => drawTimeline())).observe(
+  canvas,
+);
