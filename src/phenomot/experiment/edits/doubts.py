@@ -56,7 +56,7 @@ class Doubts:
         # A link can be weak with no rival in sight, as when it was forced.
         weak = self.search.unsure
         weak = weak[(ledger.last[weak] >= 0) & ~ledger.checked[weak]]
-        weakness = np.nan_to_num(1 - ledger.confidence[weak]) / 3 + ledger.forced[weak] / 4
+        weakness = np.nan_to_num(1 - ledger.confidence[weak]) / 10 + ledger.forced[weak] / 4
         pairs = np.vstack([pairs, np.column_stack([ledger.last[weak], np.full(len(weak), -1)])])
         chance = np.append(chance, weakness)
         for i in np.argsort(-chance, kind="stable")[: np.sum(chance >= LEAST)]:
