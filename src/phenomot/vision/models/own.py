@@ -34,7 +34,7 @@ class Trained:
     name: str
     digest: str
     zoom: float | None = None
-    least_score: float = 0.35
+    least_score: float = 0.3
 
     @property
     def key(self) -> str:

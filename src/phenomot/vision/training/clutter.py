@@ -48,6 +48,6 @@ def relit(image: Bytes, random: np.random.Generator, hue: float) -> Bytes:
     levels = np.linspace(0, 1, 256)[:, None] ** gamma * np.exp(random.normal(0, 0.15))
     table = np.clip(255 * levels + random.normal(0, 8), 0, 255).astype(np.uint8)
     changed = cv2.LUT(cv2.transform(image, mix), table[None])
-    if random.random() < 0.25:
+    if random.random() < 0.2:
         changed = cv2.GaussianBlur(changed, (0, 0), random.uniform(0.5, 1.3))
     return np.asarray(changed, np.uint8)

@@ -46,17 +46,23 @@ class Cropper:
         example = self.examples[random.choice(len(self.examples), p=self.chances)]
         at = random.uniform(0, example.image.shape[1::-1])
         if len(example.boxes) and random.random() < 0.85:
-            at = _middle(example.boxes[random.integers(len(example.boxes))])
-        view = self._view(example, at, random.uniform(0.2, 0.8, 2) * self.size)
+            at = _middle(example.boxes[self._one_of(example)])
+        view = self._view(example, at, random.uniform(0.25, 0.75, 2) * self.size)
         image, owners = self._warp(example, view)
         crop = Crop(image, example.classes, owners, _moved(example.boxes, view))
-        if random.random() < 0.5:
+        if random.random() < 0.35:
             self._clutter(crop)
         if owners is not None and self.donors and random.random() < 0.4:
             for _ in range(random.integers(1, 4)):
                 self._paste(crop, owners)
-        crop.image = clutter.relit(crop.image, random, self.hue)
+        if random.random() < 0.7:
+            crop.image = clutter.relit(crop.image, random, self.hue)
         return crop
+
+    def _one_of(self, example: Example) -> int:
+        """Choose an object, and rather a small one, as those are the hard ones."""
+        chances = 1 / (example.boxes[:, 2:] - example.boxes[:, :2] + 8).sum(axis=1)
+        return int(self.random.choice(len(chances), p=chances / chances.sum()))
 
     def _view(self, example: Example, source: Floats, target: Floats) -> Floats:
         """Return a random (2, 3) map that takes the point `source` to `target`."""
@@ -103,7 +109,7 @@ class Cropper:
         """Lay an object from another frame over or under those of the crop, mostly touching."""
         random = self.random
         donor = self.donors[random.integers(len(self.donors))]
-        which = random.integers(len(donor.boxes))
+        which = self._one_of(donor)
         box, at = donor.boxes[which], random.uniform(0, self.size, 2)
         if len(taken := np.argwhere(owners[::4, ::4])):
             at = 4 * taken[random.integers(len(taken)), ::-1] + random.normal(0, 0.4, 2) * (

@@ -16,7 +16,7 @@ from phenomot.vision.training.losses import Batch, detection_loss
 from phenomot.vision.training.network import Deployed, Network
 
 # Learning rates for the decoder, and the share of them that the pretrained backbone gets.
-_ORTHOGONAL_RATE, _ADAM_RATE, _PRETRAINED = 0.03, 0.003, 0.2
+_ORTHOGONAL_RATE, _ADAM_RATE, _PRETRAINED = 0.03, 0.003, 0.3
 
 
 def fit(
@@ -63,7 +63,7 @@ def as_onnx(network: Network) -> onnx.ModelProto:
 def _crop_size(examples: Sequence[Example]) -> int:
     """Return the side of crops: small, for speed, but with room for the large objects."""
     sides = np.concatenate([(one.boxes[:, 2:] - one.boxes[:, :2]).max(axis=1) for one in examples])
-    return int(np.clip(round(1.35 * np.percentile(sides, 95) / STRIDE), 8, 16)) * STRIDE
+    return int(np.clip(round(1.15 * np.percentile(sides, 95) / STRIDE), 8, 16)) * STRIDE
 
 
 def _optimisers(network: Network, half: bool, pace: float) -> list[torch.optim.Optimizer]:

@@ -46,7 +46,7 @@ def detection_loss(maps: Maps, batch: Batch) -> Tensor:
     overlap, slack = _overlap(maps.sides, batch.sides)
     loss = 2 * (pull * (1 - overlap + slack)).sum()
     # The score learns how good the cell's box is, which is what ranks the objects.
-    weight = batch.weight.clamp(min=1)
+    weight = torch.where(batch.weight > 0, batch.weight.clamp(min=0.2), 0.5)
     loss += _entropy(maps.score, overlap.detach() * batch.cover, weight)
     if maps.classes.shape[1] > 1:
         wrong = functional.cross_entropy(
@@ -54,7 +54,7 @@ def detection_loss(maps: Maps, batch: Batch) -> Tensor:
         )
         loss += (pull * wrong).sum()
     weight = (
-        (weight * batch.outlined[:, None, None])
+        (weight.clamp(min=0.5) * batch.outlined[:, None, None])
         .repeat_interleave(CELL, 1)
         .repeat_interleave(CELL, 2)
     )
@@ -87,7 +87,7 @@ def _targets(crop: Crop) -> tuple[NDArray[np.generic], ...]:
         boxes = _boxes_of(crop.owners, len(crop.classes))
         owner, cover = _cells_of_masks(crop.owners)
     cells = np.bincount(owner.ravel(), cover.ravel(), len(boxes) + 1)
-    weights = np.clip((_USUAL_CELLS / (cells + 1)) ** 0.6, 0.25, 5)
+    weights = np.clip((_USUAL_CELLS / (cells + 1)) ** 0.85, 0.08, 6)
     weights[0] = 0
     left, top, right, bottom = np.vstack([np.zeros(4), boxes]).T[:, owner]
     x, y = centres, centres[:, None]

@@ -87,7 +87,7 @@ class Network(nn.Module):
         self.from_coarse = _block(coarse, 96, 1)
         self.to_middle, self.from_middle = _block(96, 64, 1), _block(middle, 64, 1)
         self.to_fine, self.from_fine = _block(64, 48, 1), _block(fine, 48, 1)
-        self.detail = _block(3, 48, 6, stride=CELL)
+        self.detail = _block(4, 48, 6, stride=CELL)
         self.middle = _block(64, 64)
         self.fine = nn.Sequential(_block(48, 48), _block(48, 48))
         self.split = [1, 4, classes, CELL * CELL]
@@ -106,7 +106,11 @@ class Network(nn.Module):
         self.load_state_dict(weights)
 
     def forward(self, images: Tensor) -> Maps:
-        pixels = self.normalise(images)
+        # Young leaves lie in the shade, dark on dark. A root spreads the dark values.
+        pixels = self.normalise((images.float() * 255).sqrt() * 1.2 - 80)
+        shade = (images.permute(0, 3, 1, 2).float() + 8).log()
+        grey = shade.mean(1, keepdim=True)
+        tones = torch.cat([grey - 4.5, 6 * (shade - grey)], 1)
         fine, middle, coarse = self.backbone.forward_intermediates(
             pixels, indices=self.levels, stop_early=True, intermediates_only=True
         )
@@ -114,7 +118,7 @@ class Network(nn.Module):
         for block in self.context:
             x = x + block(x)
         x = self.middle(_doubled(self.to_middle(x)) + self.from_middle(middle))
-        x = self.fine(_doubled(self.to_fine(x)) + self.from_fine(fine) + self.detail(pixels))
+        x = self.fine(_doubled(self.to_fine(x)) + self.from_fine(fine) + self.detail(tones))
         # Half precision is too coarse for box sides.
         with torch.autocast(x.device.type, enabled=False):
             score, box, classes, inside = self.head(x.float()).split(self.split, 1)
