@@ -26,11 +26,14 @@ def unfitted(scene):
 #: What stands in for each part, by its place in phenomot.tracking.auto.
 WITHOUT = {
     "Nothing": {},
-    "Shared motion": {"tracker.find_shared_motion": nothing, "calibration.find_shared_motion": nothing},
+    "Shared motion": {
+        "tracker.find_shared_motion": nothing,
+        "calibration.find_shared_motion": nothing,
+    },
     "Calibration": {"calibration.fit_model": unfitted},
     "Pooling": {"calibration._SHORT": 0},
     "Easy links first": {"tracker.FULL": [linking.FULL[0], linking.FULL[-1]]},
-    "Weak boxes last": {"scene.WEAK": np.inf},
+    "Weak boxes last": {"scene._WEAK": (9, 9)},
     "Link network": {"offers.shipped": lambda _: lambda features: np.zeros(len(features))},
     "Revision": {"tracker.revise": nothing},
     "Rejection": {"judging.shipped": lambda _: lambda features: np.full(len(features), 9.0)},

@@ -52,7 +52,9 @@ def main(words):
         (f"{low:.2f} to {high:.2f}", int(count), f"{given:.3f}", f"{right:.3f}")
         for low, high, (count, given, right) in zip(EDGES, EDGES[1:], pooled, strict=False)
     ]
-    print_table("Links between true boxes, all suites", ("Confidence", "Links", "Mean", "Right"), rows)
+    print_table(
+        "Links between true boxes, all suites", ("Confidence", "Links", "Mean", "Right"), rows
+    )
     for path in words:
         draw([reliability(*suite) for suite in suites], pooled, path)
     off = abs(pooled[3, 1] - pooled[3, 2])

@@ -18,7 +18,9 @@ def count_error(found, truth):
 def narrow_view():
     """Fruit that cross a narrow view in a third of a second, with a fifth of the boxes missed."""
     rows = [
-        fruit_row(fruit=60, fps=30, speed=0.8, size=(240, 540), detector=Detector(miss=0.2), seed=seed)
+        fruit_row(
+            fruit=60, fps=30, speed=0.8, size=(240, 540), detector=Detector(miss=0.2), seed=seed
+        )
         for seed in range(10)
     ]
     return [row.detections for row in rows], [row.truth for row in rows]

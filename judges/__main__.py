@@ -5,7 +5,6 @@ learn from the choices that it met there. No real data is read.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from phenomot.tracking.auto.offers import Offers
 from phenomot.tracking.auto.scene import Scene, join, lay_out
 from phenomot.tracking.auto.tracker import solve
 
-_BUDGETS = (2500, 1500, 4000, 1500, 300, 1500, 60)  # boxes per experiment, in turn
+_BUDGETS = (2500, 1500, 3500, 1500, 300, 2000, 60)  # boxes per experiment, in turn
 _COUNTING = 0.5  # boxes that a miscounted object is worth
 
 
@@ -72,7 +71,9 @@ def _run(seed: int, links: Network | None) -> tuple[list[Lessons], list[Lessons]
     labels = label_tracks(scene.rows)[0]
     truth = _Truth(trials, scenes)
     fit = truth.fit(scene.boxes, scene.rows["frame"], origins)
-    objects = np.maximum(origins, 0) * len(scene.frames) + scene.frames["opening"][scene.rows["frame"]]
+    objects = (
+        np.maximum(origins, 0) * len(scene.frames) + scene.frames["opening"][scene.rows["frame"]]
+    )
     on_tracks = _track_lessons(track_features(scene, model), labels, objects, fit)
     scene.rows["dropped"] = on_tracks.answers[labels] < 0.3
     return on_links, [on_tracks], [_fill_lessons(scene, model, truth, origins)]
@@ -95,7 +96,9 @@ def _track_lessons(features: Floats32, labels: Ints, objects: Ints, fit: Floats)
     np.maximum.at(longest, thing, shared)
     is_object = np.bincount(track, (shared == longest[thing]) & (shared > 0)) > 0
     gain, cost = gain + _COUNTING * is_object, cost + _COUNTING * ~is_object
-    return Lessons.plain(features, gain / (gain + cost), (gain + cost) / np.sqrt(counts * len(counts)))
+    return Lessons.plain(
+        features, gain / (gain + cost), (gain + cost) / np.sqrt(counts * len(counts))
+    )
 
 
 class _Truth:
@@ -119,7 +122,7 @@ def _fill_lessons(scene: Scene, model: Model, truth: _Truth, origins: Ints) -> L
     """Return, for each gap, how well its filled boxes lie on the object."""
     offers = gaps(scene, model)
     before = offers.rows[0]
-    fills = interpolate(replace(scene, source=np.arange(len(origins))), before)
+    fills = interpolate(offers, np.arange(len(before)))
     ends = fills.after, scene.rows["next"][fills.after]
     fit = np.maximum(*(truth.fit(fills.boxes, fills.step, origins[end]) for end in ends))
     gap = np.searchsorted(before, fills.after)

@@ -14,7 +14,7 @@ _SWEEPS = 8
 def beliefs(rows: Ints, cols: Ints, gains: Floats, n_rows: int, n_cols: int) -> Floats:
     """Return the (E,) probability of each edge, when a matching weighs exp(sum of its gains).
 
-    Edges are sorted by row. This is belief propagation (Williams and Lau, 2014), which alone grows
+    Edges are sorted by row. This is belief propagation, which alone grows
     sure of either side of a near tie between two pairs; such swaps are weighed exactly on top.
     """
     firsts = np.zeros(n_rows + 1, np.int64)

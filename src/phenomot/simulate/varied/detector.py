@@ -51,7 +51,9 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
         # Some things move like objects and are not: they are fainter, and stay out of the truth.
         raw = habits.chance(0.3)  # reports all that it half believes, with honest scores
         # They are often the small, far ones.
-        small = -np.log(_area(whole).mean(axis=0)) * habits.scale(0.5, 4, 0.6) + rng.normal(size=count)
+        small = -np.log(_area(whole).mean(axis=0)) * habits.scale(0.5, 4, 0.6) + rng.normal(
+            size=count
+        )
         ghost = small > np.quantile(small, 1 - habits.scale(0.03, 0.4, 0.6 if raw else 0.35))
         seen = _see(
             corners, present, cover, coverer, ghost, np.where(ghost, -ids, ids), habits, dice
@@ -60,7 +62,7 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
             [habits.scale(0.03, 0.4) for _ in range(2)] if raw else [habits.scale(0.003, 0.08, 0.4)]
         )
         layers = [seen, _clutter(seen, world, habits, dice)]
-        layers += [_echoes(seen, present, cover, share, habits, dice) for share in shares]
+        layers += [_echoes(seen, present, cover, coverer, share, habits, dice) for share in shares]
         present = present & ~ghost
     facts = Facts(size=world.view if habits.chance(0.8) else None)
     clock = Clock(np.arange(frames))
@@ -138,10 +140,8 @@ def _see(
     away = np.sign((corners[..., :2] + corners[..., 2:]) - (other[..., :2] + other[..., 2:]))
     bite = habits.scale(0.1, 0.6, 0.5) * cover[..., None] * (0.5 + 0.3 * dice.drift((*shape, 2), 5))
     boxes += np.concatenate([away > 0, away < 0], -1) * np.tile(away * bite, 2) * _sides(corners)
-    t, i = np.nonzero(covered & present & (rng.random(shape[1]) < habits.scale(0.2, 1, 0.35)))
-    host = coverer[t, i]
-    boxes[t, host, :2] = np.minimum(boxes[t, host, :2], corners[t, i, :2])
-    boxes[t, host, 2:] = np.maximum(boxes[t, host, 2:], corners[t, i, 2:])
+    if habits.chance(0.5):
+        boxes, covered = _blend(boxes, corners, hidden * present, coverer, covered, habits, dice)
     rough = np.exp(
         habits.scale(0.3, 1.5, 0.6) * cover + habits.scale(0.1, 0.4, 0.6) * np.clip(faint, -2, 3)
     )
@@ -154,9 +154,39 @@ def _see(
     return _Boxes(boxes, present & ~missed & ~covered, strength, ids)
 
 
+def _blend(
+    boxes: Floats,
+    corners: Floats,
+    hidden: Floats,
+    coverer: Ints,
+    covered: Bools,
+    habits: Dice,
+    dice: Dice,
+) -> tuple[Floats, Bools]:
+    """Let the boxes of overlapping objects run into each other, as a confused detector's do.
+
+    Each is drawn to the union of both and to the other. When only one is left, it may be either.
+    """
+    t, i = np.nonzero(hidden > 0.1)
+    host, shape = coverer[t, i], hidden.shape
+    low = np.minimum(corners[t, i, :2], corners[t, host, :2])
+    union = np.hstack([low, np.maximum(corners[t, i, 2:], corners[t, host, 2:])])
+    closeness = np.clip(hidden[t, i] * habits.scale(1, 3) - 0.1, 0, 1)
+    merge, stray = habits.between(0.1, 0.8), habits.between(0, 0.4)
+    mood = dice.drift((*shape, 3), habits.scale(3, 20))
+    for one, other in ((i, host), (host, i)):
+        to_union = np.clip(merge + 0.4 * mood[t, one, 0], 0, 1) * closeness
+        to_other = np.clip(stray + 0.3 * mood[t, one, 1], 0, 0.7) * closeness
+        boxes[t, one] += (union - boxes[t, one]) * to_union[:, None]
+        boxes[t, one] += (corners[t, other] - boxes[t, one]) * to_other[:, None]
+    swapped = covered[t, i] & (mood[t, i, 2] > habits.between(0, 2))
+    covered[t[swapped], host[swapped]], covered[t[swapped], i[swapped]] = True, False
+    return boxes, covered
+
+
 def _noise(shape: tuple[int, ...], habits: Dice, dice: Dice) -> Floats:
     """Return errors of the four edges, in box sides: of each frame, and lasting ones."""
-    noise = habits.scale(0.004, 0.045) * dice.rng.standard_t(habits.scale(3, 30), shape)
+    noise = habits.scale(0.004, 0.06) * dice.rng.standard_t(habits.scale(3, 30), shape)
     if habits.chance(0.5):  # of centre and size, rather than of each edge
         noise = np.concatenate([noise[..., :2] + way * noise[..., 2:] / 2 for way in (-1, 1)], -1)
     lasting = dice.drift(shape, habits.scale(2, 20), habits.chance(0.5))
@@ -164,7 +194,13 @@ def _noise(shape: tuple[int, ...], habits: Dice, dice: Dice) -> Floats:
 
 
 def _echoes(
-    seen: _Boxes, present: Bools, cover: Floats, share: float, habits: Dice, dice: Dice
+    seen: _Boxes,
+    present: Bools,
+    cover: Floats,
+    coverer: Ints,
+    share: float,
+    habits: Dice,
+    dice: Dice,
 ) -> _Boxes:
     """Return second boxes that ride on objects: near copies, parts, and loose wholes."""
     shape = present.shape
@@ -177,9 +213,14 @@ def _echoes(
         (*shape, 4), 3
     )
     boxes = seen.corners + np.clip(offset, -0.4, 0.4) * _sides(seen.corners)
+    # One that sits between two objects slides from one to the other.
+    slide = np.clip(habits.scale(0.2, 0.8, 0.6) * (0.5 + dice.drift(shape, 8)), 0, 1) * (
+        cover > 0.2
+    )
+    boxes += (seen.corners[np.arange(shape[0])[:, None], coverer] - seen.corners) * slide[..., None]
     strength = np.minimum(seen.strength, 2) - habits.between(2, 4) + 0.7 * dice.drift(shape, 3)
     # A near copy stands in for its object while the first box is missing.
-    stands_in = ~seen.shown & (np.abs(offset).max(axis=-1) < 0.3)
+    stands_in = ~seen.shown & (np.abs(offset).max(axis=-1) < 0.3) & (slide < 0.3)
     own = -(dice.rng.integers(1, 10**6) * 10**7 + shape[1] * spell + np.arange(shape[1]))
     return _Boxes(boxes, shown, strength, np.where(stands_in, seen.origins, own))
 

@@ -18,7 +18,7 @@ from phenomot.tracking.auto.shared_motion import find_shared_motion
 
 FORMAT_VERSION = 1
 _SHORT = 1000  # rows: fewer hold too few pairs to calibrate on alone
-_SAMPLE = 10_000  # rows that calibration looks at, if they span enough frames
+_SAMPLE = 6000  # rows that calibration looks at, if they span enough frames
 _EXCERPTS, _LEAST_FRAMES = 2, 12
 # Sequences are alike when the entries of their profiles differ by no more than this.
 _ALIKE = np.array([1.0, 1.2, 0.7, 0.5, 0.5])

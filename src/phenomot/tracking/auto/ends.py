@@ -11,7 +11,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside, square
 
 TAIL, HEAD = 1, -1
-LONGEST_MEMORY = 40  # rows
+LONGEST_MEMORY, _NEAR = 40, 10  # rows
 
 
 def sum_up(scene: Scene, rows: Ints, side: int, memory: Ints | None = None) -> Records:
@@ -33,7 +33,8 @@ def _sum_up(
     for n in range(len(chosen)):
         end, row = ends[n], rows[chosen[n]]
         end.row = chosen[n]
-        _look_along(rows, frames, side, memory[n], end)
+        _look_near(rows, frames, side, memory[n], end)
+        _look_far(rows, frames, side, memory[n], end)
         if memory[n]:
             end.flow = row.flow_next if side == TAIL else row.flow_last
             end.flow_known = row.flow_known[0 if side == TAIL else 1]
@@ -44,48 +45,59 @@ def _sum_up(
 
 
 @fast_kernel
-def _look_along(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
+def _look_near(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
+    """Write the velocities and the unsteadiness of the nearest rows."""
+    row = other = rows[end.row]
+    flicker, shake, velocity, move, span, steps = 0j, 0.0, 0j, 0j, 0.0, 0
+    while steps < min(memory - 1, _NEAR) and (i := other.last if side == TAIL else other.next) >= 0:
+        nearer, other, steps = other, rows[i], steps + 1
+        elapsed = frames[nearer.frame].tick - frames[other.frame].tick
+        step = nearer.at - other.at
+        if frames[row.frame].moves != frames[other.frame].moves:
+            step = nearer.at - carry(between(frames, other.frame, nearer.frame), other.at)
+            # A velocity that was seen before the pot turned has turned with it.
+            step *= between(frames, nearer.frame, row.frame)[0]
+        # A reviewer may join across a leap, which says nothing about the next step.
+        given = (nearer if side == TAIL else other).fixed == BY_REVIEWER
+        step = 0j if given and square(step) > (2 * row.size * elapsed) ** 2 else step
+        shake += square(step * (1 / elapsed) - velocity) if steps > 1 else 0.0
+        velocity, move, span = step * (1 / elapsed), move + step, span + elapsed
+        change = nearer.shape - other.shape
+        flicker += complex(change.real**2, change.imag**2)
+        end.slow = move * (1 / span)
+        if steps <= 3:
+            end.medium, end.trend = end.slow, (row.shape - other.shape) * (1 / span)
+        if steps == 1:
+            end.quick = end.slow
+    end.lead, end.lead_ticks = move * side, abs(span)
+    end.shake, end.flicker = shake / max(steps - 1, 1), flicker * (1 / max(steps, 1))
+
+
+@fast_kernel
+def _look_far(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
+    """Write what takes a long history to see. `_look_near` comes first."""
     row = other = rows[end.row]
     doubt, weak, twin, count = row.doubt + 0.0, row.weak + 0.0, row.twin + 0.0, 1
-    shapes, flicker, shake, velocity, move, span = 0j, 0j, 0.0, 0j, 0j, 0.0
-    spread, steady = 0.0, True
+    shapes, spread, course = 0j, 0.0, 0j
     while count < memory and (i := other.last if side == TAIL else other.next) >= 0:
-        nearer, other = other, rows[i]
-        steady &= frames[other.frame].moves == frames[row.frame].moves
+        other, count = rows[i], count + 1
         shapes += other.shape - row.shape
-        doubt, weak, twin = doubt + other.doubt, weak + other.weak, twin + other.twin
         spread += (other.shape.real - row.shape.real) ** 2
-        if steady and square(end.course) < 0.25 * row.size**2:
-            end.course = (row.at - other.at) * side
-        if count <= 10:
-            warp = between(frames, other.frame, nearer.frame)
-            elapsed = frames[nearer.frame].tick - frames[other.frame].tick
-            step = nearer.at - carry(warp, other.at)
-            # A velocity that was seen before the pot turned has turned with it.
-            if frames[row.frame].moves != frames[nearer.frame].moves:
-                step *= between(frames, nearer.frame, row.frame)[0]
-            # A reviewer may join across a leap, which says nothing about the next step.
-            given = (nearer if side == TAIL else other).fixed == BY_REVIEWER
-            step = 0j if given and square(step) > (2 * row.size * elapsed) ** 2 else step
-            shake += square(step * (1 / elapsed) - velocity) if count > 1 else 0.0
-            velocity, move, span = step * (1 / elapsed), move + step, span + elapsed
-            change = nearer.shape - other.shape
-            flicker += complex(change.real**2, change.imag**2)
-            end.slow = move * (1 / span)
-            if count <= 3:
-                end.medium, end.trend = end.slow, (row.shape - other.shape) * (1 / span)
-            if count <= 2:
-                end.recent = shapes * (1 / (count + 1))
-            if count == 1:
-                end.quick = end.slow
-        count += 1
+        doubt, weak, twin = doubt + other.doubt, weak + other.weak, twin + other.twin
+        if square(course) < 0.25 * row.size**2:
+            course = (row.at - other.at) * side
+        if count <= 3:
+            end.recent = shapes * (1 / count)
     end.count, end.lasting = count, shapes * (1 / count)
     end.doubt, end.weak, end.twin = doubt / count, weak / count, twin / count
     end.stature = end.lasting.real + math.sqrt(max(spread / count - end.lasting.real**2, 0.0))
-    end.course = end.course if steady else move
-    end.shake = shake / max(min(count, 11) - 2, 1)
-    end.flicker = flicker * (1 / max(min(count, 11) - 1, 1))
     end.missed = 1 - count / (abs(row.frame - other.frame) + 1)
+    end.course = course if frames[other.frame].moves == frames[row.frame].moves else end.lead
+    end.remote = end.slow
+    if count > _NEAR + 3:
+        whole = (row.at - carry(between(frames, other.frame, row.frame), other.at)) * side
+        ticks = abs(frames[row.frame].tick - frames[other.frame].tick)
+        end.remote = (whole - end.lead) * (1 / (ticks - end.lead_ticks))
 
 
 @fast_kernel

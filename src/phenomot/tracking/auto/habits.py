@@ -11,6 +11,7 @@ from phenomot.tracking.auto.terms import PLACE
 from phenomot.tracking.auto.warps import outside
 
 HABITS = 22
+PASSING = 16  # the habit that is the share of long tracks that come or go
 _LONG, _BRIEF = 5, 3  # rows of a track
 
 

@@ -16,13 +16,22 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, square
 
 _MEANS = 14
+_BENEFIT = (0.15, 0.8), (2.0, -1.9)  # doubtful tracks per sure one, and the log odds that all gain
 
 
 def realness(scene: Scene, model: Model) -> Floats:
     """Return (K,) the chance that each track is a real object."""
-    chance: Floats = 0.5 + 0.5 * np.tanh(shipped("tracks")(track_features(scene, model)) / 2)
-    rows = scene.rows
-    chance[label_tracks(rows)[0][rows["kept"] & ~rows["dropped"]]] = 1.0
+    odds = shipped("tracks")(track_features(scene, model))
+    # Where few tracks are in doubt the detector is clean, and those few are brief real objects.
+    # Where many are, it makes false tracks, and they are among them.
+    doubtful = np.count_nonzero(np.abs(odds + 0.6) < 2.3) / (np.count_nonzero(odds > 3) + 10)
+    benefit = np.interp(doubtful, *_BENEFIT)
+    rows, labels = scene.rows, label_tracks(scene.rows)[0]
+    if benefit > 0:  # but not for tracks that the detector itself doubts
+        weak = np.bincount(labels + 1, rows["weak"])[1:] / np.bincount(labels + 1)[1:]
+        benefit *= np.clip(1 - weak / 0.25, 0, 1)
+    chance: Floats = 0.5 + 0.5 * np.tanh((odds + benefit) / 2)
+    chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
 
 

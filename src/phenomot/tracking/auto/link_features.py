@@ -12,7 +12,7 @@ from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, rough_log, square, turned
 
-_OF_PAIR, _OF_END = 38, 18
+_OF_PAIR, _OF_END = 43, 18
 
 
 def link_features(
@@ -121,10 +121,21 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     out[30], out[31], out[32] = _hiding(rows, frames, a, b)
     # A body that was curving to the left goes on curving to the left.
     before, into = _cosine(1j * slow, medium, area), _cosine(1j * medium, move, area)
-    out_of, after = _cosine(1j * move, head.medium, area), _cosine(1j * head.medium, head.slow, area)
+    out_of, after = (
+        _cosine(1j * move, head.medium, area),
+        _cosine(1j * head.medium, head.slow, area),
+    )
     out[33], out[34], out[35] = before * into, into * out_of, out_of * after
     out[36] = _length(move - (tail.flow * warp[0] + head.flow) * (ticks / 2), area)
     out[37] = common / min(a.sides.real * a.sides.imag, b.sides.real * b.sides.imag)
+    # The same link, judged from further back on both sides.
+    whole, long = move + tail.lead * warp[0] + head.lead, ticks + tail.lead_ticks + head.lead_ticks
+    remote = tail.remote * warp[0]
+    out[38] = _length(whole - (remote + head.remote) * (long / 2), area)
+    out[39] = _length(whole - remote * long, area)
+    out[40] = _length(whole - head.remote * long, area)
+    out[41] = _length((remote - head.remote) * long, area)
+    out[42] = _cosine(remote * long, head.remote * long, area)
 
 
 @fast_kernel

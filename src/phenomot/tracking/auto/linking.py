@@ -17,7 +17,7 @@ from phenomot.tracking.auto.scene import Scene
 #: would grab a neighbour while its own object is hidden.
 Passes = Sequence[tuple[int, float]]
 QUICK: Passes = ((1, 0.9), (4, 0.8), (30, 0.5))
-FULL: Passes = ((1, 0.99), (3, 0.98), (30, 0.97), (30, 0.9), (300, 0.75), (300, 0.55), (300, 0.35))
+FULL: Passes = ((1, 0.995), (4, 0.99), (30, 0.93), (300, 0.7), (300, 0.4))
 _WEAK: Passes = ((2, 0.9), (8, 0.6))
 
 
@@ -36,7 +36,8 @@ def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:
 
     A detector's half-believed boxes would lead the strong ones astray if they came in sooner.
     """
-    _run_passes(scene, model, ~scene.rows["dropped"], _WEAK, judge)
+    if scene.rows["waiting"].any():
+        _run_passes(scene, model, ~scene.rows["dropped"], _WEAK, judge)
 
 
 def _run_passes(
@@ -45,10 +46,14 @@ def _run_passes(
     rows = scene.rows
     tails = np.flatnonzero(taking_part & (rows["next"] < 0))
     heads = np.flatnonzero(taking_part & (rows["last"] < 0))
+    stale, looked, longest = True, 0, max(len(scene.frames), 30)
     for horizon, bar in passes:
-        offers = gather(scene, model, tails, heads, horizon, judge)
-        chances = offers.chances()
+        if stale or min(horizon, longest) != looked:
+            offers = gather(scene, model, tails, heads, horizon, judge)
+            chances, looked = offers.chances(), min(horizon, longest)
         sure = np.flatnonzero(chances > bar)
+        if not (stale := len(sure) > 0):
+            continue
         sure = sure[np.argsort(-chances[sure], kind="stable")] if bar < 0.5 else sure
         _accept(rows, *offers.rows, chances, sure)
         separate(scene)

@@ -50,6 +50,12 @@ class Model:
         return float(2 * self.noise["step"][0])
 
     @cached_property
+    def persistence(self) -> float:
+        """How much of its velocity an object keeps for the next step, from 0 to 1."""
+        weights = self.fits["mean"][0, PLACE]
+        return min(max(float(weights[0] + weights[4]), 0.0), 1.0)
+
+    @cached_property
     def miss_tables(self) -> Floats:
         """(2, M) the chance of exactly m misses in a row, and of at least m."""
         return rates.miss_tables(self.misses)

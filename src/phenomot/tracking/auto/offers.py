@@ -16,11 +16,12 @@ from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
 from phenomot.tracking.auto.link_features import link_features
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import shipped
-from phenomot.tracking.auto.pricing import price
+from phenomot.tracking.auto.pricing import LEAP, price
 from phenomot.tracking.auto.rates import mark_hazards
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 
+_TRUST = 0.75  # real scenes differ from the simulated ones that the network knows
 _HOPELESS = 9.0  # log odds by which an edge trails the best that both its ends have
 
 
@@ -70,7 +71,7 @@ Judge = Callable[[Offers], Floats]
 
 def learned_judge(offers: Offers) -> Floats:
     """Correct the formulas by the link network."""
-    return shipped("links")(offers.features())
+    return _TRUST * shipped("links")(offers.features())
 
 
 def open_ends(scene: Scene, model: Model, tails: Ints, heads: Ints) -> tuple[Records, Records]:
@@ -88,7 +89,7 @@ def gather(
     tails, heads = open_ends(scene, model, tail_rows, head_rows)
     edges = find_candidates(scene, model, tails, heads, horizon, 4 if horizon == 1 else 6)
     gains, parts = price(scene, model, tails, heads, edges, horizon)
-    likely = _worth_a_look(scene.rows, tails, heads, edges, gains)
+    likely = _worth_a_look(scene.rows, tails, heads, edges, gains, parts)
     if len(scene.parted):
         likely &= ~forbidden(scene, tails["row"][edges["tail"]], heads["row"][edges["head"]])
     kept = np.flatnonzero(likely)
@@ -102,7 +103,7 @@ def gather(
 
 @kernel
 def _worth_a_look(
-    rows: Records, tails: Records, heads: Records, edges: Records, gains: Floats
+    rows: Records, tails: Records, heads: Records, edges: Records, gains: Floats, parts: Floats32
 ) -> Bools:
     """Say which edges stand a chance against those that both their ends prefer."""
     tail_best, head_best = np.zeros(len(tails)), np.zeros(len(heads))
@@ -118,5 +119,7 @@ def _worth_a_look(
         tail, head = edges[e].tail, edges[e].head
         standing = rows[tails[tail].row].next == heads[head].row
         claims = tail_claim[tail], head_claim[head]
-        likely[e] = standing or gains[e] > 0.7 * max(claims) + 0.3 * min(claims) - _HOPELESS
+        in_reach = parts[e, 0] > 1.003 * LEAP  # only a head count may force a leap to anywhere
+        rival = 0.7 * max(claims) + 0.3 * min(claims)
+        likely[e] = standing or (in_reach and gains[e] > rival - _HOPELESS)
     return likely

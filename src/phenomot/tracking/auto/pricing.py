@@ -15,6 +15,8 @@ from phenomot.tracking.auto.terms import ANY_PACE, BLOCKS, PACE, PLACE, SHAPE, l
 
 #: The factors of a price, and what they rest on. All are above 0.
 PARTS = 12
+#: The least that the first part, the odds by place, can be: now and then an object leaps.
+LEAP = 1e-4
 
 
 def price(
@@ -56,7 +58,7 @@ def _price(
         frame = frames[b.frame]
         span = span_of(list_terms(rows, frames, tail, head, pace, terms))
         far, variance = surprise(terms[PLACE], fits[span, PLACE])
-        place = density(far, variance) / frame.density + 1e-4
+        place = density(far, variance) / frame.density + LEAP
         odd = b.shape + head.recent - frame.usual
         any_shape = density(
             odd.real**2 / frame.variety.real + odd.imag**2 / frame.variety.imag,

@@ -46,7 +46,9 @@ def fit_hazards(scene: Scene) -> Floats:
     rows, frames = scene.rows, scene.frames
     weights = np.stack([PRIOR_HAZARD, PRIOR_HAZARD])
     for k, (side, link, edge) in enumerate(((TAIL, "next", "closing"), (HEAD, "last", "opening"))):
-        counted = (rows["frame"] != frames[edge][rows["frame"]]) & ~(rows["dropped"] | rows["waiting"])
+        counted = (rows["frame"] != frames[edge][rows["frame"]]) & ~(
+            rows["dropped"] | rows["waiting"]
+        )
         ending = np.flatnonzero(counted & (rows[link] < 0))
         going_on = np.flatnonzero(counted & (rows[link] >= 0))
         strides = 1 + len(ending) // _SAMPLE, 1 + len(going_on) // _SAMPLE

@@ -13,13 +13,19 @@ Records = NDArray[Any]
 Record = Any
 
 NEIGHBOURS = 4
-WEAK = 0.35  # shortfall of a score from which a box waits for the stronger ones
 
-#: One box. Rows are sorted by frame, then from left to right.
+#: One box. Rows are sorted by frame, then from left to right. What a walk along a track reads
+#: comes first, to share a cache line.
 ROW = np.dtype(
     [
         ("at", "c16"),  # centre
         ("shape", "c8"),
+        ("doubt", "f4"),  # from the score's rank: 0 for a usual one, more for a low one
+        ("weak", "f4"),  # how far the score falls short of a good one, 0 to 1
+        ("twin", "f4"),  # largest IoU with a neighbour
+        ("frame", "i4"),
+        ("next", "i4"),  # the following row of its track, or -1
+        ("last", "i4"),
         ("sides", "c8"),  # width and height
         ("size", "f4"),  # root mean square of width and height
         ("wide", "f4"),  # (w² - h²) / (w² + h²)
@@ -28,16 +34,10 @@ ROW = np.dtype(
         ("flow_next", "c8"),  # velocity of its neighbours, towards the next frame
         ("flow_last", "c8"),  # and from the last one
         ("flow_known", "f4", (2,)),  # 0 to 1, for each of the two
-        ("doubt", "f4"),  # from the score's rank: 0 for a usual one, more for a low one
-        ("weak", "f4"),  # how far the score falls short of a good one, 0 to 1
         ("rival_doubt", "f4"),  # of the neighbour that overlaps it most; its own if none does
         ("cover", "f4"),  # largest share of it that lies under a neighbour
-        ("twin", "f4"),  # largest IoU with a neighbour
         ("room", "f4"),  # distance to the nearest neighbour, in sizes
         ("confidence", "f4"),  # of the link from `last`
-        ("frame", "i4"),
-        ("next", "i4"),  # the following row of its track, or -1
-        ("last", "i4"),
         ("near", "i4", (NEIGHBOURS,)),  # nearest rows of its frame, or -1
         ("group", "i4"),  # pot or arena, or -1
         ("sensed", "?"),
@@ -86,6 +86,9 @@ END = np.dtype(
         ("quick", "c8"),  # own velocity over the nearest step, in pixels per tick
         ("medium", "c8"),  # over three steps
         ("slow", "c8"),  # over ten
+        ("lead", "c8"),  # own move over the nearest few rows, which an occlusion may have spoilt
+        ("lead_ticks", "f4"),
+        ("remote", "c8"),  # own velocity over the rows beyond those
         ("course", "c8"),  # the way it last went, however long it has rested since
         ("stature", "f4"),  # log size that it reaches when stretched out, less that of the end
         ("flow", "c8"),  # of the neighbours

@@ -38,6 +38,7 @@ NOISE = np.dtype(
         ("miss", "f8"),  # share of boxes that have no like in the next frame
         ("off_centre", "f8"),  # share of turns that are not about the middle of the view
         ("drift", "f8"),  # mean step outward, in sizes
+        ("jolt", "f8"),  # variance of a large change in the shared shift, in square sizes
         ("wary", "f8"),  # evidence per box that a shared move must show beyond no move
         ("turns", "f8"),  # share of frames in which the pot is turned
     ]

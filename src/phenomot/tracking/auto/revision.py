@@ -6,15 +6,16 @@ from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.constraints import separate
+from phenomot.tracking.auto.habits import PASSING
 from phenomot.tracking.auto.model import Model
-from phenomot.tracking.auto.offers import Judge, gather
+from phenomot.tracking.auto.offers import Judge, Offers, gather
 from phenomot.tracking.auto.records import NEIGHBOURS, Records
 from phenomot.tracking.auto.scene import Scene
 
 _ROUNDS = 4
 _SURE = 0.998
 _CROSSING = 0.55  # IoU with a neighbour from which even a sure link is looked at again
-_KEENNESS = 1.0  # log odds
+_KEENNESS = 2.0  # log odds
 _HORIZON = 300
 _CLEARANCE = 12  # rows along a track between two changes of one round
 
@@ -35,9 +36,7 @@ def _revise_once(
     rows = scene.rows
     is_tail, is_head = _reopen(rows, focus, weak_too)
     offers = gather(scene, model, np.flatnonzero(is_tail), np.flatnonzero(is_head), _HORIZON, judge)
-    # Between long tracks, a break costs more than a wrong join: both leave one identity wrong.
-    shorter = np.minimum(offers.tails["count"][offers.ends[0]], offers.heads["count"][offers.ends[1]])
-    worth = offers.gains + _KEENNESS * np.minimum(shorter / 10, 1)
+    worth = _worth(offers, _KEENNESS)
     best = assign(*offers.ends, worth, len(offers.tails), len(offers.heads))
     best = best[best >= 0]
     knots, gains = _knots(rows, *offers.rows, worth, best)
@@ -46,6 +45,29 @@ def _revise_once(
     outdated = _apply(rows, *offers.rows, offers.chances(), knots, order)
     separate(scene)
     return outdated
+
+
+def mend(scene: Scene, model: Model, judge: Judge | None) -> None:
+    """Join the open ends that are left, now that false tracks no longer stand between them."""
+    rows = scene.rows
+    tails = np.flatnonzero((rows["next"] < 0) & ~rows["dropped"])
+    heads = np.flatnonzero((rows["last"] < 0) & ~rows["dropped"])
+    offers = gather(scene, model, tails, heads, _HORIZON, judge)
+    # Where nearly every track lasts to the end, one that does not is more likely broken than gone.
+    keenness = float(np.interp(model.habits[PASSING], (0.1, 0.4), (2 * _KEENNESS, 1.0)))
+    best = assign(*offers.ends, _worth(offers, keenness), len(tails), len(heads))
+    best = best[best >= 0]
+    earlier, later = offers.rows[0][best], offers.rows[1][best]
+    rows["next"][earlier], rows["last"][later] = later, earlier
+    rows["confidence"][later] = offers.chances()[best]
+    separate(scene)
+
+
+def _worth(offers: Offers, keenness: float) -> Floats:
+    """Return the gains, raised between long tracks: there a break costs as much as a wrong join."""
+    counts = offers.tails["count"][offers.ends[0]], offers.heads["count"][offers.ends[1]]
+    worth: Floats = offers.gains + keenness * np.minimum(np.minimum(*counts) / 10, 1)
+    return worth
 
 
 @kernel

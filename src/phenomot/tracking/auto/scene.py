@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data import Detections
-from phenomot.data.arrays import Floats, Floats32, Ints
+from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
-from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, WEAK, Records
+from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
 from phenomot.tracking.auto.warps import square
 
 # Boxes that are all alike still differ by this variance in log size and aspect.
 _LEAST_VARIETY = 0.01
+_WEAK = (0.55, 0.27)  # shortfall of a score that is weak, for a filtered detector and a raw one
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def lay_out(found: Detections) -> Scene:
     width, height = found.facts.size or (0, 0)
     place_boxes(boxes, steps, complex(width, height), rows, frames)
     rows["doubt"], rows["weak"] = _doubts(found.scores[source])
-    rows["waiting"] = rows["weak"] > WEAK
+    rows["waiting"] = _too_weak(rows["weak"])
     meet_neighbours(boxes, rows, frames)
     frames["unit"] = np.sort(rows["size"])[len(rows) // 2]
     masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
@@ -129,6 +130,15 @@ def _looks(found: Detections, source: Ints) -> Floats32 | None:
     looks[~known] = 0
     looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
     return np.ascontiguousarray(looks)
+
+
+def _too_weak(weak: Floats32) -> Bools:
+    """Return the rows that wait for the stronger ones.
+
+    A detector that reports many boxes it hardly believes is unfiltered, and then its middling
+    boxes are mostly false too.
+    """
+    return weak > np.interp(np.mean(weak > _WEAK[0]), [0.04, 0.1], _WEAK)
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:

@@ -24,13 +24,16 @@ _SLOTS = 6  # candidates per frame: still, turned, and four moves
 _EXPLAINED = 0.6  # share of matched boxes at which the search is spared
 _DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
 _SEEN_TURN = 3.0  # log odds for a turn that pixels show
+_BUMP = 1e-4  # chance of a jump far beyond any that calibration saw
 _WARY = 1.0
 _CHANGE = math.log(0.02)  # of starting or ceasing to move
 
 
 def prior_noise() -> Records:
     """Return the (1,) NOISE record to start from, before any link is known."""
-    return np.array([(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.15, 0.3, 0.0, 0.0, 0.1)], NOISE)
+    return np.array(
+        [(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.15, 0.3, 0.0, 100.0, 0.0, 0.1)], NOISE
+    )
 
 
 def find_shared_motion(scene: Scene, noise: Records) -> None:
@@ -40,7 +43,7 @@ def find_shared_motion(scene: Scene, noise: Records) -> None:
     fields["evidence"][:, 1:] = -np.inf
     alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
     _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
-    _choose(frames, fields)
+    _choose(frames, noise, fields)
 
 
 def measure_noise(scene: Scene) -> Records:
@@ -78,6 +81,9 @@ def measure_noise(scene: Scene) -> Records:
     followed = (rows["frame"] < frames["closing"][rows["frame"]]) & ~rows["waiting"]
     lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
     noise["miss"] = min(max(lost, 0.02), 0.3)
+    shifts = shared_moves(frames, frames["middle"]) * (frames["kind"] == MOVED) / frames["unit"]
+    jolts = np.sort(np.abs(np.diff(shifts)) ** 2)
+    noise["jolt"] = jolts[int(0.9 * len(jolts))] + 0.1 * _middle(np.abs(shifts) ** 2) + 0.05
     turns = frames[frames["kind"] == TURNED]
     view = (turns["low"] + turns["high"]) / 2
     slip = np.abs(shared_moves(turns, view))
@@ -159,7 +165,10 @@ def _propose(
         if blind and count <= _MOST_TURNING and noise.turns > 0.01 and slots[0].matched < 0.95:
             _try_turns(slots, trial, before, rows, probes, frame, noise, alike[1])
         best = slots[2]
-        if best.evidence + _prior(best.shift, last.shift * elapsed, frame) > slots[0].evidence:
+        if (
+            best.evidence + _prior(best.shift, last.shift * elapsed, frame, noise)
+            > slots[0].evidence
+        ):
             rate = 1 / elapsed
             _set(last, best.shift * rate, best.along_x * rate * 0.8, best.along_y * rate * 0.8)
         else:
@@ -185,12 +194,15 @@ def _leeway(shift: complex, frame: Record) -> float:
 
 
 @kernel
-def _prior(shift: complex, last: complex, frame: Record) -> float:
+def _prior(shift: complex, last: complex, frame: Record, noise: Record) -> float:
     """Return the log density of a shift, given the one before: usually like it, at times not."""
     near, far = _leeway(last, frame), 0.1 * frame.spread**2 + 4 * frame.unit**2
     change = square(shift - last)
     density = 0.85 / near / (1 + change / (2 * near)) ** 2
-    density += 0.15 / far / (1 + change / (2 * far)) ** 2
+    jolt = min(noise.jolt * frame.unit**2, far)
+    density += (
+        0.15 / jolt / (1 + change / (4 * jolt)) ** 3 + _BUMP / far / (1 + change / (2 * far)) ** 2
+    )
     return math.log(density / (2 * math.pi))
 
 
@@ -326,8 +338,8 @@ def _try_guess(
         return
     slack = (0.002 * frame.unit**2, 1e-3 * frame.spread**2)
     refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike[1])
-    # Where the boxes fit it as well as no turn, as on a symmetric plant, the pixels decide.
-    if trial.matched >= max(slots[0].matched, _EXPLAINED):
+    # Where the boxes fit it about as well as no turn, as on a symmetric plant, the pixels decide.
+    if trial.matched >= max(slots[0].matched - 0.3, _EXPLAINED):
         trial.evidence = max(trial.evidence, slots[0].evidence)
     trial.evidence += _SEEN_TURN
     trial.kind = TURNED
@@ -336,7 +348,7 @@ def _try_guess(
 
 
 @kernel
-def _choose(frames: Records, fields: Records) -> None:
+def _choose(frames: Records, noises: Records, fields: Records) -> None:
     """Take the best path through the candidates (Viterbi), and write it into the frames."""
     totals = np.zeros((len(frames), _SLOTS))
     came_from = np.zeros((len(frames), _SLOTS), np.int64)
@@ -354,7 +366,7 @@ def _choose(frames: Records, fields: Records) -> None:
                         if frame.opening < t - 1:
                             elapsed = frames[t - 1].tick - frames[t - 2].tick
                             last *= (frame.tick - frames[t - 1].tick) / elapsed
-                        total += _prior(fields[t, k].shift, last, frame)
+                        total += _prior(fields[t, k].shift, last, frame, noises[0])
                     if total > best:
                         best, came_from[t, k] = total, j
             totals[t, k] = best + fields[t, k].evidence

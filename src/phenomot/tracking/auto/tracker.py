@@ -14,12 +14,12 @@ from phenomot.tracking.auto.linking import FULL, link, link_the_weak
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge, learned_judge
 from phenomot.tracking.auto.population import meet_head_count
-from phenomot.tracking.auto.revision import revise
+from phenomot.tracking.auto.revision import mend, revise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.result import Verdicts
 
-_MANY_WEAK = 0.1  # share of rows from which the strong ones are settled before the weak come in
+_MANY_WEAK = 0.1  # share of rows from which the weak ones have no say in the links of the strong
 
 
 def track(
@@ -48,22 +48,27 @@ def track(
     model = calibration.model
     solve(scene, model, learned_judge)
 
-    labels = label_tracks(rows)[0]
-    real = realness(scene, model)
+    labels, real = label_tracks(rows)[0], realness(scene, model)
     taking_part = labels >= 0
-    verdicts.realness[source[taking_part]] = real[labels[taking_part]]
+    row_realness = np.where(taking_part, real[labels], np.nan)
     if population is None:
-        rows["dropped"] |= real[labels] < 0.5
-        reason = "its track is too short or too weak to be a real object"
+        rows["dropped"] |= row_realness < 0.5
+        mend(scene, model, learned_judge)
+        reason = "its track is too short or too weak to be an object of its own"
     else:
         verdicts.forced[source[meet_head_count(scene, model, population, real)]] = True
         reason = f"its track has no place in a population of {population}"
-    verdicts.reject(source[rows["dropped"] & taking_part], reason)
+    spare = rows["dropped"] & taking_part
+    spare[scene.parted] = False
+    fills = fill_gaps(scene, model, spare)
 
-    kept = ~rows["dropped"]
-    verdicts.ids[source[kept]] = label_tracks(rows)[0][kept] + 1
+    labels, heads, _ = label_tracks(rows)
+    kept = labels >= 0
+    verdicts.reject(source[taking_part & ~kept], reason)
+    verdicts.ids[source[kept]] = labels[kept] + 1
+    row_realness[kept & spare] = row_realness[heads[labels[kept & spare]]]
+    verdicts.realness[source] = row_realness
     verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
-    fills = fill_gaps(scene, model)
     return verdicts.table(findings(scene, calibration, population), fills)
 
 
@@ -71,9 +76,9 @@ def solve(scene: Scene, model: Model, judge: Judge | None) -> None:
     """Find the scene's shared motion and its links."""
     find_shared_motion(scene, model.noise)
     link(scene, model, FULL, judge)
-    weak = scene.rows["waiting"].mean()
-    if weak > _MANY_WEAK:
+    if scene.rows["waiting"].mean() > _MANY_WEAK:
         revise(scene, model, judge, weak_too=False)
-    if weak:
         link_the_weak(scene, model, judge)
-    revise(scene, model, judge, weak_too=True)
+    else:
+        link_the_weak(scene, model, judge)
+        revise(scene, model, judge, weak_too=True)
