@@ -18,7 +18,7 @@ def nothing(*_, **__):
     return None
 
 
-def unfitted(scene):
+def unfitted(scene, rough=False):
     """The priors, with only the summary of the scene that the networks cannot do without."""
     return replace(model.Model(), habits=model.fit_model(scene).habits)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -162,8 +163,9 @@ class Detections:
         """(N, 4) left, top, width, height in pixels, as a new array. A point has size 0."""
         boxes = np.zeros((len(self), 4))
         for i, name in enumerate(("x", "y", "width", "height")):
-            if i < 2 or self.rows[name].null_count() < len(self):
-                boxes[:, i] = self.rows[name].to_numpy()
+            column = self.rows.get_column(name)
+            if i < 2 or column.null_count() < len(boxes):
+                boxes[:, i] = column.to_numpy()
         return boxes
 
     @property
@@ -195,6 +197,10 @@ class Detections:
     @property
     def usable(self) -> Bools:
         """(N,) whether a row has a finite position and, unless it is a point, a size."""
+        return self._usable.copy()
+
+    @cached_property
+    def _usable(self) -> Bools:
         x, y, width, height = self.boxes.T
         finite: Bools = np.isfinite(x + y + width + height)
         return finite if self.geometry == "points" else finite & (width > 0) & (height > 0)

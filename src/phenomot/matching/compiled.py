@@ -1,9 +1,10 @@
-"""The one way in which a function becomes a compiled kernel."""
+"""The ways in which a function becomes compiled code. Division by zero gives inf, as in NumPy."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from phenomot.compiling import announce
 
@@ -11,13 +12,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and keep the result on disk. Division by zero gives inf, as in NumPy."""
+    """Compile on first use and keep the result on disk."""
     announce()
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def fast_kernel(function: Function) -> Function:
-    """As `kernel`, for arithmetic that never meets NaN or inf and may be reordered and fused."""
+    """As `kernel`, for arithmetic that never meets NaN or inf, and may be reordered and fused."""
     announce()
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
     return cast(Function, compiled)
+
+
+def part(function: Function) -> Function:
+    """Make a function a part of the kernels that call it. It may not allocate arrays.
+
+    Its arithmetic is that of `fast_kernel`. Without a wrapper for Python it compiles sooner, and
+    without reference counts a call is cheap.
+    """
+    return cast(
+        Function, register_jitable(_nrt=False, error_model="numpy", fastmath=True)(function)
+    )

@@ -73,8 +73,8 @@ class Verdicts:
         found, rows = self._found, self._found.rows
         verdict = [
             pl.Series("track", self.ids).scatter(np.flatnonzero(~self.open), None),
-            _STATUS.gather(self.open.astype(np.uint32)),
-            pl.Series("reason", self._reasons, pl.String).gather(self._reason),
+            _STATUS[self.open.astype(np.uint32)],
+            pl.Series("reason", self._reasons, pl.String)[self._reason],
             pl.Series(CONFIDENCE, np.where(self.open, self.confidence, np.nan), nan_to_null=True),
             pl.Series(FORCED, self.forced & self.open),
             pl.Series(REALNESS, self.realness, nan_to_null=True),
@@ -107,7 +107,7 @@ def _filled_rows(found: Detections, rows: pl.DataFrame, fills: Fills) -> pl.Data
     # Six digits of the largest coordinate: short in a file, whatever the unit of length.
     decimals = 5 - int(np.log10(np.abs(fills.boxes).max() + 1e-9))
     columns |= dict(zip(names, np.round(fills.boxes, decimals).T, strict=False))
-    columns |= {name: rows[name].gather(fills.after) for name in ("track", "class", REALNESS)}
-    columns["status"] = _STATUS.gather(np.full(len(fills.step), 2, np.uint32))
+    columns |= {name: rows[name][fills.after] for name in ("track", "class", REALNESS)}
+    columns["status"] = _STATUS[np.full(len(fills.step), 2, np.uint32)]
     columns[FORCED] = np.zeros(len(fills.step), np.bool_)
     return pl.DataFrame(columns)

@@ -18,8 +18,8 @@ from phenomot.tracking.auto.shared_motion import find_shared_motion
 
 FORMAT_VERSION = 1
 _SHORT = 1000  # rows: fewer hold too few pairs to calibrate on alone
-_SAMPLE = 6000  # rows that calibration looks at, if they span enough frames
-_EXCERPTS, _LEAST_FRAMES = 2, 12
+_SAMPLE = 3000  # rows that calibration looks at, if they span enough frames
+_EXCERPTS, _FRAMES = 2, (12, 50)  # frames of an excerpt: the least, and the least if not crowded
 # Sequences are alike when the entries of their profiles differ by no more than this.
 _ALIKE = np.array([1.0, 1.2, 0.7, 0.5, 0.5])
 
@@ -69,18 +69,20 @@ class Calibration:
 def calibrate(scene: Scene, judge: Judge | None = learned_judge) -> Model:
     """Return the model of a scene. Its links and shared motion are overwritten on the way."""
     model = Model()
-    for passes, judged in ((QUICK, None), (QUICK, None), (QUICK, judge)):
+    for _ in range(2):
         find_shared_motion(scene, model.noise)
-        link(scene, model, passes, judged)
-        model = fit_model(scene)
-    return model
+        link(scene, model, QUICK, None)
+        model = fit_model(scene, rough=True)
+    link(scene, model, QUICK, judge)
+    return fit_model(scene)
 
 
 def sample(scene: Scene) -> Scene:
     """Return as much of a one-sequence scene as calibration needs, from along its length."""
     total = len(scene.frames)
-    length = max(total * _SAMPLE // len(scene.rows) // _EXCERPTS, _LEAST_FRAMES)
-    if length * _EXCERPTS >= 0.7 * total:
+    length = total * _SAMPLE // len(scene.rows) // _EXCERPTS
+    length = max(length, min(2 * length, _FRAMES[1]), _FRAMES[0])
+    if length * _EXCERPTS >= 0.8 * total:
         return scene
     # Spaced by rows, not frames, so that no excerpt falls in a stretch where nothing was seen.
     middles = scene.rows["frame"][
@@ -110,7 +112,7 @@ def pool(
         members = _largest_group(profiles)
         mean = np.mean([profiles.pop(i) for i in members], axis=0)
         if len(members) > 1:
-            stride = 1 + sum(len(sequences[i]) for i in members) // _SAMPLE
+            stride = 1 + sum(len(sequences[i]) for i in members) // (3 * _SAMPLE)
             scenes = [hinted_scene(sequences[i], given[i]) for i in members[::stride]]
             shared = Calibration(calibrate(join(scenes)), mean, len(members))
             for i in members:

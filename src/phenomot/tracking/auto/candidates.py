@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import EDGE, Record, Records
 from phenomot.tracking.auto.scene import Scene
@@ -28,7 +28,7 @@ def find_candidates(
     return edges[:count]
 
 
-@kernel
+@part
 def reach(end: Record, horizon: int) -> int:
     """Return how many frames an end looks across. A short track cannot aim far."""
     return int(min(horizon, 10 + 20 * end.count))
@@ -120,7 +120,7 @@ def _search(
     return count
 
 
-@kernel
+@part
 def _add_standing(
     rows: Records, heads: Records, firsts: Ints, a: Record, edges: Records, held: int
 ) -> int:
@@ -135,7 +135,7 @@ def _add_standing(
     return held + 1
 
 
-@kernel
+@part
 def _allowed(a: Record, b: Record, squared_move: float, longest_move: float) -> bool:
     """Say whether regions and the top speed let `b` follow `a`."""
     if a.group != b.group and min(a.group, b.group) >= 0:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import fast_kernel, part
 from phenomot.tracking.auto.records import BY_REVIEWER, END, NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside, square
@@ -44,19 +44,20 @@ def _sum_up(
         end.outside = outside(heading, frame.low, frame.high) / row.size
 
 
-@fast_kernel
+@part
 def _look_near(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     """Write the velocities and the unsteadiness of the nearest rows."""
     row = other = rows[end.row]
     flicker, shake, velocity, move, span, steps = 0j, 0.0, 0j, 0j, 0.0, 0
+    spin = 1 + 0j
     while steps < min(memory - 1, _NEAR) and (i := other.last if side == TAIL else other.next) >= 0:
         nearer, other, steps = other, rows[i], steps + 1
         elapsed = frames[nearer.frame].tick - frames[other.frame].tick
         step = nearer.at - other.at
         if frames[row.frame].moves != frames[other.frame].moves:
-            step = nearer.at - carry(between(frames, other.frame, nearer.frame), other.at)
+            warp = between(frames, other.frame, nearer.frame)
             # A velocity that was seen before the pot turned has turned with it.
-            step *= between(frames, nearer.frame, row.frame)[0]
+            step, spin = (nearer.at - carry(warp, other.at)) * spin, spin * warp[0]
         # A reviewer may join across a leap, which says nothing about the next step.
         given = (nearer if side == TAIL else other).fixed == BY_REVIEWER
         step = 0j if given and square(step) > (2 * row.size * elapsed) ** 2 else step
@@ -73,7 +74,7 @@ def _look_near(rows: Records, frames: Records, side: int, memory: int, end: Reco
     end.shake, end.flicker = shake / max(steps - 1, 1), flicker * (1 / max(steps, 1))
 
 
-@fast_kernel
+@part
 def _look_far(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     """Write what takes a long history to see. `_look_near` comes first."""
     row = other = rows[end.row]

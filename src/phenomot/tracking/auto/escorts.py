@@ -4,12 +4,12 @@ Under a moving camera, near and far things drift from the shared motion, each in
 the drift adds up over a gap. Neighbours that were seen all along show it.
 """
 
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import part
 from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.warps import between, carry, square
 
 
-@fast_kernel
+@part
 def escort(rows: Records, frames: Records, a: Record, b: Record) -> tuple[complex, float]:
     """Return the neighbours' own move from `a`'s frame to `b`'s, and from 0 to 1 how well known."""
     move, total, gap = 0j, 0.0, b.frame - a.frame

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import fast_kernel, part
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.pricing import PARTS
 from phenomot.tracking.auto.records import Record, Records
@@ -50,20 +50,20 @@ def _describe(
             out[PARTS + _OF_PAIR + 2 * _OF_END + k] = habits[k]
 
 
-@fast_kernel
+@part
 def _length(vector: complex, area: float) -> float:
     """Return the log of a squared length in sizes, levelled off below a fiftieth of a size."""
     return rough_log(square(vector) / area + 4e-4)
 
 
-@fast_kernel
+@part
 def _cosine(first: complex, second: complex, area: float) -> float:
     """Return the cosine between two vectors, fading to 0 for those too short to point anywhere."""
     lengths = (square(first) + 4e-4 * area) * (square(second) + 4e-4 * area)
     return (first.real * second.real + first.imag * second.imag) / math.sqrt(lengths)
 
 
-@fast_kernel
+@part
 def _overlap(offset: complex, first: complex, second: complex) -> float:
     """Return the area shared by boxes of these sides whose centres are `offset` apart."""
     x = min((first.real + second.real) / 2 - abs(offset.real), first.real, second.real)
@@ -71,7 +71,7 @@ def _overlap(offset: complex, first: complex, second: complex) -> float:
     return max(x, 0.0) * max(y, 0.0)
 
 
-@fast_kernel
+@part
 def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Floats32) -> None:
     a, b = rows[tail.row], rows[head.row]
     frame = frames[b.frame]
@@ -138,7 +138,7 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     out[42] = _cosine(remote * long, head.remote * long, area)
 
 
-@fast_kernel
+@part
 def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float, float, float]:
     """Say how well other boxes explain a gap.
 
@@ -153,9 +153,9 @@ def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float
     mean, least, alike = 0.0, 1.0, 0.0
     for look in range(1, looks + 1):
         t = a.frame + look * (b.frame - a.frame) // (looks + 1)
-        part = (t - a.frame) / (b.frame - a.frame)
-        at = carry(between(frames, a.frame, t), a.at) * (1 - part)
-        at += carry(between(frames, b.frame, t), b.at) * part
+        share = (t - a.frame) / (b.frame - a.frame)
+        at = carry(between(frames, a.frame, t), a.at) * (1 - share)
+        at += carry(between(frames, b.frame, t), b.at) * share
         reach = sides.real + 2 * frames[t].unit
         low, high = frames[t].first, frames[t].stop
         while low < high:
@@ -175,7 +175,7 @@ def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float
     return mean, least, alike
 
 
-@fast_kernel
+@part
 def _of_end(row: Record, frame: Record, end: Record, out: Floats32) -> None:
     area = row.size**2
     out[0] = rough_log(end.count)

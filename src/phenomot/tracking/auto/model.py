@@ -19,7 +19,8 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import measure_noise, prior_noise
 from phenomot.tracking.auto.terms import BLOCKS, PLACE, SPANS, list_terms, prior_fits
 
-_PAIRS = np.array([1200, 500, 400, 300, 300, 200, 200, 200])  # per span
+# Pairs per span, for a full fit and for a rough one.
+_PAIRS = np.array([[1200, 500, 400, 300, 300, 200, 200, 200], [500, 200, 150, 100, 100, 0, 0, 0]])
 # Ends are met with every length of history while linking, so they are cut to every length here.
 _MEMORIES = np.array([0, 1, 2, 3, 6, *[LONGEST_MEMORY] * 4])
 
@@ -76,13 +77,13 @@ class Model:
         return model
 
 
-def fit_model(scene: Scene) -> Model:
-    """Return the model that best explains the scene's present links."""
+def fit_model(scene: Scene, rough: bool = False) -> Model:
+    """Return the model that best explains the scene's present links; from fewer if `rough`."""
     feel_the_flow(scene.rows, scene.frames)
     model = Model(
         prior_fits(), rates.fit_hazards(scene), rates.fit_misses(scene), measure_noise(scene)
     )
-    pairs, stops = _cut_pairs(scene.rows, scene.frames)
+    pairs, stops = _cut_pairs(scene.rows, scene.frames, _PAIRS[int(rough)])
     turn = np.arange(len(pairs))
     tail_memory = _MEMORIES[turn % len(_MEMORIES)]
     head_memory = np.where(tail_memory == 0, 0, _MEMORIES[1 + turn // 3 % (len(_MEMORIES) - 1)])
@@ -95,13 +96,13 @@ def fit_model(scene: Scene) -> Model:
 
 
 @kernel
-def _cut_pairs(rows: Records, frames: Records) -> tuple[Ints, Ints]:
+def _cut_pairs(rows: Records, frames: Records, wanted_pairs: Ints) -> tuple[Ints, Ints]:
     """Return (n, 2) rows of one track, a span apart, and (SPANS + 1,) where each span's begin."""
     pairs = np.empty((min(len(rows) * SPANS, 4000), 2), np.int64)
     stops, count = np.zeros(SPANS + 1, np.int64), 0
     for span in range(SPANS):
         longest = 2**span
-        tries = min(len(rows), _PAIRS[span])
+        tries = min(len(rows), wanted_pairs[span])
         for n in range(tries):
             start = end = n * len(rows) // tries
             wanted = longest - n % max(longest // 2, 1) - 0.5

@@ -7,7 +7,7 @@ from importlib.resources import as_file, files
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import fast_kernel, part
 
 _BATCH = 128
 
@@ -66,7 +66,7 @@ def _forward(
             out[start + n] = total
 
 
-@fast_kernel
+@part
 def _layer(inputs: Floats32, weights: Floats32, out: Floats32, lanes: int) -> None:
     """Four inputs and two outputs at a time, so that the inner loop is arithmetic, not memory."""
     for j in range(0, len(out), 2):

@@ -94,7 +94,7 @@ def gather(
         likely &= ~forbidden(scene, tails["row"][edges["tail"]], heads["row"][edges["head"]])
     kept = np.flatnonzero(likely)
     offers = Offers(scene, model, tails, heads, edges.take(kept), gains[kept], parts.take(kept, 0))
-    if judge is not None:
+    if judge is not None and len(kept):
         offers.gains = offers.gains + judge(offers)
     if model.cues.any():
         offers.gains = offers.gains + cue_gains(scene, model.cues, *offers.rows)

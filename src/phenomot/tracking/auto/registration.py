@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import part
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import outside, square
 
@@ -46,7 +46,7 @@ NOISE = np.dtype(
 _HOPELESS = -7.0
 
 
-@fast_kernel
+@part
 def compare_shapes(
     rows: Records, probes: Ints, frame: Record, noise: Record, alike: Floats
 ) -> None:
@@ -72,7 +72,7 @@ def compare_shapes(
             alike[1, p, j - frame.first] = by_size
 
 
-@fast_kernel
+@part
 def refine(
     field: Record,
     loose: tuple[float, float],

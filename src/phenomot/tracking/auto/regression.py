@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import fast_kernel, part
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import square
 
@@ -34,7 +34,7 @@ _ROUNDS = 5
 _PRIOR_COUNT = 3.0  # observations that the starting weights are worth
 
 
-@fast_kernel
+@part
 def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
     """Return the residual, and the even and odd parts of its covariance."""
     error, even, odd = terms.target, terms.floor, 0j
@@ -48,7 +48,7 @@ def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
     return error, even, odd
 
 
-@fast_kernel
+@part
 def surprise(terms: Record, fit: Record) -> tuple[float, float]:
     """Return the squared Mahalanobis distance, and the root of the covariance's determinant."""
     error, even, odd = residual(terms, fit)
@@ -57,7 +57,7 @@ def surprise(terms: Record, fit: Record) -> tuple[float, float]:
     return max(distance, 0.0) / determinant, math.sqrt(determinant)
 
 
-@fast_kernel
+@part
 def density(distance: float, variance: float) -> float:
     """Return the Student t density in the plane, from what `surprise` returns."""
     far = 1 + distance / FREEDOM
@@ -75,7 +75,7 @@ def refit(samples: Records, fit: Record) -> None:
         _refit_spread(samples, fit)
 
 
-@fast_kernel
+@part
 def _rescale(samples: Records, fit: Record) -> None:
     """Scale the whole spread by the geometric mean of the distances, however far off it starts."""
     total, count = 0.0, 0
@@ -89,7 +89,7 @@ def _rescale(samples: Records, fit: Record) -> None:
         fit.spread[k] *= factor
 
 
-@fast_kernel
+@part
 def _weigh(terms: Record, fit: Record) -> tuple[complex, float, complex, float]:
     """Return the residual, the even and odd parts of its precision, and the sample's weight."""
     error, even, odd = residual(terms, fit)
@@ -140,7 +140,7 @@ def _refit_spread(samples: Records, fit: Record) -> None:
         fit.spread[k] *= min(max(ratio, 0.3), 3.0) ** 1.5
 
 
-@fast_kernel
+@part
 def solve(matrix: Floats, vector: Floats) -> None:
     """Overwrite `vector` with the solution of a small positive definite system (Cholesky).
 

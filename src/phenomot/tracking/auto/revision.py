@@ -4,7 +4,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.habits import PASSING
 from phenomot.tracking.auto.model import Model
@@ -96,7 +96,7 @@ def _reopen(rows: Records, focus: Bools, weak_too: bool) -> tuple[Bools, Bools]:
     return is_tail, is_head
 
 
-@kernel
+@part
 def _root(parents: Ints, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -164,7 +164,7 @@ def _apply(
     return outdated
 
 
-@kernel
+@part
 def _outdate(rows: Records, earlier: int, later: int, outdated: Bools) -> None:
     for _ in range(_CLEARANCE):
         if earlier >= 0:

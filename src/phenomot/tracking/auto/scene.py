@@ -44,7 +44,7 @@ class Scene:
     guesses: Floats
     looks: Floats32 | None = None
     masks: NDArray[np.object_] | None = None
-    top_speed: float = math.inf
+    top_speed: float = 1e100  # no limit
     parted: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.records import MOVED, STILL, TURNED, Record, Records
 from phenomot.tracking.auto.registration import FIELD, NOISE, compare_shapes, refine
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import square
 
+_HUGE = 1e100  # stands for infinity, which the compiled parts may not meet
 _PROBES = 32
 _SEEDS, _MATES = 10, 3  # probes that vote, and votes for each
 _ANGLES = 36
@@ -40,7 +41,7 @@ def find_shared_motion(scene: Scene, noise: Records) -> None:
     """Write each frame's shared motion into the scene."""
     frames = scene.frames
     fields = np.zeros((len(frames), _SLOTS), FIELD)
-    fields["evidence"][:, 1:] = -np.inf
+    fields["evidence"][:, 1:] = -_HUGE
     alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
     _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
     _choose(frames, noise, fields)
@@ -160,9 +161,13 @@ def _propose(
             if not math.isnan(guess[0, 0]):
                 blind = False
                 _try_guess(slots, trial, guess, rows, probes, frame, noise, alike)
-        if max(slots[0].matched, slots[2].matched) < _EXPLAINED or len(probes) < 4:
+        enough = _EXPLAINED * min(1.15 - noise.miss, 1.0)
+        if max(slots[0].matched, slots[2].matched) < enough or len(probes) < 4:
             _vote(slots, trial, last.shift * elapsed, *given)
-        if blind and count <= _MOST_TURNING and noise.turns > 0.01 and slots[0].matched < 0.95:
+        explained = max(slots[0].matched, slots[2].matched) >= enough
+        # A few leaves may match by chance after a turn; a dozen do not.
+        settled = slots[0].matched > 0.95 or (explained and count >= 12)
+        if blind and not settled and count <= _MOST_TURNING and noise.turns > 0.01:
             _try_turns(slots, trial, before, rows, probes, frame, noise, alike[1])
         best = slots[2]
         if (
@@ -175,25 +180,25 @@ def _propose(
             _set(last, 0j, 0j, 0j)
 
 
-@kernel
+@part
 def _set(field: Record, shift: complex, along_x: complex, along_y: complex) -> None:
     field.shift, field.along_x, field.along_y = shift, along_x, along_y
     field.kind, field.matched = MOVED, 0.0
 
 
-@kernel
+@part
 def _copy(source: Record, target: Record) -> None:
     _set(target, source.shift, source.along_x, source.along_y)
     target.evidence, target.matched, target.kind = source.evidence, source.matched, source.kind
 
 
-@kernel
+@part
 def _leeway(shift: complex, frame: Record) -> float:
     """Return the variance of the change in shift from one frame to the next."""
     return float(0.04 * square(shift) + 0.01 * frame.unit**2)
 
 
-@kernel
+@part
 def _prior(shift: complex, last: complex, frame: Record, noise: Record) -> float:
     """Return the log density of a shift, given the one before: usually like it, at times not."""
     near, far = _leeway(last, frame), 0.1 * frame.spread**2 + 4 * frame.unit**2
@@ -206,7 +211,7 @@ def _prior(shift: complex, last: complex, frame: Record, noise: Record) -> float
     return math.log(density / (2 * math.pi))
 
 
-@kernel
+@part
 def _offer(slots: Records, trial: Record, frame: Record) -> None:
     """Keep `trial` among a frame's moves, best first, unless a better one is much the same."""
     place = _SLOTS - 1
@@ -222,7 +227,7 @@ def _offer(slots: Records, trial: Record, frame: Record) -> None:
     _copy(trial, slots[place])
 
 
-@kernel
+@part
 def _try_move(
     slots: Records,
     trial: Record,
@@ -245,7 +250,7 @@ def _try_move(
         _offer(slots, trial, frame)
 
 
-@kernel
+@part
 def _vote(
     slots: Records,
     trial: Record,
@@ -260,7 +265,7 @@ def _vote(
     seeds = min(len(probes), _SEEDS)
     for s in range(seeds):
         p = (2 * s + 1) * len(probes) // (2 * seeds)
-        row, ceiling = rows[probes[p]], math.inf
+        row, ceiling = rows[probes[p]], _HUGE
         reach = frame.spread**2 + square(last)
         for _ in range(_MATES):
             best, mate = 0.0, -1
@@ -275,7 +280,7 @@ def _vote(
                 _try_move(slots, trial, loose, p, rows, probes, frame, noise, alike)
 
 
-@kernel
+@part
 def _try_turns(
     slots: Records,
     trial: Record,
@@ -306,7 +311,7 @@ def _try_turns(
                 _copy(trial, slots[1])
 
 
-@kernel
+@part
 def _centre(rows: Records, frame: Record) -> complex:
     total = 0j
     for j in range(frame.first, frame.stop):
@@ -314,7 +319,7 @@ def _centre(rows: Records, frame: Record) -> complex:
     return complex(total * (1 / (frame.stop - frame.first)))
 
 
-@kernel
+@part
 def _try_guess(
     slots: Records,
     trial: Record,
@@ -355,10 +360,10 @@ def _choose(frames: Records, noises: Records, fields: Records) -> None:
     for t in range(1, len(frames)):
         frame = frames[t]
         for k in range(_SLOTS):
-            best = -math.inf
+            best = -_HUGE
             for j in range(_SLOTS):
                 total = totals[t - 1, j]
-                if total > best and fields[t, k].evidence > -math.inf:
+                if total > best and fields[t, k].evidence > -_HUGE:
                     if frame.opening < t - 1:
                         total += _CHANGE if (j < 2) != (k < 2) else 0.0
                     if k >= 2:

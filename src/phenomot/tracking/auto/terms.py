@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from phenomot.matching.compiled import fast_kernel
+from phenomot.matching.compiled import part
 from phenomot.tracking.auto.escorts import escort
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import FIT
@@ -42,7 +42,7 @@ def prior_fits() -> Records:
     return fits
 
 
-@fast_kernel
+@part
 def span_of(ticks: float) -> int:
     """Return which of the SPANS a link of this length belongs to."""
     span, limit = 0, 1.0
@@ -51,7 +51,7 @@ def span_of(ticks: float) -> int:
     return span
 
 
-@fast_kernel
+@part
 def list_terms(
     rows: Records, frames: Records, tail: Record, head: Record, pace: float, terms: Records
 ) -> float:
@@ -77,20 +77,20 @@ def list_terms(
     return float(ticks)
 
 
-@fast_kernel
+@part
 def _along(terms: Record, k: int, vector: complex, scale: float) -> None:
     """Make term `k` a variance along `vector` only."""
     terms.even[k] = square(vector) * scale / 2
     terms.odd[k] = vector * vector * (scale / 2)
 
 
-@fast_kernel
+@part
 def _brisk(velocity: complex, usual: float) -> complex:
     """Return a velocity that stands out from the usual jitter; a smaller one fades to nothing."""
     return velocity * (square(velocity) / (square(velocity) + usual))
 
 
-@fast_kernel
+@part
 def _place(
     a: Record,
     b: Record,
@@ -148,7 +148,7 @@ def _place(
     terms.even[13] = walk * (1.0 if not shaken else 0.0 if before and after else 0.3)
 
 
-@fast_kernel
+@part
 def _shape(
     a: Record,
     b: Record,
@@ -197,7 +197,7 @@ def _shape(
     terms.even[13] = 1.0 if max(tail.outside, head.outside) > -0.6 else 0.0
 
 
-@fast_kernel
+@part
 def _pace(
     a: Record,
     b: Record,
