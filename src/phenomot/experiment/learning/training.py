@@ -25,7 +25,7 @@ from phenomot.vision.training.examples import Labelled
 
 Retrain = Literal["afresh", "fine-tune"]
 
-_FIRST_ROUND = 0.4  # of the budget, when a first model has to label the unlabelled frames
+_FIRST_ROUND = 0.7  # of the budget, when a first model has to label the unlabelled frames
 
 
 def train(

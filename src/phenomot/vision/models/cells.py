@@ -15,7 +15,7 @@ from phenomot.vision.models.resizing import enlarged
 
 _SAME_BOX = 0.5  # overlap from which two cells mean the same object
 _NO_JUMP = 0.75  # the same for two cells side by side, on the border of two groups
-_LEAST_CLAIM = 0.1  # overlap below which a cell is no part of an object
+_LEAST_CLAIM = 0.25  # overlap below which a cell is no part of an object
 
 
 def objects_of(
