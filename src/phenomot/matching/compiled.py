@@ -10,6 +10,10 @@ from phenomot.compiling import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Not the flags that reorder or fuse arithmetic: the last digit would then depend on the processor,
+# and on which copy of a function a process happens to load first.
+_FINITE = {"nnan", "ninf", "nsz"}
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk."""
@@ -18,9 +22,9 @@ def kernel(function: Function) -> Function:
 
 
 def fast_kernel(function: Function) -> Function:
-    """As `kernel`, for arithmetic that never meets NaN or inf, and may be reordered and fused."""
+    """As `kernel`, for arithmetic that never meets NaN or inf, which spares many checks."""
     announce()
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function)
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FINITE)(function)
     return cast(Function, compiled)
 
 
@@ -31,5 +35,5 @@ def part(function: Function) -> Function:
     without reference counts a call is cheap.
     """
     return cast(
-        Function, register_jitable(_nrt=False, error_model="numpy", fastmath=True)(function)
+        Function, register_jitable(_nrt=False, error_model="numpy", fastmath=_FINITE)(function)
     )

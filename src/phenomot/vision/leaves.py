@@ -22,13 +22,15 @@ _RADIUS = 24  # half the width of the widest leaf
 _MOST_ZOOM = 3.0
 _NARROWS = 0.85  # a neck is narrower than this share of the smaller leaf beside it
 _SHORTEST_EDGE = 10
+_THIN, _THICKEST_STALK = 0.6, 7  # a stalk's radius: as a share of its leaf's, and at most
+_TIP = 5  # how far a blade's tip may reach beyond its thick part
 
 
 class LeafDetector:
     """Green leaves on a background that is not green. Each frame is judged on its own."""
 
     name = "green plants split into leaves, without training"
-    key = "leaves-2"
+    key = "leaves-3"
 
     def __call__(self, pixels: Bytes) -> Found:
         leaves = [leaf for patch in patches_of(pixels) for leaf in _leaves(pixels, patch)]
@@ -62,11 +64,22 @@ def _split(pixels: Bytes, plant: Bools) -> tuple[Ints, dict[int, float]]:
     edges = _edges(pixels, plant) & ~convex(hills(outline, _NARROWS, 1.0))
     relief = (0.9 * _depth(plant & ~edges) + 0.1 * outline) * plant
     labels, pieces = joined(hills(relief, _NARROWS, 1.0), relief)
+    for label, piece in pieces.items():
+        _trim_stalks(labels, label, piece.radius)
     return labels, {
         label: round(piece.solidity**2 * (1 - 0.5 * STALK / piece.radius), 2)
         for label, piece in pieces.items()
         if piece.radius >= STALK
     }
+
+
+def _trim_stalks(labels: Ints, label: int, radius: float) -> None:
+    """Cut a leaf back to its blade. The stalks meet at the heart, and any leaf might get them."""
+    leaf, thin = labels == label, min(round(radius * _THIN), _THICKEST_STALK)
+    if thin:
+        blade = cv2.dilate(cv2.erode(leaf.view(np.uint8), disc(thin)), disc(thin + _TIP))
+        if blade.any():
+            labels[leaf & (blade == 0)] = 0
 
 
 def _depth(mask: Bools) -> Floats32:

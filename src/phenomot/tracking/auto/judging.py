@@ -26,10 +26,14 @@ def realness(scene: Scene, model: Model) -> Floats:
     # Where many are, it makes false tracks, and they are among them.
     doubtful = np.count_nonzero(np.abs(odds + 0.6) < 2.3) / (np.count_nonzero(odds > 3) + 10)
     benefit = np.interp(doubtful, *_BENEFIT)
-    rows, labels = scene.rows, label_tracks(scene.rows)[0]
-    if benefit > 0:  # but not for tracks that the detector itself doubts
-        weak = np.bincount(labels + 1, rows["weak"])[1:] / np.bincount(labels + 1)[1:]
-        benefit *= np.clip(1 - weak / 0.25, 0, 1)
+    rows, (labels, heads, tails) = scene.rows, label_tracks(scene.rows)
+    if benefit > 0:
+        # Not for a lone blip, nor for what the detector itself doubts. Twice for a track that the
+        # recording cuts short, such as a leaf that emerges on the last day.
+        counts = np.bincount(labels + 1)[1:]
+        cut_short = (rows["frame"][heads] == 0) | (rows["frame"][tails] == len(scene.frames) - 1)
+        weak = np.bincount(labels + 1, rows["weak"])[1:] / counts
+        benefit *= np.clip(1 - weak / 0.25, 0, 1) * np.where(cut_short, 2, counts > 1)
     chance: Floats = 0.5 + 0.5 * np.tanh((odds + benefit) / 2)
     chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
