@@ -199,8 +199,8 @@ class Yolo:
             boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]])
         # Across classes, or a fruit that is half ripe would be counted twice.
         keep = _suppressed(boxes, scores, 0.95 if self.final else _SAME_OBJECT)
-        corners = boxes[keep].reshape(-1, 2, 2).astype(np.float64).cumsum(axis=1)
-        return corners, scores[keep], kinds[keep].astype(np.int64), weights[keep]
+        both = np.asarray(boxes[keep], np.float64).reshape(-1, 2, 2).cumsum(axis=1)
+        return both, scores[keep], kinds[keep].astype(np.int64), weights[keep]
 
 
 def _suppressed(boxes: Floats | Floats32, scores: Floats | Floats32, overlap: float) -> Ints:
