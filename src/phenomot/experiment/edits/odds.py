@@ -9,19 +9,19 @@ from phenomot.experiment.edits.references import overlaps
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
 #: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-4.05, -0.62),
-    "a track that starts is the sequel": (-3.63, -1.72),
-    "a track that ends has the sequel of another": (-1.59, -0.03),
-    "a break": (1.46, 0.93),
-    "cost of the new link": (-0.25, -0.22),
-    "cost of linking what it frees": (-0.29, -0.21),
-    "cost of the own link that it cuts": (0.26, 0.15),
-    "cost of the other link that it cuts": (0.29, 0.18),
-    "log frames spanned": (-1.06, -1.13),
-    "log rate of ends": (0.13, 0.09),
-    "log rate of starts": (-0.40, -0.33),
-    "overlap of the rivals": (2.39, 1.22),
-    "tracker's odds against the own link": (0.00, 0.31),
+    "a swap": (-3.80, -0.74),
+    "a track that starts is the sequel": (-3.47, -1.21),
+    "a track that ends has the sequel of another": (-1.08, 0.38),
+    "a break": (2.18, 1.29),
+    "cost of the new link": (-0.24, -0.20),
+    "cost of linking what it frees": (-0.32, -0.12),
+    "cost of the own link that it cuts": (0.19, 0.04),
+    "cost of the other link that it cuts": (0.29, 0.19),
+    "log frames spanned": (-0.87, -0.98),
+    "log rate of ends": (0.59, 0.48),
+    "log rate of starts": (-0.50, -0.54),
+    "overlap of the rivals": (1.02, 0.23),
+    "tracker's odds against the own link": (0.00, 0.42),
     "tracker's odds against the other link": (0.00, 0.29),
 }
 #: How many of the last terms come from the tracker.

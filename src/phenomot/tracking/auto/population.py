@@ -21,17 +21,17 @@ _WORTH = 3.0  # log odds for each box that is kept
 _MUST = 1e6  # makes the matching complete
 
 
-def meet_head_count(scene: Scene, model: Model, population: int, realness: Floats) -> Ints:
+def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     """Keep the best `population` chains of tracks, and drop the other rows.
 
-    `realness` is (K,), by track. Returns the rows whose link from the last one was forced.
+    Returns the rows whose link from the last one was forced.
     """
     rows = scene.rows
     labels, heads, tails = label_tracks(rows)
     if len(heads) <= population:
         return np.zeros(0, np.int64)
     real = labels >= 0
-    worth = _WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real]) * (realness + 0.05)
+    worth = _WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real])
     earlier, later, entry, gains = _joins(scene, model, population, heads, tails)
     successor, kept = _best_chains(earlier, later, gains, worth, population)
     rows["dropped"] |= real & ~kept[labels]

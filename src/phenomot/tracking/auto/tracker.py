@@ -19,6 +19,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.result import Verdicts
 
+_UNREAL = "its track is too short or too weak to be an object of its own"
 _MANY_WEAK = 0.1  # share of rows from which the weak ones have no say in the links of the strong
 
 
@@ -51,20 +52,22 @@ def track(
     labels, real = label_tracks(rows)[0], realness(scene, model)
     taking_part = labels >= 0
     row_realness = np.where(taking_part, real[labels], np.nan)
-    if population is None:
-        rows["dropped"] |= row_realness < 0.5
-        mend(scene, model, learned_judge)
-        reason = "its track is too short or too weak to be an object of its own"
-    else:
-        verdicts.forced[source[meet_head_count(scene, model, population, real)]] = True
-        reason = f"its track has no place in a population of {population}"
+    # A head count vouches for that many tracks, however unlikely they look.
+    bar = min(0.5, np.sort(real)[::-1][:population][-1]) if population else 0.5
+    rows["dropped"] |= row_realness < bar
+    unreal = rows["dropped"] & taking_part
+    mend(scene, model, learned_judge)
+    if population:
+        verdicts.forced[source[meet_head_count(scene, model, population)]] = True
     spare = rows["dropped"] & taking_part
     spare[scene.parted] = False
     fills = fill_gaps(scene, model, spare)
 
     labels, heads, _ = label_tracks(rows)
     kept = labels >= 0
-    verdicts.reject(source[taking_part & ~kept], reason)
+    verdicts.reject(source[unreal & ~kept], _UNREAL)
+    left_over = taking_part & ~unreal & ~kept
+    verdicts.reject(source[left_over], f"its track has no place in a population of {population}")
     verdicts.ids[source[kept]] = labels[kept] + 1
     row_realness[kept & spare] = row_realness[heads[labels[kept & spare]]]
     verdicts.realness[source] = row_realness
