@@ -1,5 +1,7 @@
 """The `phenomot` command: its subcommands, and how errors and warnings reach the user."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -67,6 +69,10 @@ def main() -> None:
     """Run the command. A fault is one line on standard error, and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show
+    # Loading NumPy, Numba and Polars makes a million objects that are never garbage. Sweeping
+    # them, while loading and again on the way out, takes a quarter of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     usual = warnings.formatwarning
 
     def plainly(message: Any, category: type[Warning], *where: Any, **more: Any) -> str:

@@ -71,7 +71,8 @@ def guarded(frame: pl.DataFrame) -> pl.DataFrame:
 
 def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
     """Undo `guarded`."""
-    frame = frame.with_columns(_unguard(column) for column in frame if column.dtype == pl.String)
+    marked = frame.select(pl.col(pl.String).str.starts_with("'").any())
+    frame = frame.with_columns(_unguard(frame[one.name]) for one in marked if one.item())
     return frame.rename(dict(zip(frame.columns, _unguard(pl.Series(frame.columns)), strict=True)))
 
 

@@ -18,7 +18,7 @@ _BIN_WIDTHS = np.array([1.0, *(2.0 ** np.arange(MISS_BINS - 1))])
 PRIOR_MISSES = np.array([0.92, *(0.04 * 0.5 ** np.arange(MISS_BINS - 1))])
 PRIOR_HAZARD = np.array([-4.0, 0.6, 1.0, 1.5, 2.0, 0.0, 0.0, 0.5])
 _SIGNS = len(PRIOR_HAZARD)
-_SAMPLE = 1500
+_SAMPLE = 700
 
 
 def fit_misses(scene: Scene) -> Floats:

@@ -17,7 +17,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import square
 
 _HUGE = 1e100  # stands for infinity, which the compiled parts may not meet
-_PROBES = 32
+_PROBES = 24
 _SEEDS, _MATES = 10, 3  # probes that vote, and votes for each
 _ANGLES = 36
 _MOST_TURNING = 40  # more boxes than this are not one pot
