@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Clock, Detections, masks
-from phenomot.data.arrays import Ints
+from phenomot.data.arrays import Bools, Ints
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import limits, listing, photos
 
 UNNAMED_CLASS = "object"
+_PIECE = 500_000  # rows
 
 
 def by_frame(table: Detections) -> Detections:
@@ -26,9 +27,23 @@ def by_frame(table: Detections) -> Detections:
     return table.with_rows(table.rows.sort("frame", maintain_order=True))
 
 
+def in_pieces(rows: pl.DataFrame, wanted: Bools | None = None) -> Iterator[pl.DataFrame]:
+    """Yield the `wanted` rows as `by_frame` orders them, without a second copy of a long table."""
+    order = np.argsort(rows["frame"].to_numpy(), kind="stable")
+    order = order if wanted is None else order[wanted[order]]
+    for start in range(0, max(len(order), 1), _PIECE):
+        yield rows[order[start : start + _PIECE]]
+
+
+def belongs(table: Detections) -> Bools:
+    """Return (N,) whether a row belongs in an export: it is not rejected, and has a position."""
+    wanted: Bools = table.rows["status"].ne_missing("rejected").to_numpy() & table.usable
+    return wanted
+
+
 def kept(table: Detections) -> Detections:
-    """Return the rows that belong in an export: not rejected, with a position, in frame order."""
-    wanted = table.rows["status"].ne_missing("rejected").to_numpy() & table.usable
+    """Return the rows that belong in an export, in frame order."""
+    wanted = belongs(table)
     return by_frame(table if wanted.all() else table.filter(wanted))
 
 

@@ -22,7 +22,7 @@ from phenomot.formats import (
     workbooks,
 )
 from phenomot.formats.base import Format, Probe, Source, remembered
-from phenomot.formats.exporting import by_frame
+from phenomot.formats.exporting import by_frame, in_pieces
 from phenomot.formats.numbers import to_numbers
 from phenomot.formats.shapes import identities, own_name
 
@@ -216,13 +216,18 @@ def _media(source: Source) -> Path | None:
 
 def public_rows(table: Detections) -> pl.DataFrame:
     """Return the rows as tracks.csv holds them: in frame order, without the working columns."""
+    return _public_columns(by_frame(table))
+
+
+def _public_columns(table: Detections) -> pl.DataFrame:
     masks = [MASK] if table.geometry == "masks" else []
-    rows = by_frame(table).rows
-    return pl.DataFrame([rows[name] for name in (*COLUMNS, *table.own_columns, *masks)])
+    return pl.DataFrame([table.rows[name] for name in (*COLUMNS, *table.own_columns, *masks)])
 
 
 def _write(table: Detections, path: Path, separator: str = ",") -> None:
-    spreadsheet.guarded(public_rows(table)).write_csv(path, separator=separator)
+    with path.open("wb") as file:
+        for done, piece in enumerate(in_pieces(_public_columns(table))):
+            spreadsheet.guarded(piece).write_csv(file, separator=separator, include_header=not done)
 
 
 def _read(source: Source) -> Detections:

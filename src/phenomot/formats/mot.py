@@ -12,7 +12,7 @@ from phenomot.data.table import EMBEDDING, LINE
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import boxes, cells, sequence
 from phenomot.formats.base import Format, Probe, Source
-from phenomot.formats.exporting import kept
+from phenomot.formats.exporting import belongs, in_pieces
 from phenomot.formats.numbers import first_true, place, to_numbers
 
 _START = ["frame", "track", "x", "y", "width", "height", "score"]
@@ -137,17 +137,19 @@ def _six_columns(rows: pl.DataFrame, source: Source) -> str:
 def _write_rows(table: Detections, path: Path, *rest: pl.Expr) -> None:
     start = pl.col(_START[:6]).fill_null(-1)
     ending = (column.alias(str(i)) for i, column in enumerate(rest))
-    table.rows.select(start, *ending).write_csv(path, include_header=False)
+    with path.open("wb") as file:
+        for piece in in_pieces(table.rows.select(start, *ending), belongs(table)):
+            piece.write_csv(file, include_header=False)
 
 
 def _write(table: Detections, path: Path) -> None:
     score = pl.col("score").fill_nan(None).fill_null(1)
-    _write_rows(kept(table), path, score, *[pl.lit(-1)] * 3)
+    _write_rows(table, path, score, *[pl.lit(-1)] * 3)
 
 
 def _write_truth(table: Detections, path: Path) -> None:
     """Write nine columns. The seventh is a flag, since TrackEval would drop a row scored 0.9."""
-    table = kept(table).tracked()
+    table = table.tracked()
     counts = pl.col("score").ne_missing(0).cast(pl.Int64)
     visible = (
         pl.col("visibility").cast(pl.Float64, strict=False)

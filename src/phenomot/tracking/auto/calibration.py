@@ -82,12 +82,11 @@ def sample(scene: Scene) -> Scene:
     total = len(scene.frames)
     length = total * _SAMPLE // len(scene.rows) // _EXCERPTS
     length = max(length, min(2 * length, _FRAMES[1]), _FRAMES[0])
-    if length * _EXCERPTS >= 0.8 * total:
+    count = 1 if length * len(scene.rows) > 2 * _SAMPLE * total else _EXCERPTS  # a great crowd
+    if length * count >= 0.8 * total:
         return scene
     # Spaced by rows, not frames, so that no excerpt falls in a stretch where nothing was seen.
-    middles = scene.rows["frame"][
-        (2 * np.arange(_EXCERPTS) + 1) * len(scene.rows) // (2 * _EXCERPTS)
-    ]
+    middles = scene.rows["frame"][(2 * np.arange(count) + 1) * len(scene.rows) // (2 * count)]
     starts = np.clip(middles - length // 2, 0, total - length)
     return join([excerpt(scene, start, start + length) for start in starts])
 

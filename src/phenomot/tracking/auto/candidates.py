@@ -46,10 +46,10 @@ def _search(
 ) -> int:
     horizon, most, pace, top_speed = limits
     firsts = np.zeros(len(frames) + 1, np.int64)  # of each frame's heads
-    xs = np.empty(len(heads))
+    places = np.empty(len(heads), np.complex128)  # side by side, for the sweep
     for h in range(len(heads)):
         firsts[rows[heads[h].row].frame + 1] += 1
-        xs[h] = rows[heads[h].row].at.real
+        places[h] = rows[heads[h].row].at
     for t in range(len(frames)):
         firsts[t + 1] += firsts[t]
     merits, count = np.empty(most), 0
@@ -83,15 +83,18 @@ def _search(
             low, high = firsts[t], firsts[t + 1]
             while low < high:
                 middle = (low + high) // 2
-                low, high = (middle + 1, high) if xs[middle] < aim.real else (low, middle)
+                low, high = (middle + 1, high) if places[middle].real < aim.real else (low, middle)
             for side in (-1, 1):
                 h = low if side == 1 else low - 1
                 while firsts[t] <= h < firsts[t + 1]:
-                    far = 1 + (xs[h] - aim.real) ** 2 / width
+                    far = 1 + (places[h].real - aim.real) ** 2 / width
                     if chance * chance < least * least * far * far * far:
                         break
+                    far = 1 + square(places[h] - aim) / width
+                    if chance * chance < least * least * far * far * far:
+                        h += side
+                        continue
                     b = rows[heads[h].row]
-                    far = 1 + square(b.at - aim) / width
                     unlike = 1 + 8 * (b.shape.real - a.shape.real) ** 2
                     merit = chance / (far * math.sqrt(far) * unlike)
                     # With so few objects in view, the shared motion may be their own.

@@ -14,10 +14,11 @@ from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 
 #: (frames looked across, least probability). The horizon widens before the bar drops, or a track
-#: would grab a neighbour while its own object is hidden.
+#: would grab a neighbour while its own object is hidden. The first pass looks across one frame.
 Passes = Sequence[tuple[int, float]]
 QUICK: Passes = ((1, 0.9), (4, 0.8), (30, 0.5))
 FULL: Passes = ((1, 0.995), (4, 0.99), (30, 0.93), (300, 0.7), (300, 0.4))
+_CHUNK = 4000  # rows
 _WEAK: Passes = ((2, 0.9), (8, 0.6))
 
 
@@ -26,9 +27,10 @@ def link(scene: Scene, model: Model, passes: Passes, judge: Judge | None) -> Non
     rows = scene.rows
     _unlink(rows)
     separate(scene)
-    _run_passes(scene, model, ~(rows["dropped"] | rows["waiting"]), passes[:1], None)
+    strong = ~(rows["dropped"] | rows["waiting"])
+    _link_next_frames(scene, model, strong, passes[0][1])
     feel_the_flow(rows, scene.frames)
-    _run_passes(scene, model, ~(rows["dropped"] | rows["waiting"]), passes[1:], judge)
+    _run_passes(scene, model, strong, passes[1:], judge)
 
 
 def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:
@@ -38,6 +40,23 @@ def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:
     """
     if scene.rows["waiting"].any():
         _run_passes(scene, model, ~scene.rows["dropped"], _WEAK, judge)
+
+
+def _link_next_frames(scene: Scene, model: Model, taking_part: Bools, bar: float) -> None:
+    """Take the first pass, which meets every row, a few frames at a time to stay in cache."""
+    rows, frame = scene.rows, scene.rows["frame"]
+    tails = np.flatnonzero(taking_part & (rows["next"] < 0))
+    heads = np.flatnonzero(taking_part & (rows["last"] < 0))
+    cuts = np.unique(frame[_CHUNK::_CHUNK])
+    chunks = np.split(tails, frame[tails].searchsorted(cuts))
+    sequels = np.split(heads, frame[heads].searchsorted(cuts + 1))
+    found = []
+    for some_tails, some_heads in zip(chunks, sequels, strict=True):
+        offers = gather(scene, model, some_tails, some_heads, 1, None)
+        found.append((*offers.rows, offers.chances()))
+    for earlier, later, chances in found:
+        _accept(rows, earlier, later, chances, np.flatnonzero(chances > bar))
+    separate(scene)
 
 
 def _run_passes(

@@ -227,7 +227,9 @@ def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
 
     Rows that wait are no neighbours to those that do not.
     """
-    distances = np.empty(NEIGHBOURS)
+    distances, places = np.empty(NEIGHBOURS), np.empty(len(rows), np.complex128)
+    for i in range(len(rows)):
+        places[i] = rows[i].at  # side by side, for the sweep
     for i in range(len(rows)):
         row, frame = rows[i], frames[rows[i].frame]
         for k in range(NEIGHBOURS):
@@ -235,7 +237,7 @@ def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
         for side in (-1, 1):
             j = i + side
             while frame.first <= j < frame.stop:
-                away = rows[j].at - row.at
+                away = places[j] - places[i]
                 if away.real**2 > distances[-1]:
                     break
                 k = NEIGHBOURS - 1
