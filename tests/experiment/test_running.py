@@ -138,6 +138,8 @@ def test_results_of_format_1_still_open():
     assert (result.settings.fps, result.counts["tracks"], len(result.links())) == (2, 2, 6)
     assert result.table("objects")["sightings"].to_list() == [4, 4]
     assert "path_length_mm" in result.measure().objects.columns
+    calibration = phenomot.Calibration.from_json(tracks.found["calibration"])
+    assert phenomot.track(tracks, calibration=calibration).track_count == 2
 
 
 def test_results_of_a_newer_format_are_refused_and_kept(tmp_path):

@@ -7,9 +7,9 @@ import numpy as np
 
 from phenomot.tracking.auto.calibration import Calibration
 from phenomot.tracking.auto.cues import cues_used
+from phenomot.tracking.auto.noise import shared_moves
 from phenomot.tracking.auto.records import MOVED, TURNED
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.shared_motion import shared_moves
 
 _DOUBTFUL = 0.9
 _MOVES = 0.2  # share of frames with shared motion from which the camera is said to move

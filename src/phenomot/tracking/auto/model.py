@@ -13,10 +13,10 @@ from phenomot.tracking.auto import rates
 from phenomot.tracking.auto.cues import CUES, REACHES, fit_cues
 from phenomot.tracking.auto.ends import HEAD, LONGEST_MEMORY, TAIL, feel_the_flow, sum_up
 from phenomot.tracking.auto.habits import HABITS, measure_habits
+from phenomot.tracking.auto.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.regression import MEANS, SPREADS, TERMS, refit
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.shared_motion import measure_noise, prior_noise
 from phenomot.tracking.auto.terms import BLOCKS, PLACE, SPANS, list_terms, prior_fits
 
 # Pairs per span, for a full fit and for a rough one.

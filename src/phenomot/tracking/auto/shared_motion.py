@@ -7,12 +7,11 @@ pairs of like boxes, turns, and whatever pixels suggest. The smoothest well-supp
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.records import MOVED, STILL, TURNED, Record, Records
-from phenomot.tracking.auto.registration import FIELD, NOISE, compare_shapes, refine
+from phenomot.tracking.auto.registration import FIELD, compare_shapes, refine
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import square
 
@@ -23,18 +22,9 @@ _ANGLES = 36
 _MOST_TURNING = 40  # more boxes than this are not one pot
 _SLOTS = 6  # candidates per frame: still, turned, and four moves
 _EXPLAINED = 0.6  # share of matched boxes at which the search is spared
-_DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
 _SEEN_TURN = 3.0  # log odds for a turn that pixels show
 _BUMP = 1e-4  # chance of a jump far beyond any that calibration saw
-_WARY = 1.0
 _CHANGE = math.log(0.02)  # of starting or ceasing to move
-
-
-def prior_noise() -> Records:
-    """Return the (1,) NOISE record to start from, before any link is known."""
-    return np.array(
-        [(0.04, 0.09, 0.002, 0.02, 0.04, 0.0, 0.0, 0.15, 0.3, 0.0, 100.0, 0.0, 0.1)], NOISE
-    )
 
 
 def find_shared_motion(scene: Scene, noise: Records) -> None:
@@ -45,82 +35,6 @@ def find_shared_motion(scene: Scene, noise: Records) -> None:
     alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
     _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
     _choose(frames, noise, fields)
-
-
-def measure_noise(scene: Scene) -> Records:
-    """Return the (1,) NOISE record that the scene's present links show."""
-    noise, rows, frames = prior_noise(), scene.rows, scene.frames
-    later = np.flatnonzero((rows["last"] >= 0) & (rows["frame"][rows["last"]] == rows["frame"] - 1))
-    if len(later) < 8:
-        return noise
-    later = later[:: 1 + len(later) // 2000]
-    earlier, t = rows["last"][later], rows["frame"][later]
-    start, kind = rows["at"][earlier], frames["kind"][t]
-    shared = shared_moves(frames[t], start)
-    raw = rows["at"][later] - start
-    own, size = raw - shared, rows["size"][earlier]
-    change = rows["shape"][later] - rows["shape"][earlier]
-    area = size * frames["unit"][t]
-    drift = _middle((own * rows["outward"][earlier].conj()).real / size)
-    small = np.clip(frames["usual"][t].real - rows["shape"][earlier].real, -1, 2)
-    growth = _middle(change.real)
-    # Only where things grow: elsewhere a small box just returns to its own size, by noise.
-    catch_up = _middle((change.real - growth) * np.sign(small)) / (np.abs(small).mean() + 0.1)
-    catch_up = min(max(catch_up, 0.0), 2 * abs(growth))
-    growth = _middle(change.real - catch_up * small)
-    change -= growth + catch_up * small
-    # The median of a squared t variable (4 degrees) is 1.66 variances in two axes, 0.55 in one.
-    step = _middle(np.abs(own) ** 2 / area) / 1.66
-    raw_step = _middle(np.abs(np.where(kind == TURNED, own, raw)) ** 2 / area) / 1.66
-    noise["step"], noise["raw_step"] = step + 1e-4, min(raw_step, 0.25) + 1e-4
-    if raw_step < _DOMINANT * step and not _steadies(scene, later):
-        noise["step"], noise["wary"] = raw_step + 1e-4, _WARY
-    noise["parallax"] = min(0.002, 0.3 * step / (raw_step + 1e-9))
-    noise["size"] = _middle(change.real**2) / 0.55 + 4e-4
-    noise["aspect"] = _middle(change.imag**2) / 0.55 + 1e-3
-    noise["growth"], noise["catch_up"], noise["drift"] = growth, catch_up, drift
-    followed = (rows["frame"] < frames["closing"][rows["frame"]]) & ~rows["waiting"]
-    lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
-    noise["miss"] = min(max(lost, 0.02), 0.3)
-    shifts = shared_moves(frames, frames["middle"]) * (frames["kind"] == MOVED) / frames["unit"]
-    jolts = np.sort(np.abs(np.diff(shifts)) ** 2)
-    noise["jolt"] = jolts[int(0.9 * len(jolts))] + 0.1 * _middle(np.abs(shifts) ** 2) + 0.05
-    turns = frames[frames["kind"] == TURNED]
-    view = (turns["low"] + turns["high"]) / 2
-    slip = np.abs(shared_moves(turns, view))
-    off_centre = (np.count_nonzero(slip > 0.3 * turns["unit"]) + 0.6) / (len(turns) + 2)
-    # Wrong turns slip too, so a minority of them is taken for error.
-    noise["off_centre"] = min(4 * off_centre**3, 0.9)
-    noise["turns"] = ((frames["kind"] == TURNED).sum() + 0.1) / (len(frames) + 1)
-    return noise
-
-
-def _steadies(scene: Scene, later: Ints) -> bool:
-    """Say whether the shared motion takes jolts out of the paths, as a shaking camera's does.
-
-    One that animals make up by chance, or by swimming together, does not: it adds jolts of its own.
-    """
-    rows, frames = scene.rows, scene.frames
-    later = later[frames["kind"][rows["frame"][later]] == MOVED]
-    later = later[rows["frame"][rows["last"][rows["last"][later]]] == rows["frame"][later] - 2]
-    if len(later) < 8:
-        return False
-    raw, own = [], []
-    for end in (later, rows["last"][later]):
-        start = rows["at"][rows["last"][end]]
-        raw.append(rows["at"][end] - start)
-        own.append(raw[-1] - shared_moves(frames[rows["frame"][end]], start))
-    return _middle(np.abs(own[0] - own[1])) < 0.85 * _middle(np.abs(raw[0] - raw[1]))
-
-
-def shared_moves(frames: Records, points: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Return how far the shared motion into each of (n,) frames moves each of (n,) points."""
-    moves = (frames["turn"] - 1) * points + frames["skew"] * points.conj() + frames["shift"]
-    return np.asarray(moves)
-
-
-def _middle(values: Floats) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
 @kernel

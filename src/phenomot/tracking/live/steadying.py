@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.tracking.auto.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.records import FRAME, MOVED, ROW, STILL, TURNED, Record, Records
 from phenomot.tracking.auto.scene import Scene, meet_neighbours, place_boxes
-from phenomot.tracking.auto.shared_motion import find_shared_motion, measure_noise, prior_noise
+from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.live.state import BARRED, State
 
 _WINDOW = 4  # frames
