@@ -83,6 +83,27 @@ def test_the_unit_of_length_does_not_matter(tray, tracked, scale):
     assert evaluate(tracked.with_rows(tracked.rows.with_columns(lengths)), tracks)["HOTA"] > 97
 
 
+@pytest.mark.parametrize("shift", [0, 0.2])
+def test_a_file_that_holds_every_box_twice_gives_each_object_once(tray, shift):
+    rows = tray.detections.rows
+    twice = pl.concat([rows, rows.with_columns(pl.col("x") + shift)])
+    tracks = auto.track(tray.detections.with_rows(twice))
+    assert tracks.track_count == 20
+    assert tracks.rows["reason"].str.contains("repeats").sum() >= len(rows)
+    assert evaluate(tray.truth, tracks)["IDF1"] > 95
+
+
+@pytest.mark.parametrize("column", ["x", "width"])
+@pytest.mark.parametrize("value", [1e9, 1e200])
+def test_one_absurd_box_spoils_no_other(tray, column, value):
+    rows = tray.detections.rows
+    tracks = auto.track(
+        tray.detections.with_rows(rows.with_columns(rows[column].clone().scatter(99, value)))
+    )
+    assert "absurdly" in tracks.rows["reason"][99]
+    assert tracks.track_count == 20
+
+
 def test_points_are_tracked_without_a_size(tray):
     truth = tray.truth
     points = Detections.from_points(truth.frames, truth.centres, tracks=truth.tracks)

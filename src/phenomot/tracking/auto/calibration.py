@@ -14,6 +14,7 @@ from phenomot.tracking.auto.linking import QUICK, link
 from phenomot.tracking.auto.model import Model, fit_model
 from phenomot.tracking.auto.offers import Judge, learned_judge
 from phenomot.tracking.auto.scene import Scene, excerpt, join
+from phenomot.tracking.auto.screening import wild
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 
 FORMAT_VERSION = 1
@@ -131,6 +132,7 @@ def profile(found: Detections) -> Floats:
         if seconds is not None and len(seconds) > 1
         else 1.0
     )
+    boxes = boxes[~wild(boxes)]
     size = boxes[:, 2:].mean()
     spread = np.sqrt((boxes[:, :2] + boxes[:, 2:] / 2).var(axis=0).sum())
     scored = found.rows["score"].n_unique() > 1

@@ -14,6 +14,7 @@ from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
 from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
+from phenomot.tracking.auto.screening import copies, wild
 from phenomot.tracking.auto.warps import square
 
 # Boxes that are all alike still differ by this variance in log size and aspect.
@@ -49,9 +50,22 @@ class Scene:
 
 
 def lay_out(found: Detections) -> Scene:
-    """Return the scene of a table's usable rows, of which there is at least one."""
+    """Return the scene of a table's usable rows, of which there is at least one.
+
+    Wild boxes and copies are left out.
+    """
     source = np.flatnonzero(found.usable)
-    boxes, steps = found.boxes[source], found.clock.index(found.frames[source])
+    boxes = found.boxes[source]
+    sane = ~wild(boxes)
+    scene = _scene_of(found, source[sane], boxes[sane])
+    while (copied := copies(scene.rows, scene.masks)).any():
+        source = np.sort(scene.source[~copied])
+        scene = _scene_of(found, source, found.boxes[source])
+    return scene
+
+
+def _scene_of(found: Detections, source: Ints, boxes: Floats) -> Scene:
+    steps = found.clock.index(found.frames[source])
     order = _order(boxes, steps)
     source, boxes, steps = source[order], boxes[order], steps[order]
     rows, frames = np.zeros(len(source), ROW), np.zeros(len(found.clock), FRAME)

@@ -45,6 +45,9 @@ def track(
         return verdicts.table({"method": "auto"})
     scene = hinted_scene(found, hints)
     rows, source = scene.rows, scene.source
+    screened = verdicts.open.copy()
+    screened[source] = False
+    verdicts.reject(screened, "it repeats another box, or is absurdly large or far away")
     calibration = calibration or Calibration(calibrate(sample(scene)), profile(found))
     model = calibration.model
     solve(scene, model, learned_judge)
