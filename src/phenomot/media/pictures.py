@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from phenomot.data.arrays import Bytes
 from phenomot.media.frames import UnreadableError, to_rgb
@@ -33,7 +33,7 @@ def reading(place: object) -> Iterator[None]:
     """Turn a decoder's complaint into an error that names the picture."""
     try:
         yield
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise UnreadableError(f"{place}: this is damaged, or is not a picture.") from error
     except _FAULTS as error:
         reason = getattr(error, "strerror", None) or error

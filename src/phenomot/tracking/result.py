@@ -91,7 +91,7 @@ class Verdicts:
 def _faults(found: Detections, rows: Ints) -> list[str]:
     """Say, for each unusable row, what is wrong with it and where it stands in its file."""
     lines = found.rows[LINE].gather(rows) if LINE in found.rows.columns else [None] * len(rows)
-    finite = np.isfinite(found.boxes[rows]).all(axis=1)
+    finite = np.asarray(np.isfinite(found.boxes[rows]).all(axis=1))
     return [
         ("the box has no size" if known else "a coordinate is not a number")
         + (f" (row {row + 1})" if line is None else f" (line {line})")

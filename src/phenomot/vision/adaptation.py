@@ -74,7 +74,7 @@ def _scatter(vectors: Floats32, order: Ints, groups: Ints, gaps: tuple[int, ...]
     second = np.concatenate([start + gap for start, gap in zip(starts, gaps, strict=True)])
     some = np.s_[:: 1 + len(first) // _MOST_PAIRS]
     differences = (vectors[order[first[some]]] - vectors[order[second[some]]]).astype(np.float64)
-    return differences.T @ differences / max(len(differences), 1)
+    return np.asarray(differences.T @ differences / max(len(differences), 1))
 
 
 def _unit(vectors: Floats | Floats32) -> Floats32:

@@ -37,7 +37,7 @@ def difference(pixels: Bytes, background: Bytes) -> Bytes:
 def contrast_of(differences: Sequence[Bytes]) -> float | None:
     """Return how much the things that stand out from the noise differ; None if nothing does."""
     histograms = [cv2.calcHist([one], [0], None, [256], [0, 256]).ravel() for one in differences]
-    counts = np.sum(histograms, axis=0, dtype=np.float64)
+    counts = np.asarray(np.sum(histograms, axis=0, dtype=np.float64))
     noise = int(np.searchsorted(np.cumsum(counts), 0.5 * counts.sum()))
     floor = max(4 * noise, 12)
     for _ in range(4):

@@ -55,7 +55,7 @@ def guess_motion(before: Sketch, after: Sketch, boxes: Floats) -> Floats:
     ends, starts = _flow(after.grey, before.grey)
     starts, ends = (starts + 0.5) * after.zoom, (ends + 0.5) * after.zoom
     low, high = boxes[:, None, :2], boxes[:, None, :2] + boxes[:, None, 2:]
-    inside: Bools = ((ends >= low) & (ends <= high)).all(2).any(0)
+    inside: Bools = np.asarray(((ends >= low) & (ends <= high)).all(2).any(0))
     # Points that huddle together are one thing on a plain floor, and say nothing of the camera.
     wide = 0.1 * min(after.grey.shape) * after.zoom
     guesses[0] = _fit(starts[~inside], ends[~inside], after.zoom, wide)
@@ -76,7 +76,8 @@ def _is_still(before: Bytes, after: Bytes) -> bool:
     edges = cv2.absdiff(after[1:, 1:], after[:-1, :-1])
     change = cv2.absdiff(after, before)[1:, 1:]
     strong = edges > 12
-    return np.count_nonzero(change[strong] < 0.2 * edges[strong]) > 0.7 * max(strong.sum(), 50)
+    unchanged = np.count_nonzero(change[strong] < 0.2 * edges[strong])
+    return bool(unchanged > 0.7 * max(strong.sum(), 50))
 
 
 def _flow(first: Bytes, second: Bytes) -> tuple[Floats32, Floats32]:

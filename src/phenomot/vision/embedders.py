@@ -139,7 +139,7 @@ def _own(crops: Bytes) -> Floats32:
     """Return (N, S, S) 1 where a crop shows its object, a pixel in from the outline."""
     around = cv2.inRange(_strip(crops), np.array(SURROUND), np.array(SURROUND))
     inside = cv2.dilate(around, np.ones((3, 3), np.uint8)) == 0
-    return inside.reshape(crops.shape[:3]).astype(np.float32)
+    return np.asarray(inside.reshape(crops.shape[:3]).astype(np.float32))
 
 
 def _pooled(maps: Floats32, grid: int) -> Floats32:

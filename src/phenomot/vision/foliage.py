@@ -86,11 +86,11 @@ def plant_in(pixels: Bytes, region: Bools) -> Bools:
         plant &= light > ground + 0.45 * (leaf - ground)
     count, parts = cv2.connectedComponents(plant.view(np.uint8))
     seeded = np.bincount(parts[seeds], minlength=count) > 0
-    return _without_specks(plant & seeded[parts])
+    return _without_specks(plant & seeded[np.asarray(parts, np.int32)])
 
 
 def _without_specks(plant: Bools) -> Bools:
     """Fill the small holes that glints and crumbs of soil leave in a leaf."""
     _, holes, facts, _ = cv2.connectedComponentsWithStats((~plant).view(np.uint8), connectivity=4)
-    filled: Bools = plant | (facts[:, cv2.CC_STAT_AREA] < 20)[holes]
+    filled: Bools = plant | (facts[:, cv2.CC_STAT_AREA] < 20)[np.asarray(holes, np.int32)]
     return filled

@@ -45,11 +45,11 @@ def _leaves(pixels: Bytes, patch: Patch) -> Iterator[tuple[str, float]]:
     if not plant.any():
         return
     labels, pieces = _split(work, plant)
-    labels = cv2.resize(
+    in_view = cv2.resize(
         labels.astype(np.int32), view.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
     )
     for label, score in pieces.items():
-        leaf = labels == label
+        leaf = in_view == label
         x, y, width, height = cv2.boundingRect(leaf.view(np.uint8))
         if width * height >= 9:
             corner = patch.columns.start + x, patch.rows.start + y
@@ -92,10 +92,10 @@ def _edges(pixels: Bytes, plant: Bools) -> Bools:
     """Return the lines inside a plant at which one leaf may lie over another."""
     green = np.ascontiguousarray(pixels[..., 1])
     edges = (_steps(green, plant) | _creases(green, plant)).view(np.uint8)
-    edges = edges & cv2.erode(plant.view(np.uint8), disc(2))
+    edges = edges & np.asarray(cv2.erode(plant.view(np.uint8), disc(2)), np.uint8)
     _, lines, facts, _ = cv2.connectedComponentsWithStats(edges)
-    long: Bools = (facts[:, cv2.CC_STAT_AREA] >= _SHORTEST_EDGE)[lines] & (edges > 0)
-    return long
+    long = facts[:, cv2.CC_STAT_AREA] >= _SHORTEST_EDGE
+    return np.asarray(long[np.asarray(lines, np.int32)] & (edges > 0))
 
 
 def _steps(green: Bytes, plant: Bools) -> Bools:
@@ -103,7 +103,7 @@ def _steps(green: Bytes, plant: Bools) -> Bools:
     # Veins are thin and pale, and an opening wipes them out.
     plain = cv2.morphologyEx(np.where(plant, green, np.uint8(255)), cv2.MORPH_OPEN, disc(2))
     inside = plant.astype(np.float32)
-    light = cv2.GaussianBlur(_logarithm(plain) * inside, (0, 0), 0.9)
+    light = np.asarray(cv2.GaussianBlur(_logarithm(plain) * inside, (0, 0), 0.9), np.float32)
     light /= cv2.GaussianBlur(inside, (0, 0), 0.9) + 1e-3
     across, down = (  # in thousandths of the brightness per pixel
         (cv2.Sobel(light, cv2.CV_32F, *axis) * 125).clip(-999, 999).astype(np.int16)
@@ -122,4 +122,4 @@ def _creases(green: Bytes, plant: Bools) -> Bools:
 
 def _logarithm(values: np.ndarray) -> Floats32:
     """Return brightness on a scale on which shade changes no contrast."""
-    return np.log(values.astype(np.float32) + np.float32(20))
+    return np.asarray(np.log(values.astype(np.float32) + np.float32(20)))

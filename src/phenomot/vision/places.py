@@ -39,7 +39,13 @@ def places_of(poses: list[Pose | None]) -> Places:
             )
             box = complex(*pose.corner), complex(*pose.outline.shape[::-1])
             area = np.count_nonzero(pose.outline)
-            places[i] = pose.points.mean(), pose.heart, area, *box, np.packbits(grid)
+            places[i] = (
+                pose.points.mean(),
+                pose.heart,
+                area,
+                *box,
+                np.packbits(np.asarray(grid, np.uint8)),
+            )
     return places
 
 

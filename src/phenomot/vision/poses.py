@@ -42,8 +42,8 @@ def poses_of(
     `leaves` says that the objects are leaves of rosettes, which point away from the heart.
     """
     height, width = pixels.shape[:2]
-    corners = np.nan_to_num(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
-    corners = corners.round().clip(0, [width, height] * 2).astype(np.int64)
+    exact = np.nan_to_num(np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
+    corners = exact.round().clip(0, [width, height] * 2).astype(np.int64)
     seen = np.flatnonzero((corners[:, 2:] > corners[:, :2]).all(1))
     masked = [m if m and m.startswith(f"{height}x{width}:") else None for m in masks or ()]
     found = {i: mask_text.decode_crop(m) for i in seen if masked and (m := masked[i])}

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -178,8 +179,8 @@ def _table(scan: Scan, keys: Sequence[Keys]) -> Detections:
     # In stretches, since Python's own objects take many times the room of a column.
     for start in range(0, len(keys), 500):
         stretch = [scan.found(own) for own in keys[start : start + 500]]
-        classes = [c for one in stretch for c in one.classes or [None] * len(one)]
-        masks = [m for one in stretch for m in one.masks or [None] * len(one)]
+        classes = [c for one in stretch for c in one.classes or repeat(None, len(one))]
+        masks = [m for one in stretch for m in one.masks or repeat(None, len(one))]
         table = Detections.from_xywh(
             np.repeat(frames.clock.frames[start : start + 500], [len(one) for one in stretch]),
             np.vstack([one.boxes for one in stretch]),

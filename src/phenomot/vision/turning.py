@@ -127,7 +127,7 @@ def _main(rows: Ints, own: Bools, places: Places) -> Ints:
     if not len(rows):
         return rows
     clumps = np.unique(places["heart"][rows], return_inverse=True)[1]
-    return rows[clumps == np.bincount(clumps, places["area"][rows]).argmax()]
+    return np.asarray(rows[clumps == np.bincount(clumps, places["area"][rows]).argmax()])
 
 
 def _pivot(pairs: list[_Pair], middle: complex) -> complex:

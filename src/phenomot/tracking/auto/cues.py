@@ -58,7 +58,7 @@ def cues_used(scene: Scene, weights: Floats) -> list[str]:
 
 def _reach(scene: Scene, earlier: Ints, later: Ints) -> Ints:
     frame = scene.rows["frame"]
-    return np.searchsorted([1, 4], frame[later] - frame[earlier])
+    return np.asarray(np.searchsorted([1, 4], frame[later] - frame[earlier]))
 
 
 def _tell_apart(same: Floats, other: Floats) -> tuple[float, float]:

@@ -25,9 +25,9 @@ def realness(scene: Scene, model: Model) -> Floats:
     # Where few tracks are in doubt the detector is clean, and those few are brief real objects.
     # Where many are, it makes false tracks, and they are among them.
     doubtful = np.count_nonzero(np.abs(odds + 0.6) < 2.3) / (np.count_nonzero(odds > 3) + 10)
-    benefit = np.interp(doubtful, *_BENEFIT)
+    benefit = np.full(len(odds), np.interp(doubtful, *_BENEFIT))
     rows, (labels, heads, tails) = scene.rows, label_tracks(scene.rows)
-    if benefit > 0:
+    if (benefit > 0).any():
         # Not for a lone blip, nor for what the detector itself doubts. Twice for a track that the
         # recording cuts short, such as a leaf that emerges on the last day.
         counts = np.bincount(labels + 1)[1:]

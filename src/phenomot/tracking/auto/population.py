@@ -31,7 +31,7 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     if len(heads) <= population:
         return np.zeros(0, np.int64)
     real = labels >= 0
-    worth = _WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real])
+    worth = np.asarray(_WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real]), float)
     earlier, later, entry, gains = _joins(scene, model, population, heads, tails)
     successor, kept = _best_chains(earlier, later, gains, worth, population)
     rows["dropped"] |= real & ~kept[labels]

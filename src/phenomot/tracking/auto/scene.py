@@ -152,7 +152,7 @@ def _too_weak(weak: Floats32) -> Bools:
     A detector that reports many boxes it hardly believes is unfiltered, and then its middling
     boxes are mostly false too.
     """
-    return weak > np.interp(np.mean(weak > _WEAK[0]), [0.04, 0.1], _WEAK)
+    return np.asarray(weak > np.interp(np.mean(weak > _WEAK[0]), [0.04, 0.1], _WEAK))
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:
@@ -177,7 +177,7 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     meet_neighbours(boxes, rows, frames)
     apart = rows["room"][(rows["near"][:, 0] >= 0) & (rows["room"] > 0)]
     side = extent / 20 * (min(float(np.median(apart)) / 3, 2.0) if len(apart) else 1.0)
-    return points + np.array([-0.5, -0.5, 1, 1]) * side
+    return np.asarray(points + np.array([-0.5, -0.5, 1, 1]) * side)
 
 
 def _doubts(scores: Floats) -> tuple[Floats, Floats]:
@@ -188,7 +188,10 @@ def _doubts(scores: Floats) -> tuple[Floats, Floats]:
         values, which, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
         rank = (np.cumsum(counts) - counts / 2) / known.sum()
         doubts[known] = np.minimum(-np.log(2 * rank), 4.0)[which]
-        good, worst = values[min(np.searchsorted(rank, 0.8), len(rank) - 1)], min(values[0], 0.0)
+        good, worst = (
+            values[min(int(np.searchsorted(rank, 0.8)), len(rank) - 1)],
+            min(values[0], 0.0),
+        )
         weak[known] = np.clip((good - scores[known]) / (good - worst + 1e-12), -0.3, 1)
     return doubts, weak
 

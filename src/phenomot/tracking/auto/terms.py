@@ -25,7 +25,7 @@ _PRIOR_MEANS = {
     PACE: [0.6] + [0] * 11,
     ANY_PACE: [0] * 12,
 }
-_PRIOR_SPREADS = {  # in thousandths
+_PRIOR_SPREADS: dict[int, list[float]] = {  # in thousandths
     PLACE: [6, 4, 4, 2, 2, 20, 20, 50, 2, 0.5, 3, 4, 20, 10],
     SHAPE: [6, 12, 2, 2, 100, 100, 4, 8, 4, 100, 4, 8, 3, 10],
     PACE: [4, 4, 2, 2, 50, 50, 20, 10, 1, 10, 0, 0, 0, 0],
