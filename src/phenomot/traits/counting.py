@@ -18,7 +18,7 @@ _Z = 1.645  # nine runs in ten
 # Tracks too many, and too few, for each unit of the signs in the order of `Signs`. They were chosen
 # on simulated rows and the grape suites; `python -m benchmarks traits counts` checks them.
 _SURPLUS = (0.5, 0.0, 0.1, 0.25)
-_SHORTFALL = (0.0, 0.1, 0.01, 0.05)
+_SHORTFALL = (0.0, 0.2, 0.05, 0.1)
 _SURPLUS_SPREAD = 0.6  # errors within one sequence share their causes, so they do not average out
 
 
