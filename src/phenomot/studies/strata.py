@@ -10,7 +10,6 @@ from phenomot.matching.costs import overlap_costs
 from phenomot.matching.neighbours import touching
 from phenomot.studies.cases import Case
 
-FACTORS = ("density", "overlap", "growth", "ambiguity")
 LEVELS = ("low", "medium", "high")
 _OVERLAPPING = 0.1  # IoU
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phenomot.data.arrays import Ints
+from phenomot.data.arrays import Bools, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.records import Records
 
@@ -27,6 +27,12 @@ def label_tracks(rows: Records) -> tuple[Ints, Ints, Ints]:
             labels[i] = labels[rows[i].last]
         tails[labels[i]] = i
     return labels, heads[:count], tails[:count]
+
+
+def open_rows(rows: Records, taking_part: Bools) -> tuple[Ints, Ints]:
+    """Return those of some rows that have no successor, and those that have no predecessor."""
+    tails, heads = (np.flatnonzero(taking_part & (rows[link] < 0)) for link in ("next", "last"))
+    return tails, heads
 
 
 def cut_before(rows: Records, later: Ints) -> None:

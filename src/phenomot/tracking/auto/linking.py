@@ -6,6 +6,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.compiled import kernel
+from phenomot.tracking.auto.chains import open_rows
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.ends import feel_the_flow
 from phenomot.tracking.auto.model import Model
@@ -45,8 +46,7 @@ def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:
 def _link_next_frames(scene: Scene, model: Model, taking_part: Bools, bar: float) -> None:
     """Take the first pass, which meets every row, a few frames at a time to stay in cache."""
     rows, frame = scene.rows, scene.rows["frame"]
-    tails = np.flatnonzero(taking_part & (rows["next"] < 0))
-    heads = np.flatnonzero(taking_part & (rows["last"] < 0))
+    tails, heads = open_rows(rows, taking_part)
     cuts = np.unique(frame[_CHUNK::_CHUNK])
     chunks = np.split(tails, frame[tails].searchsorted(cuts))
     sequels = np.split(heads, frame[heads].searchsorted(cuts + 1))
@@ -63,8 +63,7 @@ def _run_passes(
     scene: Scene, model: Model, taking_part: Bools, passes: Passes, judge: Judge | None
 ) -> None:
     rows = scene.rows
-    tails = np.flatnonzero(taking_part & (rows["next"] < 0))
-    heads = np.flatnonzero(taking_part & (rows["last"] < 0))
+    tails, heads = open_rows(rows, taking_part)
     stale, looked, longest = True, 0, max(len(scene.frames), 30)
     for horizon, bar in passes:
         if stale or min(horizon, longest) != looked:

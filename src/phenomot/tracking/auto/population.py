@@ -12,7 +12,6 @@ from phenomot.tracking.auto.constraints import forbidden, separate
 from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.pricing import price
-from phenomot.tracking.auto.rates import mark_hazards
 from phenomot.tracking.auto.records import EDGE
 from phenomot.tracking.auto.scene import Scene
 
@@ -55,7 +54,7 @@ def _joins(
     scene: Scene, model: Model, population: int, heads: Ints, tails: Ints
 ) -> tuple[Ints, Ints, Ints, Floats]:
     """Return (J,) earlier track, later track, the later one's first row kept, and log odds."""
-    rows, frames = scene.rows, scene.frames
+    rows = scene.rows
     start, end = rows["frame"][heads], rows["frame"][tails]
     # Only so many animals can be hidden at once, so a track's successor is among the next to start.
     firsts = np.maximum(np.searchsorted(start, end + 1 - _OVERLAP), np.arange(len(heads)) + 1)
@@ -75,8 +74,6 @@ def _joins(
     entries, edges["head"] = np.unique(entry, return_inverse=True)
     edges["tail"], edges["misses"] = earlier, rows["frame"][entry] - end[earlier] - 1
     from_ends, to_ends = sum_up(scene, tails.copy(), TAIL), sum_up(scene, entries, HEAD)
-    mark_hazards(rows, frames, from_ends, model.hazards[0])
-    mark_hazards(rows, frames, to_ends, model.hazards[1])
     from_ends["hazard"], to_ends["hazard"] = 0.5, 0.5  # no track truly ends in a closed scene
     return (
         earlier,
@@ -97,11 +94,11 @@ def _best_chains(
     count = len(worth)
     tracks, chains = np.arange(count), count + np.arange(population)
     each, slot = np.repeat(tracks, population), np.tile(chains, count)
-    lonely = np.full(len(each), -15.0)  # below any join that is at all likely
+    in_use = np.full(len(each), 15.0)  # so that no chain stays empty while tracks are joined
     chosen = assign(
         np.concatenate([earlier, tracks, each, slot, chains]),
         np.concatenate([later, tracks, slot, each, chains]),
-        _MUST + np.concatenate([gains, -worth, -lonely, -lonely, np.zeros(population)]),
+        _MUST + np.concatenate([gains, -worth, in_use, in_use, np.zeros(population)]),
         count + population,
         count + population,
     )[:count]

@@ -5,6 +5,7 @@ import numpy as np
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
 from phenomot.matching.compiled import kernel, part
+from phenomot.tracking.auto.chains import open_rows
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.habits import PASSING
 from phenomot.tracking.auto.model import Model
@@ -50,8 +51,7 @@ def _revise_once(
 def mend(scene: Scene, model: Model, judge: Judge | None) -> None:
     """Join the open ends that are left, now that false tracks no longer stand between them."""
     rows = scene.rows
-    tails = np.flatnonzero((rows["next"] < 0) & ~rows["dropped"])
-    heads = np.flatnonzero((rows["last"] < 0) & ~rows["dropped"])
+    tails, heads = open_rows(rows, ~rows["dropped"])
     offers = gather(scene, model, tails, heads, _HORIZON, judge)
     # Where nearly every track lasts to the end, one that does not is more likely broken than gone.
     keenness = float(np.interp(model.habits[PASSING], (0.1, 0.4), (2 * _KEENNESS, 1.0)))
