@@ -9,6 +9,8 @@ function show(title, ...content) {
   fill(dialog, form).returnValue = "";
   dialog.showModal();
   document.body.ariaBusy = "false";
+  // The close event comes a moment after the dialog has gone, and the page is not idle meanwhile.
+  form.onsubmit = dialog.oncancel = () => void (document.body.ariaBusy = "true");
   return new Promise((resolve) => {
     dialog.onclose = () =>
       resolve(dialog.returnValue ? Object.fromEntries(new FormData(form)) : null);
