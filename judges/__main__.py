@@ -1,4 +1,4 @@
-"""Trains the link, track and fill networks, and writes them into the package.
+"""Trains the link, track, fill and trade networks, and writes them into the package.
 
 The tracker is run on random simulated scenes with the networks as they stand, and the next networks
 learn from the choices that it met there. No real data is read.
@@ -11,6 +11,7 @@ import numpy as np
 
 from judges.learning import Lessons, learn
 from judges.link_lessons import link_lessons
+from judges.trade_lessons import trade_lessons
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.matching.overlap import iou
 from phenomot.simulate.varied import Trial, experiment
@@ -18,43 +19,49 @@ from phenomot.tracking import auto
 from phenomot.tracking.auto.calibration import calibrate
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.filling import gaps, interpolate
+from phenomot.tracking.auto.joining import join
 from phenomot.tracking.auto.judging import track_features
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import Network
 from phenomot.tracking.auto.offers import Offers
-from phenomot.tracking.auto.scene import Scene, join, lay_out
+from phenomot.tracking.auto.revision import mend
+from phenomot.tracking.auto.scene import Scene, lay_out
 from phenomot.tracking.auto.tracker import solve
 
 _BUDGETS = (2500, 1500, 3500, 1500, 300, 2000, 60)  # boxes per experiment, in turn
+_DECAY = 0.3  # of the link network's weights; more of it carries over better to real scenes
 _COUNTING = 0.5  # boxes that a miscounted object is worth
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m judges", description=__doc__)
-    parser.add_argument("--experiments", type=int, default=2000, help="in the last round")
+    parser.add_argument("--experiments", type=int, default=7000, help="in the last round")
     parser.add_argument("--steps", type=int, default=30_000, help="of the last link network")
     arguments = parser.parse_args()
     links, seed = None, 0
     for share in (0.12, 1.0):
         count = int(arguments.experiments * share)
         print(f"Tracking {count} simulated experiments", flush=True)
-        met = [_run(seed + n, links) for n in range(count)]
-        lessons = [Lessons.join([one for run in met for one in run[k]]) for k in range(3)]
+        met = [lessons_of(seed + n, links) for n in range(count)]
+        lessons = [Lessons.join([one for run in met for one in run[k]]) for k in range(4)]
         del met
-        links = learn(lessons[0], (64, 32), int(arguments.steps * share))
+        links = learn(lessons[0], (64, 32), int(arguments.steps * share), _DECAY)
         seed += count
-    tracks, fills = (learn(each, (32, 16), arguments.steps // 6) for each in lessons[1:])
-    networks = {"links": links, "tracks": tracks, "fills": fills}
+    tracks, fills, trades = (
+        learn(each, (32, 16), arguments.steps // 6, decay)
+        for each, decay in zip(lessons[1:], (0.1, 0.1, 0.8), strict=True)
+    )
+    networks = {"links": links, "tracks": tracks, "fills": fills, "trades": trades}
     layers = {f"{name}{k}": w for name, net in networks.items() for k, w in enumerate(net.layers)}
     np.savez_compressed(Path(auto.__file__).with_name("judges.npz"), **layers)
 
 
-def _run(seed: int, links: Network | None) -> tuple[list[Lessons], list[Lessons], list[Lessons]]:
-    """Track one experiment, and return its lessons on links, tracks and fills."""
+def lessons_of(seed: int, links: Network | None = None) -> tuple[list[Lessons], ...]:
+    """Track one experiment, and return its lessons on links, tracks, fills and trades."""
     trials, rng = experiment(seed, _BUDGETS[seed % len(_BUDGETS)]), np.random.default_rng(seed)
     on_links: list[Lessons] = []
     if not trials:
-        return [], [], []
+        return [], [], [], []
     scenes = [lay_out(trial.detections) for trial in trials]
     scene = join(scenes)
     origins = np.concatenate([t.origins[s.source] for t, s in zip(trials, scenes, strict=True)])
@@ -76,7 +83,9 @@ def _run(seed: int, links: Network | None) -> tuple[list[Lessons], list[Lessons]
     )
     on_tracks = _track_lessons(track_features(scene, model), labels, objects, fit)
     scene.rows["dropped"] = on_tracks.answers[labels] < 0.3
-    return on_links, [on_tracks], [_fill_lessons(scene, model, truth, origins)]
+    mend(scene, model, judge)
+    on_fills = _fill_lessons(scene, model, truth, origins)
+    return on_links, [on_tracks], [on_fills], trade_lessons(scene, model, origins)
 
 
 def _track_lessons(features: Floats32, labels: Ints, objects: Ints, fit: Floats) -> Lessons:

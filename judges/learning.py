@@ -48,8 +48,8 @@ class Lessons:
         return cls(*(np.concatenate([getattr(one, f.name) for one in many]) for f in fields(cls)))
 
 
-def learn(lessons: Lessons, hidden: tuple[int, int], steps: int) -> Network:
-    """Return the network that best answers the lessons, by cross-entropy."""
+def learn(lessons: Lessons, hidden: tuple[int, int], steps: int, decay: float) -> Network:
+    """Return the network that best answers the lessons, by cross-entropy with weight `decay`."""
     rng = np.random.default_rng(0)
     some = lessons.features[:: 1 + len(lessons.features) // 100_000].astype(np.float32)
     mean, deviation = some.mean(axis=0), some.std(axis=0) + 1e-3
@@ -93,7 +93,7 @@ def learn(lessons: Lessons, hidden: tuple[int, int], steps: int) -> Network:
             moment[0] += 0.1 * (gradient - moment[0])
             moment[1] += 0.005 * (gradient**2 - moment[1])
             scale = np.sqrt(moment[1] / (1 - 0.995**step)) + 1e-9
-            layer -= rate * (moment[0] / scale + 0.1 * layer)
+            layer -= rate * (moment[0] / scale + decay * layer)
     print(f"  {len(lessons.sizes):,} lessons, loss {running:.4f}", flush=True)
     layers[0][:-1] /= deviation[:, None]
     layers[0][-1] -= mean @ layers[0][:-1]

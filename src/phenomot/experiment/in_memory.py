@@ -77,9 +77,10 @@ def track(
         for i, one in enumerate(prepared)
         if len(prepared) > 1 and not calibration and solving.is_short(one)
     ]
-    shared = dict(zip(short, solving.pool([prepared[i] for i in short]), strict=True))
+    pooled = dict(zip(short, solving.solve_pooled([prepared[i] for i in short]), strict=True))
     tracks = [
-        solving.solve(one, shared.get(i, calibration), cues) for i, one in enumerate(prepared)
+        pooled[i] if i in pooled else solving.solve(one, calibration, cues)
+        for i, one in enumerate(prepared)
     ]
     return tracks[0] if isinstance(found, Detections) else tracks
 

@@ -24,6 +24,17 @@ def pool(sequences: Sequence[Prepared]) -> list[auto.Calibration | None]:
     return auto.pool([one.found for one in sequences], [one.hints for one in sequences])
 
 
+def solve_pooled(sequences: Sequence[Prepared]) -> list[Detections]:
+    """Return what `solve` gives for some short sequences with their calibrations from `pool`."""
+    if any(one.hints or one.settings.population for one in sequences):
+        return [solve(*each) for each in zip(sequences, pool(sequences), strict=True)]
+    pooled = auto.track_pooled([one.found for one in sequences])
+    return [
+        solve(one) if tracks is None else _noted(one, tracks)
+        for one, tracks in zip(sequences, pooled, strict=True)
+    ]
+
+
 def solve(
     prepared: Prepared,
     calibration: auto.Calibration | None = None,
@@ -52,6 +63,10 @@ def solve(
             cues=cues,
             calibration=calibration,
         )
+    return _noted(prepared, tracks)
+
+
+def _noted(prepared: Prepared, tracks: Detections) -> Detections:
     tracks = replace(tracks, found={**tracks.found, **prepared.notes})
     return prepared.decisions.after(tracks) if prepared.decisions else tracks
 

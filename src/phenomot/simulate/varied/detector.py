@@ -179,7 +179,13 @@ def _blend(
         to_other = np.clip(stray + 0.3 * mood[t, one, 1], 0, 0.7) * closeness
         boxes[t, one] += (union - boxes[t, one]) * to_union[:, None]
         boxes[t, one] += (corners[t, other] - boxes[t, one]) * to_other[:, None]
-    swapped = covered[t, i] & (mood[t, i, 2] > habits.between(0, 2))
+    lead = mood[t, i, 2] - habits.between(0, 2)
+    if habits.chance(0.6):  # the one box that is left slides from one object to the other
+        lead = 2 * dice.drift(shape, habits.scale(8, 40), smooth=True)[t, i] - habits.between(0, 1)
+        own = np.clip(0.5 + lead * habits.scale(0.4, 1.5), 0, 1)[:, None]
+        mixed, alone = boxes[t, i] * own + boxes[t, host] * (1 - own), covered[t, i]
+        boxes[t[alone], i[alone]] = boxes[t[alone], host[alone]] = mixed[alone]
+    swapped = covered[t, i] & (lead > 0)
     covered[t[swapped], host[swapped]], covered[t[swapped], i[swapped]] = True, False
     return boxes, covered
 

@@ -1,6 +1,6 @@
 """Learns a scene's model from its unlabelled boxes: link, fit, and link again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,10 +10,11 @@ from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
 from phenomot.tracking.auto.hinting import hinted_scene
+from phenomot.tracking.auto.joining import excerpt, join
 from phenomot.tracking.auto.linking import QUICK, link
 from phenomot.tracking.auto.model import Model, fit_model
 from phenomot.tracking.auto.offers import Judge, learned_judge
-from phenomot.tracking.auto.scene import Scene, excerpt, join
+from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.screening import wild
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 
@@ -70,12 +71,11 @@ class Calibration:
 def calibrate(scene: Scene, judge: Judge | None = learned_judge) -> Model:
     """Return the model of a scene. Its links and shared motion are overwritten on the way."""
     model = Model()
-    for _ in range(2):
+    for rough in (True, False):
         find_shared_motion(scene, model.noise)
-        link(scene, model, QUICK, None)
-        model = fit_model(scene, rough=True)
-    link(scene, model, QUICK, judge)
-    return fit_model(scene)
+        link(scene, model, QUICK, None if rough else judge)
+        model = fit_model(scene, rough)
+    return model
 
 
 def sample(scene: Scene) -> Scene:
@@ -101,7 +101,13 @@ def pool(
     sequences: Sequence[Detections], hints: Sequence[Hints | None] | None = None
 ) -> list[Calibration | None]:
     """Return one calibration for each group of like short sequences, and None for the others."""
-    given = hints or [None] * len(sequences)
+    return pool_scenes(sequences, lambda i: hinted_scene(sequences[i], hints[i] if hints else None))
+
+
+def pool_scenes(
+    sequences: Sequence[Detections], scene_of: Callable[[int], Scene]
+) -> list[Calibration | None]:
+    """As `pool`. `scene_of` gives the scene of a sequence by its position; it is left as it is."""
     profiles = {
         i: profile(found)
         for i, found in enumerate(sequences)
@@ -113,7 +119,7 @@ def pool(
         mean = np.mean([profiles.pop(i) for i in members], axis=0)
         if len(members) > 1:
             stride = 1 + sum(len(sequences[i]) for i in members) // (3 * _SAMPLE)
-            scenes = [hinted_scene(sequences[i], given[i]) for i in members[::stride]]
+            scenes = [scene_of(i) for i in members[::stride]]
             shared = Calibration(calibrate(join(scenes)), mean, len(members))
             for i in members:
                 pooled[i] = shared

@@ -9,7 +9,7 @@ from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import EDGE, Record, Records
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.warps import outside, square
+from phenomot.tracking.auto.warps import carry, into, outside, square
 
 _FAR_BEHIND = 0.003
 _LONGEST_ABSENCE = 3000  # frames out of view, for a camera that comes back
@@ -58,6 +58,7 @@ def _search(
         a = rows[tail.row]
         start = frames[a.frame]
         at, velocity, travel, held, misses = a.at, tail.medium, 0.0, 0, 0
+        astray, gone = 0.0, -1.0
         if tail.count == 1:
             velocity = tail.flow
         sensed, farthest = a.sensed, reach(tail, horizon)
@@ -68,9 +69,10 @@ def _search(
         for t in range(a.frame + 1, min(start.closing, a.frame + _LONGEST_ABSENCE) + 1):
             frame = frames[t]
             ticks = frame.tick - start.tick
-            moved = frame.turn * at + frame.skew * at.conjugate() + frame.shift
+            moved = carry(into(frame), at)
             moved = a.at + a.shift if sensed and t == a.frame + 1 else moved
-            travel += math.sqrt(square(moved - at))
+            stride = math.sqrt(square(moved - at))
+            travel, astray = travel + stride, astray + stride * (gone > 0)
             at, velocity = moved, velocity * frame.turn
             ahead = 0j if sensed else velocity * (0.7 * ticks / (1 + ticks / 30))
             width = (
@@ -99,20 +101,20 @@ def _search(
                     merit = chance / (far * math.sqrt(far) * unlike)
                     # With so few objects in view, the shared motion may be their own.
                     moved_by = square(b.at - (at if start.stop - start.first > 2 else a.at))
-                    if merit > least and _allowed(a, b, moved_by, top_speed * ticks):
+                    if merit > least and allowed(a, b, moved_by, top_speed * ticks):
                         held = min(held + 1, most)
                         k = held - 1
                         while k and merits[k - 1] < merit:
                             merits[k] = merits[k - 1]
-                            better = edges[count + k - 1]
-                            edges[count + k].head = better.head
-                            edges[count + k].misses = better.misses
+                            _note(edges[count + k], edges[count + k - 1])
                             k -= 1
-                        merits[k], edges[count + k].head, edges[count + k].misses = merit, h, misses
+                        edge = edges[count + k]
+                        merits[k], edge.head, edge.misses, edge.astray = merit, h, misses, astray
                         least = max(merits[0] * share, merits[most - 1] if held == most else 0.0)
                     h += side
             gone = outside(at, frame.low, frame.high)
-            misses += gone < 0 or frame.moves == start.moves
+            # What comes back into view may do so a little later than it is due.
+            misses += gone < -0.1 * astray or frame.moves == start.moves
             if misses >= farthest or (t - a.frame >= horizon and horizon < 30):
                 break
         if a.next >= 0:
@@ -121,6 +123,11 @@ def _search(
             edges[count + k].tail = n
         count += held
     return count
+
+
+@part
+def _note(edge: Record, other: Record) -> None:
+    edge.head, edge.misses, edge.astray = other.head, other.misses, other.astray
 
 
 @part
@@ -135,11 +142,12 @@ def _add_standing(
     while heads[h].row != a.next:
         h += 1
     edges[held].head, edges[held].misses = h, rows[a.next].frame - a.frame - 1
+    edges[held].astray = 0
     return held + 1
 
 
 @part
-def _allowed(a: Record, b: Record, squared_move: float, longest_move: float) -> bool:
+def allowed(a: Record, b: Record, squared_move: float, longest_move: float) -> bool:
     """Say whether regions and the top speed let `b` follow `a`."""
     if a.group != b.group and min(a.group, b.group) >= 0:
         return False

@@ -45,7 +45,7 @@ def gaps(scene: Scene, model: Model) -> Offers:
     skipped = rows["frame"][rows["next"]] - rows["frame"] - 1
     before = np.flatnonzero(~rows["dropped"] & (rows["next"] >= 0) & (skipped > 0))
     tails, heads = open_ends(scene, model, before, rows["next"][before].astype(np.int64))
-    edges = np.empty(len(before), EDGE)
+    edges = np.zeros(len(before), EDGE)
     edges["tail"] = edges["head"] = np.arange(len(before))
     edges["misses"] = skipped[before]
     return Offers(scene, model, tails, heads, edges, *price(scene, model, tails, heads, edges, 300))

@@ -8,6 +8,7 @@ from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
 from phenomot.tracking.auto.chains import label_tracks
+from phenomot.tracking.auto.joining import sequence_sums
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import shipped
 from phenomot.tracking.auto.offers import open_ends
@@ -24,16 +25,18 @@ def realness(scene: Scene, model: Model) -> Floats:
     odds = shipped("tracks")(track_features(scene, model))
     # Where few tracks are in doubt the detector is clean, and those few are brief real objects.
     # Where many are, it makes false tracks, and they are among them.
-    doubtful = np.count_nonzero(np.abs(odds + 0.6) < 2.3) / (np.count_nonzero(odds > 3) + 10)
-    benefit = np.full(len(odds), np.interp(doubtful, *_BENEFIT))
-    rows, (labels, heads, tails) = scene.rows, label_tracks(scene.rows)
-    if (benefit > 0).any():
-        # Not for a lone blip, nor for what the detector itself doubts. Twice for a track that the
-        # recording cuts short, such as a leaf that emerges on the last day.
-        counts = np.bincount(labels + 1)[1:]
-        cut_short = (rows["frame"][heads] == 0) | (rows["frame"][tails] == len(scene.frames) - 1)
-        weak = np.bincount(labels + 1, rows["weak"])[1:] / counts
-        benefit *= np.clip(1 - weak / 0.25, 0, 1) * np.where(cut_short, 2, counts > 1)
+    rows, frames, (labels, heads, tails) = scene.rows, scene.frames, label_tracks(scene.rows)
+    first, last = rows["frame"][heads].astype(np.int64), rows["frame"][tails]
+    kinds = np.column_stack([np.abs(odds + 0.6) < 2.3, odds > 3]).astype(np.float64)
+    doubtful, sure = sequence_sums(frames, first, kinds).T
+    benefit = np.interp(doubtful / (sure + 10), *_BENEFIT)
+    # Not for a lone blip, nor for what the detector itself doubts. Twice for a track that the
+    # recording cuts short, such as a leaf that emerges on the last day.
+    counts = np.bincount(labels + 1)[1:]
+    cut_short = (first == frames["opening"][first]) | (last == frames["closing"][last])
+    weak = np.bincount(labels + 1, rows["weak"])[1:] / counts
+    deserved = np.clip(1 - weak / 0.25, 0, 1) * np.where(cut_short, 2, counts > 1)
+    benefit *= np.where(benefit > 0, deserved, 1)
     chance: Floats = 0.5 + 0.5 * np.tanh((odds + benefit) / 2)
     chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
@@ -47,14 +50,15 @@ def track_features(scene: Scene, model: Model) -> Floats32:
     sums, best = np.zeros((len(heads), _MEANS)), np.full((len(heads), 2), np.inf)
     _add_up(rows, frames, scene.boxes, labels, counts, sums, best)
     means = sums / counts[:, None]
-    usual = sums.sum(axis=0) / counts.sum()
     tail, head = open_ends(scene, model, tails, heads)
-    first, last = rows["frame"][heads], rows["frame"][tails]
+    first, last = rows["frame"][heads].astype(np.int64), rows["frame"][tails]
     opening, closing = frames["opening"][first], frames["closing"][last]
     log_count = np.log(counts)
+    totals = sequence_sums(frames, first, np.column_stack([counts, log_count * counts, sums]))
+    usual = totals[:, 1:] / totals[:, :1]
     own = [
         log_count,
-        log_count - log_count @ counts / counts.sum(),
+        log_count - usual[:, 0],
         np.log((last - first + 1) / (closing - opening + 1)),
         counts / (last - first + 1),
         np.log(np.minimum(first - opening, 50) + 0.5),
@@ -64,7 +68,7 @@ def track_features(scene: Scene, model: Model) -> Floats32:
         *(np.log(end["hazard"]) for end in (tail, head)),
     ]
     habits = np.broadcast_to(model.habits, (len(heads), len(model.habits)))
-    return np.column_stack([*own, best, means, means - usual, habits]).astype(np.float32)
+    return np.column_stack([*own, best, means, means - usual[:, 1:], habits]).astype(np.float32)
 
 
 @kernel

@@ -12,16 +12,15 @@ from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, rough_log, square, turned
 
-_OF_PAIR, _OF_END = 43, 18
+#: The features are those of the link itself, of its tail, of its head, and the scene's habits.
+OF_LINK, OF_END = PARTS + 43, 18
 
 
 def link_features(
     scene: Scene, model: Model, tails: Records, heads: Records, edges: Records, parts: Floats32
 ) -> Floats32:
     """Return (E, F) features, given the (E, PARTS) parts of the edges' prices."""
-    features = np.empty(
-        (len(edges), PARTS + _OF_PAIR + 2 * _OF_END + len(model.habits)), np.float32
-    )
+    features = np.empty((len(edges), OF_LINK + 2 * OF_END + len(model.habits)), np.float32)
     _describe(scene.rows, scene.frames, tails, heads, edges, parts, model.habits, features)
     return features
 
@@ -42,12 +41,10 @@ def _describe(
         for k in range(PARTS):
             out[k] = rough_log(parts[e, k])
         _of_pair(rows, frames, tail, head, out[PARTS:])
-        _of_end(rows[tail.row], frames[rows[tail.row].frame], tail, out[PARTS + _OF_PAIR :])
-        _of_end(
-            rows[head.row], frames[rows[head.row].frame], head, out[PARTS + _OF_PAIR + _OF_END :]
-        )
+        _of_end(rows[tail.row], frames[rows[tail.row].frame], tail, out[OF_LINK:])
+        _of_end(rows[head.row], frames[rows[head.row].frame], head, out[OF_LINK + OF_END :])
         for k in range(len(habits)):
-            out[PARTS + _OF_PAIR + 2 * _OF_END + k] = habits[k]
+            out[OF_LINK + 2 * OF_END + k] = habits[k]
 
 
 @part

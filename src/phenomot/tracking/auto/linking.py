@@ -11,6 +11,7 @@ from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.ends import feel_the_flow
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge, gather
+from phenomot.tracking.auto.perspective import refit_motion
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 
@@ -30,8 +31,11 @@ def link(scene: Scene, model: Model, passes: Passes, judge: Judge | None) -> Non
     separate(scene)
     strong = ~(rows["dropped"] | rows["waiting"])
     _link_next_frames(scene, model, strong, passes[0][1])
+    refit_motion(scene)
     feel_the_flow(rows, scene.frames)
     _run_passes(scene, model, strong, passes[1:], judge)
+    refit_motion(scene)
+    feel_the_flow(rows, scene.frames)
 
 
 def link_the_weak(scene: Scene, model: Model, judge: Judge | None) -> None:

@@ -11,7 +11,7 @@ from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto import rates
 from phenomot.tracking.auto.cues import CUES, REACHES, fit_cues
-from phenomot.tracking.auto.ends import HEAD, LONGEST_MEMORY, TAIL, feel_the_flow, sum_up
+from phenomot.tracking.auto.ends import HEAD, LONGEST_MEMORY, TAIL, sum_up
 from phenomot.tracking.auto.habits import HABITS, measure_habits
 from phenomot.tracking.auto.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.records import Records
@@ -20,7 +20,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.terms import BLOCKS, PLACE, SPANS, list_terms, prior_fits
 
 # Pairs per span, for a full fit and for a rough one.
-_PAIRS = np.array([[1200, 500, 400, 300, 300, 200, 200, 200], [500, 200, 150, 100, 100, 0, 0, 0]])
+_PAIRS = np.array([[1200, 500, 400, 300, 300, 200, 200, 200], [300, 100, 60, 0, 0, 0, 0, 0]])
 # Ends are met with every length of history while linking, so they are cut to every length here.
 _MEMORIES = np.array([0, 1, 2, 3, 6, *[LONGEST_MEMORY] * 4])
 
@@ -79,7 +79,6 @@ class Model:
 
 def fit_model(scene: Scene, rough: bool = False) -> Model:
     """Return the model that best explains the scene's present links; from fewer if `rough`."""
-    feel_the_flow(scene.rows, scene.frames)
     model = Model(
         prior_fits(), rates.fit_hazards(scene), rates.fit_misses(scene), measure_noise(scene)
     )

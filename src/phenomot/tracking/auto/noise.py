@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.registration import NOISE
 from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import carry, into
 
 _DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
 _WARY = 1.0  # evidence per box that is asked of a shared move, where none was credible
@@ -55,7 +57,9 @@ def measure_noise(scene: Scene) -> Records:
     followed = (rows["frame"] < frames["closing"][rows["frame"]]) & ~rows["waiting"]
     lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
     noise["miss"] = min(max(lost, 0.02), 0.3)
-    shifts = shared_moves(frames, frames["middle"]) * (frames["kind"] == MOVED) / frames["unit"]
+    shifts = (
+        shared_moves(frames, frames["middle"].copy()) * (frames["kind"] == MOVED) / frames["unit"]
+    )
     jolts = np.sort(np.abs(np.diff(shifts)) ** 2)
     noise["jolt"] = jolts[int(0.9 * len(jolts))] + 0.1 * _middle(np.abs(shifts) ** 2) + 0.05
     turns = frames[frames["kind"] == TURNED]
@@ -86,10 +90,13 @@ def _steadies(scene: Scene, later: Ints) -> bool:
     return _middle(np.abs(own[0] - own[1])) < 0.85 * _middle(np.abs(raw[0] - raw[1]))
 
 
+@kernel
 def shared_moves(frames: Records, points: NDArray[np.complex128]) -> NDArray[np.complex128]:
     """Return how far the shared motion into each of (n,) frames moves each of (n,) points."""
-    moves = (frames["turn"] - 1) * points + frames["skew"] * points.conj() + frames["shift"]
-    return np.asarray(moves)
+    moves = np.empty(len(points), np.complex128)
+    for n in range(len(points)):
+        moves[n] = carry(into(frames[n]), points[n]) - points[n]
+    return moves
 
 
 def _middle(values: Floats) -> float:

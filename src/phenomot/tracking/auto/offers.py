@@ -13,6 +13,7 @@ from phenomot.tracking.auto.candidates import find_candidates
 from phenomot.tracking.auto.constraints import forbidden
 from phenomot.tracking.auto.cues import cue_gains
 from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
+from phenomot.tracking.auto.habits import PASSING
 from phenomot.tracking.auto.link_features import link_features
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import shipped
@@ -22,6 +23,7 @@ from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 
 _TRUST = 0.75  # real scenes differ from the simulated ones that the network knows
+_LONG_GAP = 15  # frames
 _HOPELESS = 9.0  # log odds by which an edge trails the best that both its ends have
 
 
@@ -71,7 +73,11 @@ Judge = Callable[[Offers], Floats]
 
 def learned_judge(offers: Offers) -> Floats:
     """Correct the formulas by the link network."""
-    return _TRUST * shipped("links")(offers.features())
+    earlier, later = (offers.scene.rows["frame"][rows] for rows in offers.rows)
+    # Where objects come and go, whatever turns up after a long absence is mostly a newcomer.
+    passing = min(max((offers.model.habits[PASSING] - 0.2) / 0.4, 0.0), 1.0)
+    absence = passing * np.log1p(((later - earlier) / _LONG_GAP) ** 2)
+    return np.asarray(_TRUST * shipped("links")(offers.features()) - absence)
 
 
 def open_ends(scene: Scene, model: Model, tails: Ints, heads: Ints) -> tuple[Records, Records]:

@@ -17,6 +17,7 @@ from phenomot.tracking.auto.terms import ANY_PACE, BLOCKS, PACE, PLACE, SHAPE, l
 PARTS = 12
 #: The least that the first part, the odds by place, can be: now and then an object leaps.
 LEAP = 1e-4
+_DRIFT = 0.06  # error of the shared motion, per pixel that it carries an object out of view
 
 
 def price(
@@ -57,6 +58,7 @@ def _price(
         a, b = rows[tail.row], rows[head.row]
         frame = frames[b.frame]
         span = span_of(list_terms(rows, frames, tail, head, pace, terms))
+        terms[PLACE].floor += (_DRIFT * edges[e].astray) ** 2
         far, variance = surprise(terms[PLACE], fits[span, PLACE])
         place = density(far, variance) / frame.density + LEAP
         odd = b.shape + head.recent - frame.usual

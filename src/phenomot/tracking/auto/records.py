@@ -46,10 +46,14 @@ ROW = np.dtype(
         ("fixed", "i1"),  # the link from `last` was given: 0, BY_PIXELS or BY_REVIEWER
         ("waiting", "?"),  # so weak that it is linked only after the others
         ("dropped", "?"),  # takes no part in links
+        ("fate", "i1"),  # why it was dropped: 0 for a hint, UNREAL, DOUBLE or LEFT_OVER
+        ("forced", "?"),  # the link from `last` was made only to meet a head count
+        ("realness", "f4"),  # chance that its track is a real object
     ],
     align=True,
 )
 BY_PIXELS, BY_REVIEWER = 1, 2
+UNREAL, DOUBLE, LEFT_OVER = 1, 2, 3
 
 #: One frame. A scene may hold several sequences, one after another.
 FRAME = np.dtype(
@@ -61,10 +65,11 @@ FRAME = np.dtype(
         ("moves", "i4"),  # frames with shared motion up to here
         ("kind", "i4"),  # STILL, MOVED or TURNED
         ("tick", "f8"),
-        # The shared motion from the frame before: z -> turn * z + skew * conj(z) + shift.
+        # The shared motion from the frame before; see `warps.Warp`.
         ("turn", "c16"),
         ("skew", "c16"),
         ("shift", "c16"),
+        ("tilt", "c16"),
         ("low", "c16"),  # corners of the view
         ("high", "c16"),
         ("middle", "c16"),  # of the objects
@@ -114,6 +119,7 @@ EDGE = np.dtype(
         ("tail", "i4"),  # index among the tails
         ("head", "i4"),
         ("misses", "i4"),  # frames between them in which the object was in view
+        ("astray", "f4"),  # pixels that the shared motion carried it while it was out of view
     ],
     align=True,
 )

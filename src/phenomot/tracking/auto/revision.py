@@ -35,7 +35,7 @@ def _revise_once(
 ) -> Bools:
     """Revise the links at (N,) `focus`, and return the rows whose surroundings have changed."""
     rows = scene.rows
-    is_tail, is_head = _reopen(rows, focus, weak_too)
+    is_tail, is_head = _reopen(rows, scene.frames, focus, weak_too)
     offers = gather(scene, model, np.flatnonzero(is_tail), np.flatnonzero(is_head), _HORIZON, judge)
     worth = _worth(offers, _KEENNESS)
     best = assign(*offers.ends, worth, len(offers.tails), len(offers.heads))
@@ -48,10 +48,10 @@ def _revise_once(
     return outdated
 
 
-def mend(scene: Scene, model: Model, judge: Judge | None) -> None:
-    """Join the open ends that are left, now that false tracks no longer stand between them."""
+def mend(scene: Scene, model: Model, judge: Judge | None, among: Bools | bool = True) -> None:
+    """Join the open ends `among` some rows, now that false tracks are out of the way."""
     rows = scene.rows
-    tails, heads = open_rows(rows, ~rows["dropped"])
+    tails, heads = open_rows(rows, ~rows["dropped"] & among)
     offers = gather(scene, model, tails, heads, _HORIZON, judge)
     # Where nearly every track lasts to the end, one that does not is more likely broken than gone.
     keenness = float(np.interp(model.habits[PASSING], (0.1, 0.4), (2 * _KEENNESS, 1.0)))
@@ -71,12 +71,20 @@ def _worth(offers: Offers, keenness: float) -> Floats:
 
 
 @kernel
-def _reopen(rows: Records, focus: Bools, weak_too: bool) -> tuple[Bools, Bools]:
+def _reopen(rows: Records, frames: Records, focus: Bools, weak_too: bool) -> tuple[Bools, Bools]:
     """Return (N,) the rows that may take another successor, and another predecessor."""
     is_tail, is_head = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
+    unsettled = np.zeros(len(frames), np.bool_)  # of each sequence, at its opening frame
+    for i in range(len(rows)):
+        if focus[i]:
+            unsettled[frames[rows[i].frame].opening] = True
     for i in range(len(rows)):
         row = rows[i]
-        if row.dropped or (row.waiting and not weak_too):
+        if (
+            row.dropped
+            or (row.waiting and not weak_too)
+            or not unsettled[frames[row.frame].opening]
+        ):
             continue
         is_tail[i] |= row.next < 0
         if row.last < 0:
@@ -149,7 +157,7 @@ def _apply(
             stop += 1
         if clear:
             for e in order[start:stop]:
-                _outdate(rows, earlier[e], later[e], outdated)
+                outdate(rows, earlier[e], later[e], outdated)
                 if not making[e]:
                     rows[earlier[e]].next = rows[later[e]].last = -1
             for e in order[start:stop]:
@@ -165,7 +173,8 @@ def _apply(
 
 
 @part
-def _outdate(rows: Records, earlier: int, later: int, outdated: Bools) -> None:
+def outdate(rows: Records, earlier: int, later: int, outdated: Bools) -> None:
+    """Mark the rows on both sides of a changed link, whose evidence rested on it."""
     for _ in range(_CLEARANCE):
         if earlier >= 0:
             outdated[earlier], earlier = True, rows[earlier].last

@@ -1,9 +1,7 @@
 """Lays a table out as the record arrays that the kernels work on."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,54 +79,6 @@ def _scene_of(found: Detections, source: Ints, boxes: Floats) -> Scene:
     masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
     guesses = np.zeros((len(frames), 0, 2, 3))
     return Scene(rows, frames, boxes, source, guesses, _looks(found, source), masks)
-
-
-def join(scenes: Sequence[Scene]) -> Scene:
-    """Return one scene that holds several, with no links between them."""
-    row_starts = np.cumsum([0, *(len(scene.rows) for scene in scenes)])
-    frame_starts = np.cumsum([0, *(len(scene.frames) for scene in scenes)])
-    rows = np.concatenate([scene.rows for scene in scenes], dtype=ROW)
-    frames = np.concatenate([scene.frames for scene in scenes], dtype=FRAME)
-    guesses = np.full((len(frames), max(s.guesses.shape[1] for s in scenes), 2, 3), np.nan)
-    for scene, start in zip(scenes, frame_starts, strict=False):
-        guesses[start : start + len(scene.frames), : scene.guesses.shape[1]] = scene.guesses
-    row_counts, frame_counts = np.diff(row_starts), np.diff(frame_starts)
-    offset = np.repeat(row_starts[:-1], row_counts)
-    for name in ("next", "last", "near"):
-        rows[name].T[...] += np.where(rows[name].T >= 0, offset, 0)
-    rows["frame"] += np.repeat(frame_starts[:-1], row_counts)
-    for names, starts in ((("first", "stop"), row_starts), (("opening", "closing"), frame_starts)):
-        for name in names:
-            frames[name] += np.repeat(starts[:-1], frame_counts)
-    boxes = np.concatenate([scene.boxes for scene in scenes])
-    source = np.concatenate([scene.source for scene in scenes])
-    looks, masks = _stack([s.looks for s in scenes]), _stack([s.masks for s in scenes])
-    return Scene(rows, frames, boxes, source, guesses, looks, masks)
-
-
-def _stack(arrays: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
-    """Return the arrays end to end, if every scene has one of the same kind."""
-    given = [array for array in arrays if array is not None]
-    alike = len(given) == len(arrays) and len({array.shape[1:] for array in given}) == 1
-    return np.concatenate(given) if alike else None
-
-
-def excerpt(scene: Scene, start: int, stop: int) -> Scene:
-    """Return a copy of frames `start <= t < stop` of a one-sequence scene, without links."""
-    frames = scene.frames[start:stop].copy()
-    first, last = frames["first"][0], frames["stop"][-1]
-    rows = scene.rows[first:last].copy()
-    rows["frame"] -= start
-    rows["near"] -= np.where(rows["near"] >= 0, first, 0)
-    rows["next"], rows["last"], rows["fixed"] = -1, -1, 0
-    frames["first"] -= first
-    frames["stop"] -= first
-    frames["opening"], frames["closing"] = 0, len(frames) - 1
-    part = slice(first, last)
-    looks = None if scene.looks is None else scene.looks[part]
-    masks = None if scene.masks is None else scene.masks[part]
-    guesses = scene.guesses[start:stop]
-    return Scene(rows, frames, scene.boxes[part], scene.source[part], guesses, looks, masks)
 
 
 def _looks(found: Detections, source: Ints) -> Floats32 | None:

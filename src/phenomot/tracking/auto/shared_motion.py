@@ -54,10 +54,7 @@ def _propose(
         if frame.opening == t:
             _set(last, 0j, 0j, 0j)
             continue
-        count = before.stop - before.first
-        probes = np.empty(min(count, _PROBES), np.int64)
-        for p in range(len(probes)):
-            probes[p] = before.first + p * count // len(probes)
+        count, probes = before.stop - before.first, _probes(rows, before)
         elapsed = frame.tick - before.tick
         _set(trial, last.shift * elapsed, last.along_x * elapsed, last.along_y * elapsed)
         loose = _leeway(trial.shift, frame)
@@ -92,6 +89,21 @@ def _propose(
             _set(last, best.shift * rate, best.along_x * rate * 0.8, best.along_y * rate * 0.8)
         else:
             _set(last, 0j, 0j, 0j)
+
+
+@kernel
+def _probes(rows: Records, frame: Record) -> Ints:
+    """Return the rows that speak for a frame. Weak ones seldom find their like, so few do."""
+    strong = 0
+    for i in range(frame.first, frame.stop):
+        strong += not rows[i].waiting
+    probes, count = np.empty(frame.stop - frame.first, np.int64), 0
+    for i in range(frame.first, frame.stop):
+        probes[count] = i
+        count += strong < _PROBES // 2 or not rows[i].waiting
+    for p in range(min(count, _PROBES)):
+        probes[p] = probes[p * count // min(count, _PROBES)]
+    return probes[: min(count, _PROBES)]
 
 
 @part
@@ -288,7 +300,7 @@ def _choose(frames: Records, noises: Records, fields: Records) -> None:
                         total += _prior(fields[t, k].shift, last, frame, noises[0])
                     if total > best:
                         best, came_from[t, k] = total, j
-            totals[t, k] = best + fields[t, k].evidence
+            totals[t, k] = (0.0 if frame.opening == t else best) + fields[t, k].evidence
     k = 0
     for j in range(_SLOTS):
         k = j if totals[-1, j] > totals[-1, k] else k
@@ -299,7 +311,7 @@ def _choose(frames: Records, noises: Records, fields: Records) -> None:
         frame.skew = (field.along_x + 1j * field.along_y) * (0.5 / frame.spread)
         frame.shift = field.shift - (frame.turn - 1) * frame.middle
         frame.shift -= frame.skew * frame.middle.conjugate()
-        k = came_from[t, k]
+        frame.tilt, k = 0j, came_from[t, k]
     moves = 0
     for frame in frames:
         moves += frame.kind != STILL

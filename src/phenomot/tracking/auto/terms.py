@@ -12,7 +12,7 @@ from phenomot.matching.compiled import part
 from phenomot.tracking.auto.escorts import escort
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import FIT
-from phenomot.tracking.auto.warps import Warp, between, carry, square, turned
+from phenomot.tracking.auto.warps import Warp, between, carry, square, turned, zoom
 
 PLACE, SHAPE, PACE, ANY_PACE = range(4)
 BLOCKS = 4
@@ -174,7 +174,7 @@ def _shape(
     # A leaf lies along its bearing, so its box follows the bearing round.
     terms.mean[9] = 1j * (b.outward * b.outward - a.outward * a.outward).real
     terms.mean[10] = -2j * spun * a.shape.imag
-    terms.mean[11] = 0.5 * math.log(max(square(warp[0]) - square(warp[1]), 0.1))
+    terms.mean[11] = 0.5 * math.log(max(zoom(warp, a.at), 0.1))
     terms.floor = 1e-4
     root = math.sqrt(ticks)
     wide, cover = (a.wide + b.wide) / 2, max(a.cover, b.cover)

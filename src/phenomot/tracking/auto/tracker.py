@@ -8,19 +8,22 @@ from phenomot.tracking.auto.calibration import Calibration, calibrate, profile, 
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.filling import fill_gaps
 from phenomot.tracking.auto.findings import findings
+from phenomot.tracking.auto.handover import hand_over
 from phenomot.tracking.auto.hinting import hinted_scene
 from phenomot.tracking.auto.judging import realness
 from phenomot.tracking.auto.linking import FULL, link, link_the_weak
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge, learned_judge
 from phenomot.tracking.auto.population import meet_head_count
+from phenomot.tracking.auto.records import DOUBLE, LEFT_OVER, UNREAL
 from phenomot.tracking.auto.revision import mend, revise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
-from phenomot.tracking.result import Verdicts
+from phenomot.tracking.auto.uncrossing import uncross
+from phenomot.tracking.result import Fills, Verdicts
 
 _UNREAL = "its track is too short or too weak to be an object of its own"
-_MANY_WEAK = 0.1  # share of rows from which the weak ones have no say in the links of the strong
+_MANY_WEAK = 0.1  # share of rows
 
 
 def track(
@@ -44,47 +47,67 @@ def track(
     if not verdicts.open.any():
         return verdicts.table({"method": "auto"})
     scene = hinted_scene(found, hints)
-    rows, source = scene.rows, scene.source
-    screened = verdicts.open.copy()
-    screened[source] = False
-    verdicts.reject(screened, "it repeats another box, or is absurdly large or far away")
     calibration = calibration or Calibration(calibrate(sample(scene)), profile(found))
-    model = calibration.model
-    solve(scene, model, learned_judge)
-
-    labels, real = label_tracks(rows)[0], realness(scene, model)
-    taking_part = labels >= 0
-    row_realness = np.where(taking_part, real[labels], np.nan)
-    # A head count vouches for that many tracks, however unlikely they look.
-    bar = min(0.5, np.sort(real)[::-1][:population][-1]) if population else 0.5
-    rows["dropped"] |= row_realness < bar
-    unreal = rows["dropped"] & taking_part
-    mend(scene, model, learned_judge)
-    if population:
-        verdicts.forced[source[meet_head_count(scene, model, population)]] = True
-    spare = rows["dropped"] & taking_part
-    spare[scene.parted] = False
-    fills = fill_gaps(scene, model, spare)
-
-    labels, heads, _ = label_tracks(rows)
-    kept = labels >= 0
-    verdicts.reject(source[unreal & ~kept], _UNREAL)
-    left_over = taking_part & ~unreal & ~kept
-    verdicts.reject(source[left_over], f"its track has no place in a population of {population}")
-    verdicts.ids[source[kept]] = labels[kept] + 1
-    row_realness[kept & spare] = row_realness[heads[labels[kept & spare]]]
-    verdicts.realness[source] = row_realness
-    verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
-    return verdicts.table(findings(scene, calibration, population), fills)
+    solve(scene, calibration.model, learned_judge)
+    fills = conclude(scene, calibration.model, population)
+    return tabulate(verdicts, scene, fills, calibration, population)
 
 
 def solve(scene: Scene, model: Model, judge: Judge | None) -> None:
     """Find the scene's shared motion and its links."""
     find_shared_motion(scene, model.noise)
     link(scene, model, FULL, judge)
-    if scene.rows["waiting"].mean() > _MANY_WEAK:
+    if has_many_weak(scene):
         revise(scene, model, judge, weak_too=False)
         link_the_weak(scene, model, judge)
     else:
         link_the_weak(scene, model, judge)
         revise(scene, model, judge, weak_too=True)
+
+
+def has_many_weak(scene: Scene) -> bool:
+    """Say whether the weak rows are so many that they have no say in the links of the strong."""
+    return bool(np.count_nonzero(scene.rows["waiting"]) > _MANY_WEAK * len(scene.rows))
+
+
+def conclude(scene: Scene, model: Model, population: int | None) -> Fills:
+    """Drop a solved scene's false tracks, settle the others, and return boxes for their gaps."""
+    rows = scene.rows
+    labels, real = label_tracks(rows)[0], realness(scene, model)
+    taking_part = labels >= 0
+    rows["realness"] = np.append(real, np.nan)[labels]
+    # A head count vouches for that many tracks, however unlikely they look.
+    bar = min(0.5, np.sort(real)[::-1][:population][-1]) if population else 0.5
+    rows["dropped"] |= np.append(real < bar, True)[labels]
+    rows["fate"] = taking_part * np.where(rows["dropped"], UNREAL, LEFT_OVER)
+    mend(scene, model, learned_judge)
+    hand_over(scene, model, learned_judge)
+    uncross(scene, model)
+    if population:
+        rows["forced"][meet_head_count(scene, model, population)] = True
+    spare = rows["dropped"] & taking_part
+    spare[scene.parted] = False
+    fills = fill_gaps(scene, model, spare)
+    labels, heads, _ = label_tracks(rows)
+    adopted = np.flatnonzero(spare & (labels >= 0))
+    rows["realness"][adopted] = rows["realness"][heads[labels[adopted]]]
+    return fills
+
+
+def tabulate(
+    verdicts: Verdicts, scene: Scene, fills: Fills, calibration: Calibration, population: int | None
+) -> Detections:
+    """Return the table of a concluded one-sequence scene."""
+    rows, source = scene.rows, scene.source
+    screened, fate = verdicts.open.copy(), rows["fate"] * rows["dropped"]
+    screened[source] = False
+    verdicts.ids[source] = np.where(rows["dropped"], -1, label_tracks(rows)[0] + 1)
+    verdicts.reject(screened, "it repeats another box, or is absurdly large or far away")
+    verdicts.reject(source[fate == UNREAL], _UNREAL)
+    verdicts.reject(source[fate == DOUBLE], "it is a second box on an object that has a track")
+    verdicts.reject(
+        source[fate == LEFT_OVER], f"its track has no place in a population of {population}"
+    )
+    verdicts.realness[source], verdicts.forced[source] = rows["realness"], rows["forced"]
+    verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
+    return verdicts.table(findings(scene, calibration, population), fills)

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from phenomot.matching.compiled import part
-from phenomot.tracking.auto.records import Records
+from phenomot.tracking.auto.records import Record, Records
 
-#: z -> turn * z + skew * conj(z) + shift
-Warp = tuple[complex, complex, complex]
+#: A homography: z -> (turn * z + skew * conj(z) + shift) / (1 + Re(conj(tilt) * z)).
+Warp = tuple[complex, complex, complex, complex]
+_HORIZON = 0.1  # least divisor, so that what has left the view for good stays finite
 
 
 @part
@@ -18,33 +19,67 @@ def square(z: complex) -> float:
 
 
 @part
+def _depth(tilt: complex, point: complex) -> float:
+    return max(1 + tilt.real * point.real + tilt.imag * point.imag, _HORIZON)
+
+
+@part
+def into(frame: Record) -> Warp:
+    """Return the shared motion into a frame from the one before."""
+    return frame.turn, frame.skew, frame.shift, frame.tilt
+
+
+@part
 def between(frames: Records, start: int, stop: int) -> Warp:
     """Return the shared motion from frame `start` to frame `stop`, forward or back in time.
 
     Steps are multiplied out afresh: one running product would lose all precision on a long flight.
     """
     if frames[start].moves == frames[stop].moves:
-        return 1 + 0j, 0j, 0j
-    step = frames[min(start, stop) + 1]
-    turn, skew, shift = step.turn, step.skew, step.shift
+        return 1 + 0j, 0j, 0j, 0j
+    warp = into(frames[min(start, stop) + 1])
     for t in range(min(start, stop) + 2, max(start, stop) + 1):
-        step = frames[t]
-        shift = step.turn * shift + step.skew * shift.conjugate() + step.shift
-        turn, skew = (
-            step.turn * turn + step.skew * skew.conjugate(),
-            step.turn * skew + step.skew * turn.conjugate(),
-        )
-    if stop < start:
-        inverse = 1 / max(square(turn) - square(skew), 1e-9)
-        turn, skew = turn.conjugate() * inverse, -skew * inverse
-        shift = -(turn * shift + skew * shift.conjugate())
-    return turn, skew, shift
+        warp = then(warp, into(frames[t]))
+    return _inverse(warp) if stop < start else warp
+
+
+@part
+def then(first: Warp, second: Warp) -> Warp:
+    (turn, skew, shift, tilt), (p, q, r, s) = first, second
+    scale = 1 / _depth(s, shift)
+    return (
+        (p * turn + q * skew.conjugate() + r * tilt.conjugate() * 0.5) * scale,
+        (p * skew + q * turn.conjugate() + r * tilt * 0.5) * scale,
+        (p * shift + q * shift.conjugate() + r) * scale,
+        (s * turn.conjugate() + s.conjugate() * skew + tilt) * scale,
+    )
+
+
+@part
+def _inverse(warp: Warp) -> Warp:
+    # Less its shift, a warp is a linear map behind a tilt, and each of the three is easily undone.
+    turn, skew, shift, tilt = warp
+    turn, skew = turn - shift * tilt.conjugate() * 0.5, skew - shift * tilt * 0.5
+    scale = 1 / max(square(turn) - square(skew), 1e-9)
+    turn, skew = turn.conjugate() * scale, -skew * scale
+    flat = turn, skew, -(turn * shift + skew * shift.conjugate()), 0j
+    return then(flat, (1 + 0j, 0j, 0j, -tilt))
 
 
 @part
 def carry(warp: Warp, point: complex) -> complex:
     """Return where a point goes."""
-    return warp[0] * point + warp[1] * point.conjugate() + warp[2]
+    flat = warp[0] * point + warp[1] * point.conjugate() + warp[2]
+    return flat * (1 / _depth(warp[3], point)) if warp[3] else flat
+
+
+@part
+def zoom(warp: Warp, point: complex) -> float:
+    """Return the factor by which areas grow around a point."""
+    turn, skew, _, tilt = warp
+    half = carry(warp, point) * 0.5
+    area = square(turn - half * tilt.conjugate()) - square(skew - half * tilt)
+    return area / _depth(tilt, point) ** 2
 
 
 @part

@@ -10,7 +10,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel
-from phenomot.tracking.auto.warps import carry, outside, sigmoid, square, turned
+from phenomot.tracking.auto.warps import carry, into, outside, sigmoid, square, turned
 from phenomot.tracking.live import online
 from phenomot.tracking.live.bookkeeping import LARGEST
 from phenomot.tracking.live.history import ARRIVES, PLACE, RETURNS, SHAPE
@@ -51,7 +51,7 @@ def expect(
 ) -> None:
     """Carry each track into the newest of `frames`, and write where and how surely it is due."""
     frame = frames[-1]
-    warp = (frame.turn, frame.skew, frame.shift)
+    warp = into(frame)
     for i in range(len(histories)):
         track, past, place = tracks[i], histories[i], guesses[i, PLACE]
         if not track.serial:
@@ -127,7 +127,7 @@ def _place_terms(past: Record, hits: int, frame: Record, ticks: float, guess: Re
 @kernel
 def _shape_terms(past: Record, hits: int, frame: Record, ticks: float, guess: Record) -> None:
     """The same for the change in log size (real part) and aspect (imaginary part)."""
-    spun = turned((past.turn, 0j, 0j))
+    spun = turned((past.turn, 0j, 0j, 0j))
     recent, lasting = past.recent - past.shape, past.lasting - past.shape
     guess.means[0] = ticks
     guess.means[1] = min(max(frame.usual.real - past.shape.real, -1.0), 2.0)

@@ -1,0 +1,121 @@
+"""Single steps of `auto`: each scene here goes wrong without its step."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judges.__main__ import lessons_of
+from phenomot.data import Clock, Detections, Facts, Hints
+from phenomot.simulate.varied import experiment
+from phenomot.tracking import auto
+from phenomot.tracking.auto import linking, tracker, warps
+from phenomot.tracking.auto.network import shipped
+from phenomot.tracking.auto.records import FRAME
+from tests.tracking.scenes import identities, one_each, scene
+
+
+def nothing(*_):
+    return None
+
+
+@given(st.integers(0, 10**6))
+def test_warps_compose_and_are_undone(seed):
+    random, frames = np.random.default_rng(seed), np.zeros(5, FRAME)
+    for name, spread in (("turn", 0.1), ("skew", 0.05), ("shift", 50), ("tilt", 5e-5)):
+        frames[name] = random.normal(0, spread, (5, 2)) @ [1, 1j] + (name == "turn")
+    frames["moves"], frames = np.arange(5), frames.view(np.recarray)
+    start = end = complex(*random.uniform(0, 500, 2))
+    for frame in frames[1:]:
+        end = warps.carry(warps.into(frame), end)
+    whole = warps.between(frames, 0, 4)
+    assert warps.carry(whole, start) == pytest.approx(end)
+    assert warps.carry(warps.between(frames, 4, 0), end) == pytest.approx(start)
+    right, down = (warps.carry(whole, start + step) - end for step in (1e-3, 1e-3j))
+    assert warps.zoom(whole, start) == pytest.approx((right.conjugate() * down).imag * 1e6, 1e-3)
+
+
+def panned():
+    """A wide camera turns quickly away from a row of fruit, and slowly back past its start."""
+    random = np.random.default_rng(0)
+    bearings, heights = np.linspace(-1.2, 1.5, 70), random.uniform(-0.25, 0.25, 70)
+    bearings, sides = bearings + random.normal(0, 0.01, 70), random.uniform(14, 24, (70, 2))
+    yaws = np.concatenate([[0, 0.05], np.linspace(0.2, 0.8, 4), np.linspace(0.7, -0.5, 13)])
+    angles = bearings - yaws[:, None]
+    frames, who = np.nonzero(np.abs(angles) < 0.66)
+    zoom = 1 / np.cos(angles[frames, who])
+    x, y = 1000 + 1250 * np.tan(angles[frames, who]), 500 + 1250 * heights[who] * zoom
+    centres, sides = np.column_stack([x, y]), sides[who] * zoom[:, None]
+    boxes = np.hstack([centres - sides / 2 + random.normal(0, 0.7, centres.shape), sides])
+    facts, clock = Facts(size=(2000, 1000)), Clock(np.arange(len(yaws)))
+    found = Detections.from_xywh(frames, boxes, facts=facts, clock=clock)
+    return found.with_rows(found.rows.with_columns(who=who))
+
+
+def test_a_camera_that_turns_back_finds_its_fruit_again(monkeypatch):
+    assert one_each(auto.track(panned()))
+    monkeypatch.setattr(linking, "refit_motion", nothing)
+    assert not one_each(auto.track(panned()))
+
+
+def slid():
+    """Two fish cross. While they overlap there is one box, which slides from one to the other."""
+    frames, random = np.arange(160), np.random.default_rng(0)
+    first, second = (
+        np.column_stack([2.0 * frames, 300 + way * 1.2 * (frames - 80)]) for way in (1, -1)
+    )
+    share = np.clip((frames - 72) / 16, 0, 1)[:, None]
+    paths = [first * (1 - share) + second * share, np.where(frames[:, None] < 80, second, first)]
+    seen = [np.ones(160, bool), np.abs(frames - 80) > 8]
+    for k in range(4):
+        turn = frames / 40 + k
+        paths.append(np.column_stack([80 * np.cos(turn) + 300 * k, 800 + 80 * np.sin(turn)]))
+        seen.append(seen[0])
+    noisy = (np.column_stack([frames, path + random.normal(0, 0.4, path.shape)]) for path in paths)
+    return scene(*(path[shown] for path, shown in zip(noisy, seen, strict=True)), size=50)
+
+
+def goes_straight(tracks):
+    ends = tracks.rows.filter(pl.col("y") < 600, pl.col("frame").is_in([0, 159])).sort("frame", "y")
+    return ends["track"][0] == ends["track"][3]
+
+
+def test_a_box_that_slides_to_another_fish_does_not_take_the_identity_along(monkeypatch):
+    assert goes_straight(auto.track(slid()))
+    monkeypatch.setattr(tracker, "uncross", nothing)
+    assert not goes_straight(auto.track(slid()))
+
+
+def test_an_encounter_that_a_reviewer_has_settled_stays_as_it_is():
+    assert not goes_straight(auto.track(slid(), hints=Hints(joined=np.array([[80, 81]]))))
+
+
+def test_two_boxes_for_a_moment_do_not_break_a_track(monkeypatch):
+    others = [[(f, 2 * f, y) for f in range(80)] for y in (200, 300)]
+    found = scene(
+        [(f, 2 * f, 100) for f in range(42)], [(f, 2 * f, 101) for f in range(40, 80)], *others
+    )
+    tracks = auto.track(found)
+    assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
+    assert tracks.rows["reason"].str.contains("second box").sum() == 2
+    monkeypatch.setattr(tracker, "hand_over", nothing)
+    assert one_each(auto.track(found))
+
+
+def test_short_sequences_give_the_same_together_as_one_by_one():
+    sequences = [trial.detections for seed in range(60) for trial in experiment(seed, 300)]
+    pooled = zip(sequences, auto.pool(sequences), auto.track_pooled(sequences), strict=True)
+    compared = 0
+    for found, calibration, together in pooled:
+        assert (calibration is None) == (together is None)
+        if calibration:
+            alone, compared = auto.track(found, calibration=calibration), compared + 1
+            assert together.rows.equals(alone.rows)
+            assert together.found == alone.found
+    assert compared > 40
+
+
+def test_the_shipped_networks_fit_the_lessons_that_train_them():
+    for name, lessons in zip(("links", "tracks", "fills", "trades"), lessons_of(0), strict=True):
+        assert lessons[0].features.shape[1] == len(shipped(name).layers[0]) - 1
