@@ -34,17 +34,20 @@ class Person:
         self.page.wait_for_selector("dialog", state="hidden")
         self.wait()
 
-    def drag(self, start, end):
-        """Drag between two points of the frame."""
+    def place(self, point):
+        """Return where a point of the frame is on the screen."""
         place = """async (point) => {
             const { stage } = await import("./reel.js");
             const { left, top } = stage.canvas.getBoundingClientRect();
             return [left, top].map((edge, i) => edge + stage.origin[i] + point[i] * stage.scale);
         }"""
+        return self.page.evaluate(place, point)
+
+    def drag(self, start, end):
         mouse = self.page.mouse
-        mouse.move(*self.page.evaluate(place, start))
+        mouse.move(*self.place(start))
         mouse.down()
-        mouse.move(*self.page.evaluate(place, end), steps=2)
+        mouse.move(*self.place(end), steps=2)
         mouse.up()
 
     def read(self, selector):
@@ -129,12 +132,28 @@ def test_regions_and_the_scale_are_drawn_on_a_frame(tmp_path, tab):
         me = Person(tab.page, f"{server.url}/#view=regions")
         me.drag((12, 12), (60, 45))
         me.fill(None, "feeder")
+        me.press("c")
+        me.drag((50, 60), (60, 60))
+        me.fill(None, "dish")
+        me.press("n")
+        for corner in [(20, 85), (70, 85), (45, 108)]:
+            tab.page.mouse.click(*me.place(corner))
+        me.fill("Enter", "nest")
+        me.press("l")
+        me.drag((50, 12), (50, 75))
+        me.fill(None, "gate")
         me.press("s")
         me.drag((20, 20), (70, 20))
         me.fill(None, "100")
+        assert "mm per pixel" in me.read("#scale")
         assert not tab.errors
     zones = pl.read_csv(out / "tray/zones.csv").filter(pl.col("visits") > 0)
-    assert zones.select("track", "zone").rows() == [(1, "feeder")]
+    assert zones.select("track", "zone").sort("track").rows() == [
+        (1, "feeder"),
+        (2, "dish"),
+        (3, "nest"),
+    ]
+    assert sorted(pl.read_csv(out / "tray/crossings.csv")["track"]) == [1, 2]
     assert pl.read_csv(out / "tray/sequence.csv")["mm_per_pixel"][0] == pytest.approx(2, rel=0.02)
 
 

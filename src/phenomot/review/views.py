@@ -139,9 +139,10 @@ def _outline(mask: str) -> list[list[float]]:
 
 def _extent(ledger: Ledger) -> list[float]:
     """Return a box around all tracks, for sequences whose frame size is unknown."""
-    boxes = ledger.boxes[np.flatnonzero(ledger.track >= 0)]
-    if not len(boxes):
+    if not (seen := ledger.track >= 0).any():
         return [0, 0, 640, 480]
-    low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+    x, y, width, height = ledger.boxes.T
+    low = np.array([edge.min(where=seen, initial=np.inf) for edge in (x, y)])
+    high = np.array([edge.max(where=seen, initial=-np.inf) for edge in (x + width, y + height)])
     margin = (high - low).max() / 20 or 1.0
     return [*(low - margin).tolist(), *(high - low + 2 * margin).tolist()]

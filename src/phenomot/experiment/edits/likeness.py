@@ -14,6 +14,7 @@ from phenomot.experiment.edits.sheet import Sheet
 
 Points = NDArray[np.complex128]  # x + iy, in pixels
 _SAMPLE = 3000  # links from which the usual is learned
+_MANY = 100_000  # links
 _RECENT, _LASTING = 2, 8  # sightings over which velocity and shape are averaged
 _TAILS = 4.0  # degrees of freedom of the Student t by which every residual is priced
 
@@ -37,7 +38,10 @@ class Likeness:
         self._drift: Points = np.zeros(len(self._ticks), np.complex128)
         later = np.flatnonzero((sheet.track >= 0) & (sheet.last >= 0))
         sample = later[:: len(later) // _SAMPLE + 1]
-        self._drift = self._shared_motion(later)
+        # A few frames show whether the camera moves, which spares a long recording the rest.
+        some = later[sheet.step[later] % (len(later) // _MANY + 1) == 0]
+        if len(some) == len(later) or self._shared_motion(some).any():
+            self._drift = self._shared_motion(later)
         tail, head = self._end(sheet.last[sample], sheet.last), self._end(sample, sheet.next)
         moved, gap = head.at - tail.at, _gap(tail, head)
         # How much of its velocity an object keeps, and how much of a change in shape is expected.

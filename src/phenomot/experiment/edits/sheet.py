@@ -65,13 +65,17 @@ class Sheet:
         self.journal: list[Callable[[], object]] = []
         self.drawings: dict[int, str | None] = {}
         self.classes: list[str] = sorted(base.rows["class"].drop_nulls().unique())
-        count = len(base)
-        self.step: Ints = base.clock.index(base.frames)
-        self.boxes: Floats = base.boxes
-        self.centre = (self.boxes[:, :2] + self.boxes[:, 2:] / 2).view(np.complex128)[:, 0]
-        self.state = _codes(base.rows["status"], [s.name.lower() for s in State], 0, np.int8)
-        self.kind = _codes(base.rows["class"], self.classes, -1, np.int32)
-        self.track: Ints = np.where(self.state < State.FILLED, base.tracks, -1)
+        count, tracks = len(base), base.tracks
+        steps = base.clock.index(base.frames)
+        self.step: Ints = _roomy("step", steps)
+        self.boxes: Floats = _roomy("boxes", base.boxes)
+        corner, sides = self.boxes.view(np.complex128).T
+        self.centre = corner + sides * 0.5
+        states = [state.name.lower() for state in State]
+        self.state = _roomy("state", _codes(base.rows["status"], states, 0, np.int8))
+        self.kind = _roomy("kind", _codes(base.rows["class"], self.classes, -1, np.int32))
+        self.track: Ints = _roomy("track", tracks)
+        self.track[self.state >= State.FILLED] = -1
         self.last: Ints = np.full(count + _SPARE, -1)
         self.next: Ints = np.full(count + _SPARE, -1)
         self.rank: Ints = np.zeros(count + _SPARE, np.int64)
@@ -80,17 +84,14 @@ class Sheet:
         self.forced: Bools = _column(base, FORCED, False)
         self.checked: Bools = _column(base, CHECKED, False)
         self.drawn: Bools = _column(base, DRAWN, False)
-        self._by_frame = _order(self.step)
-        self._starts = np.append(0, np.bincount(self.step, minlength=len(base.clock)).cumsum())
+        self._by_frame = _order(steps)
+        self._starts = np.append(0, np.bincount(steps, minlength=len(base.clock)).cumsum())
         self.most_in_a_frame = int(np.diff(self._starts).max(initial=1))
-        self.members = self._chain()
-        self._grow()
+        self.members = self._chain(tracks)
 
-    def _chain(self) -> dict[int, Ints]:
+    def _chain(self, tracks: Ints) -> dict[int, Ints]:
         """Link each sighting to its neighbours, and each filled row to the two around it."""
-        tracks = self.base.tracks
-        rows = self._by_frame[tracks[self._by_frame] >= 0]
-        rows = rows[_order(tracks[rows])]
+        rows = self._by_frame[_order(tracks[self._by_frame] + 1)][np.count_nonzero(tracks < 0) :]
         is_seen = self.state[rows] < State.FILLED
         seen, filled = rows[is_seen], rows[~is_seen]
         if not len(seen):
@@ -109,11 +110,8 @@ class Sheet:
         return dict(zip(numbers[heads].tolist(), np.split(seen, heads[1:]), strict=True))
 
     def _grow(self) -> None:
-        size = len(self.step) + _SPARE
-        for name, blank in _BLANK.items():
-            if len(array := getattr(self, name)) < size:
-                spare = np.full((_SPARE, *array.shape[1:]), blank, array.dtype)
-                setattr(self, name, np.concatenate([array, spare]))
+        for name in _BLANK:
+            setattr(self, name, _roomy(name, getattr(self, name)))
 
     def set(self, name: str, rows: Ints | int, values: Any) -> None:
         """Change one of the arrays."""
@@ -195,6 +193,11 @@ class Sheet:
         return np.array(found, np.int64)
 
 
+def _roomy(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy of one of the arrays, with spare rows."""
+    return np.concatenate([array, np.full((_SPARE, *array.shape[1:]), _BLANK[name], array.dtype)])
+
+
 def _order(keys: Ints) -> Ints:
     """Sort stably. NumPy does that by counting when the keys fit in 16 bits."""
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
@@ -207,5 +210,6 @@ def _codes(column: pl.Series, names: list[str], missing: int, kind: type) -> NDA
 
 def _column(table: Detections, name: str, missing: float | bool) -> NDArray[Any]:
     if name not in table.rows.columns:
-        return np.full(len(table), missing)
-    return table.rows[name].fill_null(missing).to_numpy().astype(type(missing), copy=False)
+        return np.full(len(table) + _SPARE, missing)
+    column = table.rows[name].fill_null(missing).to_numpy()
+    return np.append(column, np.full(_SPARE, missing))

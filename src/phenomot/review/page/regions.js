@@ -236,7 +236,7 @@ export const regions = {
     el("p", TOOLS[tool].how, el("span.soft", " Scroll to zoom; hold Shift and drag to pan.")),
   side,
   commands,
-  enter: () => ([draft, chosen] = [null, -1]),
+  enter: () => ([draft, chosen, stage.camera.box] = [null, -1, store.sequence.view]),
   async show() {
     Object.assign(stage, { paint, click, grab });
     stage.canvas.classList.add("drawing");
