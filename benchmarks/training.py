@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks import _training as scenes
 from benchmarks.common import at_least, at_most, print_table, print_targets, side_by_side
+from phenomot.experiment.learning.training import FIRST_ROUND
 
 #: The ways to spend one budget on two labelled frames.
 WAYS = ("no weak labels", "fine-tune", "afresh")
@@ -104,11 +105,13 @@ def weak(runs):
         hota = np.zeros((len(WAYS), runs.given.seeds))
         for seed in range(runs.given.seeds):
             # As `train --unlabelled` does, but with one first model for both ways of going on.
-            start = runs.model(f"{name}-{seed}-first", labelled, 0.7, seed=seed)
+            start = runs.model(f"{name}-{seed}-first", labelled, FIRST_ROUND, seed=seed)
             models = [runs.model(f"{name}-{seed}-plain", labelled, seed=seed)]
             for way in WAYS[1:]:
                 options = {"unlabelled": folders, "start_from": start, "retrain": way, "seed": seed}
-                models.append(runs.model(f"{name}-{seed}-{way}", labelled, 0.3, **options))
+                models.append(
+                    runs.model(f"{name}-{seed}-{way}", labelled, 1 - FIRST_ROUND, **options)
+                )
             hota[:, seed] = [scenes.scores_on(test, model)["HOTA"] for model in models]
             print(f"{name}, seed {seed}: {hota[:, seed].round(1)}", flush=True)
         table += [

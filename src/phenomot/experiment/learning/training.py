@@ -25,7 +25,7 @@ from phenomot.vision.training.examples import Labelled
 
 Retrain = Literal["afresh", "fine-tune"]
 
-_FIRST_ROUND = 0.7  # of the budget, when a first model has to label the unlabelled frames
+FIRST_ROUND = 0.4  # of the budget, when a first model has to label the unlabelled frames
 
 
 def train(
@@ -63,7 +63,7 @@ def train(
     # Exporting and scoring come after the last step, and count towards the minutes too.
     budget = Budget(began + 60 * chosen.minutes - 3 - 0.1 * len(trainer.held), chosen.steps)
     tell = progress or (lambda share: None)
-    done = _FIRST_ROUND if targets and first is None else 0.0
+    done = FIRST_ROUND if targets and first is None else 0.0
     with tempfile.TemporaryDirectory() as scratch:
         if done:
             first = Path(scratch) / "first.onnx"

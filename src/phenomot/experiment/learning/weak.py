@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 
@@ -10,7 +11,11 @@ from phenomot.data import Detections, Facts
 from phenomot.errors import InputError
 from phenomot.experiment.in_memory import track
 from phenomot.experiment.learning.folders import only_frames
+from phenomot.vision import survey
+from phenomot.vision.detector import Detector
 from phenomot.vision.labelling import agreeing
+from phenomot.vision.models import load_detector
+from phenomot.vision.models.own import Trained
 
 # A long recording is sampled in clips, since tracking needs frames that follow each other.
 _CLIP_FRAMES = 60
@@ -40,7 +45,13 @@ def weak_labels(recording: Detections, model: Path, most_frames: int) -> Iterato
         start = int((i + 0.5) * len(keys) / count - length / 2)
         frames = media.frames_of(only_frames(recording, keys[start : start + length]))
         assert frames is not None
-        seen = vision.detect(frames, model)
+        seen = vision.detect(frames, _careful(model, frames))
         tracks = track(seen.found, hints=seen.hints, pixels=False)
         name = recording.facts.name if count == 1 else f"{recording.facts.name}_clip{i + 1}"
         yield agreeing(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
+
+
+def _careful(model: Path, frames: media.Frames) -> Detector:
+    """Return a model at its best, since labels teach only what it does not do unaided."""
+    detector = load_detector(model).fitted(survey.glimpses(frames))
+    return replace(detector, mirrored=True) if isinstance(detector, Trained) else detector

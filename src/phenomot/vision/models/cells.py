@@ -15,6 +15,7 @@ from phenomot.vision.models.resizing import enlarged
 
 _SAME_BOX = 0.5  # overlap from which two cells mean the same object
 _NO_JUMP = 0.75  # the same for two cells side by side, on the border of two groups
+_ON = 0.4  # log odds from which a pixel is on an object; training weights such pixels up
 _LEAST_CLAIM = 0.25  # overlap below which a cell is no part of an object
 
 
@@ -176,7 +177,7 @@ def _masks(
             ours = enlarged(
                 lead.reshape(bottom - top, -1), per_cell, corner - (left, top) * per_cell, shape
             )
-            pixels = _tidied((ours > 0) & (enlarged(inside, per_cell / CELL, corner, shape) > 0))
+            pixels = _tidied((ours > 0) & (enlarged(inside, per_cell / CELL, corner, shape) > _ON))
         masks.append(rle.encode(pixels, (int(corner[0]), int(corner[1])), size))
         filled.append(bulk(pixels, corner))
     return masks, np.reshape(filled, (-1, 4))

@@ -17,7 +17,7 @@ from phenomot.vision.models.tiles import tiles
 # Tiles keep the network's memory flat. A cell near a seam still sees half the overlap beyond it.
 _TILE, _OVERLAP = 1024, 192
 # Raise this when the same model would give other objects, so that caches are renewed.
-_DECODING = 1
+_DECODING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Trained:
     Attributes:
         zoom: The factor by which frames are resized; None goes by each frame's size.
         least_score: Objects that score less are left out.
+        mirrored: Whether each frame's mirror images are looked at too: slower, and a little surer.
     """
 
     session: Any
@@ -34,12 +35,13 @@ class Trained:
     name: str
     digest: str
     zoom: float | None = None
-    least_score: float = 0.3
+    least_score: float = 0.2
+    mirrored: bool = False
 
     @property
     def key(self) -> str:
         """Changes whenever the same frame could give other objects."""
-        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.least_score}"
+        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.least_score}-{self.mirrored}"
 
     def fitted(self, frames: Sequence[Bytes]) -> Self:
         """Return this detector at the zoom that suits a few frames of one sequence.
@@ -52,7 +54,7 @@ class Trained:
         zooms = self._zooms(frames[0])
         if len(zooms) == 1:
             return self
-        trials = [replace(self, zoom=zoom, least_score=0.2) for zoom in zooms]
+        trials = [replace(self, zoom=zoom, least_score=0.2, mirrored=False) for zoom in zooms]
         return replace(self, zoom=max(trials, key=lambda one: one._sureness(frames)).zoom)
 
     def __call__(self, pixels: Bytes) -> Found:
@@ -60,7 +62,8 @@ class Trained:
         size = pixels.shape[1], pixels.shape[0]
         zoom = self.zoom or max(self._zooms(pixels))
         width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in size)
-        score, sides, classes, inside = self._maps(resized(pixels, (width, height)))
+        look = self._mirrored_maps if self.mirrored else self._maps
+        score, sides, classes, inside = look(resized(pixels, (width, height)))
         outlines = inside if self.card.masks else None
         return objects_of(
             score, sides, classes, outlines, size, self.card.classes, self.least_score
@@ -76,6 +79,16 @@ class Trained:
         # At a wrong zoom objects are missed or fall into doubtful pieces, and both lower this.
         scores = np.concatenate([self(frame).scores for frame in frames])
         return float((scores**3).sum() / (scores.sum() + len(frames)))
+
+    def _mirrored_maps(self, pixels: Bytes) -> list[Floats32]:
+        """Return the mean of the maps of a frame and of its mirror images."""
+        views = []
+        # Only models with masks have been shown many objects upside down.
+        for x, y in ((1, 1), (-1, 1), (1, -1), (-1, -1))[: 4 if self.card.masks else 2]:
+            maps = [one[..., ::y, ::x] for one in self._maps(pixels[::y, ::x])]
+            maps[1] = maps[1][[1 - x, 2 - y, 1 + x, 2 + y]]
+            views.append(maps)
+        return [np.mean(each, axis=0) for each in zip(*views, strict=True)]
 
     def _maps(self, pixels: Bytes) -> list[Floats32]:
         """Run the network, tile by tile. The maps are joined, so no object is cut at a seam."""

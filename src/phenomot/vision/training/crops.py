@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Bytes, Floats, Ints
+from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
 from phenomot.vision.training import clutter
 from phenomot.vision.training.examples import Example, Owners
+
+#: Most crops are shrunk about this much: what is learned on small objects carries over to larger.
+SHRINK = 1.2
 
 
 @dataclass(eq=False)
@@ -20,12 +23,14 @@ class Crop:
         classes: (N,) as in `Example`.
         owners: (S, S) the object of each pixel, counted from 1; None if there are only boxes.
         boxes: (N, 4) left, top, right, bottom in pixels. Used only where `owners` is None.
+        weak: As in `Example`.
     """
 
     image: Bytes
     classes: Ints
     owners: Owners | None
     boxes: Floats
+    weak: bool = False
 
 
 class Cropper:
@@ -40,8 +45,8 @@ class Cropper:
         # Classes such as ripeness are told by their colour, which must then stay nearly true.
         self.hue = 0.3 if any(one.classes.max(initial=0) > 0 for one in examples) else 1.0
 
-    def draw(self) -> Crop:
-        """Return a new crop."""
+    def draw(self, plain_share: float = 0.0) -> Crop:
+        """Return a new crop. With the chance `plain_share` it is only turned and zoomed."""
         random = self.random
         example = self.examples[random.choice(len(self.examples), p=self.chances)]
         at = random.uniform(0, example.image.shape[1::-1])
@@ -49,12 +54,17 @@ class Cropper:
             at = _middle(example.boxes[self._one_of(example)])
         view = self._view(example, at, random.uniform(0.25, 0.75, 2) * self.size)
         image, owners = self._warp(example, view)
-        crop = Crop(image, example.classes, owners, _moved(example.boxes, view))
+        crop = Crop(image, example.classes, owners, _moved(example.boxes, view), example.weak)
+        if random.random() < plain_share:
+            return crop
         if random.random() < 0.35:
             self._clutter(crop)
         if owners is not None and self.donors and random.random() < 0.4:
             for _ in range(random.integers(1, 4)):
                 self._paste(crop, owners)
+        if owners is None and random.random() < 0.6:
+            for _ in range(random.integers(1, 3)):
+                self._overlay(crop)
         if random.random() < 0.7:
             crop.image = clutter.relit(crop.image, random, self.hue)
         return crop
@@ -71,6 +81,7 @@ class Cropper:
         if example.owners is None:  # a box stays true only under quarter turns
             angle = np.pi / 2 * random.integers(4) * (random.random() < 0.3)
         stretch = np.exp(random.uniform(-0.35, 0.35) + random.uniform(-0.12, 0.12, 2))
+        stretch /= SHRINK if random.random() < 0.8 else 1.0
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         linear = turn * stretch * (random.choice([-1, 1]), 1)
         return np.column_stack([linear, target - linear @ source])
@@ -126,9 +137,31 @@ class Cropper:
             crop.classes = np.append(crop.classes, donor.classes[which])
             owners[shown] = len(crop.classes)
 
+    def _overlay(self, crop: Crop) -> None:
+        """Lay the rounded middle of another box partly over one of the crop's, as in a crowd."""
+        random = self.random
+        donor = self.examples[random.choice(len(self.examples), p=self.chances)]
+        middles, sides = _middle(crop.boxes), crop.boxes[:, 2:] - crop.boxes[:, :2]
+        hosts = np.flatnonzero(((middles > 0) & (middles < self.size)).all(axis=1))
+        if not (len(donor.boxes) and len(hosts)):
+            return
+        which, host = random.integers(len(donor.boxes)), random.choice(hosts)
+        way = random.normal(size=2)
+        at = middles[host] + random.uniform(0.3, 0.8) * sides[host] * way / np.hypot(*way)
+        view = self._view(donor, _middle(donor.boxes[which]), at)
+        (box,) = _moved(donor.boxes[which], view)
+        common = np.minimum(box[2:], crop.boxes[:, 2:]) - np.maximum(box[:2], crop.boxes[:, :2])
+        if (common.clip(0).prod(axis=1) > 0.7 * sides.prod(axis=1)).any():
+            return
+        x, y = np.abs((np.arange(self.size) + 0.5 - at[:, None]) / (box[2:] - at)[:, None]) ** 3
+        share = np.clip((1.15 - np.cbrt(x + y[:, None])) / 0.2, 0, 1).astype(np.float32)
+        crop.image = _mixed(self._warp(donor, view)[0], crop.image, share)
+        crop.boxes = np.vstack([crop.boxes, box])
+        crop.classes = np.append(crop.classes, donor.classes[which])
+
 
 def _middle(box: Floats) -> Floats:
-    return (box[:2] + box[2:]) / 2
+    return (box[..., :2] + box[..., 2:]) / 2
 
 
 def _moved(boxes: Floats, view: Floats) -> Floats:
@@ -143,5 +176,8 @@ def _by_index(view: Floats, finer: Floats | float) -> Floats:
 
 
 def _blend(front: Bytes, back: Bytes, shown: Bools) -> Bytes:
-    share = cv2.GaussianBlur(shown.astype(np.float32), (3, 3), 0.6)
+    return _mixed(front, back, np.asarray(cv2.GaussianBlur(shown.astype("f4"), (3, 3), 0.6), "f4"))
+
+
+def _mixed(front: Bytes, back: Bytes, share: Floats32) -> Bytes:
     return np.asarray(cv2.blendLinear(front, back, share, 1 - share), np.uint8)

@@ -57,11 +57,11 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def descend(
     optimisers: list[torch.optim.Optimizer],
-    loss: Callable[[], Tensor],
+    loss: Callable[[float], Tensor],
     budget: Budget,
     progress: Progress | None = None,
 ) -> int:
-    """Lower `loss()` until the budget is spent, and return the number of steps.
+    """Lower `loss(share of the budget spent)` until all is spent; return the number of steps.
 
     The learning rate rises briefly and falls to zero exactly as the budget ends.
     """
@@ -72,7 +72,7 @@ def descend(
     while spent < 1:
         for group, peak in zip(groups, peaks, strict=True):
             group["lr"] = peak * min((steps + 1) / 20, 1, (1 - spent) / 0.7)
-        torch.autograd.backward(loss())
+        torch.autograd.backward(loss(spent))
         nn.utils.clip_grad_norm_(parameters, 5.0)
         for optimiser in optimisers:
             optimiser.step()

@@ -1,6 +1,7 @@
 """Fit the detector's network to examples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from phenomot.vision.models.card import STRIDE
-from phenomot.vision.training.crops import Cropper
+from phenomot.vision.training.crops import SHRINK, Cropper
 from phenomot.vision.training.descent import Budget, Orthogonal, Progress, descend, has_bfloat16
 from phenomot.vision.training.examples import Example
 from phenomot.vision.training.export import exported
@@ -37,12 +38,14 @@ def fit(
     """
     share = min(2 * len(examples) / len(weak), 1) if examples and weak else 1
     weights = np.repeat([1.0, share], [len(examples), len(weak)])
+    weak = [replace(one, weak=bool(examples)) for one in weak]
     cropper = Cropper([*examples, *weak], weights, _crop_size([*examples, *weak]), seed)
     count, half = 6 if device.type == "cpu" else 16, has_bfloat16(device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
 
-    def loss() -> Tensor:
-        batch = Batch.of([cropper.draw() for _ in range(count)], device)
+    def loss(spent: float) -> Tensor:
+        # The last quarter is mostly on frames as they really look.
+        batch = Batch.of([cropper.draw(0.8 * (spent > 0.75)) for _ in range(count)], device)
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
             maps = network(batch.images)
         return detection_loss(maps, batch)
@@ -63,7 +66,7 @@ def as_onnx(network: Network) -> onnx.ModelProto:
 def _crop_size(examples: Sequence[Example]) -> int:
     """Return the side of crops: small, for speed, but with room for the large objects."""
     sides = np.concatenate([(one.boxes[:, 2:] - one.boxes[:, :2]).max(axis=1) for one in examples])
-    return int(np.clip(round(1.15 * np.percentile(sides, 95) / STRIDE), 8, 16)) * STRIDE
+    return int(np.clip(round(1.15 * np.percentile(sides, 95) / SHRINK / STRIDE), 8, 16)) * STRIDE
 
 
 def _optimisers(network: Network, half: bool, pace: float) -> list[torch.optim.Optimizer]:

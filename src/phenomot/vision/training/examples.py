@@ -14,7 +14,7 @@ from phenomot.vision.models.resizing import resized
 Owners = NDArray[np.uint16]
 
 # The network sees the usual object at about this size, and the small ones at least at the other.
-_USUAL_PX, _SMALL_PX = 32.0, 20.0
+_USUAL_PX, _SMALL_PX = 38.0, 24.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +44,14 @@ class Example:
         classes: (N,) position in the model's classes; -1 where not known.
         owners: The object of each pixel, counted from 1, at up to twice the size of `image` so
             that outlines stay finer than its pixels. None if the frame has only boxes.
+        weak: Whether objects may be missing, so that others must teach what is background.
     """
 
     image: Bytes
     boxes: Floats
     classes: Ints
     owners: Owners | None
+    weak: bool = False
 
     @classmethod
     def of(cls, frame: Labelled, zoom: float, classes: Sequence[str]) -> "Example":

@@ -20,6 +20,8 @@ from phenomot.vision.training.network import Maps
 
 # An object of this many cells has weight 1. Smaller ones count more, or new leaves are lost.
 _USUAL_CELLS = 40
+# Of a person's labels, and of a model's: what that has missed must not be learned as background.
+_BACKGROUND = 0.5, 0.02
 
 
 class Batch(NamedTuple):
@@ -32,6 +34,7 @@ class Batch(NamedTuple):
     classes: Tensor  # (B, s, s) -1 where there is none
     inside: Tensor  # (B, S, S) whether the pixel is on an object
     outlined: Tensor  # (B,) whether the crop has masks
+    background: Tensor  # (B, 1, 1) the weight of cells that have no object
 
     @classmethod
     def of(cls, crops: Sequence[Crop], device: torch.device) -> "Batch":
@@ -46,7 +49,7 @@ def detection_loss(maps: Maps, batch: Batch) -> Tensor:
     overlap, slack = _overlap(maps.sides, batch.sides)
     loss = 2 * (pull * (1 - overlap + slack)).sum()
     # The score learns how good the cell's box is, which is what ranks the objects.
-    weight = torch.where(batch.weight > 0, batch.weight.clamp(min=0.2), 0.5)
+    weight = torch.where(batch.weight > 0, batch.weight.clamp(min=0.2), batch.background)
     loss += _entropy(maps.score, overlap.detach() * batch.cover, weight)
     if maps.classes.shape[1] > 1:
         wrong = functional.cross_entropy(
@@ -99,6 +102,7 @@ def _targets(crop: Crop) -> tuple[NDArray[np.generic], ...]:
         np.append(-1, crop.classes)[owner],
         np.zeros((size, size), np.bool_) if crop.owners is None else crop.owners > 0,
         np.array(crop.owners is not None),
+        np.full((1, 1), _BACKGROUND[crop.weak], np.float32),
     )
 
 

@@ -55,7 +55,7 @@ def fit(
     # Left in evaluation mode: batches of one scene would spoil the pretrained statistics.
     network.to(device).eval()
 
-    def loss() -> Tensor:
+    def loss(_: float) -> Tensor:
         order = np.lexsort([random.random(len(tracks)), random.random(scenes.max() + 1)[scenes]])
         objects = np.resize(order[: _TRIPLETS // 4], _TRIPLETS // 2)
         pairs = np.array([_pair(tracks[i], random) for i in objects.tolist()])
