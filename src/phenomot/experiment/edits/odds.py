@@ -9,20 +9,20 @@ from phenomot.experiment.edits.references import overlaps
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
 #: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-3.80, -0.74),
-    "a track that starts is the sequel": (-3.47, -1.21),
-    "a track that ends has the sequel of another": (-1.08, 0.38),
-    "a break": (2.18, 1.29),
-    "cost of the new link": (-0.24, -0.20),
-    "cost of linking what it frees": (-0.32, -0.12),
-    "cost of the own link that it cuts": (0.19, 0.04),
-    "cost of the other link that it cuts": (0.29, 0.19),
-    "log frames spanned": (-0.87, -0.98),
-    "log rate of ends": (0.59, 0.48),
-    "log rate of starts": (-0.50, -0.54),
-    "overlap of the rivals": (1.02, 0.23),
+    "a swap": (-3.86, -1.45),
+    "a track that starts is the sequel": (-3.45, -1.45),
+    "a track that ends has the sequel of another": (-1.03, -0.10),
+    "a break": (2.46, 1.69),
+    "cost of the new link": (-0.26, -0.23),
+    "cost of linking what it frees": (-0.34, -0.14),
+    "cost of the own link that it cuts": (0.23, 0.11),
+    "cost of the other link that it cuts": (0.32, 0.23),
+    "log frames spanned": (-0.55, -0.65),
+    "log rate of ends": (0.59, 0.49),
+    "log rate of starts": (-0.46, -0.49),
+    "overlap of the rivals": (0.84, -0.25),
     "tracker's odds against the own link": (0.00, 0.42),
-    "tracker's odds against the other link": (0.00, 0.29),
+    "tracker's odds against the other link": (0.00, 0.23),
 }
 #: How many of the last terms come from the tracker.
 TRACKER_TERMS = 2

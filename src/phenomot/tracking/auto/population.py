@@ -12,10 +12,10 @@ from phenomot.tracking.auto.constraints import forbidden, separate
 from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.pricing import price
-from phenomot.tracking.auto.records import EDGE
+from phenomot.tracking.auto.records import EDGE, Records
 from phenomot.tracking.auto.scene import Scene
 
-_OVERLAP = 5  # frames by which a track may start before the one that it continues has ended
+_OVERLAP = 25  # frames by which a track may start before the one that it continues has ended
 _WORTH = 3.0  # log odds for each box that is kept
 _MUST = 1e6  # makes the matching complete
 
@@ -29,6 +29,8 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     labels, heads, tails = label_tracks(rows)
     if len(heads) <= population:
         return np.zeros(0, np.int64)
+    _open_gaps(rows, heads, tails)
+    labels, heads, tails = label_tracks(rows)
     real = labels >= 0
     worth = np.asarray(_WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real]), float)
     earlier, later, entry, gains = _joins(scene, model, population, heads, tails)
@@ -48,6 +50,17 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     separate(scene)
     _drop_all_but(scene, population)
     return np.array(forced, np.int64)
+
+
+def _open_gaps(rows: Records, heads: Ints, tails: Ints) -> None:
+    """Undo the links across long gaps that a whole track might fill."""
+    frame = rows["frame"]
+    later = np.flatnonzero(~rows["dropped"] & (rows["last"] >= 0) & (rows["fixed"] == 0))
+    later = later[frame[later] - frame[rows["last"][later]] > _OVERLAP]
+    lost, found = frame[rows["last"][later], None], frame[later, None]
+    start, end = frame[heads], frame[tails]
+    fills = (start > lost - _OVERLAP) & (end < found + _OVERLAP) & (2 * (end - start) > found - lost)
+    cut_before(rows, later[fills.any(axis=1)])
 
 
 def _joins(
