@@ -28,16 +28,16 @@ def test_one_queue_spans_the_sequences_and_a_damaged_one_stops_no_other(tmp_path
     (tmp_path / "out/a/tracks.parquet").write_bytes(b"PAR1")
     review = Review(tmp_path / "out")
     first = worst(review)[0]
-    assert (first.sequence, first.kind, first.to_frame) == ("c", "swap", 21)
+    assert (first.sequence, first.kind, first.from_frame, first.to_frame) == ("c", "swap", 19, 22)
     assert list(review.faults) == ["a"]
 
 
 def test_a_swap_is_asked_once_and_not_again_after_a_new_run(tmp_path):
     review = Review(tracked(tmp_path, bouncing()))
-    (doubt,) = [one for one in worst(review) if one.to_frame == 21]
+    (doubt,) = [one for one in worst(review) if one.from_frame < 21 <= one.to_frame]
     review.session("tray").edit(questions.same, before=doubt.before, after=doubt.after)
     for again in (review, Review(tracked(tmp_path, bouncing()))):
-        assert 21 not in [one.to_frame for one in worst(again)]
+        assert not [one for one in worst(again) if 19 < one.to_frame <= 22]
 
 
 def test_a_break_is_offered_and_joined_by_its_first_choice(tmp_path):

@@ -64,7 +64,8 @@ def test_a_planted_swap_comes_first_is_fixed_by_a_key_and_stays_fixed(tmp_path, 
     with Server(out) as server:
         me = Person(tab.page, server.url)
         assert "Possible swap" in me.read("#queue li:first-child")
-        assert f"Frame {MEETING}" in me.read("#after-caption")
+        assert f"Frame {MEETING - 2}" in me.read("#before-caption")
+        assert f"Frame {MEETING + 1}" in me.read("#after-caption")
         me.press("2")
         me.wait_until_saved()
         assert switches(out, bouncing()) == 0

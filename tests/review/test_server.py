@@ -132,7 +132,7 @@ def test_the_queue_and_the_truth_are_exported_without_changing_the_results(tmp_p
     )
     assert done.code == 0
     first = pl.read_csv(tmp_path / "q.csv").row(0, named=True)
-    assert (first["rank"], first["kind"], first["to_frame"]) == (1, "swap", 21)
+    assert (first["rank"], first["kind"], first["to_frame"]) == (1, "swap", 22)
     truth = phenomot.read(tmp_path / "truth/tray/gt/gt.txt")
     assert phenomot.evaluate(truth, phenomot.read(out / "tray/tracks.txt")).HOTA == 100
     assert files(out) == before

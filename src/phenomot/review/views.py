@@ -98,7 +98,8 @@ def question(doubts: Doubts, doubt: Doubt) -> Json:
     """Describe what is to be shown side by side, with the paths before and after."""
     ledger = doubts.ledger
     rows = np.array(questions.choices(doubts, doubt) or [doubt.after])
-    earlier = np.array([doubt.before])
+    earlier, ends = np.array([doubt.before]), [doubt.before, doubt.after]
+    links = 1 if doubt.kind == "break" else np.ptp(ledger.rank[ends])
 
     def marks(rows: Ints, onward: Ints) -> list[Json]:
         columns = rows.tolist(), ledger.tracks_of(rows).tolist(), ledger.boxes[rows].tolist()
@@ -109,7 +110,9 @@ def question(doubts: Doubts, doubt: Doubt) -> Json:
 
     return {
         "kind": doubt.kind,
-        "steps": ledger.step[[doubt.before, doubt.after]].tolist(),
+        "steps": ledger.step[ends].tolist(),
+        "via": doubt.via,
+        "unseen": int(np.ptp(ledger.step[ends]) - links),
         "before": marks(earlier, ledger.last)[0],
         "choices": marks(rows, ledger.next),
     }

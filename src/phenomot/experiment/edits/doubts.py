@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 
 from phenomot.experiment.edits.ledger import Ledger
 from phenomot.experiment.edits.search import LEAST, Search, largest
+from phenomot.experiment.edits.tangles import by_encounter
 
 _LEAST_FALSE = 0.1  # chance below which a track is taken to be real
 
@@ -19,12 +20,13 @@ class Doubt:
 
     Attributes:
         kind: "swap", "forced join", "break" or "false track".
-        before, after: The rows of the doubtful link, or of the link that may be missing, or the
-            ends of a track that may be false.
-        rival: For a swap, the row that most likely continues `before` if `after` does not; or -1.
+        before, after: The rows around the doubtful links, or of the link that may be missing, or
+            the ends of a track that may be false.
+        rival: For a swap, the row that most likely continues `via` instead; or -1.
         chance: That the tracks are wrong here.
         boxes: How many would change identity if they are.
         priority: The chance, weighed by how many links and boxes would change.
+        via: For a swap, the row after which the track most likely went astray.
     """
 
     kind: str
@@ -34,6 +36,7 @@ class Doubt:
     chance: float
     boxes: int
     priority: float
+    via: int | None = None
 
 
 class Doubts:
@@ -50,8 +53,8 @@ class Doubts:
         return sorted(doubts, key=lambda doubt: -doubt.priority)[:limit]
 
     def _of_links(self, limit: int | None) -> Iterator[Doubt]:
-        """Yield swaps, forced joins and breaks, the likeliest first."""
-        ledger, asked = self.ledger, set[int]()
+        """Return swaps, forced joins and breaks, the likeliest first."""
+        ledger = self.ledger
         pairs, chance = self.search.likeliest(limit and 5 * limit)
         # A link can be weak with no rival in sight, as when it was forced.
         weak = self.search.unsure
@@ -59,24 +62,21 @@ class Doubts:
         weakness = np.nan_to_num(1 - ledger.confidence[weak]) / 10 + ledger.forced[weak] / 4
         pairs = np.vstack([pairs, np.column_stack([ledger.last[weak], np.full(len(weak), -1)])])
         chance = np.append(chance, weakness)
-        for i in np.argsort(-chance, kind="stable")[: np.sum(chance >= LEAST)]:
-            before, rival = pairs[i].tolist()
-            after, mirror = ledger.next.item(before), ledger.last.item(rival) if rival >= 0 else -1
-            if before not in asked and not (mirror in asked and after >= 0):
-                asked |= {before, mirror} - {-1}
-                yield self._of_link(before, rival, chance.item(i), 1 + (min(after, mirror) >= 0))
+        order = np.argsort(-chance, kind="stable")[: np.sum(chance >= LEAST / 4)]
+        return starmap(self._of_link, by_encounter(ledger, pairs[order], chance[order]))
 
-    def _of_link(self, before: int, rival: int, chance: float, wrong_links: int) -> Doubt:
+    def _of_link(self, since: int, via: int, until: int, rival: int, chance: float) -> Doubt:
         ledger = self.ledger
-        if (after := ledger.next.item(before)) < 0:
-            kind, after, rival = "break", rival, -1
+        wrong_links = 1 + (min(until, rival) >= 0 and ledger.last.item(rival) >= 0)
+        if (after := ledger.next.item(via)) < 0:
+            kind, after, until, rival = "break", rival, rival, -1
         else:
             kind = "forced join" if ledger.forced[after] else "swap"
         # The shorter side of the link is the one that is under the wrong name.
         later = len(ledger.members[ledger.track.item(after)]) - ledger.rank.item(after)
-        boxes = min(ledger.rank.item(before) + 1, later)
+        boxes = min(ledger.rank.item(via) + 1, later)
         priority = chance * wrong_links * self._reach(boxes)
-        return Doubt(kind, before, after, rival, chance, boxes, priority)
+        return Doubt(kind, since, until, rival, chance, boxes, priority, via)
 
     def _of_tracks(self, limit: int | None) -> Iterator[Doubt]:
         """Yield tracks that may be false: by the tracker's word, or else by their shortness."""

@@ -53,9 +53,9 @@ def terms(likeness: Likeness, pairs: Ints, rates: Floats) -> Floats:
 
 
 def chances(described: Floats, is_judged: bool) -> Floats:
-    """Return each pair's chance. The two opinions are averaged, so that either can raise it."""
-    weights = np.array(list(WEIGHTS.values()))[:, : 1 + is_judged]
-    return np.asarray(np.mean(1 / (1 + np.exp(-described @ weights)), axis=1))
+    """Return each pair's chance. The boxes alone keep a say, against a tracker that is sure."""
+    both = 1 / (1 + np.exp(-described @ np.array(list(WEIGHTS.values()))))
+    return np.asarray(both @ ((0.2, 0.8) if is_judged else (1, 0)))
 
 
 def _odds_against(confidence: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """A doubt as a question with a few answers, and what each answer does."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from phenomot.errors import InputError
@@ -17,24 +19,33 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
     ledger, centres = doubts.ledger, doubts.search.likeness.centres
     near = ledger.rows_at(ledger.step[doubt.after])
     near = near[ledger.tracks_of(near) >= 0]
-    away = np.abs(centres(near) - centres(np.array([doubt.before])))
+    # After an encounter, the others that it may be are those beside the track itself.
+    is_one_link = doubt.kind == "break" or ledger.next[doubt.before] == doubt.after
+    away = np.abs(centres(near) - centres(np.array([doubt.before if is_one_link else doubt.after])))
     if doubt.rival >= 0:
         away[ledger.tracks_of(near) == ledger.track[doubt.rival]] = -1
     rows = [doubt.after, *near[np.argsort(away, kind="stable")[:CHOICES]].tolist()]
     return list(dict.fromkeys(rows))[:CHOICES]
 
 
-def same(draft: Draft, before: int, after: int) -> str:
-    """Answer that two boxes show one object. Two ends that this leaves loose are linked too."""
-    ledger = known(draft.ledger, rows=[before, after])
+def same(draft: Draft, before: int, after: int, via: int | None = None) -> str:
+    """Answer that two boxes show one object. Two ends that this leaves loose are linked too.
+
+    If they are in different tracks, the first is followed as far as the row `via`.
+    """
+    ledger = known(draft.ledger, rows=[before, after, before if via is None else via])
     track, other = ledger.tracks_of(np.array([before, after])).tolist()
     if ledger.track[before] < 0 or other < 0 or ledger.step[after] <= ledger.step[before]:
         raise InputError("Choose a box that is in a track, in the later frame.")
+    if via is not None and other != track == ledger.track[via]:
+        before = via if ledger.step[before] < ledger.step[via] < ledger.step[after] else before
     if (first := ledger.since(other, ledger.step[before] + 1)) < 0:
         raise InputError("This box is only predicted. Choose one that was detected.")
     where = frame_name(ledger, ledger.step[first])
     if track == other:
-        draft.do("confirm", [before, first])
+        last = max(ledger.rank[ledger.before(track, ledger.step[after] + 1)], ledger.rank[first])
+        for pair in pairwise(ledger.members[track][ledger.rank[before] : last + 1]):
+            draft.do("confirm", pair)
         return f"Confirmed track {track} at {where}"
     left, displaced, end = ledger.last[first], ledger.next[before], ledger.members[other][-1]
     draft.do("join", [before, first])

@@ -97,7 +97,7 @@ after.click = (point) => {
   if (one && question && question.kind !== "false track") inTurn(() => same(one.row));
 };
 
-const same = (row) => edit("same", { before: doubt.before, after: row });
+const same = (row) => edit("same", { before: doubt.before, after: row, via: question.via });
 const different = () => edit("different", { before: doubt.before, after: doubt.after });
 
 function answers() {
@@ -182,7 +182,7 @@ function captions() {
 
 function why() {
   const { kind, chance_wrong: chance, boxes, from_frame: first, to_frame: last } = doubt;
-  const gap = question.steps[1] - question.steps[0] - 1;
+  const gap = question.unseen;
   const cause = {
     swap: `It may have been mixed up with ${doubt.other_track ? `track ${doubt.other_track}` : "another"}.`,
     "forced join": "These two were joined only to meet the head count.",

@@ -59,7 +59,9 @@ def _open_gaps(rows: Records, heads: Ints, tails: Ints) -> None:
     later = later[frame[later] - frame[rows["last"][later]] > _OVERLAP]
     lost, found = frame[rows["last"][later], None], frame[later, None]
     start, end = frame[heads], frame[tails]
-    fills = (start > lost - _OVERLAP) & (end < found + _OVERLAP) & (2 * (end - start) > found - lost)
+    fills = (
+        (start > lost - _OVERLAP) & (end < found + _OVERLAP) & (2 * (end - start) > found - lost)
+    )
     cut_before(rows, later[fills.any(axis=1)])
 
 

@@ -1,0 +1,69 @@
+"""Widens a doubtful link to the whole encounter that it lies in.
+
+In the middle of an overlap nobody can tell who is who, and the true swap may be a few frames from
+the suspected one. Before and after the overlap, one look settles all its links.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from phenomot.data.arrays import Floats, Ints
+from phenomot.experiment.edits.ledger import Ledger
+from phenomot.experiment.edits.references import overlaps
+from phenomot.experiment.edits.search import LEAST
+
+_TOUCH = 0.3  # IoU
+_FURTHEST = 10  # sightings, to each side
+
+
+def by_encounter(
+    ledger: Ledger, pairs: Ints, chances: Floats
+) -> Iterator[tuple[int, int, int, int, float]]:
+    """Merge (E, 2) pairs of a row and its rival sequel, or -1, which come the likeliest first.
+
+    Yields the row before an encounter, its likeliest pair's first row, the row after the encounter,
+    that pair's rival, and the chance that any pair in it is right.
+    """
+    before, rival = pairs.T
+    since, until = before.copy(), ledger.next[before]
+    tangled = (until >= 0) & (rival >= 0)
+    since[tangled], until[tangled] = _widen(ledger, before[tangled], rival[tangled])
+    mirror = np.where(rival >= 0, ledger.last[rival], -1)
+    own, other = ledger.track[before], np.where(rival >= 0, ledger.track[rival], -1)
+    steps, unasked = ledger.step[before], np.ones(len(pairs), np.bool_)
+    for i in range(len(pairs)):
+        if not unasked[i]:
+            continue
+        chance = chances.item(i)
+        if tangled[i]:
+            within = unasked & (steps >= ledger.step[since[i]]) & (steps < ledger.step[until[i]])
+            alike = within & (own == own[i]) & (other == other[i])
+            unasked &= ~alike & ~(within & (own == other[i]) & (other == own[i]))
+            chance = float(1 - np.prod(1 - chances[alike]))
+        unasked &= (before != before[i]) & (before != mirror[i])
+        unasked &= (mirror != before[i]) | (until < 0)
+        if chance >= LEAST:
+            yield since.item(i), before.item(i), until.item(i), rival.item(i), chance
+
+
+def _widen(ledger: Ledger, before: Ints, rival: Ints) -> tuple[Ints, Ints]:
+    """Return (n,) the sightings before and after each encounter, in the track of `before`.
+
+    Each of `before` has a sequel, and its `rival` is the sighting that might be that instead.
+    """
+    mirror = np.where(ledger.last[rival] >= 0, ledger.last[rival], rival)
+    return _part(ledger, before, mirror, -1), _part(ledger, ledger.next[before], rival, 1)
+
+
+def _part(ledger: Ledger, own: Ints, other: Ints, way: int) -> Ints:
+    """Walk pairs of tracks in step, `way` 1 or -1 in time, until they no longer overlap."""
+    onward = ledger.next if way > 0 else ledger.last
+    for _ in range(_FURTHEST):
+        lead = (ledger.step[own] - ledger.step[other]) * way
+        settled = ledger.checked[onward[own] if way > 0 else own]
+        goes_on = overlaps(ledger.boxes[own], ledger.boxes[other]) > _TOUCH
+        goes_on &= (onward[own] >= 0) & (onward[other] >= 0) & ~settled
+        own = np.where(goes_on & (lead <= 0), onward[own], own)
+        other = np.where(goes_on & (lead >= 0), onward[other], other)
+    return own
