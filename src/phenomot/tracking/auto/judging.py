@@ -18,6 +18,7 @@ from phenomot.tracking.auto.warps import between, carry, square
 
 _MEANS = 14
 _BENEFIT = (0.15, 0.8), (2.0, -1.9)  # doubtful tracks per sure one, and the log odds that all gain
+_WELL_SCORED = 3.0  # log odds
 
 
 def realness(scene: Scene, model: Model) -> Floats:
@@ -37,6 +38,11 @@ def realness(scene: Scene, model: Model) -> Floats:
     weak = np.bincount(labels + 1, rows["weak"])[1:] / counts
     deserved = np.clip(1 - weak / 0.25, 0, 1) * np.where(cut_short, 2, counts > 1)
     benefit *= np.where(benefit > 0, deserved, 1)
+    # Where low scores give the blips away, a track that scores well is a brief visitor.
+    blips = (counts <= 2)[:, None] * np.column_stack([np.ones(len(weak)), weak])
+    number, weakness = sequence_sums(frames, first, blips).T
+    telling = np.clip((weakness / (number + 5) - 0.2) / 0.2, 0, 1)
+    benefit += _WELL_SCORED * telling * np.clip(1.5 - weak / 0.15, 0, 1) * (counts > 3)
     chance: Floats = 0.5 + 0.5 * np.tanh((odds + benefit) / 2)
     chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
