@@ -9,18 +9,18 @@ from phenomot.experiment.edits.references import overlaps
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
 #: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-3.86, -1.45),
-    "a track that starts is the sequel": (-3.45, -1.45),
-    "a track that ends has the sequel of another": (-1.03, -0.10),
-    "a break": (2.46, 1.69),
+    "a swap": (-3.85, -1.43),
+    "a track that starts is the sequel": (-3.42, -1.42),
+    "a track that ends has the sequel of another": (-1.01, -0.09),
+    "a break": (2.50, 1.74),
     "cost of the new link": (-0.26, -0.23),
     "cost of linking what it frees": (-0.34, -0.14),
     "cost of the own link that it cuts": (0.23, 0.11),
-    "cost of the other link that it cuts": (0.32, 0.23),
-    "log frames spanned": (-0.55, -0.65),
-    "log rate of ends": (0.59, 0.49),
-    "log rate of starts": (-0.46, -0.49),
-    "overlap of the rivals": (0.84, -0.25),
+    "cost of the other link that it cuts": (0.31, 0.23),
+    "log frames spanned": (-0.55, -0.66),
+    "log rate of ends": (0.60, 0.51),
+    "log rate of starts": (-0.44, -0.47),
+    "overlap of the rivals": (0.89, -0.21),
     "tracker's odds against the own link": (0.00, 0.42),
     "tracker's odds against the other link": (0.00, 0.23),
 }
