@@ -16,6 +16,7 @@ from phenomot.tracking.auto.revision import mend
 from phenomot.tracking.auto.scene import Scene
 
 _OVERLAP = 6  # frames
+_BRIEF = 0.15  # of either track: for longer, they are a leaf that is covered and a new one
 _BESIDE = 1.2  # sizes
 
 
@@ -42,7 +43,9 @@ def _cut_back(rows: Records, labels: Ints, heads: Ints, tails: Ints) -> Ints:
             if other < 0 or rows[other].dropped or rows[other].next < 0:
                 continue
             start = rows[heads[labels[other]]].frame
-            if start <= tail.frame - _OVERLAP or start <= rows[heads[track]].frame + 2:
+            earlier = start - rows[heads[track]].frame
+            later, both = rows[tails[labels[other]]].frame - tail.frame, tail.frame - start + 1
+            if both > min(_OVERLAP, _BRIEF * min(earlier, later)):
                 continue
             first, last, free = -1, tails[track], True
             while rows[last].frame >= start:
