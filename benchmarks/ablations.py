@@ -38,7 +38,7 @@ WITHOUT = {
     "Link network": {"offers.shipped": lambda _: lambda features: np.zeros(len(features))},
     "Revision": {"tracker.revise": nothing},
     "Encounters": {"tracker.uncross": nothing},
-    "Handover": {"tracker.hand_over": nothing},
+    "Handover, weaving": {"tracker.hand_over": nothing, "tracker.weave": nothing},
     "Rejection": {"judging.shipped": lambda _: lambda features: np.full(len(features), 9.0)},
     "Gap filling": {"tracker.fill_gaps": lambda *_: Fills()},
 }

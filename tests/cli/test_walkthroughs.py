@@ -30,7 +30,7 @@ def test_leaves(follow):
     follow("Leaves")
     leaves = pl.read_csv("leaves/tables/objects.csv")
     assert leaves["sequence"].n_unique() == 4
-    assert leaves["sequence"].value_counts()["count"].is_between(3, 6).all()
+    assert leaves["sequence"].value_counts()["count"].is_between(5, 6).all()
     assert "dwarf" in Path("leaves/report.html").read_text(encoding="utf-8")
 
 

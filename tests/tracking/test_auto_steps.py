@@ -54,9 +54,11 @@ def panned():
 
 
 def test_a_camera_that_turns_back_finds_its_fruit_again(monkeypatch):
-    assert one_each(auto.track(panned()))
+    tracks = auto.track(panned())
+    assert one_each(tracks)
+    assert tracks.found["own_step_px"] < 1.5  # the boxes' noise alone gives 1.2
     monkeypatch.setattr(linking, "refit_motion", nothing)
-    assert not one_each(auto.track(panned()))
+    assert auto.track(panned()).found["own_step_px"] > 5
 
 
 def slid():
@@ -101,6 +103,17 @@ def test_two_boxes_for_a_moment_do_not_break_a_track(monkeypatch):
     assert tracks.rows["reason"].str.contains("second box").sum() == 2
     monkeypatch.setattr(tracker, "hand_over", nothing)
     assert one_each(auto.track(found))
+
+
+def test_a_box_that_flips_between_two_sizes_is_one_object(monkeypatch):
+    found = scene(*([(f, 100 * k + f, 100) for f in range(14)] for k in range(4)), size=40)
+    flipped = (pl.col("who") == 0) & pl.col("frame").is_in([3, 4, 6, 8, 9])
+    found = found.with_rows(
+        found.rows.with_columns(width=pl.when(flipped).then(12.0).otherwise("width"))
+    )
+    assert one_each(auto.track(found))
+    monkeypatch.setattr(tracker, "weave", nothing)
+    assert not one_each(auto.track(found))
 
 
 def test_short_sequences_give_the_same_together_as_one_by_one():

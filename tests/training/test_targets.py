@@ -21,7 +21,7 @@ def test_perfect_maps_decode_to_the_labels_even_for_a_leaf_in_two_parts():
     crop = Crop(np.zeros((96, 96, 3), np.uint8), np.array([0, 1, 0]), owners, np.zeros((0, 4)))
     batch = Batch(*(part[0].numpy() for part in Batch.of([crop], torch.device("cpu"))))
     classes = np.float32([batch.classes == 0, batch.classes == 1])
-    inside = np.float32(batch.inside) - 0.5
+    inside = 20 * np.float32(batch.inside) - 10
     found = objects_of(batch.cover, batch.sides, classes, inside, (192, 192), ["a", "b"], 0.35)
     doubled = owners.repeat(2, 0).repeat(2, 1)
     overlaps = masks.overlaps([masks.encode(doubled == i) for i in (1, 2, 3)], found.masks)
@@ -38,6 +38,7 @@ def test_labels_stay_on_their_objects_in_crops(outlined, monkeypatch):
     image[100:190, 300:420] = 255
     outlines = [masks.encode(image[..., 0] > 0)] if outlined else None
     frame = Labelled(image, np.array([[300.0, 100, 120, 90]]), [None], outlines)
+    monkeypatch.setattr(Cropper, "_overlay", lambda *_: None)
     cropper = Cropper([Example.of(frame, 0.3, [])], np.ones(1), 128, seed=0)
     centres = np.arange(128) + 0.5
     for crop in (cropper.draw() for _ in range(30)):
@@ -64,3 +65,21 @@ def test_the_triplet_loss_is_zero_only_when_each_object_keeps_to_itself():
     objects, axes = torch.tensor([5, 5, 7, 7]), torch.eye(2)
     assert _hardest_triplets(axes[[0, 0, 1, 1]], objects) == 0
     assert _hardest_triplets(axes[[0, 1, 0, 1]], objects) == pytest.approx(2**0.5 + 0.3, abs=1e-3)
+
+
+def test_a_box_that_is_laid_over_another_gets_its_own_label(monkeypatch):
+    monkeypatch.setattr("phenomot.vision.training.clutter.relit", lambda image, *_: image)
+    monkeypatch.setattr(Cropper, "_clutter", lambda *_: None)
+    image = np.zeros((200, 200, 3), np.uint8)
+    image[80:120, 85:115] = 255
+    frame = Labelled(image, np.array([[85.0, 80, 30, 40]]), ["ripe"])
+    cropper = Cropper([Example.of(frame, 1.0, ["green", "ripe"])], np.ones(1), 128, seed=0)
+    crowded = [crop for crop in (cropper.draw() for _ in range(30)) if len(crop.boxes) > 1]
+    assert len(crowded) > 5
+    for crop in crowded:
+        assert crop.classes.tolist() == [1] * len(crop.boxes)
+        bright, covered = crop.image[..., 0] > 127, np.zeros((128, 128), bool)
+        for left, top, right, bottom in crop.boxes.clip(0).round().astype(int):
+            covered[top:bottom, left:right] = True
+        assert (bright & ~covered).sum() < 0.05 * bright.sum()
+        assert bright[covered].mean() > 0.85

@@ -20,6 +20,7 @@ from phenomot.tracking.auto.revision import mend, revise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.auto.uncrossing import uncross
+from phenomot.tracking.auto.weaving import weave
 from phenomot.tracking.result import Fills, Verdicts
 
 _UNREAL = "its track is too short or too weak to be an object of its own"
@@ -82,6 +83,7 @@ def conclude(scene: Scene, model: Model, population: int | None) -> Fills:
     rows["fate"] = taking_part * np.where(rows["dropped"], UNREAL, LEFT_OVER)
     mend(scene, model, learned_judge)
     hand_over(scene, model, learned_judge)
+    weave(scene, model)
     uncross(scene, model)
     if population:
         rows["forced"][meet_head_count(scene, model, population)] = True
