@@ -44,7 +44,7 @@ class Verdicts:
     def __init__(self, found: Detections, hints: Hints | None = None) -> None:
         self._found = found
         self._reasons: list[str | None] = [None]
-        self._reason = np.zeros(len(found), np.int64)
+        self._reason = np.zeros(len(found), np.uint32)
         self.open: Bools = np.ones(len(found), np.bool_)
         self.ids: Ints = np.full(len(found), -1)
         self.confidence: Floats = np.full(len(found), np.nan)
@@ -70,19 +70,24 @@ class Verdicts:
 
     def table(self, found_out: Mapping[str, Any], fills: Fills | None = None) -> Detections:
         """Return the input rows, unchanged and in their order, then the filled ones."""
-        found, rows = self._found, self._found.rows
+        found, rows = self._found, self._found.rows.clone()
+        track, rejected = pl.Series("track", self.ids), np.flatnonzero(~self.open)
         verdict = [
-            pl.Series("track", self.ids).scatter(np.flatnonzero(~self.open), None),
-            _STATUS[self.open.astype(np.uint32)],
-            pl.Series("reason", self._reasons, pl.String)[self._reason],
+            track.scatter(rejected, None) if len(rejected) else track,
+            _STATUS[pl.Series(self.open.astype(np.uint32))],
+            pl.Series("reason", self._reasons, pl.String)[pl.Series(self._reason)],
             pl.Series(CONFIDENCE, np.where(self.open, self.confidence, np.nan), nan_to_null=True),
             pl.Series(FORCED, self.forced & self.open),
             pl.Series(REALNESS, self.realness, nan_to_null=True),
         ]
         if rows["track"].null_count() < len(rows) and INPUT_TRACK not in rows.columns:
             verdict.insert(0, rows["track"].alias(INPUT_TRACK))
-        columns = {column.name: column for column in (*rows.get_columns(), *verdict)}
-        rows = pl.DataFrame(list(columns.values()))
+        # Not `with_columns`, which would take longer than linking a short sequence does.
+        names = rows.columns
+        for column in verdict:
+            if column.name in names:
+                rows.replace_column(names.index(column.name), column)
+        rows = rows.hstack([column for column in verdict if column.name not in names])
         if fills is not None and len(fills.step):
             rows = pl.concat([rows, _filled_rows(found, rows, fills)], how="diagonal")
         return replace(found, rows=rows, found=found_out)

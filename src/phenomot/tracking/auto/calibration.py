@@ -14,13 +14,14 @@ from phenomot.tracking.auto.joining import excerpt, join
 from phenomot.tracking.auto.linking import QUICK, link
 from phenomot.tracking.auto.model import Model, fit_model
 from phenomot.tracking.auto.offers import Judge, learned_judge
-from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.scene import Scene, varies
 from phenomot.tracking.auto.screening import wild
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 
 FORMAT_VERSION = 1
 _SHORT = 1000  # rows: fewer hold too few pairs to calibrate on alone
 _SAMPLE = 3000  # rows that calibration looks at, if they span enough frames
+_MANY = 16  # sequences, from which half of them give a rough model
 _EXCERPTS, _FRAMES = 2, (12, 50)  # frames of an excerpt: the least, and the least if not crowded
 # Sequences are alike when the entries of their profiles differ by no more than this.
 _ALIKE = np.array([1.0, 1.2, 0.7, 0.5, 0.5])
@@ -68,13 +69,18 @@ class Calibration:
             raise InputError(f"The calibration is damaged ({error}). Calibrate again.") from error
 
 
-def calibrate(scene: Scene, judge: Judge | None = learned_judge) -> Model:
-    """Return the model of a scene. Its links and shared motion are overwritten on the way."""
+def calibrate(
+    scene: Scene, judge: Judge | None = learned_judge, glance: Scene | None = None
+) -> Model:
+    """Return the model of a scene. Its links and shared motion are overwritten on the way.
+
+    `glance` is a part of the scene that will do for the first, rough round.
+    """
     model = Model()
-    for rough in (True, False):
-        find_shared_motion(scene, model.noise)
-        link(scene, model, QUICK, None if rough else judge)
-        model = fit_model(scene, rough)
+    for seen, rough in ((glance or scene, True), (scene, False)):
+        find_shared_motion(seen, model.noise)
+        link(seen, model, QUICK, None if rough else judge)
+        model = fit_model(seen, rough)
     return model
 
 
@@ -120,7 +126,8 @@ def pool_scenes(
         if len(members) > 1:
             stride = 1 + sum(len(sequences[i]) for i in members) // (3 * _SAMPLE)
             scenes = [scene_of(i) for i in members[::stride]]
-            shared = Calibration(calibrate(join(scenes)), mean, len(members))
+            glance = join(scenes[::2]) if len(scenes) >= _MANY else None
+            shared = Calibration(calibrate(join(scenes), glance=glance), mean, len(members))
             for i in members:
                 pooled[i] = shared
     return pooled
@@ -139,9 +146,13 @@ def profile(found: Detections) -> Floats:
         else 1.0
     )
     boxes = boxes[~wild(boxes)]
-    size = boxes[:, 2:].mean()
-    spread = np.sqrt((boxes[:, :2] + boxes[:, 2:] / 2).var(axis=0).sum())
-    scored = found.rows["score"].n_unique() > 1
+    centres = (boxes[:, :2] + boxes[:, 2:] / 2).view(np.complex128)
+    centres -= centres.sum() / len(boxes)
+    size, spread = (
+        boxes[:, 2:].sum() / (2 * len(boxes)),
+        np.sqrt(np.vdot(centres, centres).real / len(boxes)),
+    )
+    scored = varies(found.scores)
     room = np.log1p(spread / size) if size else 0.0
     return np.array([np.log(step), np.log(len(boxes) / len(found.clock)), room, scored, size > 0])
 

@@ -6,12 +6,17 @@ the drift adds up over a gap. Neighbours that were seen all along show it.
 
 from phenomot.matching.compiled import part
 from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
-from phenomot.tracking.auto.warps import between, carry, square
+from phenomot.tracking.auto.warps import Warp, between, carry, square
 
 
 @part
-def escort(rows: Records, frames: Records, a: Record, b: Record) -> tuple[complex, float]:
-    """Return the neighbours' own move from `a`'s frame to `b`'s, and from 0 to 1 how well known."""
+def escort(
+    rows: Records, frames: Records, a: Record, b: Record, warp: Warp
+) -> tuple[complex, float]:
+    """Return the neighbours' own move from `a`'s frame to `b`'s, and from 0 to 1 how well known.
+
+    `warp` is the shared motion between the two frames.
+    """
     move, total, gap = 0j, 0.0, b.frame - a.frame
     for k in range(2 * NEIGHBOURS):
         forward = k < NEIGHBOURS
@@ -27,7 +32,9 @@ def escort(rows: Records, frames: Records, a: Record, b: Record) -> tuple[comple
             there = j
         if 4 * abs(rows[there].frame - goal) <= gap:
             first, last = rows[min(i, there)], rows[max(i, there)]
-            own = last.at - carry(between(frames, first.frame, last.frame), first.at)
+            same = rows[there].frame == goal
+            shared = warp if same else between(frames, first.frame, last.frame)
+            own = last.at - carry(shared, first.at)
             weight = 1 / (0.3 + 2 * square(rows[i].at - end.at) * frames[end.frame].density) ** 2
             move, total = move + own * (weight * gap / (last.frame - first.frame)), total + weight
     return move * (1 / (total + 0.3)), total / (total + 0.3)

@@ -5,46 +5,66 @@ from typing import Any
 
 import numpy as np
 
+from phenomot.data.arrays import Floats
+from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.calibration import Calibration
 from phenomot.tracking.auto.cues import cues_used
-from phenomot.tracking.auto.noise import shared_moves
-from phenomot.tracking.auto.records import MOVED, TURNED
+from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.warps import carry, into
 
 _DOUBTFUL = 0.9
+_SAMPLE = 4000  # links
 _MOVES = 0.2  # share of frames with shared motion from which the camera is said to move
 _OPEN = 0.25  # share of tracks that come or go from which the population is said to be open
 
 
 def findings(scene: Scene, calibration: Calibration, population: int | None) -> dict[str, Any]:
     """Return plain JSON values about a scene whose tracks are final."""
-    rows, frames = scene.rows, scene.frames
-    kept, frame = ~rows["dropped"], rows["frame"]
-    later = np.flatnonzero(kept & (rows["last"] >= 0))
-    skipped = frame[later] - frame[rows["last"][later]] - 1
-    onward = later[skipped == 0][:: 1 + len(later) // 2000]
-    at, step = rows["at"][rows["last"][onward]], frames[frame[onward]]
-    shared = shared_moves(step, at)
-    margin = len(frames) // 10
-    starts, ends = frame[kept & (rows["last"] < 0)], frame[kept & (rows["next"] < 0)]
+    frames = scene.frames
+    steps, (tracks, arrivals, departures, links, doubtful, missed) = _tally(scene.rows, frames)
+    shared, own = np.sort(steps, axis=0)[len(steps) // 2].tolist() if len(steps) else (0.0, 0.0)
     return {
         "method": "auto",
         "frames": len(frames),
         "moving_frames": int(np.count_nonzero(frames["kind"] == MOVED)),
         "turned_frames": int(np.count_nonzero(frames["kind"] == TURNED)),
-        "shared_step_px": _median(np.abs(shared)),
-        "own_step_px": _median(np.abs(rows["at"][onward] - at - shared)),
+        "shared_step_px": shared,
+        "own_step_px": own,
         "size_px": float(frames["unit"][0]),
-        "miss_rate": float(skipped.sum() / max(skipped.sum() + kept.sum(), 1)),
-        "tracks": len(starts),
-        "arrivals": int(np.count_nonzero(starts > margin)),
-        "departures": int(np.count_nonzero(ends < len(frames) - 1 - margin)),
+        "miss_rate": missed / max(missed + tracks + links, 1),
+        "tracks": tracks,
+        "arrivals": arrivals,
+        "departures": departures,
         "population": population,
-        "links": len(later),
-        "doubtful_links": int(np.count_nonzero(rows["confidence"][later] < _DOUBTFUL)),
+        "links": links,
+        "doubtful_links": doubtful,
         "cues": _cues(scene, calibration),
         "calibration": calibration.to_json(),
     }
+
+
+@kernel
+def _tally(rows: Records, frames: Records) -> tuple[Floats, tuple[int, int, int, int, int, int]]:
+    """Return (n, 2) shared and own steps of some links, in pixels, and the counts of `findings`."""
+    steps, count = np.empty((min(len(rows), _SAMPLE), 2)), 0
+    tracks = arrivals = departures = links = doubtful = missed = 0
+    margin, stride = len(frames) // 10, 1 + len(rows) // _SAMPLE
+    for row in rows:
+        if row.dropped:
+            continue
+        departures += row.next < 0 and row.frame < len(frames) - 1 - margin
+        if row.last < 0:
+            tracks, arrivals = tracks + 1, arrivals + (row.frame > margin)
+            continue
+        last = rows[row.last]
+        if row.frame == last.frame + 1 and links % stride == 0:
+            carried = carry(into(frames[row.frame]), last.at)
+            steps[count, 0], steps[count, 1] = abs(carried - last.at), abs(row.at - carried)
+            count += 1
+        links, doubtful = links + 1, doubtful + (row.confidence < _DOUBTFUL)
+        missed += row.frame - last.frame - 1
+    return steps[:count], (tracks, arrivals, departures, links, doubtful, missed)
 
 
 def _cues(scene: Scene, calibration: Calibration) -> list[str]:
@@ -92,7 +112,3 @@ def _population(found: Mapping[str, Any]) -> str:
             f"and {found['departures']} leave."
         )
     return f"The population looks closed, with {found['tracks']} objects."
-
-
-def _median(values: Any) -> float:
-    return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0

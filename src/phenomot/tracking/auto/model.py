@@ -17,7 +17,7 @@ from phenomot.tracking.auto.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.regression import MEANS, SPREADS, TERMS, refit
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.terms import BLOCKS, PLACE, SPANS, list_terms, prior_fits
+from phenomot.tracking.auto.terms import BLOCKS, PACE, PLACE, SPANS, USED, list_terms, prior_fits
 
 # Pairs per span, for a full fit and for a rough one.
 _PAIRS = np.array([[1200, 500, 400, 300, 300, 200, 200, 200], [300, 100, 60, 0, 0, 0, 0, 0]])
@@ -63,6 +63,10 @@ class Model:
 
     def to_json(self) -> dict[str, list[float]]:
         """Return each array as a flat list of numbers."""
+        return {name: values.copy() for name, values in self._flat.items()}
+
+    @cached_property
+    def _flat(self) -> dict[str, list[float]]:
         return {
             f.name: getattr(self, f.name).view(np.float64).ravel().tolist() for f in fields(self)
         }
@@ -88,7 +92,7 @@ def fit_model(scene: Scene, rough: bool = False) -> Model:
     head_memory = np.where(tail_memory == 0, 0, _MEMORIES[1 + turn // 3 % (len(_MEMORIES) - 1)])
     tails = sum_up(scene, pairs[:, 0].copy(), TAIL, tail_memory)
     heads = sum_up(scene, pairs[:, 1].copy(), HEAD, head_memory)
-    samples = np.zeros((np.diff(stops).max(), BLOCKS), TERMS)
+    samples = np.zeros((np.diff(stops).max(), PACE + 1), TERMS)
     _fit_spans(scene.rows, scene.frames, tails, heads, stops, model.pace, samples, model.fits)
     habits = measure_habits(scene, model.noise[0], model.misses, model.fits)
     return replace(model, cues=fit_cues(scene, pairs), habits=habits)
@@ -141,4 +145,5 @@ def _fit_spans(
                 for k in range(SPREADS):
                     fit.spread[k] = shorter.spread[k] * 1.1
             if count:
-                refit(samples[:count, block], fit)
+                stride = 1 + (block >= PACE and count > 300)  # these have half the weights
+                refit(samples[:count:stride, min(block, PACE)], fit, USED[block])

@@ -8,7 +8,7 @@ from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.registration import NOISE
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.warps import carry, into
+from phenomot.tracking.auto.warps import Points, carry, into
 
 _DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
 _WARY = 1.0  # evidence per box that is asked of a shared move, where none was credible
@@ -31,7 +31,7 @@ def measure_noise(scene: Scene) -> Records:
     later = later[:: 1 + len(later) // 2000]
     earlier, t = rows["last"][later], rows["frame"][later]
     start, kind = rows["at"][earlier], frames["kind"][t]
-    shared = shared_moves(frames[t], start)
+    shared = _shared_moves(frames, t, start)
     raw = rows["at"][later] - start
     own, size = raw - shared, rows["size"][earlier]
     change = rows["shape"][later] - rows["shape"][earlier]
@@ -57,18 +57,17 @@ def measure_noise(scene: Scene) -> Records:
     followed = (rows["frame"] < frames["closing"][rows["frame"]]) & ~rows["waiting"]
     lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
     noise["miss"] = min(max(lost, 0.02), 0.3)
-    shifts = (
-        shared_moves(frames, frames["middle"].copy()) * (frames["kind"] == MOVED) / frames["unit"]
-    )
+    shifts = _shared_moves(frames, np.arange(len(frames), dtype=t.dtype), frames["middle"].copy())
+    shifts *= (frames["kind"] == MOVED) / frames["unit"]
     jolts = np.sort(np.abs(np.diff(shifts)) ** 2)
     noise["jolt"] = jolts[int(0.9 * len(jolts))] + 0.1 * _middle(np.abs(shifts) ** 2) + 0.05
-    turns = frames[frames["kind"] == TURNED]
-    view = (turns["low"] + turns["high"]) / 2
-    slip = np.abs(shared_moves(turns, view))
-    off_centre = (np.count_nonzero(slip > 0.3 * turns["unit"]) + 0.6) / (len(turns) + 2)
+    turns = np.flatnonzero(frames["kind"] == TURNED).astype(t.dtype)
+    view = (frames["low"][turns] + frames["high"][turns]) / 2
+    slip = np.abs(_shared_moves(frames, turns, view)) / frames["unit"][turns]
+    off_centre = (np.count_nonzero(slip > 0.3) + 0.6) / (len(turns) + 2)
     # Wrong turns slip too, so a minority of them is taken for error.
     noise["off_centre"] = min(4 * off_centre**3, 0.9)
-    noise["turns"] = ((frames["kind"] == TURNED).sum() + 0.1) / (len(frames) + 1)
+    noise["turns"] = (len(turns) + 0.1) / (len(frames) + 1)
     return noise
 
 
@@ -86,16 +85,16 @@ def _steadies(scene: Scene, later: Ints) -> bool:
     for end in (later, rows["last"][later]):
         start = rows["at"][rows["last"][end]]
         raw.append(rows["at"][end] - start)
-        own.append(raw[-1] - shared_moves(frames[rows["frame"][end]], start))
+        own.append(raw[-1] - _shared_moves(frames, rows["frame"][end], start))
     return _middle(np.abs(own[0] - own[1])) < 0.85 * _middle(np.abs(raw[0] - raw[1]))
 
 
 @kernel
-def shared_moves(frames: Records, points: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Return how far the shared motion into each of (n,) frames moves each of (n,) points."""
+def _shared_moves(frames: Records, steps: NDArray[np.int32], points: Points) -> Points:
+    """Return how far the shared motion into each of (n,) `steps` moves each of (n,) points."""
     moves = np.empty(len(points), np.complex128)
     for n in range(len(points)):
-        moves[n] = carry(into(frames[n]), points[n]) - points[n]
+        moves[n] = carry(into(frames[steps[n]]), points[n]) - points[n]
     return moves
 
 

@@ -5,16 +5,14 @@ of its view and squeezes the other, so what it comes back to would be sought far
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats
 from phenomot.matching.compiled import fast_kernel, part
 from phenomot.tracking.auto.records import MOVED, Record, Records
 from phenomot.tracking.auto.regression import solve
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.warps import carry, into, square, then
+from phenomot.tracking.auto.warps import Points, carry, into, square, then
 
-Points = NDArray[np.complex128]
 _LINKS = 8, 60  # of a frame: the least, and the most that are used
 _ROUNDS = 4
 _SLOPES, _TILT = 0.1, 3.0  # prior variances, per squared shift; all lengths in widths of the view

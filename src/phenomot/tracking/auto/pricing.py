@@ -11,7 +11,7 @@ from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import TERMS, density, surprise
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.terms import ANY_PACE, BLOCKS, PACE, PLACE, SHAPE, list_terms, span_of
+from phenomot.tracking.auto.terms import ANY_PACE, PACE, PLACE, SHAPE, USED, list_terms, span_of
 
 #: The factors of a price, and what they rest on. All are above 0.
 PARTS = 12
@@ -25,7 +25,7 @@ def price(
 ) -> tuple[Floats, Floats32]:
     """Return the (E,) log odds of edges sought within `horizon` frames, and their (E, PARTS)."""
     gains, parts = np.empty(len(edges)), np.empty((len(edges), PARTS), np.float32)
-    given = model.fits, model.pace, model.miss_tables, horizon, np.zeros(BLOCKS, TERMS)
+    given = model.fits, model.pace, model.miss_tables, horizon, np.zeros(PACE + 1, TERMS)
     _price(scene.rows, scene.frames, tails, heads, edges, *given, gains, parts)
     return gains, parts
 
@@ -59,19 +59,19 @@ def _price(
         frame = frames[b.frame]
         span = span_of(list_terms(rows, frames, tail, head, pace, terms))
         terms[PLACE].floor += (_DRIFT * edges[e].astray) ** 2
-        far, variance = surprise(terms[PLACE], fits[span, PLACE])
+        far, variance = surprise(terms[PLACE], fits[span, PLACE], USED[PLACE])
         place = density(far, variance) / frame.density + LEAP
         odd = b.shape + head.recent - frame.usual
         any_shape = density(
             odd.real**2 / frame.variety.real + odd.imag**2 / frame.variety.imag,
             math.sqrt(frame.variety.real * frame.variety.imag),
         )
-        unlike, shape_variance = surprise(terms[SHAPE], fits[span, SHAPE])
+        unlike, shape_variance = surprise(terms[SHAPE], fits[span, SHAPE], USED[SHAPE])
         shape = density(unlike, shape_variance) / any_shape + 0.01
         speed, jolt = 1.0, 2.0
         if terms[PACE].floor:
-            jolt, pace_variance = surprise(terms[PACE], fits[span, PACE])
-            any_pace = density(*surprise(terms[ANY_PACE], fits[span, ANY_PACE]))
+            jolt, pace_variance = surprise(terms[PACE], fits[span, PACE], USED[PACE])
+            any_pace = density(*surprise(terms[PACE], fits[span, ANY_PACE], USED[ANY_PACE]))
             speed = density(jolt, pace_variance) / any_pace + 0.02
         ended = _unexplained(tail, frame.closing - a.frame, horizon, at_least)
         began = _unexplained(head, b.frame - frame.opening, horizon, at_least)

@@ -113,8 +113,10 @@ def _fit_hazard(
                 for j in range(k + 1):
                     curvature[k, j] += count * chance * (1 - chance) * signs[n, k] * signs[n, j]
         solve(curvature, slope)
-        longest = 1.5
+        longest = 0.0
         for k in range(_SIGNS):
             longest = max(longest, abs(slope[k]))
         for k in range(_SIGNS):
-            weights[k] += slope[k] * 1.5 / longest
+            weights[k] += slope[k] * 1.5 / max(longest, 1.5)
+        if longest < 0.05:
+            break

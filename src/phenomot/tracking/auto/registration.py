@@ -43,7 +43,7 @@ NOISE = np.dtype(
         ("turns", "f8"),  # share of frames in which the pot is turned
     ]
 )
-_HOPELESS = -7.0
+_HOPELESS, _ANY = -7.0, 1e100
 
 
 @part
@@ -73,6 +73,16 @@ def compare_shapes(
 
 
 @part
+def ceiling(row: Record, frame: Record, noise: Record, alike: Floats) -> float:
+    """Return a probe's evidence if it landed right on the box most like it. `alike` is (n,)."""
+    best = 0.0
+    for j in range(frame.stop - frame.first):
+        best = max(best, alike[j])
+    area = 2 * math.pi * noise.step * row.size * frame.unit
+    return math.log(noise.miss + (1 - noise.miss) * best / (area * frame.density))
+
+
+@part
 def refine(
     field: Record,
     loose: tuple[float, float],
@@ -83,12 +93,14 @@ def refine(
     frame: Record,
     noise: Record,
     alike: Floats,
+    spare: float = _ANY,
 ) -> None:
     """Fit `field` to the boxes and write its evidence.
 
     `loose` is the prior variance of its shift and of its slopes, in square pixels. `step` is the
     variance of an object's own move, in square sizes. Probes are taken outward from probe `start`,
-    so that a good seed grows into its surroundings. `alike` is (P, n).
+    so that a good seed grows into its surroundings. `alike` is (P, n). The field is given up once
+    its probes have fallen short of their ceilings by more than `spare`.
     """
     count = len(probes)
     origin = rows[probes[start]].at
@@ -99,7 +111,9 @@ def refine(
     taken = (-1, -1, -1)
     for k in range(2 * count):
         p = start + (k + 1) // 2 * (1 if k % 2 else -1)
-        if p < 0 or p >= count or evidence < _HOPELESS:
+        if evidence < _HOPELESS:
+            break
+        if p < 0 or p >= count:
             continue
         row = rows[probes[p]]
         u = (row.at - origin) * (1 / frame.spread)
@@ -122,7 +136,11 @@ def refine(
         scale = (1 - noise.miss) / (2 * math.pi * variance * frame.density)
         in_view = outside(expected, frame.low, frame.high) < 0
         likelihood = (noise.miss if in_view else 0.7) + total * scale
-        evidence += math.log(likelihood)
+        gained = math.log(likelihood)
+        evidence += gained
+        if spare < _ANY:
+            spare -= ceiling(row, frame, noise, alike[p]) - gained
+            evidence = evidence if spare > 0 else 2 * _HOPELESS
         sure = best * scale / likelihood
         seen += in_view
         if sure > 0.3:

@@ -29,19 +29,21 @@ TERMS = np.dtype(
 )
 #: The weights of the terms.
 FIT = np.dtype([("mean", "f8", (MEANS,)), ("spread", "f8", (SPREADS,))])
+#: How many of the means, and of the spreads, a regression has.
+Used = tuple[int, int]
 
 _ROUNDS = 5
 _PRIOR_COUNT = 3.0  # observations that the starting weights are worth
 
 
 @part
-def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
+def residual(terms: Record, fit: Record, used: Used) -> tuple[complex, float, complex]:
     """Return the residual, and the even and odd parts of its covariance."""
     error, even, odd = terms.target, terms.floor, 0j
-    for k in range(MEANS):
+    for k in range(used[0]):
         term = terms.mean[k]
         error -= complex(fit.mean[k] * term.real, fit.mean[k] * term.imag)
-    for k in range(SPREADS):
+    for k in range(used[1]):
         term = terms.odd[k]
         even += fit.spread[k] * terms.even[k]
         odd += complex(fit.spread[k] * term.real, fit.spread[k] * term.imag)
@@ -49,9 +51,9 @@ def residual(terms: Record, fit: Record) -> tuple[complex, float, complex]:
 
 
 @part
-def surprise(terms: Record, fit: Record) -> tuple[float, float]:
+def surprise(terms: Record, fit: Record, used: Used) -> tuple[float, float]:
     """Return the squared Mahalanobis distance, and the root of the covariance's determinant."""
-    error, even, odd = residual(terms, fit)
+    error, even, odd = residual(terms, fit, used)
     determinant = max(even * even - square(odd), 1e-4 * even * even)
     distance = even * square(error) - (odd.conjugate() * error * error).real
     return max(distance, 0.0) / determinant, math.sqrt(determinant)
@@ -65,34 +67,36 @@ def density(distance: float, variance: float) -> float:
 
 
 @fast_kernel
-def refit(samples: Records, fit: Record) -> None:
+def refit(samples: Records, fit: Record, used: Used) -> None:
     """Move `fit` towards the weights that best explain (n,) TERMS; few samples move it little."""
     start = fit.mean.copy()
     for done in range(_ROUNDS):
-        _rescale(samples, fit)
+        _rescale(samples, fit, used)
         if done % 2 == 0:
-            _refit_mean(samples, fit, start)
-        _refit_spread(samples, fit)
+            _refit_mean(samples, fit, used, start)
+        _refit_spread(samples, fit, used)
 
 
 @part
-def _rescale(samples: Records, fit: Record) -> None:
+def _rescale(samples: Records, fit: Record, used: Used) -> None:
     """Scale the whole spread by the geometric mean of the distances, however far off it starts."""
-    total, count = 0.0, 0
-    for n in range(0, len(samples), 1 + len(samples) // 200):
+    total, count, product = 0.0, 0, 1.0
+    for n in range(0, len(samples), 1 + len(samples) // 100):
         if samples[n].floor:
-            total += math.log(surprise(samples[n], fit)[0] + 0.05)
-            count += 1
+            product, count = product * (surprise(samples[n], fit, used)[0] + 0.05), count + 1
+            if count % 8 == 0:  # the logarithm is the dearest part
+                total, product = total + math.log(product), 1.0
+    total += math.log(product)
     # With a right spread, the mean of that logarithm is about 0.5.
     factor = math.exp((total - 0.5 * count) / (count + 4 * _PRIOR_COUNT))
-    for k in range(SPREADS):
+    for k in range(used[1]):
         fit.spread[k] *= factor
 
 
 @part
-def _weigh(terms: Record, fit: Record) -> tuple[complex, float, complex, float]:
+def _weigh(terms: Record, fit: Record, used: Used) -> tuple[complex, float, complex, float]:
     """Return the residual, the even and odd parts of its precision, and the sample's weight."""
-    error, even, odd = residual(terms, fit)
+    error, even, odd = residual(terms, fit, used)
     inverse = 1 / max(even * even - square(odd), 1e-4 * even * even)
     even, odd = even * inverse, -odd * inverse
     distance = even * square(error) + (odd.conjugate() * error * error).real
@@ -100,41 +104,41 @@ def _weigh(terms: Record, fit: Record) -> tuple[complex, float, complex, float]:
 
 
 @fast_kernel
-def _refit_mean(samples: Records, fit: Record, start: Floats) -> None:
-    normal, pull = np.zeros((MEANS, MEANS)), np.zeros(MEANS)
+def _refit_mean(samples: Records, fit: Record, used: Used, start: Floats) -> None:
+    normal, pull = np.zeros((used[0], used[0])), np.zeros(used[0])
     for terms in samples:
         if terms.floor:
-            _, even, odd, weight = _weigh(terms, fit)
-            for k in range(MEANS):
+            _, even, odd, weight = _weigh(terms, fit, used)
+            for k in range(used[0]):
                 if terms.mean[k] != 0:
                     lever = (even * terms.mean[k] + odd * terms.mean[k].conjugate()) * weight
                     pull[k] += lever.real * terms.target.real + lever.imag * terms.target.imag
                     for j in range(k + 1):
                         other = terms.mean[j]
                         normal[k, j] += lever.real * other.real + lever.imag * other.imag
-    for k in range(MEANS):
+    for k in range(used[0]):
         ridge = 6.0 + normal[k, k] * _PRIOR_COUNT / (len(samples) + 1)
         normal[k, k] += ridge
         pull[k] += ridge * start[k]
     solve(normal, pull)
-    for k in range(MEANS):
+    for k in range(used[0]):
         fit.mean[k] = pull[k]
 
 
 @fast_kernel
-def _refit_spread(samples: Records, fit: Record) -> None:
+def _refit_spread(samples: Records, fit: Record, used: Used) -> None:
     """Take one multiplicative step of variance components: seen over expected, for each term."""
     seen, expected = np.zeros(SPREADS), np.zeros(SPREADS)
     for terms in samples:
         if terms.floor:
-            error, even, odd, weight = _weigh(terms, fit)
+            error, even, odd, weight = _weigh(terms, fit, used)
             lever = even * error + odd * error.conjugate()
             length, twice = weight * square(lever), weight * lever * lever
-            for k in range(SPREADS):
+            for k in range(used[1]):
                 term = terms.odd[k]
                 seen[k] += terms.even[k] * length + term.real * twice.real + term.imag * twice.imag
                 expected[k] += terms.even[k] * even + term.real * odd.real + term.imag * odd.imag
-    for k in range(SPREADS):
+    for k in range(used[1]):
         weight = fit.spread[k]
         ratio = (weight * seen[k] + _PRIOR_COUNT) / (2 * weight * expected[k] + _PRIOR_COUNT)
         fit.spread[k] *= min(max(ratio, 0.3), 3.0) ** 1.5

@@ -102,15 +102,17 @@ def _too_weak(weak: Floats32) -> Bools:
     A detector that reports many boxes it hardly believes is unfiltered, and then its middling
     boxes are mostly false too.
     """
-    return np.asarray(weak > np.interp(np.mean(weak > _WEAK[0]), [0.04, 0.1], _WEAK))
+    share = np.count_nonzero(weak > _WEAK[0]) / len(weak)
+    return np.asarray(weak > (np.interp(share, (0.04, 0.1), _WEAK) if share else _WEAK[0]))
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:
     """Sort by frame and centre, so that the order of the input's rows cannot matter."""
     x = boxes[:, 0] + boxes[:, 2] / 2
     # One sort on a single key is several times quicker than on five, and ties are few.
-    key = steps + (x - x.min()) / (1.001 * np.ptp(x) + 1)
-    order = np.argsort(key)
+    x -= x.min()
+    key = steps + x / (1.001 * x.max() + 1)
+    order = key.argsort()
     same = key[order[1:]] == key[order[:-1]]
     if same.any():
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
@@ -130,11 +132,17 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     return np.asarray(points + np.array([-0.5, -0.5, 1, 1]) * side)
 
 
+def varies(scores: Floats) -> bool:
+    """Say whether scores tell boxes apart."""
+    known = scores[np.isfinite(scores)]
+    return bool(np.count_nonzero(known != known[:1]))
+
+
 def _doubts(scores: Floats) -> tuple[Floats, Floats]:
     """Return -log(rank) of each score, centred, and how far it falls short of a good one."""
-    known = np.isfinite(scores)
     doubts, weak = np.zeros((2, len(scores)))
-    if known.any() and np.ptp(scores[known]) > 0:
+    if varies(scores):
+        known = np.isfinite(scores)
         values, which, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
         rank = (np.cumsum(counts) - counts / 2) / known.sum()
         doubts[known] = np.minimum(-np.log(2 * rank), 4.0)[which]

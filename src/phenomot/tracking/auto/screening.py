@@ -13,6 +13,8 @@ _MANY_COPIES = 0.1  # share of rows from which they are a habit of the file, not
 
 def wild(boxes: Floats) -> Bools:
     """Return (N,) which of (N, 4) boxes are absurdly large or far away, as after a typing slip."""
+    if boxes.max() - boxes.min() <= _WILD * boxes[:, 2:].min():  # the usual case, told quickly
+        return np.zeros(len(boxes), np.bool_)
     some = boxes[:: 1 + len(boxes) // 500]
     usual = np.sort(some, axis=0)[len(some) // 2]
     apart = np.sort(np.abs(some[:, :2] - usual[:2]).max(axis=1))[len(some) * 3 // 4]
@@ -29,7 +31,7 @@ def copies(rows: Records, masks: NDArray[np.object_] | None) -> Bools:
     two equal candidates for every link, none would ever be sure.
     """
     doubled = rows["twin"] > _COPY
-    if doubled.mean() < _MANY_COPIES:
+    if np.count_nonzero(doubled) < _MANY_COPIES * len(rows):
         return np.zeros(len(rows), np.bool_)
     other, doubt = rows["near"][:, 0], rows["doubt"]
     if masks is not None:  # two bodies that cross may share a box

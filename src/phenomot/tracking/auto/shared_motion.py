@@ -11,7 +11,7 @@ import numpy as np
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.records import MOVED, STILL, TURNED, Record, Records
-from phenomot.tracking.auto.registration import FIELD, compare_shapes, refine
+from phenomot.tracking.auto.registration import FIELD, ceiling, compare_shapes, refine
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import square
 
@@ -22,6 +22,8 @@ _ANGLES = 36
 _MOST_TURNING = 40  # more boxes than this are not one pot
 _SLOTS = 6  # candidates per frame: still, turned, and four moves
 _EXPLAINED = 0.6  # share of matched boxes at which the search is spared
+_SAME = 0.25  # squared distance, in sizes, within which two shifts are one candidate
+_PLAIN = 2.0  # evidence per probe from which a move needs no more votes
 _SEEN_TURN = 3.0  # log odds for a turn that pixels show
 _BUMP = 1e-4  # chance of a jump far beyond any that calibration saw
 _CHANGE = math.log(0.02)  # of starting or ceasing to move
@@ -142,7 +144,7 @@ def _offer(slots: Records, trial: Record, frame: Record) -> None:
     """Keep `trial` among a frame's moves, best first, unless a better one is much the same."""
     place = _SLOTS - 1
     for k in range(2, _SLOTS - 1):
-        if square(slots[k].shift - trial.shift) < 0.25 * frame.unit**2:
+        if square(slots[k].shift - trial.shift) < _SAME * frame.unit**2:
             place = k
             break
     if trial.evidence <= slots[place].evidence:
@@ -203,7 +205,9 @@ def _vote(
                 ceiling = best
                 _set(trial, rows[mate].at - row.at, 0j, 0j)
                 loose = noise.step * row.size * frame.unit + noise.parallax * square(trial.shift)
-                _try_move(slots, trial, loose, p, rows, probes, frame, noise, alike)
+                known = slots[2].evidence > _PLAIN * len(probes) and len(probes) >= _SEEDS
+                if not known or square(trial.shift - slots[2].shift) > _SAME * frame.unit**2:
+                    _try_move(slots, trial, loose, p, rows, probes, frame, noise, alike)
 
 
 @part
@@ -218,6 +222,12 @@ def _try_turns(
     alike: Floats,
 ) -> None:
     """Try turns about the middle of the view, and about the middle of the objects."""
+    # A turn is of use only if it beats standing still, and most are soon seen not to.
+    spare = math.log(noise.turns / _ANGLES) - slots[0].evidence
+    for p in range(len(probes)):
+        spare += ceiling(rows[probes[p]], frame, noise, alike[p])
+    if spare < 0:
+        return
     centres = (_centre(rows, before), _centre(rows, frame))
     view = (frame.low + frame.high) * 0.5
     for k in range(1, _ANGLES):
@@ -230,7 +240,7 @@ def _try_turns(
             shift = end + turn * (frame.middle - start) - frame.middle
             _set(trial, shift, (turn - 1) * frame.spread, 1j * (turn - 1) * frame.spread)
             slack = (loose * frame.unit**2, 0.003 * frame.spread**2)
-            refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike)
+            refine(trial, slack, noise.step, 0, rows, probes, frame, noise, alike, spare)
             trial.evidence += math.log(share * noise.turns / _ANGLES)
             trial.kind = TURNED
             if trial.evidence > slots[1].evidence:

@@ -11,18 +11,20 @@ import numpy as np
 from phenomot.matching.compiled import part
 from phenomot.tracking.auto.escorts import escort
 from phenomot.tracking.auto.records import Record, Records
-from phenomot.tracking.auto.regression import FIT
+from phenomot.tracking.auto.regression import FIT, MEANS, SPREADS
 from phenomot.tracking.auto.warps import Warp, between, carry, square, turned, zoom
 
 PLACE, SHAPE, PACE, ANY_PACE = range(4)
 BLOCKS = 4
+#: The terms that each has. ANY_PACE has those of PACE, less the means that come from the tail.
+USED = (MEANS, SPREADS), (MEANS, SPREADS), (6, 10), (2, 10)
 #: Links are fitted apart by the ticks that they span: 1, 2, 3-4, 5-8, and so on.
 SPANS = 8
 
 _PRIOR_MEANS = {
     PLACE: [0.7, 0, 0, -0.1, 0, 0, 0, 0, 0, 0.2, 0, 1],
     SHAPE: [0, 0, 0.2, 0.2, 0.2, 0.2, 0, 0, 0, 0, 0, 0],
-    PACE: [0.6] + [0] * 11,
+    PACE: [0, 0, 0.6] + [0] * 9,
     ANY_PACE: [0] * 12,
 }
 _PRIOR_SPREADS: dict[int, list[float]] = {  # in thousandths
@@ -55,7 +57,7 @@ def span_of(ticks: float) -> int:
 def list_terms(
     rows: Records, frames: Records, tail: Record, head: Record, pace: float, terms: Records
 ) -> float:
-    """Write the (BLOCKS,) TERMS of a link, and return the ticks that it spans.
+    """Write the PLACE, SHAPE and PACE TERMS of a link, and return the ticks that it spans.
 
     `pace` is the scene's usual squared step, in square sizes.
     """
@@ -65,15 +67,12 @@ def list_terms(
     warp = between(frames, a.frame, b.frame)
     flow = (tail.flow * warp[0] + head.flow) * (ticks / 2), (tail.flow_known + head.flow_known) / 2
     if b.frame > a.frame + 1 and frame.moves != frames[a.frame].moves and flow[1]:
-        flow = escort(rows, frames, a, b)
+        flow = escort(rows, frames, a, b, warp)
     _place(a, b, tail, head, frame, warp, ticks, pace, flow, terms[PLACE])
     _shape(a, b, tail, head, frame, warp, ticks, terms[SHAPE])
-    terms[PACE].floor = terms[ANY_PACE].floor = 0.0
+    terms[PACE].floor = 0.0
     if tail.count > 1 and head.count > 1:
         _pace(a, b, tail, head, frame, warp, pace, terms[PACE])
-        _pace(a, b, tail, head, frame, warp, pace, terms[ANY_PACE])
-        for k in range(4):
-            terms[ANY_PACE].mean[k] = 0
     return float(ticks)
 
 
@@ -211,12 +210,12 @@ def _pace(
     """The velocity with which the later track sets off."""
     area, medium = a.size * b.size, warp[0] * tail.medium
     terms.target = head.medium
-    terms.mean[0] = medium
-    terms.mean[1] = warp[0] * tail.quick - medium
-    terms.mean[2] = warp[0] * tail.slow - medium
-    terms.mean[3] = _brisk(medium, pace * area)
-    terms.mean[4] = head.flow
-    terms.mean[5] = b.outward * b.size
+    terms.mean[0] = head.flow
+    terms.mean[1] = b.outward * b.size
+    terms.mean[2] = medium
+    terms.mean[3] = warp[0] * tail.quick - medium
+    terms.mean[4] = warp[0] * tail.slow - medium
+    terms.mean[5] = _brisk(medium, pace * area)
     terms.floor = 1e-5 * area
     terms.even[0] = area
     terms.even[1], terms.odd[1] = area, area * b.wide
