@@ -37,7 +37,7 @@ class Network:
 
 @cache
 def shipped(name: str) -> Network:
-    """Return the network `links`, `tracks` or `fills`, as `python -m judges` trained it."""
+    """Return `links`, `tracks`, `trades` or `fills`, as `python -m judges` trained it."""
     with as_file(files(__package__) / "judges.npz") as path, np.load(path) as stored:
         first, second, third = (stored[f"{name}{k}"] for k in range(3))
     return Network((first, second, third))
