@@ -34,6 +34,7 @@ EMBEDDING = "_embedding"  # Array(Float32, D): what the object looks like
 LINE = "_line"  # Int64: the row's line in its source file
 CONFIDENCE = "_confidence"  # Float64: chance that the link from the track's last box is right
 FORCED = "_forced"  # Boolean: that link was made only to meet a head count
+SEQUEL = "_sequel"  # Float64: chance that a track's first box continues one that had ended
 REALNESS = "_realness"  # Float64: chance that the row's track is a real object
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.data.table import CONFIDENCE, FORCED, LINE, REALNESS
+from phenomot.data.table import CONFIDENCE, FORCED, LINE, REALNESS, SEQUEL
 
 INPUT_TRACK = "input_track"
 _STATUS = pl.Series("status", ["rejected", "observed", "filled"])
@@ -37,6 +37,7 @@ class Verdicts:
         open: (N,) rows that have not been rejected.
         ids: (N,) identities from 1, or -1.
         confidence: (N,) chance that the link from the track's last box is right; NaN for none.
+        sequel: (N,) chance that a track's first row continues an ended one; None when unknown.
         realness: (N,) chance that the row's track is a real object; NaN when unknown.
         forced: (N,) links made only to meet a head count.
     """
@@ -48,6 +49,7 @@ class Verdicts:
         self.open: Bools = np.ones(len(found), np.bool_)
         self.ids: Ints = np.full(len(found), -1)
         self.confidence: Floats = np.full(len(found), np.nan)
+        self.sequel: Floats | None = None
         self.realness: Floats = np.full(len(found), np.nan)
         self.forced: Bools = np.zeros(len(found), np.bool_)
         if len(unusable := np.flatnonzero(~found.usable)):
@@ -80,6 +82,10 @@ class Verdicts:
             pl.Series(FORCED, self.forced & self.open),
             pl.Series(REALNESS, self.realness, nan_to_null=True),
         ]
+        if self.sequel is not None:
+            verdict.append(pl.Series(SEQUEL, self.sequel, nan_to_null=True))
+        elif SEQUEL in rows.columns:
+            rows.drop_in_place(SEQUEL)
         if rows["track"].null_count() < len(rows) and INPUT_TRACK not in rows.columns:
             verdict.insert(0, rows["track"].alias(INPUT_TRACK))
         # Not `with_columns`, which would take longer than linking a short sequence does.

@@ -9,23 +9,25 @@ from phenomot.experiment.edits.references import overlaps
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
 #: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-3.85, -1.43),
-    "a track that starts is the sequel": (-3.42, -1.42),
-    "a track that ends has the sequel of another": (-1.01, -0.09),
-    "a break": (2.50, 1.74),
-    "cost of the new link": (-0.26, -0.23),
-    "cost of linking what it frees": (-0.34, -0.14),
-    "cost of the own link that it cuts": (0.23, 0.11),
-    "cost of the other link that it cuts": (0.31, 0.23),
-    "log frames spanned": (-0.55, -0.66),
-    "log rate of ends": (0.60, 0.51),
-    "log rate of starts": (-0.44, -0.47),
-    "overlap of the rivals": (0.89, -0.21),
-    "tracker's odds against the own link": (0.00, 0.42),
-    "tracker's odds against the other link": (0.00, 0.23),
+    "a swap": (-4.09, -1.57),
+    "a track that starts is the sequel": (-3.46, -1.59),
+    "a track that ends has the sequel of another": (-0.82, -0.05),
+    "a break": (2.19, 0.75),
+    "cost of the new link": (-0.23, -0.18),
+    "cost of linking what it frees": (-0.31, -0.18),
+    "cost of the own link that it cuts": (0.25, 0.15),
+    "cost of the other link that it cuts": (0.22, 0.14),
+    "log frames spanned": (-0.57, -0.68),
+    "log rate of ends": (0.54, 0.46),
+    "log rate of starts": (-0.31, -0.23),
+    "overlap of the rivals": (0.75, 0.19),
+    "tracker's odds against the own link": (0.00, 0.36),
+    "tracker's odds against the other link": (0.00, 0.25),
+    "tracker's odds that the start is a sequel": (0.00, 0.46),
 }
 #: How many of the last terms come from the tracker.
-TRACKER_TERMS = 2
+TRACKER_TERMS = 3
+_USUAL = 0.01  # chance that a track's start is a sequel
 
 
 def terms(likeness: Likeness, pairs: Ints, rates: Floats) -> Floats:
@@ -49,6 +51,7 @@ def terms(likeness: Likeness, pairs: Ints, rates: Floats) -> Floats:
         np.maximum(overlaps(boxes[y], boxes[after]), overlaps(boxes[x], boxes[before])),
         _odds_against(sheet.confidence[after]) * goes_on,
         _odds_against(sheet.confidence[y]) * came,
+        np.log(np.nan_to_num(sheet.sequel[y], nan=_USUAL) / _USUAL + 0.05) * ~(goes_on | came),
     ])  # fmt: skip
 
 

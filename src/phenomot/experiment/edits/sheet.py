@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.data.table import CONFIDENCE, FORCED, REALNESS
+from phenomot.data.table import CONFIDENCE, FORCED, REALNESS, SEQUEL
 from phenomot.experiment.edits.references import Frames, Reference, best_match, rounded
 
 CHECKED = "_checked"  # Boolean: a reviewer vouches for the link from the track's last box
@@ -34,7 +34,7 @@ class State(IntEnum):
 _BLANK: dict[str, Any] = {
     "step": 0, "boxes": 0.0, "state": State.GONE, "kind": -1, "track": -1, "last": -1, "next": -1,
     "rank": 0, "confidence": np.nan, "realness": np.nan, "forced": False, "checked": False,
-    "drawn": False, "centre": 0j,
+    "drawn": False, "centre": 0j, "sequel": np.nan,
 }  # fmt: skip
 
 
@@ -80,6 +80,7 @@ class Sheet:
         self.next: Ints = np.full(count + _SPARE, -1)
         self.rank: Ints = np.zeros(count + _SPARE, np.int64)
         self.confidence: Floats = _column(base, CONFIDENCE, np.nan)
+        self.sequel: Floats = _column(base, SEQUEL, np.nan)
         self.realness: Floats = _column(base, REALNESS, np.nan)
         self.forced: Bools = _column(base, FORCED, False)
         self.checked: Bools = _column(base, CHECKED, False)

@@ -14,11 +14,14 @@ from phenomot.simulate.varied.world import Dice, World
 
 __all__ = ["KINDS", "Trial", "experiment"]
 
-KINDS = ("animals", "fruit", "animals", "walkers", "animals", "rosettes", "fruit", "walkers")
+KINDS = (
+    *("animals", "fruit", "animals", "walkers"),
+    *("animals", "rosettes", "fruit", "walkers", "rosettes"),
+)
 
 
 def experiment(seed: int, budget: int = 3500) -> list[Trial]:
-    """Return the sequences of one experiment of kind `KINDS[seed % 8]`, about `budget` boxes."""
+    """Return the sequences of one experiment of kind `KINDS[seed % 9]`, about `budget` boxes."""
     dice, kind = Dice(seed), KINDS[seed % len(KINDS)]
     if kind == "rosettes":
         worlds = rosettes(dice, budget)

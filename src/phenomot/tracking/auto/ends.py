@@ -12,6 +12,7 @@ from phenomot.tracking.auto.warps import between, carry, outside, square
 
 TAIL, HEAD = 1, -1
 LONGEST_MEMORY, _NEAR = 40, 10  # rows
+_WILD = 100  # sizes a tick: a doubtful shared motion, multiplied out over a long gap, can give any
 
 
 def sum_up(scene: Scene, rows: Ints, side: int, memory: Ints | None = None) -> Records:
@@ -98,7 +99,9 @@ def _look_far(rows: Records, frames: Records, side: int, memory: int, end: Recor
     if count > _NEAR + 3:
         whole = (row.at - carry(between(frames, other.frame, row.frame), other.at)) * side
         ticks = abs(frames[row.frame].tick - frames[other.frame].tick)
-        end.remote = (whole - end.lead) * (1 / (ticks - end.lead_ticks))
+        remote = (whole - end.lead) * (1 / (ticks - end.lead_ticks))
+        if square(remote) < (_WILD * row.size) ** 2:
+            end.remote = remote
 
 
 @fast_kernel

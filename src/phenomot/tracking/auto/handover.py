@@ -8,14 +8,14 @@ import numpy as np
 
 from phenomot.data.arrays import Ints
 from phenomot.matching.compiled import kernel
-from phenomot.tracking.auto.chains import label_tracks
+from phenomot.tracking.auto.chains import cut_before, label_tracks
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge
 from phenomot.tracking.auto.records import DOUBLE, NEIGHBOURS, Records
 from phenomot.tracking.auto.revision import mend
 from phenomot.tracking.auto.scene import Scene
 
-_OVERLAP = 6  # frames
+_OVERLAP = 20  # frames
 _BRIEF = 0.15  # of either track: for longer, they are a leaf that is covered and a new one
 _BESIDE = 1.2  # sizes
 
@@ -23,11 +23,15 @@ _BESIDE = 1.2  # sizes
 def hand_over(scene: Scene, model: Model, judge: Judge | None) -> None:
     """Drop the last rows of such tracks, where that lets them go on."""
     rows = scene.rows
+    # A track that was left without its sequel may have been joined to a far one instead.
+    far = rows["frame"] - rows["frame"][rows["last"]] > _OVERLAP
+    loose = np.flatnonzero(far & (rows["last"] >= 0) & (rows["confidence"] < 0.5))
+    cut_before(rows, loose := loose[(rows["fixed"][loose] == 0) & ~rows["dropped"][loose]])
     cuts = _cut_back(rows, *label_tracks(rows))
-    if len(cuts):
+    if len(cuts) or len(loose):
         among = np.zeros(len(scene.frames), np.bool_)
         opening = scene.frames["opening"][rows["frame"]]
-        among[opening[cuts[:, 0]]] = True
+        among[opening[np.append(cuts[:, 0], loose)]] = True
         mend(scene, model, judge, among[opening])
         _settle(rows, cuts)
 
@@ -36,18 +40,20 @@ def hand_over(scene: Scene, model: Model, judge: Judge | None) -> None:
 def _cut_back(rows: Records, labels: Ints, heads: Ints, tails: Ints) -> Ints:
     """Set the overlapping rows aside, and return (n, 2) the rows before and after each cut."""
     cuts, count = np.empty((len(tails), 2), np.int64), 0
-    for track in range(len(tails)):
-        tail = rows[tails[track]]
-        for k in range(NEIGHBOURS if tail.room < _BESIDE else 0):
-            other = tail.near[k]
-            if other < 0 or rows[other].dropped or rows[other].next < 0:
+    for n in range(2 * len(tails)):
+        is_tail = n < len(tails)
+        end = tails[n] if is_tail else heads[n - len(tails)]
+        for k in range(NEIGHBOURS if rows[end].room < _BESIDE else 0):
+            other = rows[end].near[k]
+            if other < 0 or rows[other].dropped or rows[end].dropped:
                 continue
-            start = rows[heads[labels[other]]].frame
-            earlier = start - rows[heads[track]].frame
-            later, both = rows[tails[labels[other]]].frame - tail.frame, tail.frame - start + 1
-            if both > min(_OVERLAP, _BRIEF * min(earlier, later)):
+            old, new = (labels[end], labels[other]) if is_tail else (labels[other], labels[end])
+            tail, start = rows[tails[old]], rows[heads[new]].frame
+            earlier, later = start - rows[heads[old]].frame, rows[tails[new]].frame - tail.frame
+            both = tail.frame - start + 1
+            if tail.dropped or both > min(_OVERLAP, _BRIEF * min(earlier, later)):
                 continue
-            first, last, free = -1, tails[track], True
+            first, last, free = -1, tails[old], True
             while rows[last].frame >= start:
                 free &= not (rows[last].kept or rows[last].fixed)
                 first, last = last, rows[last].last

@@ -17,6 +17,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, square
 
 _MEANS = 14
+_FASTEST = 25.0  # sizes a frame; a shared motion that has run wild gives more
 _BENEFIT = (0.15, 0.8), (2.0, -1.9)  # doubtful tracks per sure one, and the log odds that all gain
 _WELL_SCORED = 3.0  # log odds
 
@@ -125,5 +126,6 @@ def _add_up(
             step = row.at - carry(between(frames, last.frame, row.frame), last.at)
             out[10] += row.confidence
             out[11] += row.frame > last.frame + 1
-            out[12] += math.sqrt(math.sqrt(square(step)) / row.size / (row.frame - last.frame))
+            speed = math.sqrt(square(step)) / row.size / (row.frame - last.frame)
+            out[12] += math.sqrt(min(speed, _FASTEST))
             out[13] += math.sqrt(math.sqrt(square(row.shape - last.shape)))

@@ -13,7 +13,7 @@ from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, rough_log, square, turned
 
 #: The features are those of the link itself, of its tail, of its head, and the scene's habits.
-OF_LINK, OF_END = PARTS + 43, 18
+OF_LINK, OF_END = PARTS + 44, 19
 
 
 def link_features(
@@ -58,6 +58,12 @@ def _cosine(first: complex, second: complex, area: float) -> float:
     """Return the cosine between two vectors, fading to 0 for those too short to point anywhere."""
     lengths = (square(first) + 4e-4 * area) * (square(second) + 4e-4 * area)
     return (first.real * second.real + first.imag * second.imag) / math.sqrt(lengths)
+
+
+@part
+def _growth(change: float) -> float:
+    """Return a change in log size, levelled off beyond a fifth."""
+    return change / (0.2 + abs(change))
 
 
 @part
@@ -133,6 +139,8 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     out[40] = _length(whole - head.remote * long, area)
     out[41] = _length((remote - head.remote) * long, area)
     out[42] = _cosine(remote * long, head.remote * long, area)
+    # Growth slows down with age. Where it picks up again, a younger one has taken the place.
+    out[43] = _growth(head.recent.real + tail.recent.real)
 
 
 @part
@@ -189,3 +197,4 @@ def _of_end(row: Record, frame: Record, end: Record, out: Floats32) -> None:
     out[15] = min(max(row.shape.real - frame.usual.real, -2.0), 2.0)
     out[16] = rough_log(end.hazard)
     out[17] = row.doubt - row.rival_doubt
+    out[18] = _growth(end.recent.real)

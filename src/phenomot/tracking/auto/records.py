@@ -37,7 +37,7 @@ ROW = np.dtype(
         ("rival_doubt", "f4"),  # of the neighbour that overlaps it most; its own if none does
         ("cover", "f4"),  # largest share of it that lies under a neighbour
         ("room", "f4"),  # distance to the nearest neighbour, in sizes
-        ("confidence", "f4"),  # of the link from `last`
+        ("confidence", "f4"),  # of the link from `last`; without one, of the best that was not made
         ("near", "i4", (NEIGHBOURS,)),  # nearest rows of its frame, or -1
         ("group", "i4"),  # pot or arena, or -1
         ("sensed", "?"),

@@ -59,7 +59,9 @@ def mend(scene: Scene, model: Model, judge: Judge | None, among: Bools | bool = 
     best = best[best >= 0]
     earlier, later = offers.rows[0][best], offers.rows[1][best]
     rows["next"][earlier], rows["last"][later] = later, earlier
-    rows["confidence"][later] = offers.chances()[best]
+    chances, rows["confidence"][heads] = offers.chances(), 0
+    np.maximum.at(rows["confidence"], offers.rows[1], chances.astype(np.float32))
+    rows["confidence"][later] = chances[best]
     separate(scene)
 
 

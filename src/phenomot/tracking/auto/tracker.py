@@ -111,5 +111,7 @@ def tabulate(
         source[fate == LEFT_OVER], f"its track has no place in a population of {population}"
     )
     verdicts.realness[source], verdicts.forced[source] = rows["realness"], rows["forced"]
-    verdicts.confidence[source] = np.where(rows["last"] >= 0, rows["confidence"], np.nan)
+    linked, verdicts.sequel = rows["last"] >= 0, verdicts.confidence.copy()
+    verdicts.confidence[source] = np.where(linked, rows["confidence"], np.nan)
+    verdicts.sequel[source] = np.where(linked | rows["dropped"], np.nan, rows["confidence"])
     return verdicts.table(findings(scene, calibration, population), fills)
