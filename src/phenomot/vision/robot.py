@@ -193,13 +193,16 @@ def _read_poses(files: list[Path], keys: list[int]) -> Floats:
 def _read_odometry(path: Path) -> Floats:
     """Return (M, 8) rows of a frame's number or time stamp, a position and a quaternion."""
     cells = formats.read_table(path, expect=_POSITION + _TURN)
-    if missing := [name for name in _POSITION if name not in cells]:
+    pose = (*_POSITION, *(_TURN if set(_TURN) & set(cells.columns) else ()))
+    key = next((name for name in cells.columns if name not in pose), "frame")
+    names = [key, *pose]
+    if missing := [name for name in (*pose, key) if name not in cells]:
         raise InputError(
             f"{path}: there is no column {missing[0]}. Odometry needs the frame first, then tx, "
             "ty and tz in metres, and qx, qy, qz and qw if the robot turns."
         )
-    names = [cells.columns[0], *_POSITION, *(_TURN if set(_TURN) <= set(cells.columns) else ())]
     table = formats.to_numbers(cells, names, path).select(names).drop_nulls().to_numpy()
+    table = table[np.isfinite(table).all(axis=1)]
     if table.shape[1] == 4:
         table = np.hstack([table, np.tile([0.0, 0, 0, 1], (len(table), 1))])
     return np.asarray(table[np.abs(table[:, 4:]).sum(1) > 0], np.float64)

@@ -68,16 +68,11 @@ def _paired(rows: Ints, others: Ints) -> Ints:
 
 
 def are_open(ledger: Ledger, pairs: Ints) -> Bools:
-    """Return which of (E, 2) pairs the tracks and the confirmed links leave possible."""
-    (x, y), step = pairs.T, ledger.step
+    """Return which of (E, 2) pairs the tracks and the reviewer's answers leave possible."""
+    (x, y), size, step = pairs.T, len(ledger.step), ledger.step
     after, before = ledger.next[x], ledger.last[y]
     possible: Bools = (ledger.track[x] >= 0) & (ledger.track[y] >= 0) & (after != y)
     possible &= (after < 0) | (~ledger.checked[after] & (step[after] >= step[y]))
     possible &= (before < 0) | (~ledger.checked[y] & (step[before] <= step[x]))
+    possible &= ~np.isin(x * size + y, [a * size + b for a, b in ledger.parted])
     return possible
-
-
-def are_refused(ledger: Ledger, pairs: Ints) -> Bools:
-    """Return which of (E, 2) pairs the reviewer has said are different objects."""
-    size = len(ledger.step)
-    return np.isin(pairs[:, 0] * size + pairs[:, 1], [a * size + b for a, b in ledger.parted])

@@ -57,9 +57,7 @@ class Search:
             apart = np.abs(ledger.step[tails] - ledger.step[starts, None]).min(axis=0)
             anchors.append(tails[largest(-apart, _ENDS)])
         kept = self._likely[alternatives.are_open(ledger, self._likely)][:count]
-        refused = np.array(list(ledger.parted), np.int64).reshape(-1, 2)
-        opened = self._around(np.concatenate(anchors), starts)
-        return self._weigh(np.vstack([kept, refused, opened]))
+        return self._weigh(np.vstack([kept, self._around(np.concatenate(anchors), starts)]))
 
     def terms(self, pairs: Ints) -> Floats:
         """Return what the chance of each pair is computed from."""
@@ -81,11 +79,8 @@ class Search:
         stops = (self.ledger.next[pairs[:, 0]] < 0) & (self.ledger.last[pairs[:, 1]] < 0)
         which = np.unique(pairs[stops, 0], return_inverse=True)[1]
         share = chance[stops] / (np.bincount(which, chance[stops])[which] + _FAR_FETCHED)
-        # Each refused sequel makes it likelier that there is none.
-        refused = alternatives.are_refused(self.ledger, pairs)
-        spent = np.bincount(which, share * refused[stops])[which]
-        chance[stops] = np.maximum(chance[stops], self._closed * share / (1 - self._closed * spent))
-        return pairs[~refused], chance[~refused]
+        chance[stops] = np.maximum(chance[stops], self._closed * share)
+        return pairs, chance
 
 
 def largest(values: Floats | Ints, count: int | None) -> Ints:
