@@ -71,7 +71,7 @@ class Reviewer:
             return
         shown = questions.choices(self.review.doubts(name)[0], doubt)
         if right := [row for row in shown if objects[row] == wanted]:
-            session.edit(questions.same, before=doubt.before, after=right[0], via=doubt.via)
+            session.edit(questions.same, before=doubt.before, after=right[0])
         elif objects[doubt.after] >= 0:
             session.edit(questions.different, before=doubt.before, after=doubt.after)
 

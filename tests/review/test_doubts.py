@@ -13,7 +13,7 @@ from phenomot.experiment import learning
 from phenomot.experiment.edits import Review, actions, labels, questions
 from phenomot.experiment.edits.doubts import Doubts
 from phenomot.experiment.edits.ledger import Ledger
-from tests.review.scenes import bouncing, lanes, row_of, tracked, write
+from tests.review.scenes import bouncing, lanes, row_of, switches, tracked, write
 
 
 def worst(review):
@@ -49,6 +49,16 @@ def test_a_break_is_offered_and_joined_by_its_first_choice(tmp_path):
     review.session("tray").edit(questions.same, before=doubt.before, after=after)
     assert review.session("tray").table().track_count == 3
     assert worst(review) == []
+
+
+def test_an_answer_across_many_frames_swaps_where_the_tracks_meet(tmp_path):
+    out = tracked(tmp_path, rows := bouncing())
+    session = Review(out).session("tray")
+    before, after = (5 * step for step in (8, 35))  # the rows of object 1
+    assert session.ledger.track[before] != session.ledger.track[after]
+    session.edit(questions.same, before=before, after=after)
+    session.save()
+    assert switches(out, rows) == 0
 
 
 def test_forced_joins_and_weak_tracks_are_listed(tmp_path):

@@ -11,8 +11,10 @@ from phenomot.data import Clock, Detections, Facts, Hints
 from phenomot.simulate.varied import experiment
 from phenomot.tracking import auto
 from phenomot.tracking.auto import linking, tracker, warps
+from phenomot.tracking.auto.ends import TAIL, sum_up
 from phenomot.tracking.auto.network import shipped
 from phenomot.tracking.auto.records import FRAME
+from phenomot.tracking.auto.scene import lay_out
 from tests.tracking.scenes import identities, one_each, scene
 
 
@@ -103,6 +105,41 @@ def test_two_boxes_for_a_moment_do_not_break_a_track(monkeypatch):
     assert tracks.rows["reason"].str.contains("second box").sum() == 2
     monkeypatch.setattr(tracker, "hand_over", nothing)
     assert one_each(auto.track(found))
+
+
+def test_a_second_box_takes_over_although_the_first_wanders_off(monkeypatch):
+    others = [[(f, 2 * f, y) for f in range(300)] for y in (300, 400)]
+    wandering = [(f, 2 * f, 100 - 0.25 * max(f - 140, 0) ** 2) for f in range(155)]
+    found = scene(wandering, [(f, 2 * f, 102) for f in range(140, 300)], *others)
+    tracks = auto.track(found)
+    assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
+    monkeypatch.setattr(tracker, "hand_over", nothing)
+    assert one_each(auto.track(found))
+
+
+def test_a_track_that_starts_says_how_likely_it_is_a_sequel():
+    starts = []
+    for trial in (trial for seed in range(12) for trial in experiment(seed, 1500)):
+        rows = auto.track(trial.detections).rows.head(len(trial.origins))
+        rows = rows.with_columns(origin=trial.origins).filter(pl.col("origin") > 0)
+        was_tracked = pl.col("frame").filter(pl.col("track").is_not_null()).min().over("origin")
+        starts.append(rows.select("_sequel", again=pl.col("frame") > was_tracked).drop_nulls())
+    means = dict(pl.concat(starts).group_by("again").mean().rows())
+    assert means[True] > 3 * means[False] > 0
+
+
+def test_a_shared_motion_that_has_run_wild_leaves_every_end_finite():
+    laid = lay_out(scene([(f, f, 100) for f in range(40)]))
+    laid.frames["moves"], laid.frames["turn"] = np.arange(40), 30
+    (end,) = sum_up(laid, np.array([39]), TAIL)
+    assert np.isfinite(end["remote"])
+
+
+def test_simulated_leaves_are_grown_over_and_come_out_again():
+    tracks = pl.concat(
+        trial.truth.rows.with_columns(plant=n) for n, trial in enumerate(experiment(5, 1500))
+    )
+    assert tracks.select(pl.col("frame").diff().over("plant", "track").max()).item() > 2
 
 
 def test_a_box_that_flips_between_two_sizes_is_one_object(monkeypatch):

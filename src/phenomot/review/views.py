@@ -111,7 +111,6 @@ def question(doubts: Doubts, doubt: Doubt) -> Json:
     return {
         "kind": doubt.kind,
         "steps": ledger.step[ends].tolist(),
-        "via": doubt.via,
         "unseen": int(np.ptp(ledger.step[ends]) - links),
         "before": marks(earlier, ledger.last)[0],
         "choices": marks(rows, ledger.next),

@@ -22,11 +22,10 @@ class Doubt:
         kind: "swap", "forced join", "break" or "false track".
         before, after: The rows around the doubtful links, or of the link that may be missing, or
             the ends of a track that may be false.
-        rival: For a swap, the row that most likely continues `via` instead; or -1.
+        rival: For a swap, the row that most likely continues the track instead; or -1.
         chance: That the tracks are wrong here.
         boxes: How many would change identity if they are.
         priority: The chance, weighed by how many links and boxes would change.
-        via: For a swap, the row after which the track most likely went astray.
     """
 
     kind: str
@@ -36,7 +35,6 @@ class Doubt:
     chance: float
     boxes: int
     priority: float
-    via: int | None = None
 
 
 class Doubts:
@@ -76,7 +74,7 @@ class Doubts:
         later = len(ledger.members[ledger.track.item(after)]) - ledger.rank.item(after)
         boxes = min(ledger.rank.item(via) + 1, later)
         priority = chance * wrong_links * self._reach(boxes)
-        return Doubt(kind, since, until, rival, chance, boxes, priority, via)
+        return Doubt(kind, since, until, rival, chance, boxes, priority)
 
     def _of_tracks(self, limit: int | None) -> Iterator[Doubt]:
         """Yield tracks that may be false: by the tracker's word, or else by their shortness."""

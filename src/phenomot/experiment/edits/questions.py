@@ -8,6 +8,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.edits.actions import frame_name, known
 from phenomot.experiment.edits.doubts import Doubt, Doubts
 from phenomot.experiment.edits.draft import Draft
+from phenomot.experiment.edits.tangles import crossing
 
 CHOICES = 4
 
@@ -28,19 +29,19 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
     return list(dict.fromkeys(rows))[:CHOICES]
 
 
-def same(draft: Draft, before: int, after: int, via: int | None = None) -> str:
+def same(draft: Draft, before: int, after: int) -> str:
     """Answer that two boxes show one object. Two ends that this leaves loose are linked too.
 
-    If they are in different tracks, the first is followed as far as the row `via`.
+    If they are in different tracks, these are joined where they pass most easily into each other.
     """
-    ledger = known(draft.ledger, rows=[before, after, before if via is None else via])
+    ledger = known(draft.ledger, rows=[before, after])
     track, other = ledger.tracks_of(np.array([before, after])).tolist()
     if ledger.track[before] < 0 or other < 0 or ledger.step[after] <= ledger.step[before]:
         raise InputError("Choose a box that is in a track, in the later frame.")
-    if via is not None and other != track == ledger.track[via]:
-        before = via if ledger.step[before] < ledger.step[via] < ledger.step[after] else before
     if (first := ledger.since(other, ledger.step[before] + 1)) < 0:
         raise InputError("This box is only predicted. Choose one that was detected.")
+    if track != other:
+        before, first = crossing(ledger, before, other, int(ledger.step[after]))
     where = frame_name(ledger, ledger.step[first])
     if track == other:
         last = max(ledger.rank[ledger.before(track, ledger.step[after] + 1)], ledger.rank[first])

@@ -14,6 +14,7 @@ from phenomot.experiment.edits.references import overlaps
 from phenomot.experiment.edits.search import LEAST
 
 _TOUCH = 0.3  # IoU
+_STEP = 0.02  # a small squared step, in square sizes
 _FURTHEST = 10  # sightings, to each side
 
 
@@ -67,3 +68,32 @@ def _part(ledger: Ledger, own: Ints, other: Ints, way: int) -> Ints:
         own = np.where(goes_on & (lead <= 0), onward[own], own)
         other = np.where(goes_on & (lead >= 0), onward[other], other)
     return own
+
+
+def crossing(ledger: Ledger, before: int, other: int, until: int) -> tuple[int, int]:
+    """Return the link by which the track of `before` most easily passes into the track `other`.
+
+    The link leaves at or after `before`, and before the frame `until`. `other` has a later box.
+    """
+    start = ledger.step[before]
+    own, theirs = ledger.members[ledger.track[before]], ledger.members[other]
+    frames = np.arange(start, min(until, ledger.step[theirs[-1]]))
+    # Each track's sightings on both sides of each possible cut; -1 beyond its ends.
+    (a, b), (c, d) = (
+        np.append(rows, -1)[ledger.step[rows].searchsorted(frames, "right") + np.array([[-1], [0]])]
+        for rows in (own, theirs)
+    )
+    new, old = (_strain(ledger, np.array([a, c]), np.array(ends)) for ends in ([d, b], [b, d]))
+    settled = ledger.checked[d] | (ledger.checked[b] & (b >= 0))
+    best = np.lexsort(((new - old).sum(axis=0), settled))[0]
+    return int(a[best]), int(d[best])
+
+
+def _strain(ledger: Ledger, earlier: Ints, later: Ints) -> Floats:
+    """Return how far, on a log scale, boxes must move and stretch to be linked; 0 for no link."""
+    first, second = ledger.boxes[earlier, 2:], ledger.boxes[later, 2:]
+    moved = np.abs(ledger.centre[later] - ledger.centre[earlier]) ** 2
+    moved += ((first - second) ** 2).sum(axis=-1) / 4
+    area = (first**2 + second**2).mean(axis=-1) / 2 + 1e-6
+    frames = np.maximum(ledger.step[later] - ledger.step[earlier], 1)
+    return np.asarray(np.log1p(moved / (_STEP * area * frames)) * (np.minimum(earlier, later) >= 0))

@@ -97,7 +97,7 @@ after.click = (point) => {
   if (one && question && question.kind !== "false track") inTurn(() => same(one.row));
 };
 
-const same = (row) => edit("same", { before: doubt.before, after: row, via: question.via });
+const same = (row) => edit("same", { before: doubt.before, after: row });
 const different = () => edit("different", { before: doubt.before, after: doubt.after });
 
 function answers() {
