@@ -12,9 +12,8 @@ import numpy as np
 
 from benchmarks import _training as scenes
 from benchmarks.common import at_least, at_most, print_table, print_targets, side_by_side
-from phenomot.experiment.learning.training import FIRST_ROUND
 
-#: The ways to spend one budget on two labelled frames.
+#: The first model, from two labelled frames, and the two ways to retrain with its weak labels.
 WAYS = ("no weak labels", "fine-tune", "afresh")
 
 
@@ -25,12 +24,11 @@ class Runs:
         self.given, self.scratch = given, scratch
         self.folder = given.models or scratch
 
-    def model(self, name, labelled, share=1.0, **options):
+    def model(self, name, labelled, **options):
         from phenomot.experiment import learning
 
         if not (path := self.folder / f"{name}.onnx").exists():
-            steps = self.given.steps and round(share * self.given.steps)
-            budget = {"minutes": share * self.given.minutes, "steps": steps}
+            budget = {"minutes": self.given.minutes, "steps": self.given.steps}
             record = learning.train(labelled, path, **budget, **options)
             print(f"{name}: {record['steps']} steps in {record['seconds']:.0f} s", flush=True)
         return path
@@ -104,14 +102,10 @@ def weak(runs):
         folders = [one.facts.media for one in unlabelled]
         hota = np.zeros((len(WAYS), runs.given.seeds))
         for seed in range(runs.given.seeds):
-            # As `train --unlabelled` does, but with one first model for both ways of going on.
-            start = runs.model(f"{name}-{seed}-first", labelled, FIRST_ROUND, seed=seed)
-            models = [runs.model(f"{name}-{seed}-plain", labelled, seed=seed)]
+            models = [start := runs.model(f"{name}-{seed}-plain", labelled, seed=seed)]
             for way in WAYS[1:]:
                 options = {"unlabelled": folders, "start_from": start, "retrain": way, "seed": seed}
-                models.append(
-                    runs.model(f"{name}-{seed}-{way}", labelled, 1 - FIRST_ROUND, **options)
-                )
+                models.append(runs.model(f"{name}-{seed}-{way}", labelled, **options))
             hota[:, seed] = [scenes.scores_on(test, model)["HOTA"] for model in models]
             print(f"{name}, seed {seed}: {hota[:, seed].round(1)}", flush=True)
         table += [
@@ -120,7 +114,7 @@ def weak(runs):
         ]
         rows.append(at_least(f"{name}: HOTA gained by weak labels", (hota[1] - hota[0]).mean(), 0))
     print_table("HOTA", ["", *(f"Seed {i}" for i in range(runs.given.seeds)), "Mean"], table)
-    return print_targets("Two labelled frames, the same budget in all", rows)
+    return print_targets("Two labelled frames, the same budget for each training", rows)
 
 
 def speed(runs):

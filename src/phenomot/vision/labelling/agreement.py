@@ -15,8 +15,8 @@ from phenomot.data.table import COLUMNS, MASK
 from phenomot.vision.robot import Rig
 
 _LEAST_SIGHTINGS = 3
-# A real object is, at its best, nearly as convincing as the good detections of its sequence.
-_LEAST_SHARE_OF_SCORE = 0.7
+# A real object is, at its best, half as convincing as the good detections of its sequence.
+_LEAST_SHARE_OF_SCORE = 0.5
 # Frames over which an object is carried: by its own track, or by depth and pose.
 _LONGEST_GAP, _FURTHEST_REPROJECTION = 5, 10
 _SAME_DEPTH = 0.1  # as a share of the distance
