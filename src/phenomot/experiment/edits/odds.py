@@ -9,21 +9,21 @@ from phenomot.experiment.edits.references import overlaps
 #: Each term's weight from the boxes alone, and when the tracker's confidences are there too.
 #: `python -m benchmarks review weights` fits them, on other suites than those that score the queue.
 WEIGHTS = {
-    "a swap": (-4.09, -1.57),
-    "a track that starts is the sequel": (-3.46, -1.59),
-    "a track that ends has the sequel of another": (-0.82, -0.05),
-    "a break": (2.19, 0.75),
-    "cost of the new link": (-0.23, -0.18),
-    "cost of linking what it frees": (-0.31, -0.18),
-    "cost of the own link that it cuts": (0.25, 0.15),
-    "cost of the other link that it cuts": (0.22, 0.14),
-    "log frames spanned": (-0.57, -0.68),
-    "log rate of ends": (0.54, 0.46),
-    "log rate of starts": (-0.31, -0.23),
-    "overlap of the rivals": (0.75, 0.19),
-    "tracker's odds against the own link": (0.00, 0.36),
+    "a swap": (-4.19, -1.54),
+    "a track that starts is the sequel": (-3.86, -2.10),
+    "a track that ends has the sequel of another": (-0.98, 0.08),
+    "a break": (2.20, 1.11),
+    "cost of the new link": (-0.26, -0.20),
+    "cost of linking what it frees": (-0.29, -0.15),
+    "cost of the own link that it cuts": (0.27, 0.14),
+    "cost of the other link that it cuts": (0.30, 0.20),
+    "log frames spanned": (-0.62, -0.80),
+    "log rate of ends": (0.56, 0.55),
+    "log rate of starts": (-0.45, -0.46),
+    "overlap of the rivals": (0.29, -0.72),
+    "tracker's odds against the own link": (0.00, 0.33),
     "tracker's odds against the other link": (0.00, 0.25),
-    "tracker's odds that the start is a sequel": (0.00, 0.46),
+    "tracker's odds that the start is a sequel": (0.00, 0.35),
 }
 #: How many of the last terms come from the tracker.
 TRACKER_TERMS = 3

@@ -19,7 +19,7 @@ CUES = ("appearance", "mask overlap")
 #: Weights are fitted apart for links that span 1 frame, up to 4, and more.
 REACHES = 3
 # The cues share much with place and size, which are counted already.
-_TRUST, _MOST = 0.4, 5.0
+_TRUST, _MOST = 0.6, 5.0
 _LOOK_BACK = 6  # rows whose appearance is averaged, the nearest counting most
 _MASK_PAIRS = 300
 

@@ -22,7 +22,7 @@ from phenomot.tracking.auto.rates import mark_hazards
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 
-_TRUST = 0.75  # real scenes differ from the simulated ones that the network knows
+_TRUST = 0.9  # real scenes differ from the simulated ones that the network knows
 _LONG_GAP = 15  # frames
 _HOPELESS = 9.0  # log odds by which an edge trails the best that both its ends have
 
