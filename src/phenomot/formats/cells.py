@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from phenomot.data.table import LINE
@@ -83,7 +84,8 @@ def split(text: bytes, path: Path) -> Iterator[pl.DataFrame]:
     while start < len(text) or not above:
         end = text.find(b"\n", start + size) + 1 or len(text)
         piece = text[start:end]
-        count = piece.count(b"\n") + (not piece.endswith(b"\n"))
+        ends = np.frombuffer(piece, np.uint8) == ord("\n")  # Many times quicker than bytes.count.
+        count = int(np.count_nonzero(ends)) + (not piece.endswith(b"\n"))
         limits.check_rows(path, above + count)
         grid = _split_slice(piece.rstrip(b"\x1a"), count, separator, width, path)
         yield _without_blanks(grid.with_columns(pl.col(LINE) + above))

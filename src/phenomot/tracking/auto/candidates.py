@@ -81,7 +81,7 @@ def _search(
             chance = miss_chances[min(misses, len(miss_chances) - 1)] / width
             if chance < least:
                 break
-            aim = at + ahead
+            aim, limit = at + ahead, chance * chance * width * width * width
             low, high = firsts[t], firsts[t + 1]
             while low < high:
                 middle = (low + high) // 2
@@ -89,13 +89,15 @@ def _search(
             for side in (-1, 1):
                 h = low if side == 1 else low - 1
                 while firsts[t] <= h < firsts[t + 1]:
-                    far = 1 + (places[h].real - aim.real) ** 2 / width
-                    if chance * chance < least * least * far * far * far:
+                    away = places[h] - aim
+                    far = width + away.real**2
+                    if least * least * far * far * far > limit:
                         break
-                    far = 1 + square(places[h] - aim) / width
-                    if chance * chance < least * least * far * far * far:
+                    far += away.imag**2
+                    if least * least * far * far * far > limit:
                         h += side
                         continue
+                    far /= width
                     b = rows[heads[h].row]
                     unlike = 1 + 8 * (b.shape.real - a.shape.real) ** 2
                     merit = chance / (far * math.sqrt(far) * unlike)

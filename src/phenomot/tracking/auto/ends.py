@@ -12,6 +12,7 @@ from phenomot.tracking.auto.warps import between, carry, outside, square
 
 TAIL, HEAD = 1, -1
 LONGEST_MEMORY, _NEAR = 40, 10  # rows
+_SCOUTS, _CACHED = 32, 50_000  # tracks that are fetched together, in a scene of more rows than this
 _WILD = 100  # sizes a tick: a doubtful shared motion, multiplied out over a long gap, can give any
 
 
@@ -31,7 +32,10 @@ def sum_up(scene: Scene, rows: Ints, side: int, memory: Ints | None = None) -> R
 def _sum_up(
     rows: Records, frames: Records, chosen: Ints, side: int, memory: Ints, ends: Records
 ) -> None:
+    scouts = np.empty(_SCOUTS, np.int64)
     for n in range(len(chosen)):
+        if n % _SCOUTS == 0 and len(rows) > _CACHED:
+            _fetch(rows, chosen[n : n + _SCOUTS], side, scouts)
         end, row = ends[n], rows[chosen[n]]
         end.row = chosen[n]
         _look_near(rows, frames, side, memory[n], end)
@@ -43,6 +47,21 @@ def _sum_up(
         beyond = min(max(row.frame + side, frame.opening), frame.closing)
         heading = carry(between(frames, row.frame, beyond), row.at) + side * end.medium
         end.outside = outside(heading, frame.low, frame.high) / row.size
+
+
+@part
+def _fetch(rows: Records, starts: Ints, side: int, scouts: Ints) -> None:
+    """Bring some tracks' rows into cache. Walked side by side, their waits for memory overlap."""
+    for k in range(len(starts)):
+        scouts[k] = starts[k]
+    for _ in range(LONGEST_MEMORY):
+        walking = False
+        for k in range(len(starts)):
+            if scouts[k] >= 0:
+                row, walking = rows[scouts[k]], True
+                scouts[k] = row.last if side == TAIL else row.next
+        if not walking:
+            break
 
 
 @part
