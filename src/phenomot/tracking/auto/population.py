@@ -17,6 +17,8 @@ from phenomot.tracking.auto.scene import Scene
 
 _OVERLAP = 25  # frames by which a track may start before the one that it continues has ended
 _WORTH = 3.0  # log odds for each box that is kept
+_SURE, _MOST_UNSURE = 0.9, 300  # links below this confidence are solved again, up to so many
+_STANDING = 3.0  # log odds for a link that was there: more than the formulas went into it
 _MUST = 1e6  # makes the matching complete
 
 
@@ -29,11 +31,14 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     labels, heads, tails = label_tracks(rows)
     if len(heads) <= population:
         return np.zeros(0, np.int64)
-    _open_gaps(rows, heads, tails)
+    was = rows["last"].copy()
+    _reopen(rows, heads, tails)
     labels, heads, tails = label_tracks(rows)
     real = labels >= 0
     worth = np.asarray(_WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real]), float)
     earlier, later, entry, gains = _joins(scene, model, population, heads, tails)
+    standing = was[entry] == tails[earlier]
+    gains[standing] += _STANDING
     successor, kept = _best_chains(earlier, later, gains, worth, population)
     rows["dropped"] |= real & ~kept[labels]
     cut_before(rows, np.flatnonzero(rows["dropped"]))
@@ -45,24 +50,30 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
             rows["dropped"][row], row = True, rows["last"][row]
         cut_before(rows, np.array([head]))
         rows["next"][tail], rows["last"][head] = head, tail
-        rows["confidence"][head] = _share(join, earlier, later, gains)
-        forced.append(head)
+        if not standing[join]:
+            rows["confidence"][head] = _share(join, earlier, later, gains)
+            forced.append(head)
     separate(scene)
     _drop_all_but(scene, population)
     return np.array(forced, np.int64)
 
 
-def _open_gaps(rows: Records, heads: Ints, tails: Ints) -> None:
-    """Undo the links across long gaps that a whole track might fill."""
+def _reopen(rows: Records, heads: Ints, tails: Ints) -> None:
+    """Undo the unsure links, and those across long gaps that a whole track might fill.
+
+    An animal that is left over has often lost its sequel to another's track.
+    """
     frame = rows["frame"]
     later = np.flatnonzero(~rows["dropped"] & (rows["last"] >= 0) & (rows["fixed"] == 0))
+    unsure = later[rows["confidence"][later] < _SURE]
+    unsure = unsure[np.argsort(rows["confidence"][unsure], kind="stable")[:_MOST_UNSURE]]
     later = later[frame[later] - frame[rows["last"][later]] > _OVERLAP]
     lost, found = frame[rows["last"][later], None], frame[later, None]
     start, end = frame[heads], frame[tails]
     fills = (
         (start > lost - _OVERLAP) & (end < found + _OVERLAP) & (2 * (end - start) > found - lost)
     )
-    cut_before(rows, later[fills.any(axis=1)])
+    cut_before(rows, np.union1d(unsure, later[fills.any(axis=1)]))
 
 
 def _joins(
@@ -73,7 +84,7 @@ def _joins(
     start, end = rows["frame"][heads], rows["frame"][tails]
     # Only so many animals can be hidden at once, so a track's successor is among the next to start.
     firsts = np.maximum(np.searchsorted(start, end + 1 - _OVERLAP), np.arange(len(heads)) + 1)
-    later = firsts[:, None] + np.arange(min(len(heads), 200 + min(population, 200)))
+    later = firsts[:, None] + np.arange(min(len(heads), 200 + min(population, 200) + _MOST_UNSURE))
     earlier, slot = np.nonzero(later < len(heads))
     later = later[earlier, slot]
     earlier, later = earlier[end[later] > end[earlier]], later[end[later] > end[earlier]]
