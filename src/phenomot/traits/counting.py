@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.data.table import REALNESS
+from phenomot.data.table import REALNESS, SEQUEL
 from phenomot.traits.sightings import Sightings
 
 _Z = 1.645  # nine runs in ten
 # Tracks too many, and too few, for each unit of the signs in the order of `Signs`. They were chosen
 # on simulated rows and the grape suites; `python -m benchmarks traits counts` checks them.
-_SURPLUS = (0.5, 0.0, 0.1, 0.25)
-_SHORTFALL = (0.0, 0.2, 0.05, 0.1)
-_SURPLUS_SPREAD = 0.6  # errors within one sequence share their causes, so they do not average out
+_SURPLUS = (0.5, 0.0, 0.1, 0.05, 1.0)
+_SHORTFALL = (0.0, 0.4, 0.05, 0.1, 0.0)
+_SPREAD = 0.5  # errors within one sequence share their causes, so they do not average out
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,22 @@ class Signs:
         rejected: The summed chance that rejected tracks are real.
         links: The summed chance that links are wrong.
         breaks: Tracks that end in mid view, as far as others start there.
+        sequels: The summed chance that tracks continue one that had ended.
     """
 
     unreal: float
     rejected: float
     links: float
     breaks: int
+    sequels: float
 
 
 def count_interval(rows: Sightings, confidence: Floats) -> tuple[int | None, int | None]:
     """Return the ends of a 90% interval; None if the tracker said nothing of its doubts."""
     if (signs := signs_of(rows, confidence)) is None:
         return None, None
-    surplus, shortfall = np.dot([_SURPLUS, _SHORTFALL], astuple(signs))
-    below = surplus + _Z * np.sqrt(surplus + (_SURPLUS_SPREAD * surplus) ** 2)
-    above = shortfall + _Z * np.sqrt(shortfall)
+    expected = np.dot([_SURPLUS, _SHORTFALL], astuple(signs))
+    below, above = expected + _Z * np.sqrt(expected + (_SPREAD * expected) ** 2)
     # Objects that are in view together cannot be parts of one.
     together = np.bincount(rows.index[rows.seen], minlength=1).max() - signs.unreal
     count = len(rows.ids)
@@ -60,11 +61,13 @@ def signs_of(rows: Sightings, confidence: Floats) -> Signs | None:
     rejected = rows.table.rows.select(pl.col(REALNESS).filter(pl.col("track").is_null()).unique())
     starts = _in_mid_view(rows, rows.first, np.minimum(rows.first + 1, rows.last))
     ends = _in_mid_view(rows, rows.last, np.maximum(rows.last - 1, rows.first))
+    sequel = rows.column(SEQUEL)
     return Signs(
         unreal=float(np.nansum(1 - real.to_numpy()[rows.first])),
         rejected=float(np.nansum(rejected.to_numpy())),
         links=float(np.nansum(1 - confidence)),
         breaks=min(starts, ends),
+        sequels=0.0 if sequel is None else float(np.nansum(sequel.to_numpy()[rows.first])),
     )
 
 
