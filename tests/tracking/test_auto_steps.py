@@ -142,6 +142,13 @@ def test_simulated_leaves_are_grown_over_and_come_out_again():
     assert tracks.select(pl.col("frame").diff().over("plant", "track").max()).item() > 2
 
 
+@pytest.mark.parametrize("gap", [1, 3, 8])
+def test_a_gap_in_an_exact_path_is_filled(gap):
+    paths = [[(f, 2 * f, 40 * k) for f in range(40) if k or not 10 <= f < 10 + gap] for k in (0, 1)]
+    filled = auto.track(scene(*paths)).rows.filter(status="filled")
+    assert filled["x"].to_list() == pytest.approx(2 * np.arange(10, 10 + gap), abs=0.5)
+
+
 def test_a_box_that_flips_between_two_sizes_is_one_object(monkeypatch):
     found = scene(*([(f, 100 * k + f, 100) for f in range(14)] for k in range(4)), size=40)
     flipped = (pl.col("who") == 0) & pl.col("frame").is_in([3, 4, 6, 8, 9])

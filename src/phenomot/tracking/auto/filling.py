@@ -10,7 +10,7 @@ from phenomot.matching.overlap import iou
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import shipped
 from phenomot.tracking.auto.offers import Offers, open_ends
-from phenomot.tracking.auto.pricing import price
+from phenomot.tracking.auto.pricing import FAR, VARIANCE, price
 from phenomot.tracking.auto.records import EDGE, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside
@@ -18,6 +18,8 @@ from phenomot.tracking.result import Fills
 
 # A filled box helps the scores, and a reader, once it is right about this often.
 _WORTH_FILLING = 0.55
+# The network has hardly met paths that are known to this share of a size. They are always filled.
+_PLAIN = 0.02
 _SAME_BOX = 0.6  # IoU from which a rejected box is taken instead of a filled one
 _MOMENTUM = 0.6  # share of an end's velocity that bends the path through a short gap
 
@@ -31,6 +33,7 @@ def fill_gaps(scene: Scene, model: Model, spare: Bools) -> Fills:
     if not len(offers.edges):
         return Fills()
     sure = shipped("fills")(offers.features()) > math.log(_WORTH_FILLING / (1 - _WORTH_FILLING))
+    sure |= offers.parts[:, VARIANCE] * offers.parts[:, FAR] < _PLAIN**2
     fills = interpolate(offers, np.flatnonzero(sure))
     needed = np.ones(len(fills.step), np.bool_)
     spares = np.flatnonzero(spare)

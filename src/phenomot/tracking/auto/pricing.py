@@ -15,6 +15,8 @@ from phenomot.tracking.auto.terms import ANY_PACE, PACE, PLACE, SHAPE, USED, lis
 
 #: The factors of a price, and what they rest on. All are above 0.
 PARTS = 12
+#: Two of them: 1 + the squared surprise of the place, and its variance in square sizes.
+FAR, VARIANCE = 6, 9
 #: The least that the first part, the odds by place, can be: now and then an object leaps.
 LEAP = 1e-4
 _DRIFT = 0.06  # error of the shared motion, per pixel that it carries an object out of view
