@@ -56,6 +56,7 @@ def compare_shapes(
     """
     size_variance = min(noise.size, frame.variety.real)
     aspect_variance = min(noise.aspect, frame.variety.imag)
+    size_scale, aspect_scale = 1 / (3 * size_variance), 1 / (3 * aspect_variance)
     for j in range(frame.first, frame.stop):
         odd = rows[j].shape - frame.usual
         size_odds = math.sqrt(frame.variety.real / size_variance)
@@ -66,8 +67,8 @@ def compare_shapes(
             shape = rows[probes[p]].shape
             growth = noise.growth + noise.catch_up * min(max((frame.usual - shape).real, -1.0), 2.0)
             change = rows[j].shape - shape - growth
-            by_size = size_odds / (1 + change.real**2 / (3 * size_variance)) ** 2
-            by_aspect = aspect_odds / (1 + change.imag**2 / (3 * aspect_variance)) ** 2
+            by_size = size_odds / (1 + change.real**2 * size_scale) ** 2
+            by_aspect = aspect_odds / (1 + change.imag**2 * aspect_scale) ** 2
             alike[0, p, j - frame.first] = by_size * by_aspect
             alike[1, p, j - frame.first] = by_size
 
@@ -126,10 +127,12 @@ def refine(
         drift = noise.drift * row.size * row.outward
         expected = row.at + move + drift
         total, best, match, width = 0.0, 0.0, -1, 1 / (4 * variance)
-        for j in range(frame.first, frame.stop):
-            far = 1 + square(rows[j].at - expected) * width
-            odds = alike[p, j - frame.first] / (far * far * far)
-            if odds > 1e-6 and j != taken[0] and j != taken[1] and j != taken[2]:
+        others, likes = rows[frame.first : frame.stop], alike[p]
+        for j in range(len(others)):
+            far = 1 + square(others[j].at - expected) * width
+            far *= far * far
+            if likes[j] > 1e-6 * far and j != taken[0] and j != taken[1] and j != taken[2]:
+                odds = likes[j] / far
                 total += odds
                 if odds > best:
                     best, match = odds, j
@@ -145,7 +148,7 @@ def refine(
         seen += in_view
         if sure > 0.3:
             taken = (match, taken[0], taken[1])
-            error = rows[match].at - expected
+            error = others[match].at - expected
             matched += in_view and square(error) < 8 * noise.step * row.size * frame.unit
             trust = sure * min(1.5 / (1 + square(error) * width), 1.0)
             gain = 1 / (variance + own * (1 / trust - 1))
