@@ -13,8 +13,9 @@ import numpy as np
 from benchmarks import _training as scenes
 from benchmarks.common import at_least, at_most, print_table, print_targets, side_by_side
 
-#: The first model, from two labelled frames, and the two ways to retrain with its weak labels.
-WAYS = ("no weak labels", "fine-tune", "afresh")
+#: A first model from two labelled frames, the two ways to retrain with its weak labels, and the
+#: control for fine-tuning: as many more steps without them.
+WAYS = ("no weak labels", "fine-tune", "afresh", "no weak labels, fine-tuned")
 
 
 class Runs:
@@ -103,16 +104,18 @@ def weak(runs):
         hota = np.zeros((len(WAYS), runs.given.seeds))
         for seed in range(runs.given.seeds):
             models = [start := runs.model(f"{name}-{seed}-plain", labelled, seed=seed)]
-            for way in WAYS[1:]:
+            for way in WAYS[1:3]:
                 options = {"unlabelled": folders, "start_from": start, "retrain": way, "seed": seed}
                 models.append(runs.model(f"{name}-{seed}-{way}", labelled, **options))
+            models.append(runs.model(f"{name}-{seed}-more", labelled, start_from=start, seed=seed))
             hota[:, seed] = [scenes.scores_on(test, model)["HOTA"] for model in models]
             print(f"{name}, seed {seed}: {hota[:, seed].round(1)}", flush=True)
         table += [
             [f"{name}, {way}", *own.tolist(), float(own.mean())]
             for way, own in zip(WAYS, hota, strict=True)
         ]
-        rows.append(at_least(f"{name}: HOTA gained by weak labels", (hota[1] - hota[0]).mean(), 0))
+        gains = {"over the first model": hota[1] - hota[0], "at equal steps": hota[1] - hota[3]}
+        rows += [at_least(f"{name}: gain {how}", gain.mean(), 0) for how, gain in gains.items()]
     print_table("HOTA", ["", *(f"Seed {i}" for i in range(runs.given.seeds)), "Mean"], table)
     return print_targets("Two labelled frames, the same budget for each training", rows)
 
