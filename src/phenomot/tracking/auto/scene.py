@@ -112,7 +112,7 @@ def _order(boxes: Floats, steps: Ints) -> Ints:
     # One sort on a single key is several times quicker than on five, and ties are few.
     x -= x.min()
     key = steps + x / (1.001 * x.max() + 1)
-    order = key.argsort()
+    order: Ints = key.argsort()
     same = key[order[1:]] == key[order[:-1]]
     if same.any():
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
