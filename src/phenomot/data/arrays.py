@@ -8,3 +8,4 @@ Floats32 = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
+Points = NDArray[np.complex128]  # x + iy

@@ -7,14 +7,12 @@ what is left of the jitter never adds up.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.matching.compiled import kernel
 from phenomot.traits.reducing import only
 from phenomot.traits.sightings import Sightings
 
-Points = NDArray[np.complex128]
 _FEWEST = 6  # sightings from which noise can be told from motion
 _MEMORIES = (0.0, 0.8, 0.97, 0.9999)  # share of the velocity that is kept from frame to frame
 _STRIDE, _STRIDE_AT_REST = 3.0, 4.0  # in standard deviations of the noise

@@ -7,8 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Floats
-from phenomot.vision.clumps import Points
+from phenomot.data.arrays import Bools, Floats, Points
 
 _MOST_POINTS = 300
 _ROUNDS = 12

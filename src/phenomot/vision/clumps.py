@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats, Ints
-
-Points = NDArray[np.complex128]  # x + iy, in pixels
+from phenomot.data.arrays import Floats, Ints, Points
 
 
 def clumps_of(boxes: Floats) -> Ints:

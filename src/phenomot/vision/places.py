@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.vision.clumps import Points
+from phenomot.data.arrays import Points
 from phenomot.vision.poses import Pose
 
 _GRID = 16

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Bools, Bytes, Floats, Ints
-from phenomot.vision.clumps import Points, clumps_of, heart_of
+from phenomot.data.arrays import Bools, Bytes, Floats, Ints, Points
+from phenomot.vision.clumps import clumps_of, heart_of
 from phenomot.vision.colours import likeness
 from phenomot.vision.scaling import resized, within
 

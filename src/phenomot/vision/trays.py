@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.media.frames import evenly
-from phenomot.vision.clumps import Points, clumps_of
+from phenomot.vision.clumps import clumps_of
 from phenomot.vision.known import Known
 
 _FRAMES = 60  # that are looked at to find the plants

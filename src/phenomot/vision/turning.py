@@ -11,8 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from phenomot.data.arrays import Bools, Floats, Floats32, Ints
-from phenomot.vision.clumps import Points
+from phenomot.data.arrays import Bools, Floats, Floats32, Ints, Points
 from phenomot.vision.known import Known
 from phenomot.vision.places import Places, covered
 from phenomot.vision.rosettes import Pairing

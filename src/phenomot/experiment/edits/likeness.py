@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.experiment.edits.sheet import Sheet
 
-Points = NDArray[np.complex128]  # x + iy, in pixels
 _SAMPLE = 3000  # links from which the usual is learned
 _MANY = 100_000  # links
 _RECENT, _LASTING = 2, 8  # sightings over which velocity and shape are averaged

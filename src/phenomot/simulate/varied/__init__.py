@@ -21,7 +21,7 @@ KINDS = (
 
 
 def experiment(seed: int, budget: int = 3500) -> list[Trial]:
-    """Return the sequences of one experiment of kind `KINDS[seed % 9]`, about `budget` boxes."""
+    """Return the sequences of one experiment, about `budget` boxes. Seeds take KINDS in turn."""
     dice, kind = Dice(seed), KINDS[seed % len(KINDS)]
     if kind == "rosettes":
         worlds = rosettes(dice, budget)

@@ -1,15 +1,13 @@
 """Short series of rosettes of one kind, seen from above."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats
+from phenomot.data.arrays import Floats, Points
 from phenomot.simulate.varied.world import Dice, World
 
 _GOLDEN_ANGLE = 2.39996
 _VIEW = 500
 _DISC = np.sqrt(np.arange(1, 121) / 120) * np.exp(1j * _GOLDEN_ANGLE * np.arange(120))  # evenly
-Points = NDArray[np.complex128]
 
 
 def rosettes(dice: Dice, budget: int) -> list[World]:

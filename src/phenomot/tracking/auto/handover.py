@@ -26,7 +26,8 @@ def hand_over(scene: Scene, model: Model, judge: Judge | None) -> None:
     # A track that was left without its sequel may have been joined to a far one instead.
     far = rows["frame"] - rows["frame"][rows["last"]] > _OVERLAP
     loose = np.flatnonzero(far & (rows["last"] >= 0) & (rows["confidence"] < 0.5))
-    cut_before(rows, loose := loose[(rows["fixed"][loose] == 0) & ~rows["dropped"][loose]])
+    loose = loose[(rows["fixed"][loose] == 0) & ~rows["dropped"][loose]]
+    cut_before(rows, loose)
     cuts = _cut_back(rows, *label_tracks(rows))
     if len(cuts) or len(loose):
         among = np.zeros(len(scene.frames), np.bool_)

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.registration import NOISE
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.warps import Points, carry, into
+from phenomot.tracking.auto.warps import carry, into
 
 _DOMINANT = 3.0  # variance of whole steps over own steps, from which motion is plainly shared
 _WARY = 1.0  # evidence per box that is asked of a shared move, where none was credible

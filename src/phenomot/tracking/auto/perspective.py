@@ -6,12 +6,12 @@ of its view and squeezes the other, so what it comes back to would be sought far
 
 import numpy as np
 
-from phenomot.data.arrays import Floats
+from phenomot.data.arrays import Floats, Points
 from phenomot.matching.compiled import fast_kernel, part
 from phenomot.tracking.auto.records import MOVED, Record, Records
 from phenomot.tracking.auto.regression import solve
 from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.warps import Points, carry, into, square, then
+from phenomot.tracking.auto.warps import carry, into, square, then
 
 _LINKS = 8, 60  # of a frame: the least, and the most that are used
 _ROUNDS = 4

@@ -81,5 +81,6 @@ def _price(
         gains[e] = math.log(place * shape * speed * gap / (ended * began))
         out = parts[e]
         out[0], out[1], out[2], out[3], out[4], out[5] = place, shape, speed, gap, ended, began
-        out[6], out[7], out[8] = 1 + far, 1 + unlike, 1 + jolt
-        out[9], out[10], out[11] = variance / (a.size * b.size), shape_variance, 1 + edges[e].misses
+        out[FAR], out[7], out[8] = 1 + far, 1 + unlike, 1 + jolt
+        out[VARIANCE] = variance / (a.size * b.size)
+        out[10], out[11] = shape_variance, 1 + edges[e].misses

@@ -193,16 +193,16 @@ def _vote(
     seeds = min(len(probes), _SEEDS)
     for s in range(seeds):
         p = (2 * s + 1) * len(probes) // (2 * seeds)
-        row, ceiling = rows[probes[p]], _HUGE
+        row, tried = rows[probes[p]], _HUGE
         reach = frame.spread**2 + square(last)
         for _ in range(_MATES):
             best, mate = 0.0, -1
             for j in range(frame.first, frame.stop):
                 odds = alike[p, j - frame.first] / (reach + 9 * square(rows[j].at - row.at - last))
-                if best < odds < ceiling:
+                if best < odds < tried:
                     best, mate = odds, j
             if mate >= 0:
-                ceiling = best
+                tried = best
                 _set(trial, rows[mate].at - row.at, 0j, 0j)
                 loose = noise.step * row.size * frame.unit + noise.parallax * square(trial.shift)
                 known = slots[2].evidence > _PLAIN * len(probes) and len(probes) >= _SEEDS

@@ -111,7 +111,7 @@ def tabulate(
         source[fate == LEFT_OVER], f"its track has no place in a population of {population}"
     )
     verdicts.realness[source], verdicts.forced[source] = rows["realness"], rows["forced"]
-    linked, verdicts.sequel = rows["last"] >= 0, verdicts.confidence.copy()
+    linked, verdicts.sequel = rows["last"] >= 0, np.full(len(verdicts.ids), np.nan)
     verdicts.confidence[source] = np.where(linked, rows["confidence"], np.nan)
     verdicts.sequel[source] = np.where(linked | rows["dropped"], np.nan, rows["confidence"])
     return verdicts.table(findings(scene, calibration, population), fills)

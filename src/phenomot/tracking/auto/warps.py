@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phenomot.matching.compiled import part
 from phenomot.tracking.auto.records import Record, Records
 
-Points = NDArray[np.complex128]
 #: A homography: z -> (turn * z + skew * conj(z) + shift) / (1 + Re(conj(tilt) * z)).
 Warp = tuple[complex, complex, complex, complex]
 _HORIZON = 0.1  # least divisor, so that what has left the view for good stays finite
