@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from judges.learning import Lessons, learn
 from judges.link_lessons import link_lessons
@@ -52,8 +53,12 @@ def main() -> None:
         for each, decay in zip(lessons[1:], (0.1, 0.1, 0.8), strict=True)
     )
     networks = {"links": links, "tracks": tracks, "fills": fills, "trades": trades}
-    layers = {f"{name}{k}": w for name, net in networks.items() for k, w in enumerate(net.layers)}
-    np.savez_compressed(Path(auto.__file__).with_name("judges.npz"), **layers)
+    layers = {
+        f"{name}{k}": np.ascontiguousarray(layer)
+        for name, network in networks.items()
+        for k, layer in enumerate(network.layers)
+    }
+    save_file(layers, Path(auto.__file__).with_name("judges.safetensors"))
 
 
 def lessons_of(seed: int, links: Network | None = None) -> tuple[list[Lessons], ...]:

@@ -1,12 +1,12 @@
 """Finds animals against a steady background, without training."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import safetensors.numpy
 
 from phenomot.data import masks as mask_text
 from phenomot.data.arrays import Bools, Bytes, Floats
@@ -106,17 +106,16 @@ class AnimalDetector:
 
     def to_bytes(self) -> bytes:
         """Return all that `from_bytes` needs."""
-        buffer = io.BytesIO()
-        np.save(buffer, self.background)
-        np.save(buffer, [self.contrast, self.rough, *astuple(self.body)])
-        return buffer.getvalue()
+        numbers = np.array([self.contrast, self.rough, *astuple(self.body)])
+        background = np.ascontiguousarray(self.background)
+        return safetensors.numpy.save({"background": background, "numbers": numbers})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """Return the detector that `to_bytes` was called on."""
-        buffer = io.BytesIO(content)
-        background, (contrast, rough, *body) = np.load(buffer), np.load(buffer).tolist()
-        return cls(background, contrast, Body(*body), bool(rough))
+        stored = safetensors.numpy.load(content)
+        contrast, rough, *body = stored["numbers"].tolist()
+        return cls(stored["background"], contrast, Body(*body), bool(rough))
 
 
 def _share_alone(changes: Sequence[Bools], blobs: Sequence[Bools], body: Body) -> float:

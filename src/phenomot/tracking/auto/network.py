@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.resources import as_file, files
+from importlib.resources import files
 
 import numpy as np
+import safetensors.numpy
 
 from phenomot.data.arrays import Floats, Floats32
 from phenomot.matching.compiled import fast_kernel, part
@@ -38,8 +39,9 @@ class Network:
 @cache
 def shipped(name: str) -> Network:
     """Return `links`, `tracks`, `trades` or `fills`, as `python -m judges` trained it."""
-    with as_file(files(__package__) / "judges.npz") as path, np.load(path) as stored:
-        first, second, third = (stored[f"{name}{k}"] for k in range(3))
+    # Not np.load, whose use of `ast` can fail in threads before Python 3.11.8 (gh-106905).
+    stored = safetensors.numpy.load((files(__package__) / "judges.safetensors").read_bytes())
+    first, second, third = (stored[f"{name}{k}"] for k in range(3))
     return Network((first, second, third))
 
 

@@ -7,6 +7,7 @@ model also gives (1, M, h, w) prototype masks.
 """
 
 import ast
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from phenomot.vision.detector import Found
 from phenomot.vision.models.resizing import enlarged
 from phenomot.vision.models.tiles import tiles
 
+# `ast` can fail in threads before Python 3.11.8 (gh-106905).
+_PARSING = threading.Lock()
 # What these models are trained and validated with.
 _SAME_OBJECT, _PADDING, _USUAL_SIDE = 0.7, 114, 640
 # Objects that the whole frame shows smaller than this are partly lost, and worth tiles.
@@ -63,9 +66,10 @@ class Yolo:
         if (task := metadata.get("task", "detect")) not in ("detect", "segment"):
             raise InputError(f"{file}: this YOLO model's task is '{task}'. {remedy}")
         try:
-            names = ast.literal_eval(metadata.get("names", "{}"))
+            with _PARSING:
+                names = ast.literal_eval(metadata.get("names", "{}"))
+                stated = ast.literal_eval(metadata.get("imgsz", str([_USUAL_SIDE] * 2)))
             classes = dict(names if isinstance(names, dict) else enumerate(names))
-            stated = ast.literal_eval(metadata.get("imgsz", f"[{_USUAL_SIDE}, {_USUAL_SIDE}]"))
             shape = zip(session.get_inputs()[0].shape[2:], stated, strict=True)
             height, width = (fixed if isinstance(fixed, int) else free for fixed, free in shape)
             model = cls(
