@@ -59,6 +59,14 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[..., Non
 
 
 @contextmanager
+def counting(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Show one bar, and yield a function to be told how many are done, and of how many."""
+    with progress_bars() as bars:
+        task = bars.add_task(label, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+@contextmanager
 def steps() -> Iterator[Callable[[str, int, int], None]]:
     """Show one bar for work that goes through steps, and yield `show(label, done, total)`."""
     with progress_bars() as bars:

@@ -1,14 +1,12 @@
 """`phenomot render`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from phenomot.cli.console import note, progress_bars, say
+from phenomot.cli.console import counting, note, say
 from phenomot.cli.options import flags
 from phenomot.errors import InputError
 from phenomot.report.options import Drawing
@@ -73,11 +71,3 @@ def render(
             failed = True
     if failed:
         raise typer.Exit(1)
-
-
-@contextmanager
-def counting(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Show one bar, and yield a function to be told how many are done, and of how many."""
-    with progress_bars() as bars:
-        task = bars.add_task(label, total=None)
-        yield lambda done, total: bars.update(task, completed=done, total=total)

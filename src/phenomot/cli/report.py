@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from phenomot.cli.console import say
-from phenomot.cli.render import counting
+from phenomot.cli.console import counting, note, say
+from phenomot.errors import PhenomotError
 
 
 def report(
@@ -65,3 +65,20 @@ def report(
             progress=progress,
         )
     say(str(written))
+
+
+def renew_reports(out: Path) -> None:
+    """Write again the reports that the results have outrun. The results stand, whatever happens."""
+    from phenomot.experiment.faults import explain
+    from phenomot.report.renewing import PAGE, behind, renew
+
+    for folder in behind(out):
+        try:
+            with counting("Renewing the report") as progress:
+                written = renew(folder, progress)
+            note(f"Renewed {written}")
+        except (PhenomotError, OSError) as error:
+            note(
+                f"Warning: {folder / PAGE} is older than the results, and was left as it is. "
+                f"{explain(error, folder)} `phenomot report` replaces it."
+            )

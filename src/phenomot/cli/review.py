@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from phenomot.cli.console import note, say
+from phenomot.cli.report import renew_reports
 from phenomot.errors import InputError, MissingExtraError
 
 _USUAL_PORT = 8642
@@ -43,7 +44,7 @@ def review(
     ] = None,
 ) -> None:
     """Check and correct tracks, draw regions, or label photos, on a local page."""
-    from phenomot.experiment.edits.finding import folders_in, is_report_behind
+    from phenomot.experiment.edits.finding import folders_in
 
     folders_in(out)  # a wrong folder gets no address
     if media and not media.exists():
@@ -65,8 +66,7 @@ def review(
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         _serve(out, media, listener)
-    if is_report_behind(out):
-        note(f"The report is older than your edits. Renew it with: phenomot report {out}")
+    renew_reports(out)
 
 
 def _serve(out: Path, media: Path | None, listener: socket.socket) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from phenomot.cli.console import counted, note, say, steps
 from phenomot.cli.options import flags, given
+from phenomot.cli.report import renew_reports
 from phenomot.experiment.settings import Running, Settings
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def track(
     with steps() as show:
         summary = run(inputs or [], out, settings, progress=show, **given(context, chosen, running))
     _sum_up(summary)
+    renew_reports(out)
     if summary.failed:
         raise typer.Exit(1)
 

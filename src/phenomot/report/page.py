@@ -9,12 +9,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from phenomot import __version__, media
 from phenomot.data import Detections
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError
 from phenomot.experiment import Result, open_results
 from phenomot.experiment.records import read_record, write_record
 from phenomot.formats import atomic
@@ -23,13 +24,13 @@ from phenomot.report.batches import Batch, batches_of
 from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
 from phenomot.report.methods import methods_of
 from phenomot.report.parts import Picture, Section
+from phenomot.report.renewing import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.words import counted, listed
 
 Place = str | os.PathLike[str]
 
 _ANSWERS = {"leaves": leaves.section, "fruit": fruit.section}
 _TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
-_LIST = "figures.json"
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,12 @@ def write_report(
         strips: Crops of "all" individuals, of "none", or of as many as keep the file small.
         progress: Told how many sequences have been read, and of how many.
     """
-    target = Path(out) / "report.html" if path is None else Path(path)
+    target = Path(out) / PAGE if path is None else Path(path)
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report is a web page. End its name in .html.")
     if strips not in ("auto", "all", "none"):
         raise InputError(f"--strips is '{strips}'. Choose from: auto, all, none.")
-    by = [by] if isinstance(by, str) else by
+    by = [by] if isinstance(by, str) else list(by)
     batches = batches_of(open_results(out))
     designs = [design_of(batch, by, unit, reference) for batch in batches]
     check_choices(designs, by, unit, reference)
@@ -98,8 +99,12 @@ def write_report(
         numbers={picture.name: i for i, picture in enumerate(pictures, 1)},
         embedded=_embedded,
     )
-    _write_figures(target.with_name(f"{target.stem}-figures" if path else "figures"), pictures)
-    atomic.write_bytes(target, page.encode(errors="replace"))
+    content = page.encode(errors="replace")
+    options = {"by": by, "unit": unit, "reference": reference, "title": title, "strips": strips}
+    usual = target.resolve() == (Path(out) / PAGE).resolve()
+    figures = target.with_name(FIGURES if usual else f"{target.stem}-{FIGURES}")
+    _write_figures(figures, pictures, {"options": options, "page": digest(content)})
+    atomic.write_bytes(target, content)
     return target
 
 
@@ -115,7 +120,7 @@ def _look_through(
     if faults:
         more = f", and {len(faults) - 1} more" * (len(faults) > 1)
         message = f"{min(faults)} The report does without these pictures{more}."
-        warnings.warn(message, PhenomotWarning, stacklevel=3)
+        warnings.warn(message, PicturesWarning, stacklevel=3)
     return seen
 
 
@@ -223,13 +228,12 @@ def _embedded(suffix: str, content: bytes) -> str:
     return f"data:image/{_TYPES.get(suffix, suffix)};base64,{base64.b64encode(content).decode()}"
 
 
-def _write_figures(folder: Path, pictures: Sequence[Picture]) -> None:
+def _write_figures(folder: Path, pictures: Sequence[Picture], making: dict[str, Any]) -> None:
     """Replace the last report's figures. Other files in the folder are the user's, and stay."""
     files = {f"{p.name}.{suffix}": data for p in pictures for suffix, data in p.files.items()}
-    earlier = (read_record(folder / _LIST) or {}).get("files", [])
+    earlier = (read_record(folder / LIST) or {}).get("files", [])
     for name, content in files.items():
         atomic.write_bytes(folder / name, content)
     for name in set(earlier) - set(files):
         (folder / Path(name).name).unlink(missing_ok=True)
-    if files or earlier:
-        write_record(folder / _LIST, {"files": list(files)})
+    write_record(folder / LIST, {"files": list(files), **making})

@@ -26,10 +26,3 @@ def folders_in(out: str | os.PathLike[str]) -> list[Path]:
         f"{out}: holds no results. Give the folder that `phenomot track` wrote. To label photos, "
         f"run `phenomot label {out} -o LABELS`, then `phenomot review LABELS`."
     )
-
-
-def is_report_behind(out: Path) -> bool:
-    """Return whether a result folder has a report that was written before its last edit."""
-    logs = (log for folder in folders_in(out) for log in folder.glob("edits/*.jsonl"))
-    report = out / "report.html"
-    return report.is_file() and any(log.stat().st_mtime > report.stat().st_mtime for log in logs)

@@ -1,0 +1,51 @@
+"""Keeps a result folder's report in step with its results. Imports nothing slow until it must."""
+
+import hashlib
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.records import EXPERIMENT, RUN, read_record
+
+PAGE, FIGURES = "report.html", "figures"
+LIST = "figures.json"  # in the figures' folder: its files, and how the page was made
+
+
+class PicturesWarning(PhenomotWarning):
+    """Photos or a video cannot be read, so that a report has to do without them."""
+
+
+def digest(page: bytes) -> str:
+    """Return what tells the page that we wrote from one that the user has changed."""
+    return hashlib.sha256(page).hexdigest()
+
+
+def behind(out: Path) -> list[Path]:
+    """Return the folders in or around `out` whose report is older than their results."""
+    out = out.resolve()
+    pages = [out / PAGE, *sorted(out.glob(f"[!.]*/{PAGE}"))]
+    if (out / RUN).is_file() and (out.parent / EXPERIMENT).is_file():
+        pages.append(out.parent / PAGE)
+    return [page.parent for page in pages if page.is_file() and _is_behind(page)]
+
+
+def renew(folder: Path, progress: Callable[[int, int], None] | None = None) -> Path:
+    """Write a folder's report again, with the options that it was last given."""
+    record = read_record(folder / FIGURES / LIST) or {}
+    if record.get("page") != digest((folder / PAGE).read_bytes()):
+        raise InputError("It is not as phenomot wrote it.")
+    from phenomot.report.page import write_report
+
+    try:
+        with warnings.catch_warnings(action="error", category=PicturesWarning):
+            return write_report(folder, progress=progress, **record["options"])
+    except PicturesWarning as warning:
+        raise InputError("A new one would lack pictures, which cannot be read now.") from warning
+
+
+def _is_behind(page: Path) -> bool:
+    written = page.stat().st_mtime_ns
+    patterns = [f"{depth}{name}" for depth in ("", "[!.]*/") for name in (RUN, "edits/*.jsonl")]
+    sources = (file for pattern in patterns for file in page.parent.glob(pattern))
+    return any(file.stat().st_mtime_ns > written for file in sources)
