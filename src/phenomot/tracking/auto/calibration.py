@@ -69,19 +69,28 @@ class Calibration:
             raise InputError(f"The calibration is damaged ({error}). Calibrate again.") from error
 
 
-def calibrate(
-    scene: Scene, judge: Judge | None = learned_judge, glance: Scene | None = None
-) -> Model:
-    """Return the model of a scene. Its links and shared motion are overwritten on the way.
-
-    `glance` is a part of the scene that will do for the first, rough round.
-    """
+def calibrate(scene: Scene, judge: Judge | None = learned_judge) -> Model:
+    """Return the model of a scene. Its links and shared motion are overwritten on the way."""
     model = Model()
-    for seen, rough in ((glance or scene, True), (scene, False)):
+    for seen, rough in ((_glance(scene), True), (scene, False)):
         find_shared_motion(seen, model.noise)
         link(seen, model, QUICK, None if rough else judge)
         model = fit_model(seen, rough)
     return model
+
+
+def _glance(scene: Scene) -> Scene:
+    """Return about half of a scene, if that will do for a rough model."""
+    starts = np.unique(scene.frames["opening"])
+    lengths = np.diff(starts, append=len(scene.frames))
+    if len(starts) >= _MANY:
+        starts, lengths = starts[::2], lengths[::2]
+    elif len(scene.rows) > 2 * _SHORT:
+        lengths = np.minimum(np.maximum(lengths // 2, _FRAMES[0]), lengths)
+    else:
+        return scene
+    parts = [excerpt(scene, *span) for span in zip(starts, starts + lengths, strict=True)]
+    return join(parts) if 2 * sum(len(part.rows) for part in parts) > len(scene.rows) // 2 else scene
 
 
 def sample(scene: Scene) -> Scene:
@@ -126,8 +135,7 @@ def pool_scenes(
         if len(members) > 1:
             stride = 1 + sum(len(sequences[i]) for i in members) // (3 * _SAMPLE)
             scenes = [scene_of(i) for i in members[::stride]]
-            glance = join(scenes[::2]) if len(scenes) >= _MANY else None
-            shared = Calibration(calibrate(join(scenes), glance=glance), mean, len(members))
+            shared = Calibration(calibrate(join(scenes)), mean, len(members))
             for i in members:
                 pooled[i] = shared
     return pooled

@@ -5,8 +5,10 @@ the drift adds up over a gap. Neighbours that were seen all along show it.
 """
 
 from phenomot.matching.compiled import part
-from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
+from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import Warp, between, carry, square
+
+_ESCORTS = 2  # nearest neighbours, at each end of a gap
 
 
 @part
@@ -18,10 +20,10 @@ def escort(
     `warp` is the shared motion between the two frames.
     """
     move, total, gap = 0j, 0.0, b.frame - a.frame
-    for k in range(2 * NEIGHBOURS):
-        forward = k < NEIGHBOURS
+    for k in range(2 * _ESCORTS):
+        forward = k < _ESCORTS
         end, goal = a if forward else b, b.frame if forward else a.frame
-        i = end.near[k % NEIGHBOURS]
+        i = end.near[k % _ESCORTS]
         if i < 0:
             continue
         there = i

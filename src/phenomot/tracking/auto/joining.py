@@ -89,7 +89,7 @@ def _stack(arrays: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
 
 
 def excerpt(scene: Scene, start: int, stop: int) -> Scene:
-    """Return a copy of frames `start <= t < stop` of a one-sequence scene, without links."""
+    """Return a copy of frames `start <= t < stop` of one sequence of a scene, without links."""
     first = int(scene.frames["first"][start])
     part = slice(first, scene.frames["stop"][stop - 1])
     rows, frames = np.empty(part.stop - first, ROW), np.empty(stop - start, FRAME)
