@@ -42,6 +42,9 @@ def review(
     export_labels: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write training labels, and stop.")
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let an export replace files.")
+    ] = False,
 ) -> None:
     """Check and correct tracks, draw regions, or label photos, on a local page."""
     from phenomot.experiment.edits.finding import folders_in
@@ -55,7 +58,7 @@ def review(
 
         for what, place in exports.items():
             if place:
-                say(f"Wrote {Review(out, media).export(what, place)}")
+                say(f"Wrote {Review(out, media).export(what, place, overwrite)}")
         return
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise MissingExtraError("The review page", "review")

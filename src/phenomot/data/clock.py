@@ -13,6 +13,7 @@ from phenomot.errors import InputError
 _SPARSEST_COUNTER = 100
 # A hole longer than this many frames is a pause in the recording: its frames are not listed.
 _LONGEST_HOLE = 10_000
+_MOST_FRAMES = 10**8  # of one recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,15 @@ class Clock:
         if not (np.isfinite(interval) and interval > 0):
             raise InputError(f"The time between frames must be above zero, not {interval}.")
         steps = (self.frames - self.frames[:1]).astype(np.float64)
-        if len(self) > 1 and _usual(steps) > _SPARSEST_COUNTER:
+        if _are_stamps(self.frames):
             steps /= _usual(steps)
         return replace(self, seconds=steps * interval, start=start or self.start)
+
+    def take(self, positions: Ints) -> Self:
+        """Return the clock of the frames at some rising positions."""
+        seconds = None if self.seconds is None else self.seconds[positions]
+        names = self.names and tuple(self.names[i] for i in positions)
+        return replace(self, frames=self.frames[positions], seconds=seconds, names=names)
 
     def index(self, frames: Ints) -> Ints:
         """Return the position in this clock of each frame key."""
@@ -92,10 +99,18 @@ class Clock:
         return elapsed / _usual(elapsed)
 
 
-def _usual(time: Floats) -> float:
+def _usual(time: Floats | Ints) -> float:
     """Return the median step: the lower one of two, so that it is a step that happened."""
     steps = np.sort(time[1:] - time[:-1])
     return float(steps[(len(steps) - 1) // 2])
+
+
+def _are_stamps(keys: Ints) -> bool:
+    """Return whether keys are times, rather than the numbers of a few frames of a long video."""
+    if len(keys) < 2 or (step := _usual(keys - keys[0])) <= _SPARSEST_COUNTER:
+        return False
+    jittery = step > _SPARSEST_COUNTER * np.gcd.reduce(np.diff(keys))
+    return bool(keys[0] > _MOST_FRAMES or (jittery and step > _LONGEST_HOLE))
 
 
 def _with_holes(keys: Ints) -> Ints:

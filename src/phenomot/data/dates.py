@@ -20,7 +20,7 @@ _CLOCK = (
     r"(?:(?:[-_ T]+|[_ ]?at[_ ]?)?([01]\d|2[0-3])[-_.:h]?([0-5]\d)"  # hour, minute
     r"(?:[-_.:m]?([0-5]\d)(?:[-_.]?(\d{6}|\d{3}))?)?)?"  # second and its fraction
 )
-_IN_NAME = [
+DATES_IN_NAME = [
     re.compile(rf"(?<!\d){day}{_CLOCK}(?!\d)")
     for day in (
         rf"({_YEAR})[-_.](\d\d?)[-_.](\d\d?)(?!\d)",
@@ -28,6 +28,20 @@ _IN_NAME = [
         rf"(\d\d?)[-_.](\d\d?)[-_.]({_YEAR})(?!\d)",
     )
 ]
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
+_WITH_MONTH = [
+    re.compile(rf"{day}[-_., ]{{0,2}}(?P<year>{_YEAR})(?!\d)", re.IGNORECASE)
+    for day in (
+        rf"(?<!\d)(?P<day>\d\d?)[-_. ]?{_MONTH}",
+        rf"(?<![a-z]){_MONTH}[-_. ]?(?P<day>\d\d?)",
+    )
+]
+_HALF_DAY = re.compile(
+    r"(?<=[ _T])(\d\d?)((?:[-.:]\d\d){1,2})[\s_]?([ap])m(?![a-z])", re.IGNORECASE
+)
+#: The share of a series' photos up to which odd ones are strays.
+FEW = 0.25
 # Seconds, or thousandths, millionths or billionths of one, since 1970: the years 2001 to 2065.
 _STAMP = re.compile(r"(?<!\d)([12]\d{9})(?:\.(\d{1,9})|((?:\d{3}){0,3}))(?!\d)")
 _IN_CELL = re.compile(r"(?<![\d:])(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})(?![\d:])\.?")
@@ -39,7 +53,8 @@ class UnclearDateError(InputError):
 
 def dates_in_names(names: Sequence[str], order: str | None = None) -> list[datetime] | None:
     """Return the date and time in each file name, or None unless every name has one."""
-    for pattern in _IN_NAME if names else ():
+    names = list(map(in_digits, names)) if names and in_digits(names[0]) != names[0] else names
+    for pattern in DATES_IN_NAME if names else ():
         found = _search_all(pattern, names)
         dotted = bool(found) and found[0][0].count(".") > 1
         days = _days([m.group(1, 2, 3) for m in found], order, dotted, names) if found else None
@@ -51,6 +66,29 @@ def dates_in_names(names: Sequence[str], order: str | None = None) -> list[datet
     ] or None
 
 
+def in_digits(name: str) -> str:
+    """Return a name with 28Apr2025 as 2025-04-28, and with 1.30.00 PM as 13.30.00."""
+
+    def day(match: re.Match[str]) -> str:
+        month = _MONTHS.index(match["month"][:3].lower()) + 1
+        return f"{match['year']}-{month:02}-{int(match['day']):02}"
+
+    def clock(match: re.Match[str]) -> str:
+        return f"{int(match[1]) % 12 + 12 * (match[3].lower() == 'p'):02}{match[2]}"
+
+    for pattern in _WITH_MONTH:
+        name = pattern.sub(day, name)
+    return _HALF_DAY.sub(clock, name)
+
+
+def undated_few(names: Sequence[str]) -> list[str]:
+    """Return the names that have no date, if nearly all others have one."""
+    plain = (in_digits(name.rpartition("/")[2]) for name in names)
+    dated = [any(pattern.search(name) for pattern in DATES_IN_NAME) for name in plain]
+    undated = [name for name, has in zip(names, dated, strict=True) if not has]
+    return undated if len(undated) <= FEW * len(names) else []
+
+
 def clock_of_names(names: Sequence[str], order: str | None = None) -> Clock:
     """Return frames 1, 2, ... for files: by the dates in their names, or else in natural order.
 
@@ -60,6 +98,8 @@ def clock_of_names(names: Sequence[str], order: str | None = None) -> Clock:
     names = natural_sorted(names)
     frames = np.arange(1, len(names) + 1)
     dates = dates_in_names([name.replace("\\", "/").rpartition("/")[2] for name in names], order)
+    if dates is None and names and len({name.rpartition("/")[0] for name in names}) == len(names):
+        dates = dates_in_names(names, order)  # a folder for each day
     if dates is None:
         return Clock(frames, names=tuple(names))
     ranks = sorted(range(len(names)), key=dates.__getitem__)

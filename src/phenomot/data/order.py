@@ -1,12 +1,15 @@
-"""The order in which people count files: 2.png before 10.png."""
+"""Names as people read them: 2.png comes before 10.png, and Plant02.csv is plant2."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import TypeVar
 
 _Named = TypeVar("_Named")
 _DIGITS = re.compile(r"([0-9]+)")
-_KOMATSUNA = re.compile(r"(?:rgb|label|depth)_(\d\d(?:_\d\d)?)_\d{3}_\d\d\.\w+")
+_SUFFIX = re.compile(
+    r"\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|mp4|avi|mov|mkv|m4v|webm|mts|tiff?)$"
+)
 
 
 def natural_key(name: object) -> tuple[list[str | int], str]:
@@ -21,14 +24,8 @@ def natural_sorted(names: Iterable[_Named]) -> list[_Named]:
     return sorted(names, key=natural_key)
 
 
-def series_in(names: Iterable[str]) -> dict[str, list[str]]:
-    """Return file names by plant, if they follow KOMATSUNA's: rgb_<camera>_<plant>_<day>_<time>.
-
-    Its folders are flat, with several plants in each. Other names give an empty result.
-    """
-    series: dict[str, list[str]] = {}
-    for name in natural_sorted(names):
-        if not (match := _KOMATSUNA.fullmatch(name)):
-            return {}
-        series.setdefault(match[1], []).append(name)
-    return series
+def loose_name(name: str) -> str:
+    """Return a name without its folders, file type and letter case, or its numbers' padding."""
+    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").rstrip("/")
+    name = _SUFFIX.sub("", name.rpartition("/")[2])
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r"^(\d+)\.0$", r"\1", name))

@@ -154,6 +154,11 @@ class Detections:
         rest = self.rows.columns[len(COLUMNS) :]
         return [name for name in rest if name != MASK and not name.startswith("_")]
 
+    def own_column(self, name: str) -> pl.Series | None:
+        """Return the user's column of this name, in whatever letter case."""
+        alike = (own for own in self.own_columns if own.strip().casefold() == name)
+        return next((self.rows[own] for own in sorted(alike, key=name.__ne__)), None)
+
     @property
     def frames(self) -> Ints:
         """(N,) frame keys."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenomot import formats, media, vision
+from phenomot.data.series import series_in
 from phenomot.errors import InputError
 from phenomot.experiment.pixels import wants_pixels
 from phenomot.experiment.records import TABLES
@@ -75,8 +76,9 @@ class Input:
             return []
         if not self.media.is_dir():
             return [self.media, *vision.side_files(self.media)]
-        photos = [self.media / name for name in photos_in(self.media)]
-        return photos + vision.side_files(self.media)
+        names = photos_in(self.media)
+        names = series_in(names).get(self.part or "", names)
+        return [self.media / name for name in names] + vision.side_files(self.media)
 
 
 def key_of(path: str | Path, part: str | None) -> str:

@@ -1,16 +1,18 @@
 """One sequence's way from its input to its folder, as a job that can be sent to any worker."""
 
 import os
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from phenomot.errors import InputError, PhenomotError
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment import notices, pixels, preparing
 from phenomot.experiment.edits import Decisions
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.pooling import Json
+from phenomot.experiment.sampling import without_skipped_frames
 from phenomot.experiment.settings import Settings
 from phenomot.experiment.storing import counts_of, store
 
@@ -106,7 +108,7 @@ def _prepare(job: Job) -> preparing.Prepared:
     given, settings = job.input, job.settings
     means = replace(job.means, cache=job.folder / "cache")
     if given.media and (given.source is None or settings.detects):
-        sight = pixels.detect(given.media, settings, means, None if given.source else given.part)
+        sight = pixels.detect(given.media, settings, means, given.part)
     else:
         assert given.source is not None
         if settings.detects:
@@ -114,8 +116,11 @@ def _prepare(job: Job) -> preparing.Prepared:
                 f"{given.path}: has no pictures for --model or --detector to look at. Give a video "
                 "or photos, or leave the option out."
             )
-        found = given.source.read()
+        found = without_skipped_frames(given.source.read())
         looks = given.uses_pixels(settings)
+        if settings.pixels and not looks:
+            message = f"{given.path}: no video or photos were found for --pixels to look at."
+            warnings.warn(message, PhenomotWarning, stacklevel=2)
         sight = pixels.look(found, settings, means) if looks else pixels.Sight(found)
     sight = replace(sight, found=sight.found.with_facts(name=given.name))
     return preparing.prepare(sight, settings, Decisions.load(job.folder))

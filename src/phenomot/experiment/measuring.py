@@ -24,9 +24,11 @@ _MARKER_TRIES = 8  # frames searched for the marker, which a leaf or a hand may 
 
 
 def with_time(found: Detections, settings: Settings) -> Detections:
-    """Return a table on the clock that the settings state."""
+    """Return a table on the clock that the settings state, or else that of its pictures."""
     if interval := settings.seconds_per_frame:
         found = found.with_clock(found.clock.with_interval(interval))
+    elif found.clock.seconds is None and found.facts.media:
+        found = found.with_clock(media.timed_clock(found))
     if start := settings.start_date:
         seconds = found.clock.seconds
         if seconds is None:

@@ -21,32 +21,60 @@ _RESERVED = (EXPERIMENT, CALIBRATION, TABLES, "report.html", "figures")
 def named(inputs: Sequence[Input], out: Path) -> list[Input]:
     """Give each sequence a folder in `out` that holds neither another's results nor other files.
 
-    A sequence keeps the folder of its earlier run. So does one that has been moved since.
+    A sequence keeps the folder of its earlier run. So does one that has been moved since, or copied
+    along with `out`. One that has been renamed takes its folder along.
     """
     taken = {_folded(name) for name in _RESERVED}
     taken |= {_folded(file.name) for file in out.iterdir() if file.is_file()}
     earlier: dict[str, str] = {}  # folders by the key of their input
-    orphans: dict[tuple[str, str], str] = {}  # by name and mark, where the input has gone
+    unclaimed: dict[str, list[tuple[Path, str]]] = {}  # by mark: the input, and the folder
+    keys = {one.key for one in inputs}
     for folder in subfolders(out):
         if result := _opened(folder):
             origin = result.record["inputs"][0]
-            earlier[key_of(origin["path"], origin["part"])] = folder.name
-            if not Path(origin["path"]).exists():
-                orphans[Path(origin["path"]).name, origin["mark"]] = folder.name
+            earlier[key := key_of(origin["path"], origin["part"])] = folder.name
+            if key not in keys:
+                unclaimed.setdefault(origin["mark"], []).append((Path(origin["path"]), folder.name))
         if result or not _is_ours(folder):
             taken.add(_folded(folder.name))
     wanted = Counter(_folded(one.name) for one in inputs)
     renamed = []
     for one in inputs:
-        name = earlier.get(one.key)
-        if name is None and orphans:
-            with suppress(OSError):  # reported when the sequence is read
-                name = orphans.pop((one.path.name, one.mark()), None)
         choices = _names(one, shared=wanted[_folded(one.name)] > 1)
-        name = name or next(choice for choice in choices if _folded(choice) not in taken)
+        fresh = next(choice for choice in choices if _folded(choice) not in taken)
+        name = earlier.get(one.key)
+        if name is None and unclaimed:
+            with suppress(OSError):  # reported when the sequence is read
+                name = _claim(one, unclaimed.get(one.mark(), []), out, fresh)
+        name = name or fresh
         taken.add(_folded(name))
         renamed.append(replace(one, name=name))
     return renamed
+
+
+def _claim(one: Input, alike: list[tuple[Path, str]], out: Path, fresh: str) -> str | None:
+    """Return the folder of an earlier input that began as this one does, and has become it."""
+    for was, folder in alike:
+        if was.name == one.path.name and (
+            not was.exists() or _is_copy(one.path, was, out / folder)
+        ):
+            alike.remove((was, folder))
+            return folder
+    # The first of many per-frame files may be empty, and so tells too little.
+    telling = one.source is None or one.source.path.is_file()
+    if telling and len(alike) == 1 and not alike[0][0].exists():
+        (out / alike.pop()[1]).rename(out / fresh)
+        return fresh
+    return None
+
+
+def _is_copy(path: Path, was: Path, folder: Path) -> bool:
+    """Return whether an input and its result folder were copied together, from where it `was`."""
+    shared = [above for above in folder.parents if path.is_relative_to(above)]
+    inner = path.relative_to(shared[0]).parts if shared else ()
+    if not inner or was.parts[-len(inner) :] != inner:
+        return False
+    return (was.parents[len(inner) - 1] / folder.relative_to(shared[0]) / RUN).is_file()
 
 
 def _opened(folder: Path) -> Result | None:

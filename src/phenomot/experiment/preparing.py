@@ -12,6 +12,7 @@ from phenomot.experiment import measuring
 from phenomot.experiment.edits import Decisions
 from phenomot.experiment.measuring import SETUP
 from phenomot.experiment.pixels import Sight
+from phenomot.experiment.plants import kept_to_plants
 from phenomot.experiment.settings import Settings
 
 
@@ -54,6 +55,16 @@ def check(settings: Settings) -> None:
         traits.Scale.from_text(settings.scale_points)
 
 
+def warn_of_unmet_regions(settings: Settings, names: Sequence[str]) -> None:
+    """Warn of regions that are limited to sequences of which the run has none."""
+    if settings.regions and (unmet := traits.read_regions(settings.files["regions"]).unmet(names)):
+        message = (
+            f"{settings.regions}: no sequence is named as in {', '.join(map(repr, unmet))}. "
+            f"Check its \"sequences\" against names such as '{names[0]}'."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=3)
+
+
 def samples_of(settings: Settings, names: Sequence[str]) -> "traits.Samples | None":
     """Read the sample sheet, if there is one, and warn of names that it lacks or doubles."""
     if not settings.samples:
@@ -79,12 +90,20 @@ def prepare(sight: Sight, settings: Settings, decisions: Decisions | None = None
     if scale := measuring.scale_for(found, settings):
         found = found.with_facts(mm_per_pixel=scale.mm_per_pixel)
     if decisions:
-        found, hints = decisions.before(found, hints)
+        # A frame-by-frame method that is steered at one link goes another way ever after.
+        found, hints = decisions.before(found, hints, steer=settings.method == "auto")
+    if scale and scale.mm_per_pixel != found.facts.mm_per_pixel:
+        message = (
+            f"{found.facts.name}: the scale drawn in review, {found.facts.mm_per_pixel:g} mm a "
+            f"pixel, is used instead of {scale.mm_per_pixel:g}. Undo it there to use the setting."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
     written = measuring.written_regions(settings)
     if in_force := (decisions and decisions.regions) or written:
         hints = traits.parse_regions(in_force, settings.regions or "Regions").hints(found, hints)
         if hints.kept is not None and hints.rejected is not None:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
+    hints = kept_to_plants(found, hints)
     if settings.top_speed:
         same = scale and scale.mm_per_pixel == found.facts.mm_per_pixel
         limit = traits.top_speed_in_pixels(settings.top_speed, found, scale if same else None)

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from phenomot import __version__
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment import preparing, recipes, workers
 from phenomot.experiment.edits import is_solved
+from phenomot.experiment.extending import record_experiment
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
 from phenomot.experiment.jobs import Job, Outcome, pool, work
@@ -28,7 +29,6 @@ from phenomot.experiment.records import (
     RUN,
     TABLES,
     read_record,
-    write_record,
 )
 from phenomot.experiment.results import Result
 from phenomot.experiment.settings import Settings
@@ -143,6 +143,7 @@ class _Run:
         self.outcomes: dict[str, Outcome] = {}
         self.total = len(inputs)
         self.samples = preparing.samples_of(recipe.settings, [one.name for one in inputs])
+        preparing.warn_of_unmet_regions(recipe.settings, [one.name for one in inputs])
         # The sample sheet counts only through the settings that it gives a sequence.
         files = replace(recipe.settings, samples=None).files
         self.files = {name: digest_of(path) for name, path in files.items()}
@@ -243,14 +244,9 @@ class _Run:
         ]
 
     def _sum_up(self) -> None:
-        record = {
-            "inputs": [{"path": str(path.resolve())} for path in self.recipe.inputs],
-            "settings": self.recipe.settings.to_json(),
-            "samples": self.samples and asdict(self.samples),
-        }
         # Doing one sequence again does not change what the experiment is.
         if not (self.recipe.sequence and (self.out / EXPERIMENT).exists()):
-            write_record(self.out / EXPERIMENT, record)
+            record_experiment(self.out, self.recipe, self.samples, self.outcomes)
         self.progress("Joining tables", self.total, self.total)
         gather(self.out)
 

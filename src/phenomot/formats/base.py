@@ -12,6 +12,7 @@ from typing import TypeVar, cast
 import polars as pl
 
 from phenomot.data import Detections
+from phenomot.data.series import series_in
 from phenomot.errors import InputError, PhenomotError
 from phenomot.formats import cells, limits, listing
 from phenomot.formats.options import ReadOptions
@@ -136,7 +137,16 @@ class Format:
 
 def frame_files(source: Source, picks: Callable[[list[Path]], list[Path]]) -> list[Path]:
     """Return the per-frame files of a source, in natural order."""
-    return picks(listing.files_in(source.path)) if source.path.is_dir() else [source.path]
+    files = picks(listing.files_in(source.path)) if source.path.is_dir() else [source.path]
+    if source.part and (names := series_in(path.name for path in files).get(source.part)):
+        return [source.path / name for name in names]
+    return files
+
+
+def series_among(source: Source, picks: Callable[[list[Path]], list[Path]]) -> list[str]:
+    """Return the sequences that the names of some per-frame files show; empty for just one."""
+    series = series_in(path.name for path in frame_files(source, picks))
+    return list(series) if len(series) > 1 else []
 
 
 def with_suffix(*suffixes: str) -> Callable[[list[Path]], list[Path]]:

@@ -1,5 +1,7 @@
 """Turning the four numbers of a box into left, top, width and height."""
 
+from typing import cast
+
 import polars as pl
 
 from phenomot.errors import InputError
@@ -8,11 +10,13 @@ from phenomot.formats.numbers import ONLY, first_true, place
 
 # Sums of decimals pick up binary noise (0.1 + 0.2), which rounding this far down removes.
 DIGITS = 9
+_BOX = ("x", "y", "width", "height")
+_WHOLE_FRAME = 1.1  # a detector's box may reach a little past the edge
 
 
 def to_corner(rows: pl.DataFrame, xy: str | None) -> pl.DataFrame:
     """Return rows whose x, y, width, height are a corner and a size, from the layout `xy`."""
-    x, y, width, height = (pl.col(name) for name in ("x", "y", "width", "height"))
+    x, y, width, height = (pl.col(name) for name in _BOX)
     if xy == "centre":
         return rows.with_columns((x - width / 2).round(DIGITS), (y - height / 2).round(DIGITS))
     if xy == "corners":
@@ -22,7 +26,7 @@ def to_corner(rows: pl.DataFrame, xy: str | None) -> pl.DataFrame:
 
 def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     """Return rows in which a missing part of a box is NaN, so that it is not taken for a point."""
-    present = [name for name in ("x", "y", "width", "height") if name in rows.columns]
+    present = [name for name in _BOX if name in rows.columns]
     return rows.with_columns(pl.col(present).fill_null(float("nan")))
 
 
@@ -46,22 +50,28 @@ def check_thousands(cells: pl.DataFrame, names: list[str], source: Source) -> No
 
 
 def in_pixels(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """Return boxes in pixels. Boxes that all fit within one pixel are fractions of the frame."""
-    reach = rows.select(pl.col("x", "y", "width", "height").fill_nan(None).max()).row(0)
-    if None in reach or max(reach) > 1 or not 0 < min(reach[2:]) < 1:
+    """Return shapes in pixels. Those that all lie within one pixel are fractions of the frame."""
+    reach = [rows[name].max() for name in _BOX if name in rows.columns]  # NaN is passed over
+    if not all(isinstance(value, float) and value <= _WHOLE_FRAME for value in reach):
         return rows
-    if source.options.size is None:
+    sides = cast("list[float]", reach[2:])
+    if sides and not 0 < min(sides) < 1:
+        return rows
+    if source.options.size:
+        return scaled(rows, *source.options.size)
+    if sides:  # Points so near to each other may be in metres.
         raise InputError(
             f"{source.path}: all values are between 0 and 1, so they are fractions of the frame. "
             "Give its size in pixels with --image-size WxH."
         )
-    return scaled(rows, *source.options.size)
+    return rows
 
 
 def scaled(rows: pl.DataFrame, width: float | pl.Expr, height: float | pl.Expr) -> pl.DataFrame:
     """Return boxes in pixels, from fractions of a frame of this size."""
     return rows.with_columns(
-        (pl.col("x", "width") * width).round(DIGITS), (pl.col("y", "height") * height).round(DIGITS)
+        (pl.col("^(x|width)$") * width).round(DIGITS),
+        (pl.col("^(y|height)$") * height).round(DIGITS),
     )
 
 

@@ -19,7 +19,7 @@ Row = Sequence[str | None]
 HEAD_ROWS = 60  # A header is looked for among this many rows.
 _SLICE_BYTES = 2**25
 # A row of these below the header is not data.
-_UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|[-%#])\s*")
+_UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|sec|min|h|d|days?|hours?|[-%#])\s*")
 _SEPARATORS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
 
 
@@ -157,8 +157,16 @@ def find_header(rows: Sequence[Row], knows: Callable[[str], bool] | None = None)
     )
 
 
-def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
-    """Return the rows below the header, under its names, and `_line`."""
+def with_header(
+    grid: pl.DataFrame,
+    header: int,
+    path: Path,
+    with_unit: Callable[[str, str | None], str] = lambda name, _: name,
+) -> pl.DataFrame:
+    """Return the rows below the header, under its names, and `_line`.
+
+    `with_unit` makes a column's name from its cells in the header and in a row of units.
+    """
     given = [(cell or "").strip() for cell in grid.drop(LINE).row(header)]
     last = max(i for i, name in enumerate(given) if name)
     body = grid[header + 1 :]
@@ -171,7 +179,7 @@ def with_header(grid: pl.DataFrame, header: int, path: Path) -> pl.DataFrame:
         and (len(below) > 1 or body[0, 0] is None)
         and all(map(_UNIT.fullmatch, below))
     ):
-        body = body[1:]
+        given, body = list(map(with_unit, given, body.row(0))), body[1:]
     # Files that were joined end to end repeat their header.
     if (body[:, last] == grid[header, last]).any():
         same = [pl.col(str(i)).eq_missing(grid[header, i]) for i in range(last + 1)]

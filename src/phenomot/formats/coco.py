@@ -13,6 +13,7 @@ import numpy as np
 
 from phenomot.data import Clock, Detections, masks
 from phenomot.data.order import natural_sorted
+from phenomot.data.series import series_of
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import documents, exporting, listing, photos, rle
 from phenomot.formats.base import Format, Probe, Source, remembered
@@ -116,13 +117,17 @@ def _images_of(results: list[Entry], source: Source) -> list[Entry]:
 
 
 def _sequences(document: Entry) -> dict[str, list[Entry]]:
-    """Group images by video, or else by the folder in their names."""
+    """Group images by video, or else by what their names show, or else by their folder."""
     videos = {v["id"]: v.get("name") or v.get("file_name") for v in document.get("videos", ())}
     distinct = len(set(videos.values())) == len(videos)
-    groups = defaultdict(list)
+    groups, series = (
+        defaultdict(list),
+        series_of(i.get("file_name", "") for i in document["images"]),
+    )
     for image in document["images"]:
         if (video := image.get("video_id")) is None:
-            groups[listing.folder_name(image.get("file_name", ""))].append(image)
+            name = image.get("file_name", "")
+            groups[series.get(name) or listing.folder_name(name)].append(image)
         else:
             groups[str((distinct and videos.get(video)) or video)].append(image)
     by_date = not videos and len(groups) == len(document["images"])  # A folder for each photo.

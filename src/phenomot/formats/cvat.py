@@ -15,6 +15,8 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Clock, Detections, Facts
+from phenomot.data.series import series_of
+from phenomot.data.suffixes import VIDEOS
 from phenomot.errors import InputError
 from phenomot.formats import cvat_writing, documents, limits, listing, photos, rle
 from phenomot.formats.base import Format, Probe, Source, remembered
@@ -36,6 +38,10 @@ def _load(source: Source) -> tuple[Element, dict[str, Element]]:
 
 def _read(source: Source) -> Detections:
     root, tasks = _load(source)
+    if source.part and not tasks:
+        series = _series(root)
+        images = [e for e in root.iterfind("image") if series[e.attrib["name"]] == source.part]
+        return _from_images(images, source)
     meta = tasks[source.part] if source.part else next(root.iter("meta"), Element("meta"))
     entries = [e for e in root if not source.part or e.get("task_id") == meta.findtext("id")]
     if images := [entry for entry in entries if entry.tag == "image"]:
@@ -82,9 +88,7 @@ def _from_tracks(tracks: list[Element], meta: Element, source: Source) -> Detect
         return table.with_facts(media=str(media) if media else None)
     clock = Clock(np.union1d(np.array(listed, np.int64), places) + 1) if listed else None
     name = listing.base_name(meta.findtext(".//source") or "")
-    videos = [
-        path for path in listing.files_in(source.path.parent, listing.VIDEOS) if path.name == name
-    ]
+    videos = [path for path in listing.files_in(source.path.parent, VIDEOS) if path.name == name]
     table = Detections.from_rows(rows.with_columns(frame=places + 1), clock, facts)
     return table.with_facts(media=str(videos[0].absolute())) if videos else table
 
@@ -198,7 +202,14 @@ def _mask(values: dict[str, str], size: photos.Size | None, where: object) -> st
 
 
 def _parts(source: Source) -> list[str]:
-    return list(_load(source)[1]) if "<project>" in Probe(source.path).text else []
+    if not re.search("<project>|<image ", Probe(source.path).text):
+        return []
+    root, tasks = _load(source)
+    return list(tasks or dict.fromkeys(_series(root).values()))
+
+
+def _series(root: Element) -> dict[str, str]:
+    return series_of(image.attrib["name"] for image in root.iterfind("image"))
 
 
 FORMATS = [

@@ -12,6 +12,7 @@ import polars as pl
 from phenomot.data import Clock, Detections, masks
 from phenomot.data.arrays import Bools, Ints
 from phenomot.data.order import natural_sorted
+from phenomot.data.suffixes import IMAGES
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import limits, listing, photos
@@ -123,9 +124,7 @@ def frame_spans(table: Detections) -> Iterator[slice]:
 
 def frame_names(clock: Clock) -> Sequence[str]:
     """Return a file name for each frame: its photo's, or its number."""
-    if clock.names is None or not all(
-        name.lower().endswith(listing.IMAGES) for name in clock.names
-    ):
+    if clock.names is None or not all(name.lower().endswith(IMAGES) for name in clock.names):
         stems = [listing.stem(name) for name in clock.names or ()] or [
             f"{frame:06}" for frame in clock.frames.tolist()
         ]

@@ -9,6 +9,7 @@ from typing import Any
 
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
+from phenomot.data.suffixes import IMAGES, VIDEOS
 from phenomot.errors import InputError
 from phenomot.formats import (
     cells,
@@ -21,7 +22,7 @@ from phenomot.formats import (
     sequence,
     sorting,
 )
-from phenomot.formats.base import Format, Source, reading
+from phenomot.formats.base import Format, Source, reading, series_among
 from phenomot.formats.options import ReadOptions
 
 _TRUTH = re.compile(r"(.*[-_. ])?(gt|truth)|ground[-_ ]?truth.*", re.IGNORECASE)
@@ -95,9 +96,7 @@ def _in_file(source: Source) -> list[Source]:
     path, home = source.path, sequence.home_of(source.path)
     named = source.options.format
     found = registry.named(named, "read") if named else registry.recognise(path)
-    if path.suffix.lower() in listing.VIDEOS + listing.IMAGES and (
-        found is None or found.name != "labels"
-    ):
+    if path.suffix.lower() in VIDEOS + IMAGES and (found is None or found.name != "labels"):
         return []
     return _split(
         replace(source, name=home.name if home else path.stem), found or registry.nearest(path)
@@ -111,13 +110,12 @@ def _split(source: Source, found: Format | None) -> list[Source]:
     )
     try:
         with reading(source.path):
-            parts = found.parts(source) if found and found.parts else []
+            parts = series_among(source, found.picks) if found and found.picks else []
+            parts = parts or (found.parts(source) if found and found.parts else [])
     except InputError:
         return [source]  # Reading it will say what is wrong, without stopping its neighbours.
     short = [listing.base_name(re.sub(r"/(img1?|images|rgb)$", "", part)) for part in parts]
-    short = [
-        listing.stem(name) if name.lower().endswith(listing.VIDEOS) else name for name in short
-    ]
+    short = [listing.stem(name) if name.lower().endswith(VIDEOS) else name for name in short]
     names = short if len(set(short)) == len(short) else parts
     return [
         replace(source, name=listing.safe_name(name), part=part)

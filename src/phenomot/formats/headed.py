@@ -7,6 +7,7 @@ import polars as pl
 
 from phenomot.data import Detections, Facts
 from phenomot.data.order import natural_sorted
+from phenomot.data.series import series_of
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
 from phenomot.errors import InputError
 from phenomot.formats import (
@@ -69,7 +70,7 @@ def from_table(table: pl.DataFrame, source: Source) -> Detections:
 def sequences_in(table: pl.DataFrame, source: Source) -> list[str]:
     """Return the names of the videos in a table of several."""
     found = roles.assign(table.columns, source.options.roles, source.path)
-    if "sequence" not in found:
+    if not found.keys() & {"sequence", "file"}:
         return []
     names = _sequence_names(table, found).unique().to_list()
     counts_rows = len(names) == len(table) and "sequence" not in source.options.roles
@@ -77,7 +78,12 @@ def sequences_in(table: pl.DataFrame, source: Source) -> list[str]:
 
 
 def _sequence_names(table: pl.DataFrame, found: dict[str, str]) -> pl.Series:
-    return table[found["sequence"]].cast(pl.String).str.strip_chars().fill_null("")
+    names = table[found.get("sequence") or found["file"]].cast(pl.String)
+    names = names.str.strip_chars().fill_null("")
+    if "sequence" in found:
+        return names
+    series = series_of(names.unique().sort())
+    return names.replace_strict(series, default="", return_dtype=pl.String)
 
 
 def _is_plain(column: pl.Series) -> bool:
@@ -120,8 +126,9 @@ def _shape(
     if "score" in found:
         shape = shape.with_columns(score=values[found["score"]])
     if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
-        return boxes.blanks_as_nan(shape.drop("width", "height", strict=False)), names
-    shape = boxes.to_corner(boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy)
+        shape = boxes.blanks_as_nan(shape.drop("width", "height", strict=False))
+    else:
+        shape = boxes.to_corner(boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy)
     return shape if roles.is_ours(table.columns) else boxes.in_pixels(shape, source), names
 
 
@@ -187,7 +194,7 @@ def _load(source: Source) -> pl.DataFrame:
     if keypoints.is_deeplabcut(rows):
         return keypoints.from_deeplabcut(grid)
     return spreadsheet.unguarded(
-        cells.with_header(grid, cells.find_header(rows, knows), source.path)
+        cells.with_header(grid, cells.find_header(rows, knows), source.path, roles.with_unit)
     )
 
 
@@ -198,7 +205,8 @@ def _may_have(role: str, source: Source) -> bool:
 
 
 def _parts(source: Source) -> list[str]:
-    return sequences_in(_load(source), source) if _may_have("sequence", source) else []
+    several = _may_have("sequence", source) or _may_have("file", source)
+    return sequences_in(_load(source), source) if several else []
 
 
 def _media(source: Source) -> Path | None:

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections, masks
-from phenomot.data.order import series_in
+from phenomot.data.suffixes import IMAGES
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import documents, exporting, limits, listing, photos, rle
 from phenomot.formats.base import Format, Probe, Source, frame_files
@@ -27,17 +27,10 @@ Labels = NDArray[np.integer[Any]]
 
 
 def _picks(files: list[Path]) -> list[Path]:
-    images = [path for path in files if path.suffix.lower() in listing.IMAGES]
+    images = [path for path in files if path.suffix.lower() in IMAGES]
     named = [path for path in images if listing.LABEL_WORD.search(path.stem)]
     lossless = [path for path in named or images if path.suffix.lower() not in (".jpg", ".jpeg")]
     return lossless or named or images
-
-
-def _files(source: Source) -> list[Path]:
-    files = frame_files(source, _picks)
-    if source.part is None:
-        return files
-    return [source.path / name for name in series_in(path.name for path in files)[source.part]]
 
 
 def is_stack(path: Path) -> bool:
@@ -53,14 +46,22 @@ def _values(image: "Image") -> tuple[Labels, list[int]]:
         if image.mode != "RGB" and (clear := pixels < 2**24).any():
             return np.where(clear, 0, pixels), [0]
         pixels = pixels & 0xFFFFFF
-        return pixels, [0] if not pixels.all() or not (pixels == 0xFFFFFF).any() else [0xFFFFFF]
-    pixels = np.asarray(image)
+        return pixels, _ground(pixels, 0xFFFFFF)
+    pixels = np.asarray(image.convert("L") if image.mode == "1" else image)
+    if image.mode in ("1", "L"):
+        return pixels, _ground(pixels, 255)
     if pixels.ndim > 2 or (pixels.dtype.kind == "f" and (pixels != pixels.round()).any()):
         raise ValueError(f"its pixels, of kind {image.mode}, are not whole numbers or colours")
     void = image.mode == "P" and (image.getpalette() or [])[765:768] == _VOID
-    return pixels.astype(np.int64) if pixels.dtype.kind in "fb" else pixels, [0, 255] if void else [
-        0
-    ]
+    background = [0, 255] if void else [0]
+    return pixels.astype(np.int64) if pixels.dtype.kind == "f" else pixels, background
+
+
+def _ground(pixels: Labels, white: int) -> list[int]:
+    """Return black as the background, or white if that lines the edge or nothing is black."""
+    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    is_white = np.mean(edge == white) > 0.9 or (pixels.all() and (pixels == white).any())
+    return [white if is_white else 0]
 
 
 def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
@@ -78,7 +79,7 @@ def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
 
 
 def _read(source: Source) -> Detections:
-    files = _files(source)
+    files = frame_files(source, _picks)
     shapes, sizes, coloured = Shapes(source.path), [], False
     objects: list[dict[int, str]] = []
     for path in files:
@@ -92,15 +93,11 @@ def _read(source: Source) -> Detections:
             "Give one stack, or one page for each frame."
         )
     values = list(dict.fromkeys(value for frame in objects for value in frame))
-    binary = (
-        values in ([255], [0xFFFFFF], [65535])
-        and source.options.label_values is None
-        and not _noted(source)
-    )
+    binary = _pieces(objects, values[0], source) if len(values) == 1 else None
     ids = {value: number if coloured else value for number, value in enumerate(values, 1)}
     for position, frame in enumerate(objects):
         for value, mask in frame.items():
-            for piece in _pieces(mask, source) if binary else [mask]:
+            for piece in binary[mask] if binary else [mask]:
                 shapes.add(position, None, piece, track=None if binary else ids[value])
     if source.path.is_dir():
         pairing = photos.pair([path.name for path in files], source)
@@ -111,12 +108,20 @@ def _read(source: Source) -> Detections:
     return exporting.by_frame(table if binary else _with_identities(table, source))
 
 
-def _pieces(mask: str, source: Source) -> list[str]:
-    """Split a white-on-black mask, which tells no objects apart, into its connected parts."""
+def _pieces(
+    objects: list[dict[int, str]], value: int, source: Source
+) -> dict[str, list[str]] | None:
+    """Split masks of one value into their connected parts; None if the value names one object."""
     import cv2
 
-    _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
-    return list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
+    if source.options.label_values == "identities" or _noted(source):
+        return None
+    pieces = {}
+    for mask in (frame[value] for frame in objects if frame):
+        _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
+        pieces[mask] = list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
+    several = np.mean([len(parts) > 1 for parts in pieces.values()]) > 0.25
+    return pieces if several or value in (0, 255, 0xFFFF, 0xFFFFFF) else None
 
 
 def _noted(source: Source) -> dict[str, Any]:
@@ -171,7 +176,7 @@ def _recognises(probe: Probe) -> bool:
     if path.suffix.lower() in (".jpg", ".jpeg"):  # To be refused with the reason.
         return path.absolute().parent.name.lower() in ("labels", "masks")
     if (
-        path.suffix.lower() not in listing.IMAGES
+        path.suffix.lower() not in IMAGES
         or "depth" in f"{path.absolute().parent.name} {path.stem}".lower()
     ):
         return False
@@ -204,11 +209,6 @@ def _one_patch_each(labels: Labels, values: Labels) -> bool:
     )
 
 
-def _parts(source: Source) -> list[str]:
-    series = series_in(path.name for path in frame_files(source, _picks))
-    return list(series) if len(series) > 1 else []
-
-
 def _write(table: Detections, folder: Path) -> None:
     from PIL import Image
 
@@ -233,4 +233,4 @@ def _write(table: Detections, folder: Path) -> None:
     documents.write_json(note, folder / _NOTE)
 
 
-FORMATS = [Format("labels", None, _recognises, _read, _write, _parts, _picks)]
+FORMATS = [Format("labels", None, _recognises, _read, _write, picks=_picks)]

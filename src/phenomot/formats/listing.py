@@ -13,8 +13,6 @@ from phenomot.data.dates import UnclearDateError, clock_of_names
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 
-IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 #: A file or folder name that speaks of labels.
 LABEL_WORD = re.compile(
     r"(?<![a-z])(labels?|masks?|seg|segmentations?|annotations?|instances?|gt|man_track)(?![a-z])",

@@ -60,9 +60,9 @@ def _read(source: Source) -> Detections:
     rows = cells.joined(_values(grid, count, source) for grid in chain([first], slices))
     rows = boxes.from_origin(boxes.blanks_as_nan(rows), source)
     if ((rows["width"] == -1) & (rows["height"] == -1)).all():
-        return Detections.from_rows(rows.drop("width", "height"))
+        return Detections.from_rows(boxes.in_pixels(rows.drop("width", "height"), source))
     xy = source.options.xy or (_six_columns(rows, source) if count == 6 else None)
-    return Detections.from_rows(boxes.to_corner(rows, xy))
+    return Detections.from_rows(boxes.in_pixels(boxes.to_corner(rows, xy), source))
 
 
 def _without_titles(grid: pl.DataFrame) -> pl.DataFrame:

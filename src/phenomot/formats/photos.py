@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,9 @@ import polars as pl
 
 from phenomot.data import Clock, Detections, Facts, masks
 from phenomot.data.arrays import Ints
-from phenomot.data.order import series_in
+from phenomot.data.dates import undated_few
+from phenomot.data.series import series_in
+from phenomot.data.suffixes import IMAGES
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import limits, listing
@@ -92,18 +94,15 @@ def pair(
         clock, frame_of = listing.clock_for(names, order, source.path)
         return Pairing(np.array([frame_of[name] for name in names], np.int64), clock, None)
     series, photos = found
-    clock = listing.dated_clock([photo.name for photo in series], order, series[0].parent)
+    every = [photo.name for photo in series]
+    strays = set(undated_few(every)) - {photo.name for photo in photos}
+    every = [name for name in every if name not in strays]
+    clock = listing.dated_clock(every, order, series[0].parent)
     listed = clock.names or ()
     position = {name: i for i, name in enumerate(listed)}
     index = np.array([position[photo.name] for photo in photos])
     frames = clock.frames[index]
-    if not every_photo:
-        some = np.unique(index)
-        seconds = None if clock.seconds is None else clock.seconds[some]
-        clock = replace(
-            clock, frames=clock.frames[some], seconds=seconds, names=tuple(listed[i] for i in some)
-        )
-    return Pairing(frames, clock, photos)
+    return Pairing(frames, clock if every_photo else clock.take(np.unique(index)), photos)
 
 
 def find(
@@ -115,17 +114,13 @@ def find(
     for folder in _folders(path, hint) if names and path.exists() else ():
         inside = folder == (path if path.is_dir() else path.parent)
         series = [photo for photo in photos_in(folder) if not (inside and photo.name in own)]
-        if source.part and (plants := series_in(photo.name for photo in series)):
-            series = [folder / name for name in plants.get(source.part, ())]
+        subjects = series_in(photo.name for photo in series)
         for key in (listing.stem, _numbers) if series else ():
-            by_key = {key(photo.name): photo for photo in series}
             keys = [key(name) for name in names]
-            if (
-                len(by_key) == len(series)
-                and len(set(keys)) == len(keys)
-                and all(k in by_key for k in keys)
-            ):
-                return series, [by_key[k] for k in keys]
+            for some in (*subjects.values(), [photo.name for photo in series]):
+                by_key = {key(name): name for name in some}
+                if len(by_key) == len(some) and len(by_key.keys() & set(keys)) == len(keys):
+                    return [folder / name for name in some], [folder / by_key[k] for k in keys]
     return None
 
 
@@ -137,7 +132,7 @@ def folder_of(names: Sequence[str], source: Source) -> Path | None:
 
 def photos_in(folder: Path) -> list[Path]:
     """Return the images of a folder that are not label images."""
-    images = listing.files_in(folder, listing.IMAGES)
+    images = listing.files_in(folder, IMAGES)
     colour = [path for path in images if "rgb" in path.stem.lower()]
     return colour or [
         path

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from phenomot.data import Detections
+from phenomot.data.suffixes import IMAGES
 from phenomot.errors import InputError
 from phenomot.formats import atomic, cells, limits, listing, mot, parquet, photos, sequence
 from phenomot.formats.base import Format, Probe, Source, forget, frame_files, reading
@@ -104,7 +105,7 @@ def files_of(source: Source) -> list[Path]:
     path = source.path
     if path.is_dir():
         picks = FORMATS[source.format].picks if source.format else None
-        others = [one for one in listing.files_in(path) if one.suffix.lower() not in listing.IMAGES]
+        others = [one for one in listing.files_in(path) if one.suffix.lower() not in IMAGES]
         return list(dict.fromkeys([*(frame_files(source, picks) if picks else ()), *others]))
     listed = source.options.annotations
     return [one for one in (path, sequence.seqinfo_of(path), listed and Path(listed)) if one]
@@ -119,7 +120,7 @@ def media_of(source: Source) -> Path | None:
             media = found.media(source)
         elif found and found.picks:
             names = [path.name for path in frame_files(source, found.picks)]
-            media = photos.folder_of(names, replace(source, part=None))
+            media = photos.folder_of(names, source)
         media = media or sequence.media_of(source.path, source.part)
     return media
 

@@ -10,13 +10,17 @@ from phenomot.formats.spreadsheet import plain
 
 #: Seconds in the unit of a time column, by how its name ends.
 TIME_UNITS = {
-    **dict.fromkeys(("", "s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("us", "usec", "\N{GREEK SMALL LETTER MU}s", "microseconds"), 1e-6),
     **dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3),
-    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("d", "day", "days", "das", "dap"), 86400.0),
+    **dict.fromkeys(("d", "day", "days", "das", "dap", "date"), 86400.0),
+    **dict.fromkeys(("wk", "week", "weeks"), 604800.0),
 }
-_TIMES = " ".join(stem + unit for stem in ("time", "timestamp", "elapsed") for unit in TIME_UNITS)
+TIME_WORDS = ("time", "timestamp", "elapsed")
+_TIMES = " ".join(stem + unit for stem in TIME_WORDS for unit in ("", *TIME_UNITS))
 
 # The names of each role, best first, without case or punctuation.
 _NAMES = {
@@ -25,7 +29,8 @@ _NAMES = {
         "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr frames "
         "imagenumber imageindex positiont slice timepoint imageid",
         "file": "filename file image imagename imagefile imagepath filepath photo img picture path",
-        "time": f"{_TIMES} datetime seconds minutes hours day days das dap t",
+        "time": f"{_TIMES} datetime seconds second minutes minute hours hour day days das dap "
+        "week weeks t",
         "date": "date",
         "track": "track trackid trackerid trackingid identity objectid objid targetid individual "
         "particle id",
@@ -101,9 +106,23 @@ def listed(columns: Sequence[str]) -> str:
     return ", ".join(names[:12]) + ", ..." * (len(names) > 12)
 
 
-def time_unit(name: str) -> float:
-    """Return the seconds in one unit of a time column."""
-    return TIME_UNITS.get(re.sub("^(timestamp|time|elapsed)", "", plain(name)), 1.0)
+def is_a_time(name: str) -> bool:
+    """Return whether a column is named for a time in some unit."""
+    return plain(name) in _NAMES["time"] and time_unit(name) is not None
+
+
+def time_unit(name: str) -> float | None:
+    """Return the seconds in one unit of a time column, if its name says: age_days, Time (min)."""
+    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    rest = re.sub("^(timestamp|time|elapsed)", "", plain(name))
+    return next((TIME_UNITS[word] for word in (rest, *words[::-1]) if word in TIME_UNITS), None)
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    """Keep in a time's name the unit that stands below it."""
+    bare = plain(unit or "")
+    timed = plain(name) in (*TIME_WORDS, "t") and TIME_UNITS.get(bare, 1) != 1
+    return f"time ({bare})" if timed else name
 
 
 def _bare(name: str) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Ints
+from phenomot.data.suffixes import IMAGES, VIDEOS
 from phenomot.errors import InputError
 from phenomot.formats import cells, limits
-from phenomot.formats.listing import IMAGES, VIDEOS, base_name, counter_in, files_in
+from phenomot.formats.listing import base_name, counter_in, files_in
 
 
 def home_of(path: Path) -> Path | None:

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from phenomot.data.suffixes import IMAGES, VIDEOS
 from phenomot.errors import InputError
-from phenomot.formats import documents, listing, mot, registry, roles
+from phenomot.formats import documents, mot, registry, roles
 from phenomot.formats.base import Format, Probe, Source
 from phenomot.formats.spreadsheet import plain
 
@@ -35,7 +36,7 @@ def inputs(files: list[Path], source: Source) -> list[Path]:
 
     A damaged file is listed, so that reading it fails aloud rather than leaving a sequence out.
     """
-    files = [path for path in files if path.suffix.lower() not in listing.VIDEOS + listing.IMAGES]
+    files = [path for path in files if path.suffix.lower() not in VIDEOS + IMAGES]
     formats = {path: registry.recognise(path) for path in files}
     suffixes = {path.suffix.lower() for path, found in formats.items() if found}
     return [

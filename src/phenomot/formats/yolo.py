@@ -83,7 +83,7 @@ def _read(source: Source) -> Detections:
             f"{source.path}: a YOLO file holds one frame and no frame numbers, and phenomot does "
             "not guess where frames end. Give the folder that has one file for each frame."
         )
-    files = _videos(source)[source.part] if source.part else frame_files(source, _picks)
+    files = _videos(source).get(source.part or "") or frame_files(source, _picks)
     about = _description(source.path)
     pairing = photos.pair([path.name for path in files], source, every_photo=True)
     video = _media(source) if pairing.photos is None else None

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from phenomot.data.order import natural_sorted, series_in
+from phenomot.data.order import natural_sorted
+from phenomot.data.series import is_moment, series_in
+from phenomot.data.suffixes import IMAGES, VIDEOS
 
-IMAGES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 #: A folder with one of these names holds the frames of the folder above it.
 FRAME_FOLDERS = ("img1", "images", "img", "rgb", "color", "frames")
 # Pictures in these are about the frames, and some hold the answers.
@@ -55,8 +55,25 @@ def find(path: str | Path) -> list[Recording]:
 
 
 def photos_in(folder: Path) -> list[str]:
-    """Return the names of a folder's photos, in natural order."""
-    return [p.name for p in _entries(folder) if p.suffix.lower() in IMAGES and not p.is_dir()]
+    """Return the names of a folder's photos, in natural order.
+
+    They may lie in a folder for each day, such as day3/plant1.jpg, if that has one of each subject.
+    """
+    entries = _entries(folder)
+    if own := _photos_among(entries):
+        return own
+    days = [entry for entry in entries if entry.is_dir() and not _is_result(entry)]
+    if len(days) < 2 or not all(is_moment(day.name) for day in days):
+        return []
+    names = [f"{day.name}/{name}" for day in days for name in _photos_among(_entries(day))]
+    for series in series_in(names).values() or [names]:
+        if len({name.partition("/")[0] for name in series}) < len(series):
+            return []
+    return names if len(names) > 1 else []
+
+
+def _photos_among(entries: list[Path]) -> list[str]:
+    return [p.name for p in entries if p.suffix.lower() in IMAGES and not p.is_dir()]
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -66,23 +83,31 @@ def _entries(folder: Path) -> list[Path]:
 def _of_photos(folder: Path, names: list[str]) -> list[Recording]:
     whole = Recording.of(folder)
     if len(series := series_in(names)) > 1:
-        return [replace(whole, name=f"{whole.name}-{part}", part=part) for part in series]
+        return [replace(whole, name=_name_of(whole, part), part=part) for part in series]
     return [whole] if names else []
+
+
+def _name_of(whole: Recording, part: str) -> str:
+    """A sample sheet knows plant2 by that name. Mere numbers need the folder's beside them."""
+    return part if part[0].isalpha() else f"{whole.name}-{part}"
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Recording]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
-    photos = [folder / name for name in photos_in(folder)]
+    names = photos_in(folder)
+    photos = [folder / name for name in names]
     if photos and photos[0].suffix.lower() in (".tif", ".tiff"):
         from phenomot.media.photos import is_stack
 
         if is_stack(photos[0]):
             yield from (Recording.of(p) for p in photos if is_stack(p))
-            photos = []
-    if len(photos) > 1 or (photos and folder.name.lower() in FRAME_FOLDERS):
-        yield from _of_photos(folder, [photo.name for photo in photos])
+            names = []
+    if len(names) > 1 or (names and folder.name.lower() in FRAME_FOLDERS):
+        yield from _of_photos(folder, names)
+    if photos and photos[0].parent != folder:
+        return
     for entry in _entries(folder):
         if entry.suffix.lower() in VIDEOS and entry.is_file():
             yield Recording.of(entry)

@@ -1,6 +1,7 @@
 """Open the frames at a path, or those that a table of detections describes."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,13 @@ from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Ints
-from phenomot.data.order import series_in
+from phenomot.data.series import series_in
+from phenomot.data.suffixes import IMAGES
 from phenomot.errors import InputError
-from phenomot.media.finding import FRAME_FOLDERS, IMAGES, photos_in
+from phenomot.media.finding import FRAME_FOLDERS, photos_in
 from phenomot.media.frames import Frames, UnreadableError
+
+_MOST_OF_IT = 0.6
 
 
 def open_frames(path: str | Path, date_order: str | None = None, part: str | None = None) -> Frames:
@@ -28,7 +32,8 @@ def open_frames(path: str | Path, date_order: str | None = None, part: str | Non
         from phenomot.media.video import Video
 
         return Video(path)
-    from phenomot.media.photos import Photos, Stack, clock_of_photos, is_stack
+    from phenomot.media.dating import clock_of_photos
+    from phenomot.media.photos import Photos, Stack, is_stack
 
     if path.is_file():
         if is_stack(path):
@@ -61,6 +66,26 @@ def frames_of(table: Detections, path: str | Path | None = None) -> Frames | Non
         return Photos(place, clock)
     frames = open_frames(place)
     return _Aligned(frames, clock, _positions(clock.frames, frames))
+
+
+def timed_clock(table: Detections) -> Clock:
+    """Return a table's clock with the real time of its video or photos, if they plainly have it."""
+    clock = table.clock
+    try:
+        frames = open_frames(table.facts.media or "")
+    except InputError:
+        return clock
+    with frames:
+        theirs, at = frames.clock, _positions(clock.frames, frames)
+    if clock.names and theirs.names:
+        places = {name: i for i, name in enumerate(theirs.names)}
+        at = np.array([places.get(name, -1) for name in clock.names])
+    if theirs.seconds is None or not len(at) or (np.diff(at, prepend=-1) <= 0).any():
+        return clock
+    # Rows that end halfway through a video may count only every second frame.
+    if not theirs.names and at[-1] < _MOST_OF_IT * len(theirs):
+        return clock
+    return replace(clock, seconds=theirs.seconds[at], start=theirs.start)
 
 
 def _positions(keys: Ints, frames: Frames) -> Ints:

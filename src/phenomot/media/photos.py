@@ -2,9 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +11,9 @@ from PIL import ExifTags, Image
 
 from phenomot.data.arrays import Bytes
 from phenomot.data.clock import Clock
-from phenomot.data.dates import UnclearDateError, clock_of_names, elapsed, parse_dates
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.media.frames import Frames, UnreadableError, stamp_of
-from phenomot.media.pictures import read_values, reading, taken_at, values_of
+from phenomot.media.pictures import read_values, reading, values_of
 
 # Crops of one view often differ by a pixel or two; more than this is another view.
 _SIZE_SLACK = 4
@@ -58,46 +54,6 @@ class Photos(Frames):
                 stacklevel=2,
             )
         return pixels
-
-
-def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) -> Clock:
-    """Return the order and times of photos: from their names, or else from their EXIF tags."""
-    try:
-        clock = clock_of_names(names, date_order)
-    except UnclearDateError as error:
-        raise InputError(f"{folder}: {error}") from error
-    ordered = clock.names or ()
-    if clock.seconds is not None or not (dates := _exif_dates(folder, ordered)):
-        return clock
-    known = list(dates)
-    # A damaged photo has no time, and is placed between its neighbours by name.
-    places = np.arange(len(ordered))
-    seconds = np.interp(places, known, elapsed(list(dates.values())))
-    seconds += 1e-3 * (places - places.clip(known[0], known[-1]))
-    ranks = np.argsort(seconds)
-    if len(np.unique(seconds)) < len(seconds):
-        return clock
-    listed = tuple(ordered[i] for i in ranks)
-    return replace(clock, seconds=seconds[ranks], start=min(dates.values()), names=listed)
-
-
-def _exif_dates(folder: Path, names: Sequence[str]) -> dict[int, datetime]:
-    """Return when each sound photo was taken; nothing unless all of them say so."""
-    texts = {}
-    for position, name in enumerate(names):
-        try:
-            text = taken_at(folder / name)
-        except UnreadableError:
-            continue
-        if text is None:
-            return {}
-        texts[position] = text.replace(":", "-", 2)
-    dates = [date for date in parse_dates(list(texts.values()), "ymd") if date]
-    if len(dates) < len(texts):
-        return {}
-    if not all(date.tzinfo for date in dates):
-        dates = [date.replace(tzinfo=None) for date in dates]
-    return dict(zip(texts, dates, strict=True))
 
 
 class Stack(Frames):

@@ -7,6 +7,7 @@ from typing import Any
 from phenomot.data import Detections
 from phenomot.errors import InputError
 from phenomot.metrics import clear, hota, identity
+from phenomot.metrics.aligning import aligned
 from phenomot.metrics.graph import Graph
 from phenomot.metrics.protocol import Geometry, Protocol, Rules
 from phenomot.metrics.scores import Scores
@@ -55,7 +56,7 @@ def evaluate(
 
 
 def listed(truth: Tables, tracks: Tables) -> tuple[list[Detections], list[Detections]]:
-    """Return both sides as equally long lists of sequences."""
+    """Return both sides as equally long lists of sequences, on the same frame numbers."""
     truths = [truth] if isinstance(truth, Detections) else list(truth)
     tracked = [tracks] if isinstance(tracks, Detections) else list(tracks)
     if not all(isinstance(table, Detections) for table in (*truths, *tracked)):
@@ -65,7 +66,8 @@ def listed(truth: Tables, tracks: Tables) -> tuple[list[Detections], list[Detect
             f"There is truth for {len(truths)} sequence(s) and there are tracks for "
             f"{len(tracked)}. Give one of each for every sequence."
         )
-    return truths, tracked
+    pairs = list(map(aligned, truths, tracked))
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
 def _count(graph: Graph, threshold: float) -> dict[str, Any]:

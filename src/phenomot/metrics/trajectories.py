@@ -5,6 +5,7 @@ import numpy as np
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.assignment import assign
+from phenomot.metrics.aligning import aligned
 from phenomot.metrics.matches import best_matches
 from phenomot.metrics.protocol import Geometry, Protocol
 
@@ -26,6 +27,7 @@ def trajectory_errors(
         tracks per object; `purity`, the share of a track's matched rows on its main object.
         A value is None when there is nothing to average.
     """
+    truth, tracks = aligned(truth, tracks)
     protocol = Protocol(geometry, None, None, None, 0.5).settled([truth], [tracks])
     frames = np.union1d(truth.clock.frames, tracks.frames)
     truth, tracks, graph = protocol.paired(truth, tracks)

@@ -17,7 +17,6 @@ from phenomot.traits.regions import Regions
 from phenomot.traits.sightings import Sightings
 
 _DOUBTFUL = 0.9
-_PLANT = "plant"  # the input's own column
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,12 @@ def homes_of(rows: Sightings, regions: Regions | None, leaves: bool) -> Homes | 
         return Homes(key, pl.Series([one.name for one in homes]), regions.nearest(homes, middles))
     if not leaves:
         return None
-    if (given := rows.column(_PLANT)) is None:
+    given = rows.table.own_column("plant")
+    if given is None or given.null_count() == len(given):
         return Homes(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
-    voted = vote(rows, given.cast(pl.String), np.ones(len(rows)))[0].fill_null("unknown")
+    voted = vote(rows, given[rows.source].cast(pl.String), np.ones(len(rows)))[0].fill_null(
+        "unknown"
+    )
     names = sorted(voted.unique(), key=lambda name: (len(name), name))
     of_track = voted.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
     return Homes(key, pl.Series(names, dtype=pl.String), of_track)

@@ -43,7 +43,7 @@ def add_leaves(rows: Sightings, drafts: Drafts, plants: Homes, cells: Groups) ->
     drafts.timeline["leaf_count"] = present
     if area is not None:
         drafts.timeline["total_area"] = total
-        drafts.others["plants"] |= _plant_growth(rows, total, cells)
+        drafts.others["plants"] |= _plant_growth(rows, total, cells, len(plants.names))
         _add_growth(rows, drafts, area, _covered(rows, area, rank[labels]))
 
 
@@ -82,11 +82,12 @@ def _totals(rows: Sightings, cells: Groups, area: Floats) -> tuple[Floats, Float
         if len(known := first + np.flatnonzero(area[first : last + 1] > 0)):
             times = rows.times[rows.index[first] : rows.index[last] + 1]
             total[alive] += np.interp(times, rows.time[known], area[known])
+        else:  # a leaf that never has a mask, among others that do
+            total[alive] = np.nan
     return present, total
 
 
-def _plant_growth(rows: Sightings, total: Floats, cells: Groups) -> Draft:
-    count = cells.count // max(len(rows.times), 1) or 1
+def _plant_growth(rows: Sightings, total: Floats, cells: Groups, count: int) -> Draft:
     plants = Groups(np.repeat(np.arange(count), len(rows.times)), count)
     time = np.tile(rows.times, count)
     total = only(total, (cells.sum(rows.seen) > 0) & (total > 0))

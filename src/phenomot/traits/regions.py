@@ -8,6 +8,7 @@ import numpy as np
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.order import loose_name
 from phenomot.errors import InputError
 
 Kind = Literal["pot", "arena", "zone", "exit", "ignore", "line"]
@@ -60,6 +61,10 @@ class Region:
         inside[inside] = odd
         return inside
 
+    def serves(self, sequence: str | None) -> bool:
+        """Return whether a sequence has this region. Names match as in a sample sheet."""
+        return not self.sequences or loose_name(sequence or "") in map(loose_name, self.sequences)
+
     def distance(self, points: Floats) -> Floats:
         """Return how many pixels each of (N, 2) points that are not inside lies from the region."""
         at, corners = points @ [1, 1j], self.outline @ [1, 1j]
@@ -92,8 +97,12 @@ class Regions:
         return [
             replace(one, outline=one.outline * factor)
             for one in self.regions
-            if (not kinds or one.kind in kinds) and (not one.sequences or name in one.sequences)
+            if (not kinds or one.kind in kinds) and one.serves(name)
         ]
+
+    def unmet(self, names: Sequence[str]) -> list[str]:
+        """Return the names of the regions that serve none of some sequences."""
+        return [one.name for one in self.regions if not any(map(one.serves, names))]
 
     def homes(self, table: Detections) -> list[Region]:
         """Return the pots and arenas of one sequence."""

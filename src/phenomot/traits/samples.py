@@ -13,6 +13,7 @@ import polars as pl
 
 from phenomot import formats
 from phenomot.data.dates import parse_dates
+from phenomot.data.order import loose_name
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
 from phenomot.formats.spreadsheet import plain
@@ -30,9 +31,6 @@ _ALIASES = {
     "frame_rate": "fps",
     "manual_count": HAND_COUNT,
 }
-_SUFFIX = re.compile(
-    r"\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|mp4|avi|mov|mkv|m4v|webm|mts|tiff?)$"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +54,22 @@ class Samples:
     def among(self, names: Iterable[str]) -> Self:
         """Return the sheet for one run. A row that names one of its sequences serves no other."""
         return replace(self, names=[unicodedata.normalize("NFC", name) for name in names])
+
+    def with_earlier(self, earlier: "Samples", names: Iterable[str]) -> Self:
+        """Add what an earlier sheet said of some sequences, if this one has no row for them."""
+        home = self.home or earlier.home
+        renamed = {earlier.home: home} if earlier.home else {}
+        kept = [
+            {renamed.get(key) or key: value for key, value in row.items()} | {"sequence": name}
+            for name in names
+            if not self._rows_of(name)
+            for row in earlier._rows_of(name)
+        ]
+        if not kept:
+            return self
+        facts = list(dict.fromkeys([*self.facts, *(renamed.get(f) or f for f in earlier.facts)]))
+        rows = [dict.fromkeys(facts) | row for row in (*self.rows, *kept)]
+        return replace(self, rows=rows, facts=facts, home=home)
 
     def settings(self, name: str) -> dict[str, Any]:
         """Return the settings that the sheet gives one sequence."""
@@ -119,18 +133,18 @@ class Samples:
         """Return the rows of one plant or arena. A1 serves for well-A1, and A01 for A1."""
         rows = [row for row in self._rows_of(name) if self.home and row[self.home]]
         for wanted in (home, home.rpartition("-")[2]):
-            if found := [r for r in rows if _unpadded(r[self.home or ""]) == _unpadded(wanted)]:
+            if found := [r for r in rows if loose_name(r[self.home or ""]) == loose_name(wanted)]:
                 return found
         return []
 
     def _doubled(self, rows: list[Row]) -> bool:
-        homes = {_loose(row[self.home] or "") for row in rows} if self.home else {""}
+        homes = {loose_name(row[self.home] or "") for row in rows} if self.home else {""}
         clash = any(len({row.get(key) for row in rows} - {None}) > 1 for key in _SETTINGS)
         return len(rows) > len(homes) or clash
 
     def _rows_of(self, name: str) -> list[Row]:
         """Return the rows with exactly this name, or else with it as people also write it."""
-        alike = self._by_name.get(_loose(name), [])
+        alike = self._by_name.get(loose_name(name), [])
         exact = unicodedata.normalize("NFC", name)
         own = [row for row in alike if row["sequence"] == exact]
         return own or [row for row in alike if row["sequence"] not in self.names]
@@ -139,7 +153,10 @@ class Samples:
     def _by_name(self) -> dict[str, list[Row]]:
         grouped: dict[str, list[Row]] = {}
         for row in self.rows:
-            grouped.setdefault(_loose(row["sequence"] or ""), []).append(row)
+            *folders, name = re.split(r"[/\\]+", (row["sequence"] or "").rstrip("/\\"))
+            # Sequences that share a name have their folder's before it.
+            for written in [name, *(f"{folder}-{name}" for folder in folders[-1:])]:
+                grouped.setdefault(loose_name(written), []).append(row)
         return grouped
 
 
@@ -230,14 +247,3 @@ def _near_twins(cells: Iterable[str | None]) -> list[list[str]]:
             word = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
             spellings.setdefault(word, []).append(cell)
     return [alike for alike in spellings.values() if len(alike) > 1]
-
-
-def _loose(name: str) -> str:
-    """Return a name without its folders, file type and letter case, or a number's padding."""
-    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").rstrip("/")
-    name = _SUFFIX.sub("", name.rpartition("/")[2])
-    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", name)
-
-
-def _unpadded(name: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", _loose(name))

@@ -19,6 +19,7 @@ from phenomot.vision.background import (
     floor_of,
     levels,
     plainest,
+    undisturbed,
     without_sleepers,
 )
 from phenomot.vision.bodies import Body
@@ -70,6 +71,7 @@ class AnimalDetector:
         """
         if len(samples) < 3 or len({sample.shape for sample in samples}) > 1:
             raise UnsuitedError("a background needs at least three frames of one size")
+        samples = undisturbed(samples)
         _check_camera(samples)
         low, middle, high = levels(samples)
         differences = [difference(sample, middle) for sample in samples]

@@ -11,6 +11,7 @@ from phenomot.vision.scaling import disc, resized, zoomed
 
 #: The share of an animal's contrast at which its outline is drawn.
 OUTLINE = 0.4
+_LEAST_CONTRAST = 24  # levels
 
 
 def levels(samples: Sequence[Bytes]) -> tuple[Bytes, Bytes, Bytes]:
@@ -23,6 +24,17 @@ def levels(samples: Sequence[Bytes]) -> tuple[Bytes, Bytes, Bytes]:
             ranked[i], ranked[i + 1] = np.minimum(first, second), np.maximum(first, second)
     edge = len(ranked) // 10
     return ranked[edge], ranked[len(ranked) // 2], ranked[-1 - edge]
+
+
+def undisturbed(samples: Sequence[Bytes]) -> Sequence[Bytes]:
+    """Leave out the few frames with a hand in them, or the light off. They would outweigh all."""
+    small = [np.ascontiguousarray(sample[::2, ::2]) for sample in samples]
+    middle = levels(small)[1]
+    shares = np.array([np.mean(difference(one, middle) > _LEAST_CONTRAST) for one in small])
+    calm = shares <= 5 * np.median(shares) + 0.002
+    if calm.mean() < 0.7 or calm.sum() < 3:
+        return samples
+    return [sample for sample, keep in zip(samples, calm, strict=True) if keep]
 
 
 def difference(pixels: Bytes, background: Bytes) -> Bytes:
@@ -46,7 +58,7 @@ def contrast_of(differences: Sequence[Bytes]) -> float | None:
             return None
         contrast = floor + int(np.searchsorted(above, 0.85 * above[-1]))
         floor = max(floor, int(OUTLINE * contrast))
-    return float(contrast) if contrast >= max(8 * noise, 24) else None
+    return float(contrast) if contrast >= max(8 * noise, _LEAST_CONTRAST) else None
 
 
 def blobs_in(changed: Bools, smallest: float) -> Iterator[tuple[Bools, tuple[slice, slice]]]:

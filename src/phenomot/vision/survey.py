@@ -102,7 +102,7 @@ def _stays(before: Bytes, after: Bytes) -> float:
 
 
 def _animal_detector(frames: Frames, cache: Cache) -> AnimalDetector:
-    if (known := cache.get(key := _key(frames, _SAMPLES, "animals-5"))) is not None:
+    if (known := cache.get(key := _key(frames, _SAMPLES, "animals-6"))) is not None:
         return AnimalDetector.from_bytes(known)
     samples = [within(pixels, SIDE) for _, pixels in frames.stream(frames.landmarks(_SAMPLES))]
     detector = AnimalDetector.fit(samples)

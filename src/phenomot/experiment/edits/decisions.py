@@ -107,8 +107,13 @@ class Decisions:
             if change["do"] == verb
         ]
 
-    def before(self, found: Detections, hints: Hints | None) -> tuple[Detections, Hints | None]:
-        """Return the tracker's input with the drawn boxes, and its hints with the decisions."""
+    def before(
+        self, found: Detections, hints: Hints | None, steer: bool = True
+    ) -> tuple[Detections, Hints | None]:
+        """Return the tracker's input with the drawn boxes, and its hints with the decisions.
+
+        Without `steer` the tracker does as it did before the review, and `after` does the rest.
+        """
         if self._digest is None:
             return found, hints
         given, found = len(found), self._with_drawings(found)
@@ -127,6 +132,9 @@ class Decisions:
             # A better detector may since have found what was drawn.
             rows = sheet.rows_at(sheet.step[row])
             rejected[rows[overlaps(sheet.boxes[row], sheet.boxes[rows]) > SAME_OVERLAP]] = _DOUBLED
+        if not steer:
+            rejected[given:] = _DOUBLED
+            return found, replace(hints, kept=None if hints.kept is None else kept, **padded)
         pairs: dict[str, list[Ints]] = {"joined": [], "parted": []}
         for change, rows, _ in self._changes(sheet, *_ORDER[:-1]):
             verb = change["do"]

@@ -1,6 +1,6 @@
 """What a review gives to other tools: its queue, ground truth, and training labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,18 @@ _QUEUE = {
     "track": pl.Int64, "other_track": pl.Int64, "chance_wrong": pl.Float64, "boxes": pl.Int64,
     "x": pl.Float64, "y": pl.Float64, "file": pl.String,
 }  # fmt: skip
+
+
+class NoLabelsError(InputError):
+    """A sequence gives no training labels."""
+
+
+def check_free(what: str, place: Path, names: Iterable[str]) -> None:
+    """Refuse an export that would replace files."""
+    inner = {"truth": ("/gt/gt.txt", "/gt/gt.csv"), "regions": (".json",), "labels": ("",)}
+    targets = [place / f"{name}{end}" for name in names for end in inner.get(what, ())] or [place]
+    if taken := next(filter(Path.exists, targets), None):
+        raise InputError(f"{taken}: exists already. Choose another place, or give --overwrite.")
 
 
 def write_queue(queue: Sequence[Listed], path: Path) -> None:
@@ -49,10 +61,10 @@ def write_training_labels(table: Detections, folder: Path) -> None:
     from phenomot.experiment import learning
 
     if not table.facts.media:
-        raise InputError(f"{table.facts.name}: has no photos or video, so it gives no labels.")
+        raise NoLabelsError(f"{table.facts.name}: has no photos or video, so it gives no labels.")
     frames = frames_to_label(table)
     if not len(frames):
-        raise InputError(f"{table.facts.name}: has no frame in which every object has its mask.")
+        raise NoLabelsError(f"{table.facts.name}: has no frame in which every object has its mask.")
     learning.write_labels(table.tracked(), frames.tolist(), folder)
 
 

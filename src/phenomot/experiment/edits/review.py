@@ -2,11 +2,12 @@
 
 import os
 import threading
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
 from phenomot.data.order import natural_sorted
-from phenomot.errors import InputError, PhenomotError
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment.edits import exporting
 from phenomot.experiment.edits.doubts import Doubt, Doubts
 from phenomot.experiment.edits.finding import folders_in, is_labelling
@@ -140,10 +141,15 @@ class Review:
                     self._sessions.pop(name, None)
                     self._doubts.pop(name, None)
 
-    def export(self, what: str, place: Path | None = None) -> Path:
-        """Write all sequences' `doubts`, `truth`, `labels` or `regions`, and return where."""
+    def export(self, what: str, place: Path | None = None, overwrite: bool = False) -> Path:
+        """Write all sequences' `doubts`, `truth`, `labels` or `regions`, and return where.
+
+        In a `place` of the user's, what is there already is replaced only with `overwrite`.
+        """
+        if place and not overwrite:
+            exporting.check_free(what, place, self.folders)
         place = place or self.out / EXPORT / ("doubts.csv" if what == "doubts" else what)
-        queue = []
+        queue, unfit = [], []
         for name in self.folders:
             session = self.session(name)
             if what == "doubts":
@@ -157,8 +163,15 @@ class Review:
                     exporting.write_truth if what == "truth" else exporting.write_training_labels
                 )
                 table, moved = session.table(), self.media_of(name)
-                write(table.with_facts(media=str(moved)) if moved else table, place / name)
+                try:
+                    write(table.with_facts(media=str(moved)) if moved else table, place / name)
+                except exporting.NoLabelsError as error:
+                    unfit.append(error)
             self.tidy(name)
+        if len(unfit) == len(self.folders):
+            raise unfit[0]
+        for fault in unfit:
+            warnings.warn(str(fault), PhenomotWarning, stacklevel=2)
         if what == "doubts":
             exporting.write_queue(
                 sorted(queue, key=lambda one: (-one.priority, one.sequence)), place

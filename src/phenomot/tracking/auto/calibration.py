@@ -90,7 +90,9 @@ def _glance(scene: Scene) -> Scene:
     else:
         return scene
     parts = [excerpt(scene, *span) for span in zip(starts, starts + lengths, strict=True)]
-    return join(parts) if 2 * sum(len(part.rows) for part in parts) > len(scene.rows) // 2 else scene
+    return (
+        join(parts) if 2 * sum(len(part.rows) for part in parts) > len(scene.rows) // 2 else scene
+    )
 
 
 def sample(scene: Scene) -> Scene:

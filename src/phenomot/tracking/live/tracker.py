@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 Embedder = Callable[[Bytes, Floats], ArrayLike]
 #: From the frame before and this one to the (2, 3) affine map between them, or None if unsure.
 Registrar = Callable[[Bytes, Bytes], ArrayLike | None]
+Time = float | date | timedelta | np.datetime64 | np.timedelta64
 _RECENT_STEPS = 15
+_BURST = 8  # times by which steps differ
 
 
 class Tracker:
@@ -78,7 +80,7 @@ class Tracker:
         boxes: Any,
         scores: ArrayLike | None = None,
         *,
-        time: float | datetime | None = None,
+        time: Time | None = None,
         frame: Bytes | None = None,
         embeddings: ArrayLike | None = None,
         masks: Any = None,
@@ -104,7 +106,7 @@ class Tracker:
         sized = self._sized(boxes)
         now = Frame(sized, _scores(scores, len(sized)))
         if frame is not None:
-            embeddings = self._see(np.asarray(frame), now, embeddings)
+            embeddings = self._see(_rgb(np.asarray(frame)), now, embeddings)
         if embeddings is not None and len(sized):
             now.embeddings = _per_row("embeddings", np.asarray(embeddings, np.float32), sized, 2)
         if self._has_cues and len(sized):
@@ -141,8 +143,6 @@ class Tracker:
 
     def _see(self, pixels: Bytes, now: Frame, embeddings: ArrayLike | None) -> ArrayLike | None:
         """Take size, camera motion and, unless they are given, embeddings from the pixels."""
-        if pixels.ndim not in (2, 3):
-            raise InputError(f"The frame has shape {pixels.shape}. Give (height, width, 3) RGB.")
         state = self._loop.state
         state.size = state.size or (pixels.shape[1], pixels.shape[0])
         if "camera" in self._uses:
@@ -165,12 +165,12 @@ class Tracker:
         every[sound] = _per_row("embeddings", some, now.boxes[sound], 2)
         return every
 
-    def _ticks(self, time: float | datetime | None) -> float:
-        """Return the time since the last frame, in usual steps: the median of the recent ones."""
+    def _ticks(self, time: Time | None) -> float:
+        """Return the time since the last frame, in usual steps."""
         if time is None:
             self._time = None
             return 1.0
-        seconds = time.timestamp() if isinstance(time, datetime) else float(time)
+        seconds = _seconds(time)
         if not math.isfinite(seconds) or (self._time is not None and seconds <= self._time):
             raise InputError(
                 f"Time must rise from frame to frame, but {time} follows {self._time} s. "
@@ -180,7 +180,13 @@ class Tracker:
         if before is None:
             return 1.0
         self._steps.append(seconds - before)
-        return self._steps[-1] / sorted(self._steps)[(len(self._steps) - 1) // 2]
+        steps = sorted(self._steps)
+        usual = steps[(len(steps) - 1) // 2]
+        # A buffered camera hands over frames in bursts, although it took them evenly.
+        long = steps[-1] if len(steps) < 4 else steps[-2]  # one long step is a pause
+        if steps[0] * _BURST < usual or usual * _BURST < long:
+            return max(self._steps[-1] * len(steps) / sum(steps), 1.0)
+        return self._steps[-1] / usual
 
 
 def prepared(
@@ -199,6 +205,27 @@ def prepared(
 
         start_from(parts, calibration)
     return method, parts
+
+
+def _seconds(time: Time) -> float:
+    if isinstance(time, datetime):
+        return time.timestamp()
+    if isinstance(time, date | np.datetime64):
+        return float(np.array(time, "datetime64[us]").astype(np.int64)) / 1e6
+    if isinstance(time, timedelta | np.timedelta64):
+        return float(np.array(time, "timedelta64[us]").astype(np.int64)) / 1e6
+    return float(time)
+
+
+def _rgb(frame: NDArray[Any]) -> Bytes:
+    """Return (height, width, 3) pixels, from grey ones too, and without an alpha channel."""
+    layers = frame[..., None] if frame.ndim == 2 else frame
+    if layers.ndim != 3 or layers.shape[2] not in (1, 3, 4) or frame.dtype != np.uint8:
+        raise InputError(
+            f"The frame is {frame.dtype} of shape {frame.shape}. Give (height, width, 3) RGB, or "
+            "grey, as uint8."
+        )
+    return frame if layers.shape[2] == 3 else layers.take([0, 1, 2], axis=2, mode="clip")
 
 
 def _scores(scores: ArrayLike | None, count: int) -> Floats:

@@ -1,0 +1,107 @@
+"""The order and the times of a folder's photos."""
+
+import filecmp
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from phenomot.data import Clock
+from phenomot.data.dates import (
+    FEW,
+    UnclearDateError,
+    clock_of_names,
+    dates_in_names,
+    elapsed,
+    parse_dates,
+    undated_few,
+)
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.media.frames import UnreadableError
+from phenomot.media.pictures import taken_at
+
+
+def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) -> Clock:
+    """Return the order and times of photos: from their names, or else from their EXIF tags.
+
+    A few strays, which have no time or are copies, are left out. They would cost all their time.
+    """
+    try:
+        clock = clock_of_names(names, date_order)
+        if clock.seconds is not None:
+            return clock
+        ordered = clock.names or ()
+        dates, strays = _exif_dates(folder, ordered)
+        if not dates and not (strays := undated_few(ordered)):
+            dates = dict(enumerate(dates_in_names(ordered, date_order) or ()))
+    except UnclearDateError as error:
+        raise InputError(f"{folder}: {error}") from error
+    why = "the others say when they were taken"
+    twins = _twins(dates, ordered)
+    if not strays:
+        why = "a copy adds nothing"
+        strays = [copy for one, copy in twins if filecmp.cmp(folder / one, folder / copy, False)]
+    if strays:
+        _warn(f"{folder}: {_some(strays)} left out, since {why}.")
+        return clock_of_photos(folder, [name for name in names if name not in strays], date_order)
+    if 0 < len(twins) <= FEW * len(ordered):
+        _warn(
+            f"{folder}: {' and '.join(twins[0])} have the same time, so real time is left "
+            "unknown. Remove one, or give --interval."
+        )
+    return _by_dates(clock, dates) if dates else clock
+
+
+def _by_dates(clock: Clock, dates: dict[int, datetime]) -> Clock:
+    """Put photos in the order of their dates, which are given by position."""
+    known, places = list(dates), np.arange(len(clock))
+    # A damaged photo has no time, and is placed between its neighbours by name.
+    seconds = np.interp(places, known, elapsed(list(dates.values())))
+    seconds += 1e-3 * (places - places.clip(known[0], known[-1]))
+    ranks = np.argsort(seconds, kind="stable")
+    clock = replace(clock, names=tuple((clock.names or ())[i] for i in ranks))
+    if len(np.unique(seconds)) < len(seconds):
+        return clock
+    return replace(clock, seconds=seconds[ranks], start=min(dates.values()))
+
+
+def _exif_dates(folder: Path, names: Sequence[str]) -> tuple[dict[int, datetime], list[str]]:
+    """Return when each sound photo was taken, and the few that do not say; nothing if many."""
+    texts, silent = {}, []
+    for position, name in enumerate(names):
+        try:
+            text = taken_at(folder / name)
+        except UnreadableError:
+            continue
+        if text is not None:
+            texts[position] = text.replace(":", "-", 2)
+            continue
+        silent.append(name)
+        if len(silent) > FEW * len(names):
+            return {}, []
+    dates = [date for date in parse_dates(list(texts.values()), "ymd") if date]
+    if not dates or len(dates) < len(texts):
+        return {}, []
+    if not all(date.tzinfo for date in dates):
+        dates = [date.replace(tzinfo=None) for date in dates]
+    return dict(zip(texts, dates, strict=True)), silent
+
+
+def _twins(dates: dict[int, datetime], names: Sequence[str]) -> list[tuple[str, str]]:
+    """Return pairs of photos of one moment. The shortest name is taken for the original's."""
+    first: dict[datetime, str] = {}
+    places = sorted(dates, key=lambda i: len(names[i]))
+    pairs = ((first.setdefault(dates[i], names[i]), names[i]) for i in places)
+    return [(one, other) for one, other in pairs if one != other]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 3} more" * (len(names) > 3)
+    return f"{', '.join(names[:3])}{more} {'is' if len(names) == 1 else 'are'}"
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, PhenomotWarning, stacklevel=4)
