@@ -37,3 +37,8 @@ def test_an_interval_counts_frame_numbers_or_usual_steps_of_time_stamps():
 def test_time_that_runs_backwards_is_refused():
     with pytest.raises(InputError, match="frame 2 is at 5 s and frame 3 at 4 s"):
         Clock(np.array([1, 2, 3]), np.array([0.0, 5.0, 4.0]))
+
+
+@pytest.mark.parametrize("frames", [[1, 151, 301], [1, 180, 301], [1, 108_001, 216_001]])
+def test_a_few_frames_of_a_long_video_are_not_time_stamps(frames):
+    assert Clock(np.array(frames)).with_interval(0.5).seconds[-1] == (frames[-1] - 1) / 2

@@ -37,7 +37,8 @@ def test_a_moved_input_keeps_its_folder(tmp_path):
 def test_results_outlive_their_input_and_its_namesakes(tmp_path):
     phenomot.run(save(tmp_path / "may/tray.txt"), tmp_path / "out")
     shutil.rmtree(tmp_path / "may")
-    phenomot.run(save(tmp_path / "june/tray.txt", seed=1), tmp_path / "out")
+    with pytest.warns(phenomot.PhenomotWarning, match="lost their input"):
+        phenomot.run(save(tmp_path / "june/tray.txt", seed=1), tmp_path / "out")
     assert [one.name for one in phenomot.open_results(tmp_path / "out")] == ["june-tray", "tray"]
 
 

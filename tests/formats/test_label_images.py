@@ -101,3 +101,20 @@ def test_real_leaves_keep_their_identities():
     assert (len(table.clock), table.geometry, table.facts.size) == (60, "masks", (166, 190))
     assert 4 < table.track_count < 12
     assert table.clock.names[0] == "rgb_00_000_00.jpg"
+
+
+@pytest.mark.parametrize(
+    "image_of",
+    [lambda mask: mask, lambda mask: mask.astype(np.uint8), lambda mask: ~mask],
+    ids=["one bit", "zero and one", "black on white"],
+)
+def test_a_mask_of_one_value_is_split_into_its_parts(pictured, image_of):
+    mask = np.zeros((20, 40), bool)
+    mask[5:10, 5:10] = mask[5:10, 25:30] = True
+    table = formats.read(pictured(image_of(mask), "masks/1.png").parent)
+    assert sorted(table.boxes.tolist()) == [[5, 5, 5, 5], [25, 5, 5, 5]]
+
+
+def test_a_white_ground_is_no_object(pictured):
+    labels = np.where(two_leaves() == 0, 255, two_leaves()).astype(np.uint8)
+    assert sorted(formats.read(pictured(labels, "masks/1.png").parent).tracks) == [3, 4]

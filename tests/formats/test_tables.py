@@ -236,3 +236,15 @@ def test_a_failed_write_leaves_the_earlier_file_whole(saved):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [(p.name, p.read_text()) for p in path.parent.iterdir()] == [(path.name, "earlier")]
+
+
+@pytest.mark.parametrize(
+    ("content", "box"),
+    [
+        ("frame,x1,y1,x2,y2\n1,0.0,0.1,1.002,0.2\n", [0, 10, 1002, 10]),
+        ("frame,x,y\n1,0.25,0.5\n", [250, 50, 0, 0]),
+        ("1,-1,0.1,0.1,0.2,0.2,0.9\n", [100, 10, 200, 20]),
+    ],
+)
+def test_fractions_of_every_kind_are_scaled_by_the_image_size(saved, content, box):
+    assert formats.read(saved(content), image_size="1000x100").boxes.tolist() == [box]

@@ -230,3 +230,37 @@ def test_auto_learns_what_appearance_is_worth():
 
     assert score(noise + np.eye(27)[scene.origins[sparse]]) > score(None) + 3
     assert score(noise) > score(None) - 3
+
+
+@pytest.mark.parametrize("method", ["auto", "sort", "bytetrack"])
+@pytest.mark.parametrize(
+    "time_of",
+    [
+        lambda t: t // 2 / 15 + t % 2 * 1e-3,
+        lambda t: t / 30 if t else 1 / 30 - 1e-3,
+        lambda t: np.datetime64("2025-05-01T00:00:00") + t,
+        lambda t: datetime(2025, 5, 1).date() + timedelta(t),
+        timedelta,
+    ],
+    ids=["bursts", "a short first step", "datetime64", "date", "timedelta"],
+)
+def test_times_as_cameras_give_them_keep_identities(method, time_of):
+    tracker, rng = Tracker(method), np.random.default_rng(0)
+    for t in range(60):
+        tracker.update(TWO + 2 * t * RIGHT + rng.normal(0, 0.5, TWO.shape), time=time_of(t))
+    assert tracker.count == 2
+
+
+def test_grey_frames_and_alpha_are_taken_and_other_depths_refused():
+    shapes = []
+
+    def embedder(frame, boxes):
+        shapes.append(frame.shape)
+        return np.eye(len(boxes))
+
+    tracker = Tracker("deepsort", embedder=embedder)
+    for shape in ((200, 400), (200, 400, 1), (200, 400, 4)):
+        tracker.update(TWO, frame=np.zeros(shape, np.uint8))
+    assert shapes == [(200, 400, 3)] * 3
+    with pytest.raises(InputError, match="float64"):
+        tracker.update(TWO, frame=np.zeros((200, 400, 3)))

@@ -145,3 +145,36 @@ def test_a_tables_frames_are_matched_by_the_number_in_the_name(tmp_path):
         save(tmp_path / f"frame{number}.png", number)
     table = Detections.from_points([11, 12], np.zeros((2, 2)), facts=Facts(media=str(tmp_path)))
     assert values(media.frames_of(table)) == [11, 12]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["30Apr2025", "01May2025", "02May2025"],
+        ["April 30, 2025", "May 1, 2025", "May 2, 2025"],
+        [f"Photo 2025-05-01 at {time}" for time in ("9.00.00 AM", "12.00.00 PM", "3.00.00 PM")],
+    ],
+)
+def test_names_of_months_and_halves_of_days_give_order_and_time(tmp_path, names):
+    for value, name in enumerate(names):
+        save(tmp_path / f"{name}.png", value)
+    frames = media.open_frames(tmp_path)
+    assert (values(frames), frames.clock.ticks().tolist()) == ([0, 1, 2], [0, 1, 2])
+    assert frames.clock.seconds is not None
+
+
+@pytest.mark.parametrize(("stray", "value"), [("last.png", 9), ("01.05.2025 (1).png", 2)])
+def test_a_stray_or_a_copy_costs_the_others_neither_order_nor_time(tmp_path, stray, value):
+    for number, day in enumerate(["29.04", "30.04", "01.05", "02.05"]):
+        save(tmp_path / f"{day}.2025.png", number)
+    save(tmp_path / stray, value)
+    with pytest.warns(PhenomotWarning, match="is left out"):
+        frames = media.open_frames(tmp_path)
+    assert values(frames) == (frames.clock.seconds / 86400).tolist() == [0, 1, 2, 3]
+
+
+def test_two_photos_of_one_moment_are_named_and_the_order_holds(tmp_path):
+    for name, hour in (("IMG_9998", 8), ("IMG_9999", 9), ("IMG_0001", 12), ("IMG_0002", 12)):
+        save(tmp_path / f"{name}.JPG", int(name[-1]), taken=f"2024:03:04 {hour:02}:00:00")
+    with pytest.warns(PhenomotWarning, match="IMG_0001.JPG and IMG_0002.JPG have the same time"):
+        assert values(media.open_frames(tmp_path)) == [8, 9, 1, 2]

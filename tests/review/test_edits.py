@@ -198,3 +198,24 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     fresh = Session(Stored(small)).ledger
     for name in ("track", "last", "next", "state", "checked"):
         assert np.array_equal(getattr(ledger, name), getattr(fresh, name))
+
+
+@pytest.mark.parametrize("pair", [(1, 2), (2, 1)])
+def test_a_swap_just_after_a_gap_leaves_the_frames_before_it_alone(session, pair):
+    session.edit(actions.swap, track=pair[0], other=pair[1], step=10)
+    rows = saved(session).filter(pl.col("status") != "filled").sort("frame")
+    assert [rows.filter(track=track)["y"].to_list() for track in (1, 2)] == [
+        [10] * 9 + [50] * 20,
+        [50] * 10 + [10] * 20,
+    ]
+
+
+def test_an_export_replaces_the_users_files_only_when_told_to(out, tmp_path):
+    (own := tmp_path / "data/tray/gt/gt.txt").parent.mkdir(parents=True)
+    own.write_text("mine")
+    for what, place in (("truth", tmp_path / "data"), ("doubts", own)):
+        with pytest.raises(InputError, match="--overwrite"):
+            Review(out).export(what, place)
+    assert own.read_text() == "mine"
+    Review(out).export("truth", tmp_path / "data", overwrite=True)
+    assert phenomot.read(own).track_count == 3

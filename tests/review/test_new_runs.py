@@ -187,3 +187,13 @@ def test_a_log_that_cannot_be_read_stops_its_sequence_and_changes_nothing(out, l
     (out / "tray/edits/log.jsonl").write_text(line + "\n")
     assert message in phenomot.run(out.parent / "tray.csv", out).failed[0].error
     assert files(out) == before
+
+
+def test_a_published_method_keeps_splits_as_they_were_made(tmp_path):
+    out = tracked(tmp_path, lanes(1, 12), method="bytetrack")
+    review = Review(out)
+    for track, step in ((1, 4), (2, 8), (3, 11)):
+        review.session("tray").edit(actions.split, track=track, step=step)
+    review.save()
+    (result,) = phenomot.run(tmp_path / "tray.csv", out, method="bytetrack").results
+    assert result.tracks().tracks.tolist() == [1] * 4 + [2] * 4 + [3] * 3 + [4]

@@ -126,3 +126,13 @@ def test_broken_boxes_are_set_aside_with_their_line():
         (None, "rejected", "a coordinate is not a number (line 5)"),
         (1, "observed", None),
     ]
+
+
+def test_a_faint_object_that_is_found_in_every_frame_is_kept():
+    boxes = np.tile([[50.0 + 150 * k, 50, 30, 30] for k in range(4)], (30, 1))
+    rng = np.random.default_rng(0)
+    scores = np.tile([0.93, 0.9, 0.85, 0.3], 30) + rng.normal(0, 0.01, 120)
+    found = Detections.from_xywh(
+        np.repeat(np.arange(30), 4), boxes + rng.normal(0, 0.5, boxes.shape), scores=scores
+    )
+    assert auto.track(found).track_count == 4

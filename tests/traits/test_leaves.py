@@ -11,7 +11,7 @@ import phenomot
 from phenomot.data import Clock, Detections
 from phenomot.errors import InputError
 from phenomot.simulate import Detector, rosette
-from phenomot.traits import Region, Regions, measure
+from phenomot.traits import Region, Regions, measure, parse_regions
 from tests.traits.tracks import labelled, with_true_identities
 
 
@@ -138,3 +138,19 @@ def test_old_leaves_turn_yellow_before_they_die():
     assert measure(scene.truth, "leaves", frames=scene.frames()).objects.equals(traits.objects)
     with pytest.raises(InputError, match="frames end before number 2"):
         measure(scene.truth, "leaves", frames=[scene.draw(0)])
+
+
+def test_a_plants_area_is_unknown_while_it_has_a_leaf_without_a_mask():
+    image = np.zeros((20, 40), int)
+    image[2:8, 2:8], image[2:8, 20:26] = 1, 2
+    table = labelled([image * (image == 1), image])
+    bare = pl.when(pl.col("track") == 1).then("mask").alias("mask")
+    timeline = measure(table.with_rows(table.rows.with_columns(bare)), "leaves").timeline
+    assert timeline["total_area_px2"].to_list() == [36, None]
+
+
+def test_pots_without_any_frame_give_empty_tables():
+    pots = [{"kind": "pot", "name": n, "box": [x, 0, 9, 9]} for n, x in (("a", 0), ("b", 20))]
+    empty = Detections.from_xywh(np.zeros(0), np.zeros((0, 4)))
+    measured = measure(empty, "leaves", regions=parse_regions({"regions": pots}))
+    assert measured.tables["plants"]["leaf_count"].to_list() == [0, 0]

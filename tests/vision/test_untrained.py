@@ -127,3 +127,13 @@ def test_one_patterned_animal_on_a_plain_floor_is_no_moving_camera():
     assert AnimalDetector.fit(samples)(samples[4]).boxes[0] == pytest.approx(
         [110, 100, 60, 60], abs=2
     )
+
+
+@pytest.mark.parametrize("covered", [np.s_[:], np.s_[:200, :200]], ids=["light off", "a hand"])
+def test_a_few_disturbed_frames_do_not_set_the_size_of_an_animal(covered):
+    scene = simulate.larvae_tray(animals=12, frames=24, fps=2)
+    samples = [scene.draw(i).copy() for i in range(24)]
+    usual = AnimalDetector.fit(samples).body.area
+    for sample in samples[:2]:
+        sample[covered] = 0
+    assert AnimalDetector.fit(samples).body.area == pytest.approx(usual, rel=0.1)

@@ -120,9 +120,10 @@ def _refined(coarse: Moments, fine: Moments, which: str) -> Moments:
         return fine
     if fine.unit and not (large % unit).any() and 0 <= small.min() <= small.max() < unit:
         return Moments(coarse.seconds + fine.seconds, coarse.start, fine.unit)
-    if np.ptp(small - large) <= unit:
+    adds_nothing = len(np.unique(large + 1j * small)) == len(np.unique(large))
+    if np.ptp(small - large) <= unit and (fine.unit or not adds_nothing):
         return fine
-    if len(np.unique(large + 1j * small)) == len(np.unique(large)):
+    if adds_nothing:
         return coarse
     raise InputError(
         f"{which} do not make one time. Write a time of day like 08:00, or name its unit, as in "

@@ -29,8 +29,11 @@ def swap(draft: Draft, track: int, other: int, step: int) -> str:
             f"Swapping tracks {track} and {other} here would change no link. Go to the first "
             "frame in which they are wrong."
         )
-    for link in links:
-        draft.do("join", link)
+    for earlier, later in links:
+        # A join takes along what the other track has in the gap, which here must stay behind.
+        if (last := ledger.last[later]) >= 0 and ledger.step[last] > ledger.step[earlier]:
+            draft.do("part", [last, later])
+        draft.do("join", [earlier, later])
     return f"Swapped tracks {track} and {other} from {frame_name(ledger, step)} on"
 
 

@@ -20,6 +20,7 @@ _MEANS = 14
 _FASTEST = 25.0  # sizes a frame; a shared motion that has run wild gives more
 _BENEFIT = (0.15, 0.8), (2.0, -1.9)  # doubtful tracks per sure one, and the log odds that all gain
 _WELL_SCORED = 3.0  # log odds
+_STEADY = 20  # frames
 
 
 def realness(scene: Scene, model: Model) -> Floats:
@@ -45,6 +46,10 @@ def realness(scene: Scene, model: Model) -> Floats:
     telling = np.clip((weakness / (number + 5) - 0.2) / 0.2, 0, 1)
     benefit += _WELL_SCORED * telling * np.clip(1.5 - weak / 0.15, 0, 1) * (counts > 3)
     chance: Floats = 0.5 + 0.5 * np.tanh((odds + benefit) / 2)
+    # What stands free and is found in frame after frame is there, however low it scores.
+    cover = np.bincount(labels + 1, rows["cover"])[1:] / counts
+    steady = (counts >= _STEADY) & (counts >= 0.95 * (last - first + 1)) & (cover < 0.05)
+    chance[steady] = np.maximum(chance[steady], 0.6)
     chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
 

@@ -1,0 +1,54 @@
+import pytest
+
+from phenomot.data.series import series_in
+
+
+def names(pattern, subjects=(1, 2)):
+    pairs = [(subject, day) for subject in subjects for day in (1, 2, 3)]
+    return [pattern.format(s=s, d=d, n=100 + i) for i, (s, d) in enumerate(pairs)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "label"),
+    [
+        ("plant{s}_2025-05-0{d}.jpg", "plant{s}"),
+        ("2025-05-0{d}_plant_{s}.jpg", "plant_{s}"),
+        ("0{d}May2025_pot{s}.jpg", "pot{s}"),
+        ("plant_{s}_day_{d}.png", "plant_{s}"),
+        ("IMG_0{n}_plant{s}.jpg", "plant{s}"),
+        ("tray1_pot{s}_t{d}.jpg", "tray1_pot{s}"),
+        ("line{s}_plant1_{d}.jpg", "line{s}_plant1"),
+        ("A{s}_2025-05-0{d}.jpg", "A{s}"),
+        ("C:\\trial\\plant{s}\\{d}.jpg", "plant{s}"),
+        ("clip{s}/000{d}.jpg", "clip{s}"),
+        ("day{d}/plant{s}.jpg", "plant{s}"),
+        ("2025-05-0{d}/col{s}.jpg", "col{s}"),
+    ],
+)
+def test_names_of_several_subjects_are_told_apart(pattern, label):
+    assert series_in(names(pattern)) == {
+        label.format(s=s): names(pattern)[3 * s - 3 : 3 * s] for s in (1, 2)
+    }
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "plant{n}.jpg",
+        "plant_0{s}_0{d}.jpg",
+        "plant1_{s}_{d}.jpg",
+        "plant_202{s}-05-0{d}.jpg",
+        "2025-05-0{d}_{s}.jpg",
+        "2025-05-0{d}_0{s}-00_plant1.jpg",
+        "IMG_0{n}_2025-05-0{d}.jpg",
+        "phone{s}_2025-0{s}-0{d}.jpg",
+        "batch{s}/{n}.jpg",
+        "day{d}/{s}.jpg",
+    ],
+)
+def test_one_subject_over_time_stays_whole(pattern):
+    assert series_in(names(pattern)) == {}
+
+
+def test_mornings_and_afternoons_are_not_subjects():
+    assert series_in(names("{s}_2025-05-0{d}.jpg", ("am", "pm"))) == {}
