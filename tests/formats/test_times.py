@@ -73,6 +73,21 @@ def test_a_row_of_units_gives_the_unit_of_time(saved):
     assert hours(table) == [0, 24]
 
 
+def test_a_time_that_may_be_a_spreadsheets_date_is_refused_until_that_is_said(saved):
+    with pytest.raises(InputError, match="--columns date=time or --columns time=time"):
+        table_of(saved, "time", "45790.5 45791.5")
+    dated, counted = (
+        table_of(saved, "time", "45790.5 45791.5", columns=f"{role}=time")
+        for role in ("date", "time")
+    )
+    assert (hours(dated), dated.clock.start) == ([0, 24], datetime(2025, 5, 13, 12))
+    assert counted.clock.seconds.tolist() == [45790.5, 45791.5]
+
+
+def test_a_header_alone_is_an_empty_sequence(saved):
+    assert len(table_of(saved, "date,hour", "")) == 0
+
+
 def test_six_digits_are_a_date_in_the_order_given(saved):
     with pytest.raises(InputError, match="--date-order"):
         table_of(saved, "date", "250529 250530")

@@ -18,6 +18,7 @@ DAY = 86400.0
 NUMBER = r"^\s*[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?\s*$"
 _DIGIT_DATE = r"^(19|20)\d\d[01]\d[0-3]\d$|\..*\.\d\d(\d\d)?$"  # 20240304 or 4.3.2024
 _DIGIT_MOMENT = r"^((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)$"
+_RECENT_DAYS = 40_000, 55_000  # 2009 to 2050, as a spreadsheet counts them
 _CLOCK_TIME = r"^\d+:\d\d(:\d\d)?([.,]\d+)?$"
 
 
@@ -43,6 +44,12 @@ def holds(column: pl.Series, pattern: str) -> bool:
 
 def moments_of(table: pl.DataFrame, found: dict[str, str], source: Source) -> Moments | None:
     """Return the time of each row. Roles that turn out to be wrong leave `found`."""
+    if (
+        table.is_empty()
+        and found.keys() & {"time", "date"}
+        and not found.keys() & {"frame", "file"}
+    ):
+        return Moments(np.zeros(0))
     for role in ("time", "date"):
         if role in found and table[found[role]].null_count() == len(table):
             del found[role]
@@ -141,7 +148,7 @@ def _of_column(column: pl.Series, table: pl.DataFrame, source: Source) -> Moment
         column = _text(column).str.zfill(6).str.replace(r"^(..)(..)(..)$", "${1}-${2}-${3}")
     elif (column.dtype.is_numeric() or holds(column, NUMBER)) and not holds(column, _DIGIT_DATE):
         values = to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
-        return _from_numbers(values.to_numpy(), name)
+        return _from_numbers(values.to_numpy(), name, table, source)
     text = _text(column)
     if not holds(text, _CLOCK_TIME):
         return _from_dates(text, table, source)
@@ -164,11 +171,12 @@ def _past_midnight(clock: Moments, frames: pl.Series | None) -> Moments:
     return Moments(seconds + DAY * (seconds < met[0]))
 
 
-def _from_numbers(values: Floats, name: str) -> Moments | None:
+def _from_numbers(values: Floats, name: str, table: pl.DataFrame, source: Source) -> Moments | None:
     if np.isnan(values).all():
         return None
-    first = float(np.nanmin(values))
-    if "date" in name.lower() and 20_000 < first < 80_000:  # Days, as a spreadsheet counts them.
+    first, chosen = float(np.nanmin(values)), source.options.roles
+    is_date = "date" in name.lower() or plain(chosen.get("date", "")) == plain(name)
+    if is_date and 20_000 < first < 80_000:  # Days, as a spreadsheet counts them.
         start = datetime(1899, 12, 30) + timedelta(seconds=round(first * DAY))
         return Moments(np.round((values - first) * DAY), start, DAY)
     for per_second in (1, 1e3, 1e6, 1e9):  # Counted from 1970.
@@ -176,6 +184,12 @@ def _from_numbers(values: Floats, name: str) -> Moments | None:
             start = datetime.fromtimestamp(first / per_second, UTC)
             return Moments((values - first) / per_second, start)
     unit = roles.time_unit(name)
+    is_said = unit or "time" in chosen or roles.is_ours(table.columns)
+    if not is_said and _RECENT_DAYS[0] < first and np.nanmax(values) < _RECENT_DAYS[1]:
+        raise InputError(
+            f"{source.path}: {first:g} in {name} may be a spreadsheet's date, or seconds. Say "
+            f"which with --columns date={name} or --columns time={name}."
+        )
     return Moments(values * (unit or 1.0), None, unit)
 
 
