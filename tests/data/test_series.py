@@ -23,6 +23,12 @@ def names(pattern, subjects=(1, 2)):
         ("clip{s}/000{d}.jpg", "clip{s}"),
         ("day{d}/plant{s}.jpg", "plant{s}"),
         ("2025-05-0{d}/col{s}.jpg", "col{s}"),
+        ("2025-05-0{d}/T{s}.jpg", "T{s}"),
+        ("2025-05-0{d}_col{s}.jpg", "col{s}"),
+        ("T{s}_plant1_2025-05-0{d}.jpg", "T{s}_plant1"),
+        ("tray1_A{s}_day{d}.jpg", "tray1_A{s}"),
+        ("{d}dpi_plant{s}.jpg", "plant{s}"),
+        ("plant_{s}_000{d}.jpg", "plant_{s}"),
     ],
 )
 def test_names_of_several_subjects_are_told_apart(pattern, label):
@@ -44,10 +50,23 @@ def test_names_of_several_subjects_are_told_apart(pattern, label):
         "phone{s}_2025-0{s}-0{d}.jpg",
         "batch{s}/{n}.jpg",
         "day{d}/{s}.jpg",
+        "plant1_0{s}00_2025-05-0{d}.jpg",
+        "2025-05-0{d}_{s}pm_plant1.jpg",
+        "plant_d{d}_h{s}.jpg",
     ],
 )
 def test_one_subject_over_time_stays_whole(pattern):
     assert series_in(names(pattern)) == {}
+
+
+def test_case_and_padding_make_no_subject_and_a_stray_joins_none():
+    given = ["plant1_day1.jpg", "Plant01_day2.jpg", "plant2_day1.jpg", "plant2_day2.jpg"]
+    series = series_in([*given, "ruler.jpg"])
+    assert {label: len(some) for label, some in series.items()} == {
+        "others": 1,
+        "plant1": 2,
+        "plant2": 2,
+    }
 
 
 def test_mornings_and_afternoons_are_not_subjects():

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 import phenomot
-from phenomot import InputError, PhenomotWarning, simulate
+from phenomot import InputError, PhenomotWarning, media, simulate
 from phenomot.data import Clock
 from phenomot.experiment.edits import Review, actions
+from phenomot.experiment.learning.weak import recordings
 from tests.experiment.scenes import experiment, save, states, walkers
 
 PLANTS, DAYS = ("plant1", "plant2"), (1, 2, 5, 6)
@@ -34,7 +35,9 @@ def test_photos_of_several_plants_in_one_folder_or_in_one_for_each_day(tmp_path,
             path = tmp_path / "photos" / pattern.format(plant=plant, day=day)
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(scene.draw(14 + day)).save(path)
+    (tmp_path / "photos/notes").mkdir()
     results = phenomot.run(tmp_path / "photos", tmp_path / "out").results
+    assert [one.facts.name for one in recordings([tmp_path / "photos"])] == list(PLANTS)
     assert [(one.name, days_of(one)) for one in results] == [(p, [0, 1, 4, 5]) for p in PLANTS]
     assert all(one.table("objects")["sightings"].max() == 4 for one in results)
     assert len(list(Review(tmp_path / "out").export("labels").rglob("*.png"))) == 8
@@ -189,3 +192,46 @@ def test_regions_match_names_loosely_and_say_when_they_match_none(tmp_path):
     assert run("tray02.txt") == 0
     with pytest.warns(PhenomotWarning, match="no sequence is named as in 'all'"):
         assert run("tray3") == 4
+
+
+def photograph(folder, pattern, plants=PLANTS):
+    for plant in plants:
+        scene = simulate.rosette(seed=PLANTS.index(plant))
+        for day in DAYS:
+            path = folder / pattern.format(plant=plant, day=day)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(scene.draw(14 + day)).save(path)
+    return folder
+
+
+def test_a_plant_is_not_counted_twice_when_another_joins_its_folder(tmp_path):
+    for plant in PLANTS[::-1]:
+        photos = photograph(tmp_path / "photos", "{plant}_2025-05-0{day}.png", [plant])
+        phenomot.run(photos, tmp_path / "out")
+    assert table(tmp_path / "out", "sequences")["sequence"].to_list() == list(PLANTS)
+
+
+def test_annotations_find_their_photos_in_a_folder_for_each_day(tmp_path):
+    photos = photograph(tmp_path, "2025-05-0{day}/{plant}.png")
+    names = [path.relative_to(photos).as_posix() for path in sorted(photos.rglob("*.png"))]
+    (photos / "boxes.csv").write_text("file,x,y,w,h\n" + "".join(f"{n},4,4,8,8\n" for n in names))
+    for plant, found in zip(PLANTS, phenomot.read_all(photos / "boxes.csv"), strict=True):
+        with media.frames_of(found) as frames:
+            last = media.read_image(photos / f"2025-05-06/{plant}.png")
+            assert np.array_equal(frames.read(3), last)
+
+
+def test_saved_detections_are_tracked_with_their_photos_on_request(tmp_path):
+    photos = photograph(tmp_path / "photos", "{day}.png", PLANTS[:1])
+    phenomot.write(phenomot.detect(photos), tmp_path / "found.parquet")
+    (outcome,) = phenomot.run(tmp_path / "found.parquet", tmp_path / "out", pixels=True).outcomes
+    assert not outcome.warnings and "image registration" in outcome.lines[-1]
+
+
+def test_a_late_germinator_keeps_its_dates():
+    found = walkers(frames=14)
+    found = found.filter(found.frames >= 3 * found.tracks - 2)
+    late = phenomot.Detections.from_xywh(found.frames + 5, found.boxes)
+    tracks = phenomot.track(late, subject="leaves", interval="1d", start="2025-05-01")
+    emerged = phenomot.measure(tracks).objects["emergence_date"].dt.day()
+    assert sorted(emerged) == [6, 9, 12, 15]

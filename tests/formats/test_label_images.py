@@ -118,3 +118,18 @@ def test_a_mask_of_one_value_is_split_into_its_parts(pictured, image_of):
 def test_a_white_ground_is_no_object(pictured):
     labels = np.where(two_leaves() == 0, 255, two_leaves()).astype(np.uint8)
     assert sorted(formats.read(pictured(labels, "masks/1.png").parent).tracks) == [3, 4]
+
+
+@pytest.mark.parametrize("ground", [np.uint16(65535), np.array([68, 1, 84], np.uint8)])
+def test_any_value_that_lines_the_edges_is_the_ground(pictured, ground):
+    labels = two_leaves().astype(ground.dtype)
+    labels = np.stack([labels * 50] * 3, axis=2) if ground.ndim else labels
+    assert len(formats.read(pictured(np.where(labels, labels, ground), "masks/1.png").parent)) == 2
+
+
+def test_an_object_at_the_edge_does_not_turn_one_frame_inside_out(pictured):
+    for frame, left in enumerate((0, 10, 12)):
+        mask = np.ones((20, 40), bool)
+        mask[2:18, left : left + 5] = mask[5:10, 30:35] = False
+        folder = pictured(mask, f"masks/{frame}.png").parent
+    assert formats.read(folder).boxes[:, 2].tolist() == [5] * 6

@@ -248,3 +248,31 @@ def test_a_failed_write_leaves_the_earlier_file_whole(saved):
 )
 def test_fractions_of_every_kind_are_scaled_by_the_image_size(saved, content, box):
     assert formats.read(saved(content), image_size="1000x100").boxes.tolist() == [box]
+
+
+@pytest.mark.parametrize(
+    ("content", "box"),
+    [
+        (
+            "LABEL,ID,TRACK_ID,POSITION_X,POSITION_Y,FRAME\n"
+            + "Label,Spot ID,Track ID,X,Y,Frame\n" * 2
+            + ",,,(pixel),(pixel),\nID0,0,1,20,30,7\n",
+            [20, 30, 0, 0],
+        ),
+        (" ,Track n°,Slice n°,X,Y\n1,1,7,20,30\n", [20, 30, 0, 0]),
+        (" ,Label,X,Y,Slice\n1,stack.tif:7,20,30,7\n", [20, 30, 0, 0]),
+        (
+            '[{"x_min": 20, "y_min": 30, "x_max": 24, "y_max": 36, "tracker_id": "", "frame": 7}]',
+            [20, 30, 4, 6],
+        ),
+        (
+            "frame,x,y,width,height,confidence,class_id,detection_id\n7,22,33,4,6,0.9,,a\n",
+            [20, 30, 4, 6],
+        ),
+    ],
+    ids=["TrackMate", "Manual Tracking", "ImageJ", "supervision", "Roboflow"],
+)
+def test_tables_of_other_tools(saved, content, box):
+    table = formats.read(saved(content))
+    assert (table.frames.tolist(), table.boxes.tolist()) == ([7], [box])
+    assert table.rows["class"].to_list() == [None]

@@ -119,3 +119,16 @@ def test_a_video_beside_the_labels_gives_the_size(labels):
         [40, 15, 20, 20],
         str(folder.parent / "clip.avi"),
     )
+
+
+def test_predictions_beside_their_pictures_are_no_answers(saved, pictured):
+    pictured((20, 20), "runs/detect/predict2/1.jpg")
+    labels = saved("0 0.5 0.5 0.5 0.5 0.9\n", "runs/detect/predict2/labels/1.txt").parent
+    assert formats.read(labels.parent).scores.tolist() == [0.9]
+
+
+def test_a_description_under_any_name_stands_for_its_data_set(saved, pictured):
+    pictured((20, 20), "set/images/1.jpg")
+    saved("0 0.5 0.5 0.5 0.5\n", "set/labels/1.txt")
+    table = formats.read(saved("names: [leaf]\n", "set/leaves.yaml"), truth=True)
+    assert table.rows["class"].to_list() == ["leaf"]

@@ -178,3 +178,13 @@ def test_two_photos_of_one_moment_are_named_and_the_order_holds(tmp_path):
         save(tmp_path / f"{name}.JPG", int(name[-1]), taken=f"2024:03:04 {hour:02}:00:00")
     with pytest.warns(PhenomotWarning, match="IMG_0001.JPG and IMG_0002.JPG have the same time"):
         assert values(media.open_frames(tmp_path)) == [8, 9, 1, 2]
+
+
+def test_a_running_number_is_no_time_and_a_day_is_no_frame_number(tmp_path):
+    for number in (1, 2, 3):
+        save(tmp_path / f"burst/2025-05-01_000{number}.png")
+    assert media.open_frames(tmp_path / "burst").clock.seconds is None
+    for value, day in enumerate(["05-03", "06-01", "06-02"]):
+        save(tmp_path / f"days/2025-{day}.png", value)
+    table = Detections.from_xywh([1, 2, 3], np.ones((3, 4)))
+    assert values(media.frames_of(table, tmp_path / "days")) == [0, 1, 2]

@@ -228,3 +228,15 @@ def test_the_command_prints_where_the_report_is(cli, reported, tmp_path):
 def test_a_wrong_choice_names_the_right_ones(reported, choice, message):
     with pytest.raises(InputError, match=re.escape(message)):
         write_report(reported("trays"), **choice)
+
+
+def test_plants_that_vanish_or_lose_a_leaf_at_the_end_are_pointed_out(tmp_path):
+    whole = walkers()
+    tables = {
+        "whole": whole,
+        "dead": whole.filter(whole.frames < 9),
+        "missed": whole.filter((whole.frames < 12) | (whole.tracks > 1)),
+    }
+    text = page_of(write_report(tracked(tmp_path, tables, subject="leaves"))).get_text()
+    assert "vanish before their series ends: 1 of 3" in text
+    assert "than in the one before: 1 of 3" in text

@@ -197,3 +197,54 @@ def test_a_published_method_keeps_splits_as_they_were_made(tmp_path):
     review.save()
     (result,) = phenomot.run(tmp_path / "tray.csv", out, method="bytetrack").results
     assert result.tracks().tracks.tolist() == [1] * 4 + [2] * 4 + [3] * 3 + [4]
+
+
+def split_at(step):
+    return lambda s: s.edit(actions.split, track=s.ledger.track[in_lane(s, step, 0)], step=step)
+
+
+def deleted(step, lane):
+    return lambda s: s.edit(actions.delete, row=in_lane(s, step, lane))
+
+
+def nudged(step):
+    def nudge(s):
+        row = in_lane(s, step, 0)
+        s.edit(actions.move, row=row, box=tuple(s.ledger.boxes[row] + 2))
+
+    return nudge
+
+
+def swapped(session):
+    session.edit(actions.swap, track=1, other=2, step=9)
+
+
+def in_lane(session, step, lane):
+    rows = session.ledger.rows_at(step)
+    return next(int(row) for row in rows if session.ledger.boxes[row, 1] // 40 == lane)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [split_at(9), deleted(9, 0)],
+        [split_at(9), deleted(8, 0)],
+        [split_at(9), nudged(9)],
+        [split_at(9), nudged(8)],
+        [split_at(9), split_at(10)],
+        [swapped, deleted(9, 0)],
+        [swapped, deleted(9, 0), deleted(9, 1)],
+    ],
+)
+def test_an_edit_outlives_a_later_one_to_the_boxes_that_it_names(tmp_path, edits):
+    def tracks():
+        ledger = session.ledger
+        return sorted(ledger.boxes[rows].round().tolist() for rows in ledger.members.values())
+
+    session = Review(tracked(tmp_path, lanes())).session("tray")
+    for edit in edits:
+        edit(session)
+    reviewed = tracks()
+    session.save()
+    session.solve()
+    assert tracks() == reviewed

@@ -112,3 +112,22 @@ def test_the_ranking_follows_its_weights_and_leaves_fragments_out():
         rank(objects, "sped")
     with pytest.raises(InputError, match=r"Cannot rank by 'lifespan'. Choose from: .*path_length"):
         rank(objects, "lifespan")
+
+
+@pytest.mark.parametrize("steps", [0, 25])
+def test_points_are_active_only_while_they_walk(steps):
+    x = 100 + 4 * np.clip(np.arange(500) - 200, 0, steps)
+    path = np.column_stack([x, 0 * x]) + np.random.default_rng(0).normal(0, 1, (500, 2))
+    boxes = walkers(path, fps=25)
+    points = boxes.from_points(boxes.frames, path, tracks=boxes.tracks, clock=boxes.clock)
+    share = measure(points, "animals").objects["active_share"].item()
+    assert share == pytest.approx(steps / 500, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "zone", [Region.box("food", "zone", 50, 0, 50, 99), Region.circle("food", "zone", 80, 50, 30)]
+)
+def test_resting_on_the_border_of_a_zone_is_no_coming_and_going(zone):
+    path = np.random.default_rng(0).normal(50, 0.7, (500, 2))
+    zones = measure(walkers(path, fps=25), "animals", regions=Regions([zone])).tables["zones"]
+    assert zones["visits"].item() <= 1

@@ -17,8 +17,8 @@ from phenomot.errors import InputError
 
 _YEAR = r"(?:19|20)\d\d"
 _CLOCK = (
-    r"(?:(?:[-_ T]+|[_ ]?at[_ ]?)?([01]\d|2[0-3])[-_.:h]?([0-5]\d)"  # hour, minute
-    r"(?:[-_.:m]?([0-5]\d)(?:[-_.]?(\d{6}|\d{3}))?)?)?"  # second and its fraction
+    r"(?:(?:[-_ T]+|[_ ]?at[_ ]?)?([01]\d|2[0-3]|\d(?=[-.:h]))[-_.:h]?([0-5]\d)"  # hour, minute
+    r"(?:[-_.:m]?([0-5]\d)(?:[-_.]?(\d{6}|\d{3}))?)?(?!x\d))?"  # second and its fraction
 )
 DATES_IN_NAME = [
     re.compile(rf"(?<!\d){day}{_CLOCK}(?!\d)")
@@ -28,8 +28,8 @@ DATES_IN_NAME = [
         rf"(\d\d?)[-_.](\d\d?)[-_.]({_YEAR})(?!\d)",
     )
 ]
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>(?:{'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)"
 _WITH_MONTH = [
     re.compile(rf"{day}[-_., ]{{0,2}}(?P<year>{_YEAR})(?!\d)", re.IGNORECASE)
     for day in (
@@ -38,7 +38,7 @@ _WITH_MONTH = [
     )
 ]
 _HALF_DAY = re.compile(
-    r"(?<=[ _T])(\d\d?)((?:[-.:]\d\d){1,2})[\s_]?([ap])m(?![a-z])", re.IGNORECASE
+    r"(?<=[ _T])(\d\d?)((?:[-.:]\d\d){0,2})[\s_]?([ap])m(?![a-z])", re.IGNORECASE
 )
 #: The share of a series' photos up to which odd ones are strays.
 FEW = 0.25
@@ -58,6 +58,8 @@ def dates_in_names(names: Sequence[str], order: str | None = None) -> list[datet
         found = _search_all(pattern, names)
         dotted = bool(found) and found[0][0].count(".") > 1
         days = _days([m.group(1, 2, 3) for m in found], order, dotted, names) if found else None
+        if days and _count_photos([m.group(4, 5, 6) for m in found]):
+            return [_at_time(day, None, None, None, None) for day in days]
         if days:
             return [_at_time(day, *m.group(4, 5, 6, 7)) for day, m in zip(days, found, strict=True)]
     return [
@@ -70,11 +72,11 @@ def in_digits(name: str) -> str:
     """Return a name with 28Apr2025 as 2025-04-28, and with 1.30.00 PM as 13.30.00."""
 
     def day(match: re.Match[str]) -> str:
-        month = _MONTHS.index(match["month"][:3].lower()) + 1
+        month = MONTHS.index(match["month"][:3].lower()) + 1
         return f"{match['year']}-{month:02}-{int(match['day']):02}"
 
     def clock(match: re.Match[str]) -> str:
-        return f"{int(match[1]) % 12 + 12 * (match[3].lower() == 'p'):02}{match[2]}"
+        return f"{int(match[1]) % 12 + 12 * (match[3].lower() == 'p'):02}{match[2] or '.00'}"
 
     for pattern in _WITH_MONTH:
         name = pattern.sub(day, name)
@@ -98,7 +100,7 @@ def clock_of_names(names: Sequence[str], order: str | None = None) -> Clock:
     names = natural_sorted(names)
     frames = np.arange(1, len(names) + 1)
     dates = dates_in_names([name.replace("\\", "/").rpartition("/")[2] for name in names], order)
-    if dates is None and names and len({name.rpartition("/")[0] for name in names}) == len(names):
+    if dates is None and 2 * len({name.rpartition("/")[0] for name in names}) > len(names):
         dates = dates_in_names(names, order)  # a folder for each day
     if dates is None:
         return Clock(frames, names=tuple(names))
@@ -146,6 +148,13 @@ def parse_dates(texts: Sequence[str], order: str | None = None) -> list[datetime
         _spelled(f"{text[: m.start()]}{next(in_order)}{text[m.end() :]}" if m else text)
         for text, m in zip(texts, found, strict=True)
     ]
+
+
+def _count_photos(clocks: Sequence[tuple[str | None, ...]]) -> bool:
+    """Return whether what reads as 00:01, 00:02 and so on is a running number."""
+    minutes = sorted({int(minute or 0) for _, minute, _ in clocks})
+    early = all(hour == "00" and second is None for hour, _, second in clocks)
+    return early and minutes[0] <= 1 and minutes[-1] - minutes[0] < len(minutes)
 
 
 def _search_all(pattern: re.Pattern[str], names: Sequence[str]) -> list[re.Match[str]]:

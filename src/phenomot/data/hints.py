@@ -20,6 +20,7 @@ class Hints:
         group: (N,) pot or arena of each row, -1 for none. No link joins two different groups.
         exits: (N,) rows inside an exit. A track that is lost there has left for good.
         top_speed: Pixels per second, or per frame when the clock has no time.
+        jitter: Pixels that a box may move in any step, whatever the top speed.
         rejected: (N,) a reason for each row that must stay out of tracks, None for the others.
         kept: (N,) rows that are known to be real objects.
         joined: (J, 2) pairs of rows, earlier first, that follow each other in one track.
@@ -37,3 +38,4 @@ class Hints:
     joined: Ints | None = None
     likely: Ints | None = None
     parted: Ints | None = None
+    jitter: float = 0.0

@@ -1,35 +1,53 @@
-"""Tells from file names alone whether they show one subject over time, or several."""
+"""Tells from file names alone whether they show one subject over time, or several.
+
+A name is cut into words. Some tell the time, and the others make its label. Labels are subjects if
+they differ in a word such as plant2, or if they share their times, which one series could not.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from phenomot.data.dates import DATES_IN_NAME, in_digits
-from phenomot.data.order import natural_key, natural_sorted
+from phenomot.data.dates import DATES_IN_NAME, FEW, MONTHS, in_digits
+from phenomot.data.order import loose_name, natural_key, natural_sorted
 
 Series = dict[str, list[str]]
+#: The series of the few names that belong to no subject, such as ruler.jpg.
+OTHERS = "others"
 
 _KOMATSUNA = re.compile(r"(?:rgb|label|depth)_(\d\d(?:_\d\d)?)_\d{3}_\d\d\.\w+")
 _KINDS = "plant|pot|tray|plate|dish|well|arena|tank|cage|plot|row|rep|camera|cam"
-_COUNTED_TIME = r"(?:day|das|dap|week|hour|time|frame|[dtfw])[-_ ]?\d+"
-_TELLS_TIME = re.compile(
-    r"\d{4}|^(\d|im|frame|photo|pic|dsc|t\d|[ap]m\b|morning|noon|evening|night)", re.IGNORECASE
+_UNITS = "days?|das|dap|dai|dpi|hpi|weeks?|wk|hours?|hrs?|h|min|time|timepoint|tp|zt|frame"
+_DATE = "\0"  # stands for the date, and the time of day after it
+_WORD = re.compile(
+    rf"(?:{_KINDS})[-_ ](?:[a-ce-su-z]?\d+|[a-z])(?![a-z\d])|(?:{_UNITS})[-_ ]\d+|{_DATE}|[^\W_]+",
+    re.I,
 )
-# In plant_01_08 the numbers may be day and hour, so a set-off number needs a time after it.
-_SUBJECT = re.compile(
-    rf"(?<![a-z])(?:{_KINDS})(?:[a-z]?\d+|[-_ ]?[a-z](?![a-z])"
-    rf"|[-_ ][a-z]?\d+(?=[-_ /]*(?:\0|{_COUNTED_TIME}|$)))",
-    re.IGNORECASE,
+_SUBJECT = re.compile(rf"(?:{_KINDS})[-_ ]?(?:[a-z]?\d+|[a-rt-z])", re.I)
+_SET_OFF = re.compile(rf"(?:{_KINDS})[-_ ][a-z]?\d+", re.I)
+_TIME = re.compile(
+    rf"{_DATE}|(?:{_UNITS}|{'|'.join(MONTHS)})[-_ ]?\d+|\d+(?:{_UNITS}|[dw]|[ap]m)", re.I
 )
+_HOUR = re.compile(r"h\d+|\d+(h|[ap]m)", re.I)  # which may need a day before it
+_PERHAPS_TIME = re.compile(r"[dftw]\d+", re.I)  # or a treatment, or a generation
+_PASSING = re.compile(
+    r"\d+|[ap]m|morning|noon|afternoon|evening|day|night|at|copy|mon|tue|wed|thu|fri|sat|sun"
+    r"|(?:img|image|photo|pic|pxl|dsc[nf]?|dji|gopr)\d*",
+    re.I,
+)
+
+
+class _Name(NamedTuple):
+    """A name's words, by whether they say what it shows, or when."""
+
+    label: tuple[str, ...]
+    moment: tuple[str, ...]
 
 
 def series_in(names: Iterable[str]) -> Series:
-    """Return names, or paths, by the subject that they show; nothing unless that is plain.
-
-    It is plain from KOMATSUNA's rgb_<camera>_<plant>_<day>_<time>, from words such as plant2 or
-    tray_B, from prefixes that take turns over the same dates, and from folders that repeat names.
-    """
+    """Return names, or paths, by the subject that they show; nothing unless that is plain."""
     return _series_in(tuple(names))
 
 
@@ -41,20 +59,86 @@ def series_of(names: Iterable[str]) -> dict[str, str]:
 
 def is_moment(name: str) -> bool:
     """Return whether a folder is named for a time, and for nothing else: day3, 2025-05-01."""
-    return bool(re.fullmatch(rf"\0|{_COUNTED_TIME}", _undated(in_digits(name)), re.IGNORECASE))
+    bare = _without_date(name)[0]
+    return bool(_TIME.fullmatch(bare) or _PERHAPS_TIME.fullmatch(bare))
 
 
 @lru_cache(maxsize=4)  # each series of a large folder asks about the same names
 def _series_in(names: Sequence[str]) -> Series:
     if names and all(found := [_KOMATSUNA.fullmatch(name) for name in names]):
         return _grouped(names, [match[1] for match in found if match])
-    paths = [in_digits(name).replace("\\", "/") for name in names]
-    for labels_of in (_subjects, _prefixes, _folders):
-        labels = labels_of(paths)
-        # Where each has a name of its own, as in plant1.jpg, plant2.jpg, that counts the frames.
-        if labels and all(labels) and 1 < len(set(labels)) <= len(labels) / 2:
-            return _grouped(names, labels)
-    return {}
+    if len({re.sub(r"\d+", "", name) for name in names}) == 1 and _is_a_count(names):
+        return {}
+    parsed = _telling([_parse(name) for name in names])
+    keys = [tuple(map(_key, one.label)) for one in parsed]
+    sizes = Counter(keys)
+    strays = sum(count for key, count in sizes.items() if not key)
+    if not 1 < len(sizes.keys() - {()}) <= len(names) / 2 or strays > FEW * len(names):
+        return {}
+    subjects = {tuple(filter(_SUBJECT.fullmatch, key)) for key in sizes if key}
+    at_once = Counter(
+        moment for moment, _ in set(zip((one.moment for one in parsed), keys, strict=True))
+    )
+    if (
+        len(subjects) < 2
+        and not 2 * sum(count > 1 for count in at_once.values()) > len(at_once) > 1
+    ):
+        return {}
+    spelled = {key: "_".join(one.label) for key, one in zip(keys[::-1], parsed[::-1], strict=True)}
+    return _grouped(names, [spelled[key] or OTHERS for key in keys])
+
+
+def _is_a_count(names: Sequence[str]) -> bool:
+    """Return whether like names differ in one number alone. That is most long sequences."""
+    columns = zip(*(re.findall(r"\d+", name) for name in names), strict=False)
+    return sum(len(set(column)) > 1 for column in columns) < 2
+
+
+def _without_date(name: str) -> tuple[str, tuple[str, ...]]:
+    name = in_digits(name)
+    for pattern in DATES_IN_NAME:
+        if found := pattern.search(name):
+            return pattern.sub(_DATE, name), found.group(1, 2, 3)
+    return name, ()
+
+
+def _parse(path: str) -> _Name:
+    path = re.sub(r"(_(jpe?g|png)\.rf\.\w+)?\.[A-Za-z]\w{1,4}$", "", path.replace("\\", "/"))
+    path, day = _without_date(path)
+    *folders, name = path.split("/")
+    label = [folder for folder in folders if folder and not is_moment(folder)]
+    moment = [folder for folder in folders if is_moment(folder)]
+    words = _WORD.findall(name)
+    timed = bool(moment) or any(_TIME.fullmatch(w) and not _HOUR.fullmatch(w) for w in words)
+    after_time = False
+    for i, word in enumerate(words):
+        # In plant_01_08 the numbers may be day and hour, unless something else tells the time.
+        unclear = (
+            _SET_OFF.fullmatch(word)
+            and not timed
+            and re.fullmatch(r"\d\d?|", "".join(words[i + 1 :]))
+        )
+        is_time = _TIME.fullmatch(word) or (
+            _PERHAPS_TIME.fullmatch(word) and (after_time or not timed)
+        )
+        after_time |= bool(is_time)
+        (moment if is_time or unclear or _PASSING.fullmatch(word) else label).append(word)
+    return _Name(tuple(label), day or tuple(moment))
+
+
+def _key(word: str) -> str:
+    return loose_name(re.sub("[-_ ]", "", word))
+
+
+def _telling(names: Sequence[_Name]) -> list[_Name]:
+    """Drop the words that one name has alone, and those that nearly all have."""
+    counts = Counter(key for name in names for key in set(map(_key, name.label)))
+    usable = sum(any(counts[_key(word)] > 1 for word in name.label) for name in names)
+
+    def tells(word: str) -> bool:
+        return bool(_SUBJECT.fullmatch(word)) or 1 < counts[_key(word)] < usable
+
+    return [name._replace(label=tuple(filter(tells, name.label))) for name in names]
 
 
 def _grouped(names: Sequence[str], labels: Sequence[str]) -> Series:
@@ -62,68 +146,3 @@ def _grouped(names: Sequence[str], labels: Sequence[str]) -> Series:
     for name, label in sorted(zip(names, labels, strict=True), key=lambda x: natural_key(x[0])):
         series[label].append(name)
     return series
-
-
-def _untyped(path: str) -> str:
-    return re.sub(r"\.[A-Za-z]\w{1,4}$", "", path)
-
-
-def _undated(path: str) -> str:
-    """Return a path without its file type, and with a null character in place of its date."""
-    path = _untyped(path)
-    return next((date.sub("\0", path, 1) for date in DATES_IN_NAME if date.search(path)), path)
-
-
-def _subjects(paths: Sequence[str]) -> list[str]:
-    """Label each path by its words for subjects, and by what tells those apart further."""
-    if not paths or not _SUBJECT.search(_undated(paths[0])):
-        return []
-    labels = []
-    for bare in map(_undated, paths):
-        end = max((word.end() for word in _SUBJECT.finditer(bare)), default=0)
-        # wt_plant1 is not mutant_plant1, but IMG_0042_plant1 goes with IMG_0043_plant1.
-        labels.append(_words(bare[:end]))
-    return _without_common_start(labels)
-
-
-def _words(text: str) -> list[str]:
-    """Return the parts of a name, less its times and a camera's running number."""
-    fleeting = rf"\0|(?<![a-z\d]){_COUNTED_TIME}(?=[-_ /])|(?<![^/])(?:IMG_|DSC_?)?\d{{4,}}"
-    return re.findall(r"[^/]+", re.sub(fleeting, "/", text, flags=re.IGNORECASE))
-
-
-def _without_common_start(labels: Sequence[list[str]]) -> list[str]:
-    skipped = 0
-    while all(
-        len(words) > skipped + 1 and words[skipped] == labels[0][skipped] for words in labels
-    ):
-        skipped += 1
-    tidied = ([word.strip("-_ ") for word in words[skipped:]] for words in labels)
-    return ["-".join(filter(None, words)) for words in tidied]
-
-
-def _prefixes(paths: Sequence[str]) -> list[str]:
-    """Label each path by what comes before its date, if those run side by side in time."""
-    date = next((one for one in DATES_IN_NAME if paths and one.search(paths[0])), None)
-    found = [match for path in paths if date and (match := date.search(path))]
-    if not found or len(found) < len(paths):
-        return []
-    labels = _without_common_start([match.string[: match.start()].split("/") for match in found])
-    days = Counter(
-        day for day, _ in {(m.group(1, 2, 3), x) for m, x in zip(found, labels, strict=True)}
-    )
-    # A new camera changes the prefix once. Subjects share their days.
-    if {"am", "morning"} & {label.lower() for label in labels}:
-        return []
-    return labels if 2 * sum(count > 1 for count in days.values()) > len(days) > 1 else []
-
-
-def _folders(paths: Sequence[str]) -> list[str]:
-    """Where a file name turns up in several folders, label by folder; by name if those are days."""
-    parts = [_untyped(path).rpartition("/") for path in paths]
-    folders, names = [part[0] for part in parts], [part[2] for part in parts]
-    if len(set(names)) == len(names):
-        return []
-    if not all(is_moment(folder.rpartition("/")[2]) for folder in set(folders)):
-        return folders
-    return [] if any(map(_TELLS_TIME.search, names)) else names

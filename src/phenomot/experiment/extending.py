@@ -19,13 +19,15 @@ def record_experiment(
     """Write experiment.json after a run of the sequences `names`, and keep what the others need."""
     earlier, others = read_record(out / EXPERIMENT) or {}, _origins(out, names)
     inputs, settings = [path.resolve() for path in recipe.inputs], recipe.settings.to_json()
+    whole = [] if recipe.settings.sequence else inputs  # what is in these has been found
     if earlier.get("settings") == settings:
         given = [Path(origin["path"]) for origin in earlier["inputs"]]
         needed = [p for p in given if p.exists() and any(_holds(p, o) for o in others.values())]
         inputs = list(dict.fromkeys([*needed, *inputs]))
     elif earlier and earlier["settings"] | {"samples": None} != settings | {"samples": None}:
         _warn(out, "were tracked with other settings", [n for n, p in others.items() if p.exists()])
-    _warn(out, "have lost their input", [name for name, at in others.items() if not at.exists()])
+    lost = [name for name, at in others.items() if not at.exists() or at in whole]
+    _warn(out, "have lost their input", lost)
     if earlier.get("samples"):
         sheet = traits.Samples(**earlier["samples"])
         samples = (samples or traits.Samples(sheet.source, [], [])).with_earlier(sheet, others)

@@ -9,7 +9,7 @@ from typing import Any, overload
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
 from phenomot.experiment import pixels, preparing, solving
-from phenomot.experiment.sampling import without_skipped_frames
+from phenomot.experiment.sampling import on_its_frames
 from phenomot.experiment.settings import Settings
 from phenomot.tracking.auto import Calibration
 
@@ -99,7 +99,7 @@ def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
 
 def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> preparing.Prepared:
     media, source = found.facts.media, found.facts.source
-    found = found if hints else without_skipped_frames(found)  # hints may go by frame
+    found = found if hints else on_its_frames(found, settings.subject)  # hints may go by frame
     sight = pixels.Sight(found, hints)
     if media and settings.detects:
         if hints is not None:

@@ -59,7 +59,8 @@ class Input:
     def mark(self) -> str:
         """Return a text that stays the same when the sequence is moved, or grows at its end."""
         files = self.source.files() if self.source else self._pictures()
-        digest = hashlib.sha256((self.part or "").encode(errors="replace"))
+        shared = self.source is not None and self.source.path.is_file()  # by all its parts
+        digest = hashlib.sha256((self.part or "").encode(errors="replace") if shared else b"")
         for file in files[:1]:
             with file.open("rb") as opened:
                 digest.update(opened.read(1024 if self.source else 2**20))

@@ -12,7 +12,7 @@ from phenomot.experiment.edits import Decisions
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.pooling import Json
-from phenomot.experiment.sampling import without_skipped_frames
+from phenomot.experiment.sampling import on_its_frames
 from phenomot.experiment.settings import Settings
 from phenomot.experiment.storing import counts_of, store
 
@@ -116,7 +116,7 @@ def _prepare(job: Job) -> preparing.Prepared:
                 f"{given.path}: has no pictures for --model or --detector to look at. Give a video "
                 "or photos, or leave the option out."
             )
-        found = without_skipped_frames(given.source.read())
+        found = on_its_frames(given.source.read(), settings.subject)
         looks = given.uses_pixels(settings)
         if settings.pixels and not looks:
             message = f"{given.path}: no video or photos were found for --pixels to look at."

@@ -55,6 +55,8 @@ def named(inputs: Sequence[Input], out: Path) -> list[Input]:
 def _claim(one: Input, alike: list[tuple[Path, str]], out: Path, fresh: str) -> str | None:
     """Return the folder of an earlier input that began as this one does, and has become it."""
     for was, folder in alike:
+        if was == one.path and len(alike) == 1:  # its folder has gained, or lost, other subjects
+            return (out / alike.pop()[1]).rename(out / fresh).name
         if was.name == one.path.name and (
             not was.exists() or _is_copy(one.path, was, out / folder)
         ):
@@ -63,8 +65,7 @@ def _claim(one: Input, alike: list[tuple[Path, str]], out: Path, fresh: str) -> 
     # The first of many per-frame files may be empty, and so tells too little.
     telling = one.source is None or one.source.path.is_file()
     if telling and len(alike) == 1 and not alike[0][0].exists():
-        (out / alike.pop()[1]).rename(out / fresh)
-        return fresh
+        return (out / alike.pop()[1]).rename(out / fresh).name
     return None
 
 

@@ -10,6 +10,7 @@ from phenomot.data import Detections, Hints
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import measuring
 from phenomot.experiment.edits import Decisions
+from phenomot.experiment.jitter import jitter_of
 from phenomot.experiment.measuring import SETUP
 from phenomot.experiment.pixels import Sight
 from phenomot.experiment.plants import kept_to_plants
@@ -107,7 +108,7 @@ def prepare(sight: Sight, settings: Settings, decisions: Decisions | None = None
     if settings.top_speed:
         same = scale and scale.mm_per_pixel == found.facts.mm_per_pixel
         limit = traits.top_speed_in_pixels(settings.top_speed, found, scale if same else None)
-        hints = replace(hints or Hints(), top_speed=limit)
+        hints = replace(hints or Hints(), top_speed=limit, jitter=jitter_of(found))
     chosen = {name: getattr(settings, name) for name in ("subject", "active_speed", "rank_by")}
     chosen |= {"regions": written, "scale": scale and scale.to_json()}
     notes = sight.findings

@@ -2,13 +2,33 @@
 
 import numpy as np
 
-from phenomot.data import Detections
+from phenomot.data import Clock, Detections
 
 _FEWEST = 6  # frames with rows, from which a pattern can be told
 _ADJACENT = 0.1  # share of them that may follow each other directly
+_SEED_LEAVES = 2
 
 
-def without_skipped_frames(found: Detections) -> Detections:
+def on_its_frames(found: Detections, subject: str | None) -> Detections:
+    """Return a table on the frames that were looked at, as far as its rows show them."""
+    return _without_skipped_frames(_from_frame_one(found) if subject == "leaves" else found)
+
+
+def _from_frame_one(found: Detections) -> Detections:
+    """Return a table whose clock starts at frame 1, if its plant came up some frames later."""
+    clock = found.clock
+    if clock.seconds is not None or clock.names or len(clock) < 2:
+        return found
+    first, last = clock.frames[[0, -1]].tolist()
+    if not 1 < first <= last / 2 or last - first + 1 != len(clock):
+        return found
+    counts = np.bincount(found.frames - first, minlength=1)
+    if not counts[0] <= _SEED_LEAVES < counts.max():
+        return found
+    return found.with_clock(Clock(np.arange(1, last + 1)))
+
+
+def _without_skipped_frames(found: Detections) -> Detections:
     """Return a table on the frames that were sampled, if its rows lie on about every n-th.
 
     Each object would otherwise seem to be missed nearly always, and be taken for clutter.

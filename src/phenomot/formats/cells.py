@@ -172,6 +172,8 @@ def with_header(
     body = grid[header + 1 :]
     if any(cell and cell[0] == " " for cell in grid.drop(LINE).row(header)[1:]):
         body = body.with_columns(pl.col(pl.String).str.strip_chars())  # Padded for the eye.
+    if given[:2] == ["LABEL", "ID"] and body[:2, 0].to_list() == ["Label"] * 2:
+        body = body[2:]  # TrackMate names its columns three times
     below = [cell for row in head_rows(body[:1]) for cell in row if cell and cell.strip()]
     if (
         len(body) > 1

@@ -28,6 +28,8 @@ from phenomot.formats.options import ReadOptions
 _TRUTH = re.compile(r"(.*[-_. ])?(gt|truth)|ground[-_ ]?truth.*", re.IGNORECASE)
 _LABELS = re.compile(r"(.*_)?labels?|annotations|masks", re.IGNORECASE)
 
+_PREDICTED = re.compile(r"/(detect|segment|pose|obb)/(predict|track|exp)[-\d]*/labels$")  # by YOLO
+
 
 def find(path: str | os.PathLike[str], *, truth: bool = False, **options: Any) -> list[Source]:
     """Return the sequences of detections at a path, in natural order, to be read later.
@@ -37,6 +39,8 @@ def find(path: str | os.PathLike[str], *, truth: bool = False, **options: Any) -
     directly, or `truth` is set: then they are preferred.
     """
     path, chosen = Path(path), ReadOptions.of(**options)
+    if path.suffix in (".yaml", ".yml") and path.is_file():  # stands for its YOLO data set
+        path = path.parent
     with reading(path):
         path.stat()
         asked = Source(path.resolve().name, path, path, chosen.format, None, chosen, truth)
@@ -82,7 +86,7 @@ def is_answers(folder: Path) -> bool:
     """Return whether a folder holds answers: it is named like gt/, or is labels/ beside photos."""
     if _TRUTH.fullmatch(folder.name):
         return True
-    if not _LABELS.fullmatch(folder.name):
+    if not _LABELS.fullmatch(folder.name) or _PREDICTED.search(folder.absolute().as_posix()):
         return False
     beside = [folder.parent, *(path for path in folder.parent.iterdir() if path.is_dir())]
     return any(
@@ -110,8 +114,8 @@ def _split(source: Source, found: Format | None) -> list[Source]:
     )
     try:
         with reading(source.path):
-            parts = series_among(source, found.picks) if found and found.picks else []
-            parts = parts or (found.parts(source) if found and found.parts else [])
+            parts = found.parts(source) if found and found.parts else []
+            parts = parts or (series_among(source, found.picks) if found and found.picks else [])
     except InputError:
         return [source]  # Reading it will say what is wrong, without stopping its neighbours.
     short = [listing.base_name(re.sub(r"/(img1?|images|rgb)$", "", part)) for part in parts]

@@ -1,5 +1,6 @@
 """Tables with a header: CSV, TSV, workbooks and data frames in, and tracks.csv out."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from phenomot.errors import InputError
 from phenomot.formats import (
     boxes,
     cells,
+    documents,
     keypoints,
     listing,
     photos,
@@ -45,6 +47,12 @@ def from_table(table: pl.DataFrame, source: Source) -> Detections:
     found = roles.assign(table.columns, source.options.roles, source.path)
     if source.part is not None:
         table = table.filter(_sequence_names(table, found) == source.part)
+    if (
+        "class" in found
+        and "class" not in source.options.roles
+        and _is_no_class(table[found["class"]])
+    ):
+        del found["class"]
     shape, used = _shape(table, found, source)
     if not used and not shape["x"].is_not_nan().all():  # An animal without any part is not there.
         table, shape = (frame.filter(shape["x"].is_not_nan()) for frame in (table, shape))
@@ -58,7 +66,7 @@ def from_table(table: pl.DataFrame, source: Source) -> Detections:
     rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
     media = photos.folder_of(clock.names, source) if clock.names else None
     facts = Facts(media=str(media) if media else None)
-    if media and clock.names:
+    if media and clock.names and not (media / clock.names[0]).is_file():
         clock = replace(clock, names=tuple(map(listing.base_name, clock.names)))
     result = Detections.from_rows(boxes.from_origin(rows, source), clock, facts)
     if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
@@ -84,6 +92,12 @@ def _sequence_names(table: pl.DataFrame, found: dict[str, str]) -> pl.Series:
         return names
     series = series_of(names.unique().sort())
     return names.replace_strict(series, default="", return_dtype=pl.String)
+
+
+def _is_no_class(label: pl.Series) -> bool:
+    """ImageJ's Label names the picture, and TrackMate's numbers the row."""
+    some = label.head(20).cast(pl.String).drop_nulls()
+    return len(some) > 0 and some.str.contains(r"(?i)\.(tiff?|avi|png|jpe?g)\b|^ID\d+$").all()
 
 
 def _is_plain(column: pl.Series) -> bool:
@@ -128,8 +142,15 @@ def _shape(
     if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
         shape = boxes.blanks_as_nan(shape.drop("width", "height", strict=False))
     else:
-        shape = boxes.to_corner(boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy)
+        shape = boxes.to_corner(
+            boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy or _usual_xy(table)
+        )
     return shape if roles.is_ours(table.columns) else boxes.in_pixels(shape, source), names
+
+
+def _usual_xy(table: pl.DataFrame) -> str:
+    """Roboflow's predictions, which number each detection, give centres under x and y."""
+    return "centre" if {"detection_id", "class_id", "confidence"} <= {*table.columns} else "corner"
 
 
 def _labels(table: pl.DataFrame, found: dict[str, str], source: Source) -> dict[str, pl.Series]:
@@ -170,7 +191,15 @@ def _header(rows: list[cells.Row]) -> list[str]:
     return [(cell or "").strip() for cell in rows[cells.find_header(rows, roles.knows)]]
 
 
+def _listed_columns(probe: Probe) -> list[str]:
+    """Return the keys of a JSON list of flat records, such as supervision writes."""
+    first = re.match(r"\[\s*\{([^{}\[\]]*)\}", probe.text)
+    return re.findall(r'"([^"]+)"\s*:', first[1]) if first else []
+
+
 def _recognises(probe: Probe) -> bool:
+    if columns := _listed_columns(probe):
+        return describes_objects(columns)
     rows: list[cells.Row] = list(probe.rows)
     if cells.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES:
         try:
@@ -187,6 +216,9 @@ def _load(source: Source) -> pl.DataFrame:
     def knows(name: str) -> bool:
         return roles.knows(name) or spreadsheet.plain(name) in chosen
 
+    if _listed_columns(Probe(source.path)):
+        records = pl.DataFrame(documents.read_json(source.path), infer_schema_length=None)
+        return records.with_columns(pl.col(pl.String).replace("", None))
     grid = cells.read_grid(source.path, source.options.sheet, knows)
     if grid.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(["frame", *_BOX], pl.String))

@@ -1,7 +1,7 @@
 """Label images, in which each object has its own value or colour: files, or a TIFF stack."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _NOTE = "label-values.json"  # Written beside our own images: their values are identities.
 _VERSION = 1
 _VOID = [224, 224, 192]  # Pascal VOC's palette colour for value 255, "not labelled".
+_WHITES = (0xFF, 0xFFFF, 0xFFFFFF)
 Labels = NDArray[np.integer[Any]]
 
 
@@ -39,33 +40,23 @@ def is_stack(path: Path) -> bool:
         return getattr(image, "n_frames", 1) > 1
 
 
-def _values(image: "Image") -> tuple[Labels, list[int]]:
-    """Return a page's (height, width) values, a colour as one number, and the background's."""
+def _values(image: "Image") -> Labels:
+    """Return a page's (height, width) values, a colour as one number."""
     if image.mode in ("RGB", "RGBA", "LA"):
         pixels = np.asarray(image.convert("RGBA")).view("<u4")[..., 0]
         if image.mode != "RGB" and (clear := pixels < 2**24).any():
-            return np.where(clear, 0, pixels), [0]
-        pixels = pixels & 0xFFFFFF
-        return pixels, _ground(pixels, 0xFFFFFF)
+            return np.where(clear, 0, pixels)
+        return np.asarray(pixels & 0xFFFFFF)
     pixels = np.asarray(image.convert("L") if image.mode == "1" else image)
-    if image.mode in ("1", "L"):
-        return pixels, _ground(pixels, 255)
     if pixels.ndim > 2 or (pixels.dtype.kind == "f" and (pixels != pixels.round()).any()):
         raise ValueError(f"its pixels, of kind {image.mode}, are not whole numbers or colours")
-    void = image.mode == "P" and (image.getpalette() or [])[765:768] == _VOID
-    background = [0, 255] if void else [0]
-    return pixels.astype(np.int64) if pixels.dtype.kind == "f" else pixels, background
+    if image.mode == "P" and (image.getpalette() or [])[765:768] == _VOID:
+        return np.where(pixels == 255, 0, pixels)
+    return pixels.astype(np.int64) if pixels.dtype.kind == "f" else pixels
 
 
-def _ground(pixels: Labels, white: int) -> list[int]:
-    """Return black as the background, or white if that lines the edge or nothing is black."""
-    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    is_white = np.mean(edge == white) > 0.9 or (pixels.all() and (pixels == white).any())
-    return [white if is_white else 0]
-
-
-def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
-    """Yield each page's values, its background's, and whether they are colours."""
+def _pages(path: Path) -> Iterator[tuple[Labels, bool]]:
+    """Yield each page's values, and whether they are colours."""
     with photos.opened(path) as image:
         if image.format in ("JPEG", "MPO"):
             raise InputError(
@@ -75,15 +66,27 @@ def _pages(path: Path) -> Iterator[tuple[Labels, list[int], bool]]:
         for page in range(getattr(image, "n_frames", 1)):
             image.seek(page)
             limits.check_size(path, *image.size)
-            yield *_values(image), image.mode.startswith("RGB")
+            yield _values(image), image.mode.startswith("RGB")
+
+
+def _ground(pages: Sequence[Labels]) -> int:
+    """Return the background's value: 0, unless another lines the edges, or white stands in."""
+    edges = np.concatenate([side for p in pages for side in (p[0], p[-1], p[:, 0], p[:, -1])])
+    values, counts = np.unique(edges, return_counts=True)
+    usual, has_black = int(values[counts.argmax()]), not all(page.all() for page in pages)
+    if counts.max() > 0.75 * len(edges) and (usual in _WHITES or not has_black):
+        return usual
+    return usual if usual in _WHITES and not has_black else 0
 
 
 def _read(source: Source) -> Detections:
     files = frame_files(source, _picks)
     shapes, sizes, coloured = Shapes(source.path), [], False
     objects: list[dict[int, str]] = []
+    samples = [next(_pages(path))[0] for path in files[:: 1 + len(files) // 3]]
+    background = [0 if _noted(source) else _ground(samples)]
     for path in files:
-        for labels, background, colours in _pages(path):
+        for labels, colours in _pages(path):
             objects.append(rle.from_labels(labels, background, path))
             sizes.append((labels.shape[1], labels.shape[0]))
             coloured |= colours
@@ -121,7 +124,7 @@ def _pieces(
         _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
         pieces[mask] = list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
     several = np.mean([len(parts) > 1 for parts in pieces.values()]) > 0.25
-    return pieces if several or value in (0, 255, 0xFFFF, 0xFFFFFF) else None
+    return pieces if several or value in (0, *_WHITES) else None
 
 
 def _noted(source: Source) -> dict[str, Any]:
@@ -181,10 +184,10 @@ def _recognises(probe: Probe) -> bool:
     ):
         return False
     try:
-        labels, background, _ = next(_pages(path))
+        labels, _ = next(_pages(path))
     except ValueError:  # If it is named like labels, reading it will say what is wrong.
         return named
-    inside = ~np.isin(labels, background)
+    inside = labels != (background := _ground([labels]))
     if not inside.any() or (inside.all() and not named):
         return named and not inside.any()
     values, counts = np.unique(labels[inside], return_counts=True)
@@ -193,9 +196,7 @@ def _recognises(probe: Probe) -> bool:
     if named:
         return bool(np.mean(even >= 0.3) >= 0.5)
     # Without a telling name, white shapes on black are a picture, and so is a cartoon.
-    return bool(
-        np.mean(even >= 0.5) >= 0.9 and background == [0] and _one_patch_each(labels, values)
-    )
+    return bool(np.mean(even >= 0.5) >= 0.9 and background == 0 and _one_patch_each(labels, values))
 
 
 def _one_patch_each(labels: Labels, values: Labels) -> bool:

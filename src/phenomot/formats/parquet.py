@@ -62,6 +62,12 @@ def _read(source: Source) -> Detections:
     return Detections(lazy.collect(), clock, Facts(**facts), about["found"])
 
 
+def _media(source: Source) -> Path | None:
+    stored = pl.read_parquet_metadata(source.path).get(_KEY)
+    place = stored and json.loads(stored)["facts"].get("media")
+    return Path(place) if place and Path(place).exists() else None
+
+
 def is_whole(path: Path) -> bool:
     """Return whether a Parquet file holds a whole `Detections`, to which nothing is to be added."""
     return _KEY in pl.read_parquet_metadata(path)
@@ -77,5 +83,12 @@ def _unpack(text: str, kind: str) -> NDArray[Any]:
 
 
 FORMATS = [
-    Format("parquet", ".parquet", lambda probe: probe.head.startswith(b"PAR1"), _read, _write)
+    Format(
+        "parquet",
+        ".parquet",
+        lambda probe: probe.head.startswith(b"PAR1"),
+        _read,
+        _write,
+        media=_media,
+    )
 ]

@@ -3,6 +3,7 @@
 Coordinates always refer to a photo as it is displayed, with its EXIF orientation applied.
 """
 
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -74,7 +75,7 @@ class Pairing:
         known = [size for size in sizes if size]
         facts = Facts(
             size=(max(w for w, _ in known), max(h for _, h in known)) if known else None,
-            media=str(photos[0].parent.absolute()) if photos else None,
+            media=str(_above(photos)) if photos else None,
         )
         rows = rows.with_columns(frame=self.frames[rows["frame"].to_numpy()])
         return Detections.from_rows(rows, self.clock, facts)
@@ -94,13 +95,13 @@ def pair(
         clock, frame_of = listing.clock_for(names, order, source.path)
         return Pairing(np.array([frame_of[name] for name in names], np.int64), clock, None)
     series, photos = found
-    every = [photo.name for photo in series]
-    strays = set(undated_few(every)) - {photo.name for photo in photos}
-    every = [name for name in every if name not in strays]
-    clock = listing.dated_clock(every, order, series[0].parent)
+    folder = _above(series)
+    every, own = ([photo.relative_to(folder).as_posix() for photo in some] for some in found)
+    strays = set(undated_few(every)) - set(own)
+    clock = listing.dated_clock([name for name in every if name not in strays], order, folder)
     listed = clock.names or ()
     position = {name: i for i, name in enumerate(listed)}
-    index = np.array([position[photo.name] for photo in photos])
+    index = np.array([position[name] for name in own])
     frames = clock.frames[index]
     return Pairing(frames, clock if every_photo else clock.take(np.unique(index)), photos)
 
@@ -111,6 +112,10 @@ def find(
     """Return all the photos of a series, and the one for each name; None unless each has one."""
     path = source.path.absolute()
     own = set(names) if path.is_dir() else {path.name}
+    if len({listing.folder_name(name) for name in names}) > 1:  # a folder for each day
+        for folder in _folders(path, ""):
+            if all(map(Path.is_file, photos := [folder / name for name in names])):
+                return photos, photos
     for folder in _folders(path, hint) if names and path.exists() else ():
         inside = folder == (path if path.is_dir() else path.parent)
         series = [photo for photo in photos_in(folder) if not (inside and photo.name in own)]
@@ -127,7 +132,12 @@ def find(
 def folder_of(names: Sequence[str], source: Source) -> Path | None:
     """Return the folder that holds the photos of some names."""
     found = find(names, source, names[0]) if names else None
-    return found[0][0].parent if found else None
+    return _above(found[0]) if found else None
+
+
+def _above(photos: Sequence[Path]) -> Path:
+    """Return the folder that holds some photos, or that holds their folders."""
+    return Path(os.path.commonpath({photo.parent for photo in photos})).absolute()
 
 
 def photos_in(folder: Path) -> list[Path]:

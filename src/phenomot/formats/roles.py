@@ -27,13 +27,13 @@ _NAMES = {
     role: names.split()
     for role, names in {
         "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr frames "
-        "imagenumber imageindex positiont slice timepoint imageid",
+        "imagenumber imageindex positiont slice slicen timepoint imageid",
         "file": "filename file image imagename imagefile imagepath filepath photo img picture path",
         "time": f"{_TIMES} datetime seconds second minutes minute hours hour day days das dap "
         "week weeks t",
         "date": "date",
-        "track": "track trackid trackerid trackingid identity objectid objid targetid individual "
-        "particle id",
+        "track": "track trackn trackid trackerid trackingid identity objectid objid targetid "
+        "individual particle id",
         "score": "score confidence conf detectionscore instancescore probability prob likelihood",
         "class": "class classname label category categoryname cls classid categoryid",
         "sequence": "video videoname videoid videofile sequence sequencename sequenceid seq clip",

@@ -274,12 +274,13 @@ def _nearby(folder: Path, *names: str) -> Path | None:
         folder.parents[:2] if "labels" in (folder.name, folder.parent.name) else folder.parents[:1]
     )
     return next(
-        (path for one in (folder, *above) for name in names if (path := one / name).is_file()), None
+        (path for one in (folder, *above) for name in names for path in sorted(one.glob(name))),
+        None,
     )
 
 
 def _description(folder: Path) -> dict[str, Any]:
-    path = _nearby(folder, "data.yaml", "dataset.yaml")
+    path = _nearby(folder, "data.yaml", "dataset.yaml") or _nearby(folder, "*.yaml", "*.yml")
     about = documents.read_yaml(path) if path else None
     return about if isinstance(about, dict) else {}
 

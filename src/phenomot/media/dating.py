@@ -41,13 +41,14 @@ def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) 
         raise InputError(f"{folder}: {error}") from error
     why = "the others say when they were taken"
     twins = _twins(dates, ordered)
+    twins = twins if len(twins) <= FEW * len(ordered) else []  # many are the frames of one day
     if not strays:
         why = "a copy adds nothing"
         strays = [copy for one, copy in twins if filecmp.cmp(folder / one, folder / copy, False)]
     if strays:
         _warn(f"{folder}: {_some(strays)} left out, since {why}.")
         return clock_of_photos(folder, [name for name in names if name not in strays], date_order)
-    if 0 < len(twins) <= FEW * len(ordered):
+    if twins:
         _warn(
             f"{folder}: {' and '.join(twins[0])} have the same time, so real time is left "
             "unknown. Remove one, or give --interval."

@@ -1,13 +1,16 @@
 """Which videos, stacks and folders of photos a path holds."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from phenomot.data.dates import FEW
 from phenomot.data.order import natural_sorted
-from phenomot.data.series import is_moment, series_in
+from phenomot.data.series import OTHERS, is_moment, series_in
 from phenomot.data.suffixes import IMAGES, VIDEOS
+from phenomot.errors import PhenomotWarning
 
 #: A folder with one of these names holds the frames of the folder above it.
 FRAME_FOLDERS = ("img1", "images", "img", "rgb", "color", "frames")
@@ -60,16 +63,18 @@ def photos_in(folder: Path) -> list[str]:
     They may lie in a folder for each day, such as day3/plant1.jpg, if that has one of each subject.
     """
     entries = _entries(folder)
-    if own := _photos_among(entries):
-        return own
-    days = [entry for entry in entries if entry.is_dir() and not _is_result(entry)]
-    if len(days) < 2 or not all(is_moment(day.name) for day in days):
-        return []
+    own = _photos_among(entries)
+    days = [entry for entry in entries if len(own) < 3 and _is_a_day(entry)]
     names = [f"{day.name}/{name}" for day in days for name in _photos_among(_entries(day))]
-    for series in series_in(names).values() or [names]:
-        if len({name.partition("/")[0] for name in series}) < len(series):
-            return []
-    return names if len(names) > 1 else []
+    if len(days) < 2 or len(names) < 2:
+        return own
+    series = series_in(names).values() or [names]
+    sittings = sum(len({name.partition("/")[0] for name in some}) for some in series)
+    return names if sittings >= (1 - FEW) * len(names) else own
+
+
+def _is_a_day(entry: Path) -> bool:
+    return is_moment(entry.name) and entry.is_dir() and not _is_result(entry)
 
 
 def _photos_among(entries: list[Path]) -> list[str]:
@@ -83,7 +88,11 @@ def _entries(folder: Path) -> list[Path]:
 def _of_photos(folder: Path, names: list[str]) -> list[Recording]:
     whole = Recording.of(folder)
     if len(series := series_in(names)) > 1:
-        return [replace(whole, name=_name_of(whole, part), part=part) for part in series]
+        if strays := series.get(OTHERS):
+            message = f"{folder}: left out, as photos of no subject: {', '.join(strays[:5])}."
+            warnings.warn(message, PhenomotWarning, stacklevel=2)
+        parts = [part for part in series if part != OTHERS]
+        return [replace(whole, name=_name_of(whole, part), part=part) for part in parts]
     return [whole] if names else []
 
 
@@ -106,9 +115,10 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Recording]:
             names = []
     if len(names) > 1 or (names and folder.name.lower() in FRAME_FOLDERS):
         yield from _of_photos(folder, names)
-    if photos and photos[0].parent != folder:
-        return
+    in_days = bool(photos) and photos[0].parent != folder
     for entry in _entries(folder):
+        if in_days and _is_a_day(entry):
+            continue
         if entry.suffix.lower() in VIDEOS and entry.is_file():
             yield Recording.of(entry)
         elif entry.is_dir() and entry.name.lower() not in _NOT_FRAMES and not _is_result(entry):

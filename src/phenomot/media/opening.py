@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Ints
+from phenomot.data.dates import DATES_IN_NAME
 from phenomot.data.series import series_in
 from phenomot.data.suffixes import IMAGES
 from phenomot.errors import InputError
@@ -92,7 +93,10 @@ def _positions(keys: Ints, frames: Frames) -> Ints:
     """Return (T,) the position among `frames` of each frame key; -1 where there is none."""
     digits = [re.findall("[0-9]+", Path(name).stem) for name in frames.clock.names or ()]
     numbered = {int(found[-1]): i for i, found in enumerate(digits) if found}
-    if len(numbered) == len(frames) and all(key in numbered for key in keys.tolist()):
+    dated = any(
+        pattern.search(name) for name in (frames.clock.names or ())[:1] for pattern in DATES_IN_NAME
+    )
+    if not dated and len(numbered) == len(frames) and all(key in numbered for key in keys.tolist()):
         return np.array([numbered[key] for key in keys.tolist()], np.int64)
     positions = keys - (0 if len(keys) and keys[0] == 0 else 1)
     return np.where((positions >= 0) & (positions < len(frames)), positions, -1)

@@ -180,5 +180,5 @@ def _along_the_row(design: Design, colours: dict[str, str]) -> list[Picture]:
             charts.legend(axes, bars, list(colours))
         charts.frame(axes, f"Position along the row ({unit})", "Fruit", whole="y")
 
-    caption = "Positions count from the middle of the first frame."
+    caption = "Positions count from where the camera started."
     return [charts.chart("along-the-row", "Fruit along the row", caption, draw)]

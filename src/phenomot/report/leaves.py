@@ -1,6 +1,7 @@
 """The answer for leaves: how plants grew."""
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 
 from phenomot.report import charts, comparing, curves
@@ -90,7 +91,30 @@ def _notes(batch: Batch) -> list[str]:
             f"{batch.time_unit}. Final areas and leaf numbers are taken at the end of each, so "
             "compare plants by their curves."
         )
-    return notes
+    return notes + _gaps(batch.tables["timeline"])
+
+
+def _gaps(timeline: pl.DataFrame) -> list[str]:
+    """Say what makes some plants' last measures unlike the others'."""
+    count = pl.col("leaf_count")
+    plants = timeline.group_by("sequence", "plant").agg(
+        empty=count.max() == 0,
+        gone=(count.max() > 0) & (count.last() == 0),
+        fewer=(count.last() > 0) & (count.last() < count.shift().last()),
+    )
+    texts = {
+        "empty": "Pots in which no leaf was found: {}. They are a zero in counts, and are left "
+        "out of sizes and rates.",
+        "gone": "Plants that vanish before their series ends: {}. Their final area is the last "
+        "that was seen, and their rates cover only that time.",
+        "fewer": "Plants with fewer leaves in the last frame than in the one before: {}. A leaf "
+        "that was missed there is not in the final area.",
+    }
+    return [
+        text.format(f"{plants[key].sum()} of {len(plants)}")
+        for key, text in texts.items()
+        if plants[key].any()
+    ]
 
 
 def _growth_of_leaves(batch: Batch, area: str) -> list[Picture]:

@@ -64,7 +64,11 @@ def _active_speed(rows: Sightings, speed: Floats) -> float:
     some = slice(None, None, 1 + len(rows) // 100_000)
     if rows.table.geometry == "points":  # no size to go by: a quarter of a brisk pace
         known = speed[some][speed[some] >= 0]
-        return float(np.quantile(known, 0.9)) / 4 if len(known) else np.nan
+        if not len(known):
+            return np.nan
+        # Where none moves, a brisk pace is what the smoothing has left of the jitter.
+        raw = np.hypot(*np.diff(rows.centres[:100_000], axis=0).T) / rows.elapsed[1:100_000]
+        return max(float(np.quantile(known, 0.99)) / 4, float(np.nanmedian(raw)) / 20, 1e-9)
     sizes = rows.boxes[some, 2:].max(axis=1) * np.hypot(*rows.stretch[some, 0].T)
     size = float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else np.nan
     per_unit = _ACTIVE_PER_SECOND / (1 if rows.units.time == "s" else _ASSUMED_FPS)

@@ -42,7 +42,8 @@ def add_leaves(rows: Sightings, drafts: Drafts, plants: Homes, cells: Groups) ->
     present, total = _totals(rows, cells, size)
     drafts.timeline["leaf_count"] = present
     if area is not None:
-        drafts.timeline["total_area"] = total
+        sown = np.repeat(by_plant.sum(rank > 0) > 0, len(rows.times))  # an empty pot has no size
+        drafts.timeline["total_area"] = only(total, sown)
         drafts.others["plants"] |= _plant_growth(rows, total, cells, len(plants.names))
         _add_growth(rows, drafts, area, _covered(rows, area, rank[labels]))
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from phenomot.data.arrays import Bools, Ints
 from phenomot.traits.drafts import Drafts
-from phenomot.traits.reducing import changes, without_flicker
+from phenomot.traits.reducing import changes, latest, without_flicker
 from phenomot.traits.regions import Region
 from phenomot.traits.sightings import Sightings
 
@@ -19,11 +19,14 @@ def add_zones(rows: Sightings, drafts: Drafts, zones: list[Region]) -> None:
     # A row stands for half of the step before it and half of the step after it.
     elapsed = np.nan_to_num(rows.elapsed)
     dwell, centres = (elapsed + np.roll(elapsed, -1)) / 2, rows.pixel_centres
+    # An animal that rests on the border does not come and go.
+    margin = np.maximum(_CLEAR / 2 * rows.boxes[:, 2:].min(axis=1), _CLEAR_PIXELS * 2)
     times, visits = [], []
     for zone in zones:
         inside = zone.contains(centres)
         times.append(rows.by_track.sum(dwell * inside))
-        inside = without_flicker(inside, rows.starts, _FEWEST)
+        clear = rows.starts | (zone.distance(centres) > margin)
+        inside = without_flicker(inside[latest(clear)], rows.starts, _FEWEST)
         visits.append(rows.by_track.sum(inside & (changes(inside) | rows.starts)))
     drafts.others["zones"] = {
         "track": np.tile(rows.ids, len(zones)),

@@ -51,7 +51,9 @@ class Region:
         x, y = points.T
         inside: Bools = (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
         if self.is_round:
-            inside[inside] = self.distance(points[inside]) == 0
+            middle = self.outline.mean(axis=0)
+            radius = np.hypot(*(self.outline[0] - middle))
+            inside[inside] = np.hypot(*(points[inside] - middle).T) <= radius
             return inside
         x, y = x[inside], y[inside]
         odd = np.zeros(len(x), np.bool_)  # edges crossed by a ray to the right
@@ -66,11 +68,11 @@ class Region:
         return not self.sequences or loose_name(sequence or "") in map(loose_name, self.sequences)
 
     def distance(self, points: Floats) -> Floats:
-        """Return how many pixels each of (N, 2) points that are not inside lies from the region."""
+        """Return how many pixels each of (N, 2) points lies from the outline."""
         at, corners = points @ [1, 1j], self.outline @ [1, 1j]
         if self.is_round:
             middle = corners.mean()
-            return np.asarray(np.maximum(np.abs(at - middle) - abs(corners[0] - middle), 0))
+            return np.asarray(np.abs(np.abs(at - middle) - abs(corners[0] - middle)))
         nearest = np.full(len(at), np.inf)
         for start, side in zip(corners, np.roll(corners, 1) - corners, strict=True):
             along = np.clip(((at - start) / side).real, 0, 1) if side else 0

@@ -65,7 +65,7 @@ def split(draft: Draft, track: int, step: int) -> str:
     link = ledger.before(track, step), ledger.since(track, step)
     if min(link) < 0:
         raise InputError(f"Track {track} is not seen on both sides of this frame. Go into it.")
-    draft.do("part", link, cut=True)
+    draft.split(*link)
     return f"Split track {track} at {frame_name(ledger, step)}"
 
 
@@ -78,7 +78,7 @@ def delete_track(draft: Draft, track: int) -> str:
 def delete(draft: Draft, row: int) -> str:
     """Reject one box."""
     ledger = _sighting(draft.ledger, row)
-    draft.do("delete", [row])
+    draft.remove("delete", row)
     return f"Deleted a box in {frame_name(ledger, ledger.step[row])}"
 
 
@@ -133,7 +133,7 @@ def move(draft: Draft, row: int, box: Box, mask: str | None = None) -> str:
         raise InputError("This box was rejected. Restore it first.")
     step, name = int(ledger.step[row]), class_of(ledger, row)
     if ledger.state[row] != State.FILLED:
-        draft.do("replace", [row])
+        draft.remove("replace", row)
     _insert(draft, _draw(draft, step, box, name, mask), track if track in ledger.members else None)
     return f"Moved a box in {frame_name(ledger, step)}"
 

@@ -144,6 +144,7 @@ class Decisions:
                 rejected[rows] = _OUT[verb]
             elif verb == "part":
                 pairs["parted"].append(rows)
+                kept[rows] |= "cut" in change  # or a short piece would be taken for clutter
             else:
                 kept[rows] = True
                 # If frames have come between the two, the tracker is left to find the way.

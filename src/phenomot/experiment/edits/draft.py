@@ -32,6 +32,41 @@ class Draft:
         self._changes.append({"do": verb, "boxes": self.ledger.refer(rows), **more})
         self.ledger.do(self._changes[-1], rows)
 
+    def remove(self, verb: str, row: int) -> None:
+        """Delete or replace one box. What was settled about it passes to its neighbours."""
+        ledger = self.ledger
+        before, after = ledger.last.item(row), ledger.next.item(row)
+        self.do(verb, [row])
+        for earlier, later in list(ledger.parted):
+            if row in (earlier, later) and max(before, after) >= 0:
+                pair = (
+                    (before if before >= 0 else after, later)
+                    if row == earlier
+                    else (earlier, after if after >= 0 else before)
+                )
+                self._keep_apart(*pair)
+        if verb == "delete" and min(before, after) >= 0:
+            self.do("hold", [before, after], confidence=None)
+
+    def split(self, earlier: int, later: int) -> None:
+        """Cut a track. Both halves stay apart from whatever the whole was parted from."""
+        ledger, track = self.ledger, self.ledger.track[earlier]
+        inherited = [
+            (earlier, second) if ledger.track[first] == track else (first, later)
+            for first, second in ledger.parted
+            if track in ledger.track[[first, second]]
+        ]
+        self.do("part", [earlier, later], cut=True)
+        for pair in inherited:
+            self._keep_apart(*pair)
+
+    def _keep_apart(self, earlier: int, later: int) -> None:
+        ledger = self.ledger
+        tracks = ledger.track[[earlier, later]]
+        is_new = (earlier, later) not in ledger.parted and tracks[0] != tracks[1]
+        if is_new and tracks.min() >= 0 and ledger.step[earlier] < ledger.step[later]:
+            self.do("part", [earlier, later])
+
     def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
         """Add a box, and return its row."""
         frame = self.ledger.frames.names(np.array([step]))[0]

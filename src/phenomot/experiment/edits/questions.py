@@ -70,7 +70,7 @@ def different(draft: Draft, before: int, after: int) -> str:
     if track != other:
         draft.do("part", [before, after])
         return f"Confirmed that tracks {track} and {other} are different"
-    draft.do("part", [before, after], cut=True)
+    draft.split(before, after)
     return f"Split track {track} at {frame_name(ledger, ledger.step[after])}"
 
 

@@ -30,7 +30,7 @@ def recordings(places: Sequence[Path], date_order: str | None = None) -> list[De
         for one in found:
             used[one.name.lower()] += 1
             name = one.name + (f"_{n}" if (n := used[one.name.lower()]) > 1 else "")
-            with media.open_frames(one.path, date_order) as frames:
+            with media.open_frames(one.path, date_order, one.part) as frames:
                 facts = Facts(name, frames.size, str(one.path), str(frames.path))
                 tables.append(Detections.from_xywh([], [], clock=frames.clock, facts=facts))
     return tables

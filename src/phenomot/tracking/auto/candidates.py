@@ -8,10 +8,11 @@ from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.compiled import kernel, part
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import EDGE, Record, Records
-from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.scene import Limit, Scene
 from phenomot.tracking.auto.warps import carry, into, outside, square
 
 _FAR_BEHIND = 0.003
+_PAUSE = 3  # empty frames in a row
 _LONGEST_ABSENCE = 3000  # frames out of view, for a camera that comes back
 
 
@@ -23,7 +24,7 @@ def find_candidates(
     `heads` must be in the order of their rows.
     """
     edges = np.empty(len(tails) * (most + 1), EDGE)
-    limits = horizon, most, float(model.pace), float(scene.top_speed)
+    limits = horizon, most, float(model.pace), scene.limit
     count = _search(scene.rows, scene.frames, tails, heads, model.miss_tables[0], limits, edges)
     return edges[:count]
 
@@ -41,10 +42,10 @@ def _search(
     tails: Records,
     heads: Records,
     miss_chances: Floats,
-    limits: tuple[int, int, float, float],
+    limits: tuple[int, int, float, Limit],
     edges: Records,
 ) -> int:
-    horizon, most, pace, top_speed = limits
+    horizon, most, pace, fastest = limits
     firsts = np.zeros(len(frames) + 1, np.int64)  # of each frame's heads
     places = np.empty(len(heads), np.complex128)  # side by side, for the sweep
     for h in range(len(heads)):
@@ -58,7 +59,7 @@ def _search(
         a = rows[tail.row]
         start = frames[a.frame]
         at, velocity, travel, held, misses = a.at, tail.medium, 0.0, 0, 0
-        astray, gone = 0.0, -1.0
+        astray, gone, blank = 0.0, -1.0, 0
         if tail.count == 1:
             velocity = tail.flow
         sensed, farthest = a.sensed, reach(tail, horizon)
@@ -103,7 +104,7 @@ def _search(
                     merit = chance / (far * math.sqrt(far) * unlike)
                     # With so few objects in view, the shared motion may be their own.
                     moved_by = square(b.at - (at if start.stop - start.first > 2 else a.at))
-                    if merit > least and allowed(a, b, moved_by, top_speed * ticks):
+                    if merit > least and allowed(a, b, moved_by, ticks, fastest):
                         held = min(held + 1, most)
                         k = held - 1
                         while k and merits[k - 1] < merit:
@@ -116,7 +117,11 @@ def _search(
                     h += side
             gone = outside(at, frame.low, frame.high)
             # What comes back into view may do so a little later than it is due.
-            misses += gone < -0.1 * astray or frame.moves == start.moves
+            in_view = gone < -0.1 * astray or frame.moves == start.moves
+            # When nothing at all is seen for long, that is one pause, and not a miss of each.
+            blank = blank + 1 if frame.first == frame.stop else 0
+            misses += in_view and blank <= _PAUSE
+            misses = max(misses - _PAUSE, 0) if blank == _PAUSE + 1 else misses
             if misses >= farthest or (t - a.frame >= horizon and horizon < 30):
                 break
         if a.next >= 0:
@@ -149,8 +154,9 @@ def _add_standing(
 
 
 @part
-def allowed(a: Record, b: Record, squared_move: float, longest_move: float) -> bool:
+def allowed(a: Record, b: Record, squared_move: float, ticks: float, limit: Limit) -> bool:
     """Say whether regions and the top speed let `b` follow `a`."""
     if a.group != b.group and min(a.group, b.group) >= 0:
         return False
+    longest_move = max(limit[0] * ticks, limit[1])
     return squared_move <= longest_move**2 and not (a.exit and b.frame > a.frame + 1)

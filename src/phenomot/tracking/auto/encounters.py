@@ -7,7 +7,7 @@ from phenomot.matching.compiled import kernel, part
 from phenomot.matching.overlap import iou
 from phenomot.tracking.auto.candidates import allowed
 from phenomot.tracking.auto.records import BY_REVIEWER, NEIGHBOURS, Records
-from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.scene import Limit, Scene
 from phenomot.tracking.auto.warps import between, carry, square
 
 #: `cut` and `rim` are four rows each: of the first and second track before, and then after.
@@ -33,7 +33,7 @@ def find_encounters(scene: Scene) -> Records:
     contacts, overlaps = _contacts(scene.rows, scene.boxes)
     order = np.argsort(-overlaps, kind="stable")
     found = np.empty(len(order), ENCOUNTER)
-    given = scene.rows, scene.frames, scene.boxes, float(scene.top_speed)
+    given = scene.rows, scene.frames, scene.boxes, scene.limit
     return found[: _grow(*given, contacts[order], overlaps[order], found)]
 
 
@@ -65,7 +65,7 @@ def _grow(
     rows: Records,
     frames: Records,
     boxes: Floats,
-    top_speed: float,
+    limit: Limit,
     contacts: Ints,
     overlaps: Floats,
     found: Records,
@@ -81,7 +81,7 @@ def _grow(
         rim[0], rim[1] = _part(rows, boxes, i, j, -1, _WANED * one.peak)
         rim[2], rim[3] = _part(rows, boxes, i, j, 1, _WANED * one.peak)
         _take(rows, rim, taken)
-        one.strain = _cut(rows, frames, top_speed, rim, one.cut)
+        one.strain = _cut(rows, frames, limit, rim, one.cut)
         reviewed = False  # a trade nearby would undo what a reviewer has settled
         one.span = one.missed = 0
         for track in range(2):
@@ -122,7 +122,7 @@ def _take(rows: Records, rim: Ints, taken: Bools) -> None:
 
 
 @part
-def _cut(rows: Records, frames: Records, top_speed: float, rim: Ints, cut: Ints) -> float:
+def _cut(rows: Records, frames: Records, limit: Limit, rim: Ints, cut: Ints) -> float:
     """Write where the tracks may trade places with the least strain, and return that strain."""
     a, b, least = rim[0], rim[1], _NO_CUT
     stop = min(rows[rim[2]].frame, rows[rim[3]].frame)
@@ -131,10 +131,8 @@ def _cut(rows: Records, frames: Records, top_speed: float, rim: Ints, cut: Ints)
         c, d = int(rows[a].next), int(rows[b].next)
         soon = min(rows[c].frame, rows[d].frame)
         if now < soon and not (rows[c].fixed or rows[d].fixed):
-            strain = _strain(rows, frames, a, d, top_speed) - _strain(rows, frames, a, c, top_speed)
-            strain += _strain(rows, frames, b, c, top_speed) - _strain(
-                rows, frames, b, d, top_speed
-            )
+            strain = _strain(rows, frames, a, d, limit) - _strain(rows, frames, a, c, limit)
+            strain += _strain(rows, frames, b, c, limit) - _strain(rows, frames, b, d, limit)
             if strain < least:
                 least = strain
                 cut[0], cut[1], cut[2], cut[3] = a, b, c, d
@@ -143,11 +141,11 @@ def _cut(rows: Records, frames: Records, top_speed: float, rim: Ints, cut: Ints)
 
 
 @part
-def _strain(rows: Records, frames: Records, earlier: int, later: int, top_speed: float) -> float:
+def _strain(rows: Records, frames: Records, earlier: int, later: int, limit: Limit) -> float:
     a, b = rows[earlier], rows[later]
     step = square(b.at - carry(between(frames, a.frame, b.frame), a.at))
     if a.next != later and not allowed(
-        a, b, step, top_speed * (frames[b.frame].tick - frames[a.frame].tick)
+        a, b, step, frames[b.frame].tick - frames[a.frame].tick, limit
     ):
         return 2 * _NO_CUT
     return float((step + square(b.sides - a.sides) / 4) / (a.size * b.size * (b.frame - a.frame)))

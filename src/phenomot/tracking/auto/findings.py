@@ -23,7 +23,7 @@ def findings(scene: Scene, calibration: Calibration, population: int | None) -> 
     """Return plain JSON values about a scene whose tracks are final."""
     frames = scene.frames
     steps, (tracks, arrivals, departures, links, doubtful, missed) = _tally(scene.rows, frames)
-    shared, own = np.sort(steps, axis=0)[len(steps) // 2].tolist() if len(steps) else (0.0, 0.0)
+    shared, own = (_middle(some) for some in (steps[steps[:, 0] > 0, 0], steps[:, 1]))
     return {
         "method": "auto",
         "frames": len(frames),
@@ -42,6 +42,10 @@ def findings(scene: Scene, calibration: Calibration, population: int | None) -> 
         "cues": _cues(scene, calibration),
         "calibration": calibration.to_json(),
     }
+
+
+def _middle(values: Floats) -> float:
+    return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0
 
 
 @kernel

@@ -31,7 +31,7 @@ def hinted_scene(found: Detections, hints: Hints | None) -> Scene:
     if hints.top_speed is not None and len(found.clock) > 1:
         time = found.clock.frames if found.clock.seconds is None else found.clock.seconds
         tick = float(time[-1] - time[0]) / scene.frames["tick"][-1]
-        scene = replace(scene, top_speed=hints.top_speed * tick)
+        scene = replace(scene, limit=(float(hints.top_speed * tick), float(hints.jitter)))
     if hints.parted is not None:
         scene = replace(scene, parted=_pairs(hints.parted, scene, len(found)))
     if hints.joined is not None:
@@ -43,7 +43,7 @@ def hinted_scene(found: Detections, hints: Hints | None) -> Scene:
         groups, step = rows["group"][likely], np.diff(rows["at"][likely]).ravel()
         ticks = np.diff(scene.frames["tick"][rows["frame"][likely]]).ravel()
         allowed = (groups[:, 0] == groups[:, 1]) | (groups.min(axis=1) < 0)
-        allowed &= np.abs(step) <= scene.top_speed * ticks
+        allowed &= np.abs(step) <= np.maximum(scene.limit[0] * ticks, scene.limit[1])
         _give_links(rows, likely[allowed], BY_PIXELS, _LIKELY)
     return scene
 

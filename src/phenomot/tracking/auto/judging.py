@@ -21,6 +21,7 @@ _FASTEST = 25.0  # sizes a frame; a shared motion that has run wild gives more
 _BENEFIT = (0.15, 0.8), (2.0, -1.9)  # doubtful tracks per sure one, and the log odds that all gain
 _WELL_SCORED = 3.0  # log odds
 _STEADY = 20  # frames
+_SHADOW = 0.75  # IoU
 
 
 def realness(scene: Scene, model: Model) -> Floats:
@@ -50,8 +51,27 @@ def realness(scene: Scene, model: Model) -> Floats:
     cover = np.bincount(labels + 1, rows["cover"])[1:] / counts
     steady = (counts >= _STEADY) & (counts >= 0.95 * (last - first + 1)) & (cover < 0.05)
     chance[steady] = np.maximum(chance[steady], 0.6)
+    chance[_shadowing(scene, labels, counts)] = 0.1
     chance[labels[rows["kept"] & ~rows["dropped"]]] = 1.0
     return chance
+
+
+def _shadowing(scene: Scene, labels: Ints, counts: Ints) -> Ints:
+    """Return the tracks that are nearly all copies of a better track's boxes."""
+    rows = scene.rows
+    doubled = np.flatnonzero((rows["twin"] > _SHADOW) & (labels >= 0))
+    other = rows["near"][doubled, 0]
+    if scene.masks is not None:  # two bodies that lie across each other may share a box
+        same = scene.masks[doubled] == scene.masks[other]
+        doubled, other = doubled[same], other[same]
+    if not len(doubled):
+        return doubled
+    merit = counts - np.bincount(labels + 1, rows["doubt"])[1:] / counts / 10
+    own, theirs = labels[doubled], labels[other]
+    worse = (theirs >= 0) & np.where(
+        merit[own] == merit[theirs], own > theirs, merit[own] < merit[theirs]
+    )
+    return np.flatnonzero(np.bincount(own[worse], minlength=len(counts)) > 0.8 * counts)
 
 
 def track_features(scene: Scene, model: Model) -> Floats32:

@@ -73,7 +73,9 @@ Judge = Callable[[Offers], Floats]
 
 def learned_judge(offers: Offers) -> Floats:
     """Correct the formulas by the link network."""
-    earlier, later = (offers.scene.rows["frame"][rows] for rows in offers.rows)
+    rows, frames = offers.scene.rows, offers.scene.frames
+    busy = np.cumsum(frames["stop"] > frames["first"])  # a pause is nobody's absence
+    earlier, later = (busy[rows["frame"][ends]] for ends in offers.rows)
     # Where objects come and go, whatever turns up after a long absence is mostly a newcomer.
     passing = min(max((offers.model.habits[PASSING] - 0.2) / 0.4, 0.0), 1.0)
     absence = passing * np.log1p(((later - earlier) / _LONG_GAP) ** 2)
@@ -125,7 +127,8 @@ def _worth_a_look(
         tail, head = edges[e].tail, edges[e].head
         standing = rows[tails[tail].row].next == heads[head].row
         claims = tail_claim[tail], head_claim[head]
-        in_reach = parts[e, 0] > 1.003 * LEAP  # only a head count may force a leap to anywhere
+        # Only a head count may force a leap to anywhere. What has left the view does not leap back.
+        in_reach = parts[e, 0] > (2.0 if edges[e].astray else 1.003) * LEAP
         rival = 0.7 * max(claims) + 0.3 * min(claims)
         likely[e] = standing or (in_reach and gains[e] > rival - _HOPELESS)
     return likely

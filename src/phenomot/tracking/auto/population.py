@@ -36,6 +36,7 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     labels, heads, tails = label_tracks(rows)
     real = labels >= 0
     worth = np.asarray(_WORTH * np.bincount(labels[real], 1 + 100.0 * rows["kept"][real]), float)
+    worth[_mainstays(rows["group"][heads], worth, population)] += _MUST / 10
     earlier, later, entry, gains = _joins(scene, model, population, heads, tails)
     standing = was[entry] == tails[earlier]
     gains[standing] += _STANDING
@@ -56,6 +57,14 @@ def meet_head_count(scene: Scene, model: Model, population: int) -> Ints:
     separate(scene)
     _drop_all_but(scene, population)
     return np.array(forced, np.int64)
+
+
+def _mainstays(groups: Ints, worth: Floats, population: int) -> Ints:
+    """Return the best track of each arena, so that a speck in one cannot empty another."""
+    order = np.argsort(-worth, kind="stable")
+    named, firsts = np.unique(groups[order], return_index=True)
+    best: Ints = order[firsts[named >= 0]]
+    return best if len(best) <= population else best[:0]
 
 
 def _reopen(rows: Records, heads: Ints, tails: Ints) -> None:

@@ -23,6 +23,8 @@ FIELD = np.dtype(
         ("evidence", "f8"),
         ("matched", "f8"),  # share of the boxes in view that found their like
         ("kind", "i8"),
+        ("total", "f8"),  # of the best path through the frames that ends in this field
+        ("came_from", "i8"),  # that path's field in the frame before
     ]
 )
 #: How objects differ from one frame to the next, once the shared motion is taken out.

@@ -15,6 +15,7 @@ from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
 from phenomot.tracking.auto.screening import copies, wild
 from phenomot.tracking.auto.warps import square
 
+Limit = tuple[float, float]
 # Boxes that are all alike still differ by this variance in log size and aspect.
 _LEAST_VARIETY = 0.01
 _WEAK = (0.55, 0.27)  # shortfall of a score that is weak, for a filtered detector and a raw one
@@ -32,7 +33,7 @@ class Scene:
         guesses: (T, K, 2, 3) shared motions that pixels suggest; NaN for none.
         looks: (N, D) unit appearance vectors, less their mean; 0 in rows without one.
         masks: (N,) each row's mask, or None.
-        top_speed: Pixels per tick.
+        limit: The top speed in pixels per tick, and the pixels that jitter may seem to move a box.
         parted: (P, 2) rows that may not share a track.
     """
 
@@ -43,7 +44,7 @@ class Scene:
     guesses: Floats
     looks: Floats32 | None = None
     masks: NDArray[np.object_] | None = None
-    top_speed: float = 1e100  # no limit
+    limit: Limit = (1e100, 0.0)
     parted: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
 
@@ -129,6 +130,8 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     meet_neighbours(boxes, rows, frames)
     apart = rows["room"][(rows["near"][:, 0] >= 0) & (rows["room"] > 0)]
     side = extent / 20 * (min(float(np.median(apart)) / 3, 2.0) if len(apart) else 1.0)
+    if 2 * len(apart) < len(points) > 1:  # alone, its extent may be nothing but its jitter
+        side = max(side, 8 * float(np.median(np.hypot(*np.diff(points[:, :2], axis=0).T))))
     return np.asarray(points + np.array([-0.5, -0.5, 1, 1]) * side)
 
 

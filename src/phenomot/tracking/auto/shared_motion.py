@@ -33,10 +33,10 @@ def find_shared_motion(scene: Scene, noise: Records) -> None:
     """Write each frame's shared motion into the scene."""
     frames = scene.frames
     fields = np.zeros((len(frames), _SLOTS), FIELD)
-    fields["evidence"][:, 1:] = -_HUGE
+    fields["evidence"][:, 1:] = fields["total"][:, 1:] = -_HUGE
     alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
     _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
-    _choose(frames, noise, fields)
+    _choose(frames, fields)
 
 
 @kernel
@@ -49,11 +49,12 @@ def _propose(
     fields: Records,
     scratch: Records,
 ) -> None:
-    """Fill (T, slots) `fields` with the candidates of each frame."""
+    """Fill (T, slots) `fields` with the candidates of each frame, and the paths to them."""
     noise, trial, last = noises[0], scratch[0], scratch[1]
     for t in range(1, len(frames)):
         frame, before, slots = frames[t], frames[t - 1], fields[t]
         if frame.opening == t:
+            _extend_paths(frames, t, noise, fields)
             _set(last, 0j, 0j, 0j)
             continue
         count, probes = before.stop - before.first, _probes(rows, before)
@@ -63,6 +64,7 @@ def _propose(
         if not count or frame.stop == frame.first:
             trial.evidence = math.log(2 * math.pi * loose) - noise.wary
             _offer(slots, trial, frame)
+            _extend_paths(frames, t, noise, fields)
             continue
         compare_shapes(rows, probes, frame, noise, alike)
         given = (rows, probes, frame, noise, alike[0])
@@ -80,14 +82,12 @@ def _propose(
         explained = max(slots[0].matched, slots[2].matched) >= enough
         # A few leaves may match by chance after a turn; a dozen do not.
         settled = slots[0].matched > 0.95 or (explained and count >= 12)
-        if blind and not settled and count <= _MOST_TURNING and noise.turns > 0.01:
+        if blind and not settled and 1 < count <= _MOST_TURNING and noise.turns > 0.01:
             _try_turns(slots, trial, before, rows, probes, frame, noise, alike[1])
-        best = slots[2]
-        if (
-            best.evidence + _prior(best.shift, last.shift * elapsed, frame, noise)
-            > slots[0].evidence
-        ):
-            rate = 1 / elapsed
+        # The next frame tries the move of the best path, which on a trellis is not the best match.
+        leader = _extend_paths(frames, t, noise, fields)
+        if leader >= 2:
+            best, rate = slots[leader], 1 / elapsed
             _set(last, best.shift * rate, best.along_x * rate * 0.8, best.along_y * rate * 0.8)
         else:
             _set(last, 0j, 0j, 0j)
@@ -289,31 +289,36 @@ def _try_guess(
 
 
 @kernel
-def _choose(frames: Records, noises: Records, fields: Records) -> None:
-    """Take the best path through the candidates (Viterbi), and write it into the frames."""
-    totals = np.zeros((len(frames), _SLOTS))
-    came_from = np.zeros((len(frames), _SLOTS), np.int64)
-    for t in range(1, len(frames)):
-        frame = frames[t]
-        for k in range(_SLOTS):
-            best = -_HUGE
-            for j in range(_SLOTS):
-                total = totals[t - 1, j]
-                if total > best and fields[t, k].evidence > -_HUGE:
-                    if frame.opening < t - 1:
-                        total += _CHANGE if (j < 2) != (k < 2) else 0.0
-                    if k >= 2:
-                        last = fields[t - 1, j].shift if j >= 2 else 0j
-                        if frame.opening < t - 1:
-                            elapsed = frames[t - 1].tick - frames[t - 2].tick
-                            last *= (frame.tick - frames[t - 1].tick) / elapsed
-                        total += _prior(fields[t, k].shift, last, frame, noises[0])
-                    if total > best:
-                        best, came_from[t, k] = total, j
-            totals[t, k] = (0.0 if frame.opening == t else best) + fields[t, k].evidence
+def _extend_paths(frames: Records, t: int, noise: Record, fields: Records) -> int:
+    """Find the best path to each candidate of a frame (Viterbi), and return the best candidate."""
+    frame, leader, lead = frames[t], 0, -_HUGE
+    goes_on = frame.opening < t - 1
+    pace = 1.0
+    if goes_on:
+        pace = (frame.tick - frames[t - 1].tick) / (frames[t - 1].tick - frames[t - 2].tick)
+    for k in range(_SLOTS):
+        field, best, came_from = fields[t, k], -_HUGE, 0
+        for j in range(_SLOTS if field.evidence > -_HUGE else 0):
+            total, last = fields[t - 1, j].total, fields[t - 1, j].shift * (pace if j >= 2 else 0.0)
+            if total > best:
+                total += _CHANGE if goes_on and (j < 2) != (k < 2) else 0.0
+                if k >= 2:
+                    total += _prior(field.shift, last, frame, noise)
+                if total > best:
+                    best, came_from = total, j
+        field.total = (0.0 if frame.opening == t else best) + field.evidence
+        field.came_from = came_from
+        if field.total > lead:
+            leader, lead = k, field.total
+    return leader
+
+
+@kernel
+def _choose(frames: Records, fields: Records) -> None:
+    """Follow the best path back, and write it into the frames."""
     k = 0
     for j in range(_SLOTS):
-        k = j if totals[-1, j] > totals[-1, k] else k
+        k = j if fields[-1, j].total > fields[-1, k].total else k
     for t in range(len(frames) - 1, -1, -1):
         frame, field = frames[t], fields[t, k]
         frame.kind = STILL if k == 0 else field.kind
@@ -321,7 +326,7 @@ def _choose(frames: Records, noises: Records, fields: Records) -> None:
         frame.skew = (field.along_x + 1j * field.along_y) * (0.5 / frame.spread)
         frame.shift = field.shift - (frame.turn - 1) * frame.middle
         frame.shift -= frame.skew * frame.middle.conjugate()
-        frame.tilt, k = 0j, came_from[t, k]
+        frame.tilt, k = 0j, field.came_from
     moves = 0
     for frame in frames:
         moves += frame.kind != STILL

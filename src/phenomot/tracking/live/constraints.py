@@ -48,7 +48,8 @@ class Constraints(Adviser):
             allowed &= ~hints.exits[earlier] | (self._steps[later] == self._steps[earlier] + 1)
         if hints.top_speed is not None:
             moved = np.linalg.norm(self._centres[later] - self._centres[earlier], axis=1)
-            allowed &= moved <= hints.top_speed * (self._times[later] - self._times[earlier])
+            longest = hints.top_speed * (self._times[later] - self._times[earlier])
+            allowed &= moved <= np.maximum(longest, hints.jitter)
         return allowed
 
     def open(self, state: State) -> None:
