@@ -67,7 +67,8 @@ class Tracking:
     top_speed: float | None = _setting(
         None,
         "X",
-        "Nothing moves faster: in mm (px without a scale) per second (per frame without time).",
+        "Nothing moves faster, apart from jitter: in mm (px without a scale) per second (per "
+        "frame without time).",
         positive=True,
     )
     regions: str | None = _setting(
