@@ -34,9 +34,9 @@ def _without_skipped_frames(found: Detections) -> Detections:
     Each object would otherwise seem to be missed nearly always, and be taken for clutter.
     """
     clock = found.clock
-    if 3 * found.rows["frame"].n_unique() > 2 * len(clock):
+    busy = np.bincount(clock.index(found.frames)).nonzero()[0]
+    if 3 * len(busy) > 2 * len(clock):
         return found
-    busy = np.unique(clock.index(found.frames))
     steps = np.diff(busy)
     if len(busy) < _FEWEST or np.count_nonzero(steps == 1) > max(_ADJACENT * len(steps), 1):
         return found

@@ -13,6 +13,7 @@ from phenomot.data.table import CONFIDENCE, FORCED, LINE, REALNESS, SEQUEL
 
 INPUT_TRACK = "input_track"
 _STATUS = pl.Series("status", ["rejected", "observed", "filled"])
+_NO_REASON = pl.Series("reason", [None], pl.String)
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,15 @@ class Verdicts:
         """Return the input rows, unchanged and in their order, then the filled ones."""
         found, rows = self._found, self._found.rows.clone()
         track, rejected = pl.Series("track", self.ids), np.flatnonzero(~self.open)
+        if len(rejected):
+            track, status = track.scatter(rejected, None), _STATUS[pl.Series(self.open.astype(np.uint32))]
+            reason = pl.Series("reason", self._reasons, pl.String)[pl.Series(self._reason)]
+        else:
+            status, reason = _STATUS.new_from_index(1, len(rows)), _NO_REASON.new_from_index(0, len(rows))
         verdict = [
-            track.scatter(rejected, None) if len(rejected) else track,
-            _STATUS[pl.Series(self.open.astype(np.uint32))],
-            pl.Series("reason", self._reasons, pl.String)[pl.Series(self._reason)],
+            track,
+            status,
+            reason,
             pl.Series(CONFIDENCE, np.where(self.open, self.confidence, np.nan), nan_to_null=True),
             pl.Series(FORCED, self.forced & self.open),
             pl.Series(REALNESS, self.realness, nan_to_null=True),
