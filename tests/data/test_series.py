@@ -53,6 +53,9 @@ def test_names_of_several_subjects_are_told_apart(pattern, label):
         "plant1_0{s}00_2025-05-0{d}.jpg",
         "2025-05-0{d}_{s}pm_plant1.jpg",
         "plant_d{d}_h{s}.jpg",
+        "camera_170000000{s}.{n}.jpg",
+        "day{d}_0{s}h30.jpg",
+        "fish_0{d}min_0{s}sec.jpg",
     ],
 )
 def test_one_subject_over_time_stays_whole(pattern):
@@ -67,6 +70,11 @@ def test_case_and_padding_make_no_subject_and_a_stray_joins_none():
         "plant1": 2,
         "plant2": 2,
     }
+
+
+def test_each_folder_of_a_videos_frames_is_a_series_under_its_path():
+    folders = [f"day{day}/tank{tank}" for day in (1, 2) for tank in (1, 2)]
+    assert list(series_in(f"{one}/{n}.jpg" for one in folders for n in range(9))) == folders
 
 
 def test_mornings_and_afternoons_are_not_subjects():

@@ -104,13 +104,14 @@ def test_a_column_plant_in_any_case_keeps_leaves_to_their_plant():
     found = found.with_rows(found.rows.with_columns(Plant=pl.Series(plants)))
     objects = phenomot.measure(phenomot.track(found, subject="leaves")).objects
     assert sorted(objects["plant"]) == ["A", "B", "C"]
+    assert phenomot.track(found, subject="animals").track_count == 2  # a bee may visit several
 
 
 def test_plants_in_one_place_are_refused_with_the_way_to_part_them():
     rows = walkers().rows
     both = pl.concat([rows.with_columns(plant=pl.lit(name)) for name in "AB"])
     with pytest.raises(InputError, match="--columns sequence=plant"):
-        phenomot.track(walkers().with_rows(both))
+        phenomot.track(walkers().with_rows(both), subject="leaves")
 
 
 def test_scores_pair_frames_by_their_photos():
@@ -231,7 +232,36 @@ def test_saved_detections_are_tracked_with_their_photos_on_request(tmp_path):
 def test_a_late_germinator_keeps_its_dates():
     found = walkers(frames=14)
     found = found.filter(found.frames >= 3 * found.tracks - 2)
-    late = phenomot.Detections.from_xywh(found.frames + 5, found.boxes)
+    grown = found.boxes
+    grown[:, 2:] = 8 + 2 * (found.frames - 3 * found.tracks + 2)[:, None]
+    late = phenomot.Detections.from_xywh(found.frames + 5, grown)
     tracks = phenomot.track(late, subject="leaves", interval="1d", start="2025-05-01")
     emerged = phenomot.measure(tracks).objects["emergence_date"].dt.day()
     assert sorted(emerged) == [6, 9, 12, 15]
+
+
+@pytest.mark.parametrize("name", ["may/boxes.csv", "april/other.csv"])
+def test_a_file_that_only_begins_like_a_lost_one_leaves_its_results_alone(tmp_path, name):
+    def saved(path, x):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(
+            "frame,x,y,w,h\n" + "".join(f"{f},{5 + x * (f > 200)},5,9,9\n" for f in range(300))
+        )
+        return path
+
+    phenomot.run(first := saved(tmp_path / "april/boxes.csv", 0), tmp_path / "out")
+    first.unlink()
+    with pytest.warns(PhenomotWarning, match="lost their input: boxes"):
+        phenomot.run(saved(tmp_path / name, 1), tmp_path / "out")
+    assert len(phenomot.open_results(tmp_path / "out")) == 2
+
+
+def test_a_folder_is_kept_whole_on_request_and_videos_in_day_folders_stay(tmp_path):
+    photos = photograph(tmp_path / "photos", "{plant}_{day}00.png")
+    (result,) = phenomot.run(photos, tmp_path / "out", sequence="whole").results
+    assert (result.name, result.counts["frames"]) == ("photos", 8)
+    for day in ("day1", "day2"):
+        (tmp_path / "clips" / day).mkdir(parents=True)
+        (tmp_path / "clips" / day / "tank.mp4").touch()
+        Image.new("L", (4, 4)).save(tmp_path / "clips" / day / "background.png")
+    assert [one.path.name for one in media.find(tmp_path / "clips")] == ["tank.mp4"] * 2

@@ -29,6 +29,10 @@ def hours(table):
         ("timestamp", "20250531080000 20250531160000 20250601080000"),
         ("time", "202505310800 202505311600 202506010800"),
         ("frame,time_h,days", "1,0,12 2,8,12 3,24,12"),
+        ("frame,time_h,hour", "1,0,20 2,8,4 3,24,20"),  # the user's own, beside a whole time
+        ("timestamp,day", "2025-05-31T08:00,31 2025-05-31T16:00,31 2025-06-01T08:00,1"),
+        ("time_h,elapsed_ms", "0,31 8,17 24,44"),
+        ("frame,day,hour", "1,1,8 2,1,16 3,2,8"),
     ],
 )
 def test_a_time_may_be_spread_over_columns_or_written_in_digits(saved, header, cells):

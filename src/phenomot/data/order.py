@@ -5,10 +5,12 @@ import unicodedata
 from collections.abc import Iterable
 from typing import TypeVar
 
+from phenomot.data.suffixes import VIDEOS
+
 _Named = TypeVar("_Named")
 _DIGITS = re.compile(r"([0-9]+)")
 _SUFFIX = re.compile(
-    r"\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|mp4|avi|mov|mkv|m4v|webm|mts|tiff?)$"
+    rf"(\.(csv|tsv|txt|json|xml|parquet|xlsx|h5|tiff?)|{'|'.join(map(re.escape, VIDEOS))})$"
 )
 
 

@@ -16,13 +16,17 @@ from phenomot.data.order import loose_name, natural_key, natural_sorted
 Series = dict[str, list[str]]
 #: The series of the few names that belong to no subject, such as ruler.jpg.
 OTHERS = "others"
+#: As `--sequence`, it keeps together what would be taken for several.
+WHOLE = "whole"
+_FEW_A_DAY = 3  # photos of a subject in one day's folder; more are a video's frames
 
 _KOMATSUNA = re.compile(r"(?:rgb|label|depth)_(\d\d(?:_\d\d)?)_\d{3}_\d\d\.\w+")
 _KINDS = "plant|pot|tray|plate|dish|well|arena|tank|cage|plot|row|rep|camera|cam"
 _UNITS = "days?|das|dap|dai|dpi|hpi|weeks?|wk|hours?|hrs?|h|min|time|timepoint|tp|zt|frame"
 _DATE = "\0"  # stands for the date, and the time of day after it
 _WORD = re.compile(
-    rf"(?:{_KINDS})[-_ ](?:[a-ce-su-z]?\d+|[a-z])(?![a-z\d])|(?:{_UNITS})[-_ ]\d+|{_DATE}|[^\W_]+",
+    rf"(?:{_KINDS})[-_ ](?:[a-ce-su-z]?\d{{1,4}}|[a-z])(?![a-z\d])"  # plant_3, but not plant_d3
+    rf"|(?:{_UNITS})[-_ ]\d+|{_DATE}|[^\W_]+",
     re.I,
 )
 _SUBJECT = re.compile(rf"(?:{_KINDS})[-_ ]?(?:[a-z]?\d+|[a-rt-z])", re.I)
@@ -31,9 +35,9 @@ _TIME = re.compile(
     rf"{_DATE}|(?:{_UNITS}|{'|'.join(MONTHS)})[-_ ]?\d+|\d+(?:{_UNITS}|[dw]|[ap]m)", re.I
 )
 _HOUR = re.compile(r"h\d+|\d+(h|[ap]m)", re.I)  # which may need a day before it
-_PERHAPS_TIME = re.compile(r"[dftw]\d+", re.I)  # or a treatment, or a generation
+_PERHAPS_TIME = re.compile(r"[dftw]\d+|light|dark", re.I)  # or a treatment, or a generation
 _PASSING = re.compile(
-    r"\d+|[ap]m|morning|noon|afternoon|evening|day|night|at|copy|mon|tue|wed|thu|fri|sat|sun"
+    r"\d\w*|[ap]m|morning|noon|afternoon|evening|day|night|at|copy|mon|tue|wed|thu|fri|sat|sun"
     r"|(?:img|image|photo|pic|pxl|dsc[nf]?|dji|gopr)\d*",
     re.I,
 )
@@ -60,7 +64,7 @@ def series_of(names: Iterable[str]) -> dict[str, str]:
 def is_moment(name: str) -> bool:
     """Return whether a folder is named for a time, and for nothing else: day3, 2025-05-01."""
     bare = _without_date(name)[0]
-    return bool(_TIME.fullmatch(bare) or _PERHAPS_TIME.fullmatch(bare))
+    return bool(_TIME.fullmatch(bare) or re.fullmatch(r"[dtw]\d+", bare))
 
 
 @lru_cache(maxsize=4)  # each series of a large folder asks about the same names
@@ -85,7 +89,22 @@ def _series_in(names: Sequence[str]) -> Series:
     ):
         return {}
     spelled = {key: "_".join(one.label) for key, one in zip(keys[::-1], parsed[::-1], strict=True)}
-    return _grouped(names, [spelled[key] or OTHERS for key in keys])
+    labels = [spelled[key] or OTHERS for key in keys]
+    folders = [name.replace("\\", "/").rpartition("/")[0] for name in names]
+    if len(set(folders)) > 1 and len(names) > _FEW_A_DAY * len(
+        {*zip(folders, labels, strict=True)}
+    ):
+        return _by_folder(names, folders, labels)
+    return _grouped(names, labels)
+
+
+def _by_folder(names: Sequence[str], folders: Sequence[str], labels: Sequence[str]) -> Series:
+    """Make a series of each folder's frames, under its path, which others do not change."""
+    subjects = Counter(folder for folder, _ in set(zip(folders, labels, strict=True)))
+    paths = [
+        f"{at}/{one}" if subjects[at] > 1 else at for at, one in zip(folders, labels, strict=True)
+    ]
+    return _grouped(names, [path or OTHERS for path in paths])
 
 
 def _is_a_count(names: Sequence[str]) -> bool:
@@ -119,7 +138,7 @@ def _parse(path: str) -> _Name:
             and re.fullmatch(r"\d\d?|", "".join(words[i + 1 :]))
         )
         is_time = _TIME.fullmatch(word) or (
-            _PERHAPS_TIME.fullmatch(word) and (after_time or not timed)
+            _PERHAPS_TIME.fullmatch(word) and (after_time or not (timed or word.isalpha()))
         )
         after_time |= bool(is_time)
         (moment if is_time or unclear or _PASSING.fullmatch(word) else label).append(word)

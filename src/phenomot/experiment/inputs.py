@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenomot import formats, media, vision
-from phenomot.data.series import series_in
+from phenomot.data.series import WHOLE, series_in
 from phenomot.errors import InputError
 from phenomot.experiment.pixels import wants_pixels
 from phenomot.experiment.records import TABLES
@@ -26,6 +26,7 @@ class Input:
         media: Its video or folder of photos, if it has one.
         shown: Whether the user gave the pictures, and not just a file that lies beside them.
         part: Which sequence of `path` it is, if that holds several.
+        photos: Those of that part, which spares listing a large folder again for each.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Input:
     media: Path | None = None
     shown: bool = False
     part: str | None = None
+    photos: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -59,12 +61,19 @@ class Input:
     def mark(self) -> str:
         """Return a text that stays the same when the sequence is moved, or grows at its end."""
         files = self.source.files() if self.source else self._pictures()
-        shared = self.source is not None and self.source.path.is_file()  # by all its parts
-        digest = hashlib.sha256((self.part or "").encode(errors="replace") if shared else b"")
+        digest = hashlib.sha256((self.part or "").encode(errors="replace") if self.source else b"")
         for file in files[:1]:
             with file.open("rb") as opened:
                 digest.update(opened.read(1024 if self.source else 2**20))
         return digest.hexdigest()[:16]
+
+    def content(self, size: int | None = None) -> str | None:
+        """Return the size and hash of its one file of detections, or of that file's start."""
+        if self.source is None or not self.source.path.is_file():
+            return None
+        with self.source.path.open("rb") as file:
+            start = file.read(size)
+        return f"{len(start)}:{hashlib.sha256(start).hexdigest()}"
 
     def cost(self, pixels: bool) -> float:
         """Guess the seconds of work, to order jobs and to tell small runs from large ones."""
@@ -77,8 +86,9 @@ class Input:
             return []
         if not self.media.is_dir():
             return [self.media, *vision.side_files(self.media)]
-        names = photos_in(self.media)
-        names = series_in(names).get(self.part or "", names)
+        if not (names := list(self.photos)):
+            names = photos_in(self.media)
+            names = series_in(names).get(self.part or "", names)
         return [self.media / name for name in names] + vision.side_files(self.media)
 
 
@@ -107,8 +117,8 @@ def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
         )
     homes = {one.path for one in found} | {one.media for one in found}
     found += [
-        Input(one.name, one.home, None, one.path, True, one.part)
-        for one in media.find(path)
+        Input(one.name, one.home, None, one.path, True, one.part, one.photos)
+        for one in media.find(path, split=settings.sequence != WHOLE)
         if homes.isdisjoint((one.path.resolve(), *one.path.resolve().parents))
         and (one.part is None or settings.sequence in (None, one.part, one.name))
         and not (one.path.is_dir() and one.path != root and formats.is_answers(one.path))

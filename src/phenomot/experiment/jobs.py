@@ -133,6 +133,7 @@ def _record(job: Job, pooled: str | None) -> dict[str, Any]:
         "part": given.part,
         "detections": given.source and str(given.source.path),
         "mark": given.mark(),
+        "content": given.content(),
         "media": given.media and str(given.media),
         "media_given": given.shown,
     }

@@ -27,14 +27,14 @@ def named(inputs: Sequence[Input], out: Path) -> list[Input]:
     taken = {_folded(name) for name in _RESERVED}
     taken |= {_folded(file.name) for file in out.iterdir() if file.is_file()}
     earlier: dict[str, str] = {}  # folders by the key of their input
-    unclaimed: dict[str, list[tuple[Path, str]]] = {}  # by mark: the input, and the folder
+    unclaimed: dict[str, list[Result]] = {}  # by mark
     keys = {one.key for one in inputs}
     for folder in subfolders(out):
         if result := _opened(folder):
             origin = result.record["inputs"][0]
             earlier[key := key_of(origin["path"], origin["part"])] = folder.name
             if key not in keys:
-                unclaimed.setdefault(origin["mark"], []).append((Path(origin["path"]), folder.name))
+                unclaimed.setdefault(origin["mark"], []).append(result)
         if result or not _is_ours(folder):
             taken.add(_folded(folder.name))
     wanted = Counter(_folded(one.name) for one in inputs)
@@ -45,27 +45,29 @@ def named(inputs: Sequence[Input], out: Path) -> list[Input]:
         name = earlier.get(one.key)
         if name is None and unclaimed:
             with suppress(OSError):  # reported when the sequence is read
-                name = _claim(one, unclaimed.get(one.mark(), []), out, fresh)
+                name = _claim(one, unclaimed.get(one.mark(), []), fresh)
         name = name or fresh
         taken.add(_folded(name))
         renamed.append(replace(one, name=name))
     return renamed
 
 
-def _claim(one: Input, alike: list[tuple[Path, str]], out: Path, fresh: str) -> str | None:
+def _claim(one: Input, alike: list[Result], fresh: str) -> str | None:
     """Return the folder of an earlier input that began as this one does, and has become it."""
-    for was, folder in alike:
-        if was == one.path and len(alike) == 1:  # its folder has gained, or lost, other subjects
-            return (out / alike.pop()[1]).rename(out / fresh).name
-        if was.name == one.path.name and (
-            not was.exists() or _is_copy(one.path, was, out / folder)
-        ):
-            alike.remove((was, folder))
-            return folder
-    # The first of many per-frame files may be empty, and so tells too little.
-    telling = one.source is None or one.source.path.is_file()
-    if telling and len(alike) == 1 and not alike[0][0].exists():
-        return (out / alike.pop()[1]).rename(out / fresh).name
+    for result in alike:
+        origin = result.record["inputs"][0]
+        was, content = Path(origin["path"]), origin.get("content")
+        if content and content != one.content(int(content.partition(":")[0])):
+            continue  # many files begin alike
+        moved = not was.exists() or _is_copy(one.path, was, result.folder)
+        # The only subject in a folder of photos gets a name once another joins it.
+        joined = was == one.path and origin["part"] is origin["detections"] is one.source is None
+        if moved and was.name == one.path.name:
+            alike.remove(result)
+            return result.name
+        if joined or (moved and content):
+            alike.remove(result)
+            return result.folder.rename(result.folder.with_name(fresh)).name
     return None
 
 
@@ -73,7 +75,7 @@ def _is_copy(path: Path, was: Path, folder: Path) -> bool:
     """Return whether an input and its result folder were copied together, from where it `was`."""
     shared = [above for above in folder.parents if path.is_relative_to(above)]
     inner = path.relative_to(shared[0]).parts if shared else ()
-    if not inner or was.parts[-len(inner) :] != inner:
+    if was == path or not inner or was.parts[-len(inner) :] != inner:
         return False
     return (was.parents[len(inner) - 1] / folder.relative_to(shared[0]) / RUN).is_file()
 

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Detections, Hints
+from phenomot.data.arrays import Ints
 from phenomot.errors import InputError
-
-_SAME_PLACE = 0.5  # IoU of the outlines of two plants
 
 
 def kept_to_plants(found: Detections, hints: Hints | None) -> Hints | None:
@@ -20,7 +19,7 @@ def kept_to_plants(found: Detections, hints: Hints | None) -> Hints | None:
     if names.drop_nulls().n_unique() < 2:
         return hints
     group = names.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
-    if _share_one_place(found, pl.Series("plant", group)):
+    if _lie_on_each_other(found, group):
         raise InputError(
             f"{found.facts.source or 'The table'}: the plants in the column {column.name} lie on "
             "top of each other, as if each had photos of its own. If so, give "
@@ -29,22 +28,13 @@ def kept_to_plants(found: Detections, hints: Hints | None) -> Hints | None:
     return replace(hints or Hints(), group=group)
 
 
-def _share_one_place(found: Detections, plants: pl.Series) -> bool:
-    """Return whether, in most frames, most plants have another in the same place."""
-    boxes, step = found.boxes, 1 + len(found.clock) // 20
-    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-    rows = pl.DataFrame(corners, list("ltrb"), orient="row").with_columns(
-        plants, frame=found.frames
-    )
-    rows = rows.filter(
-        pl.Series(found.usable & (found.clock.index(found.frames) % step == 0)),
-        pl.col("plant") >= 0,
-    )
-    outlines = rows.group_by("frame", "plant").agg(pl.min("l", "t"), pl.max("r", "b"))
-    crowded = []
-    for some in outlines.partition_by("frame"):
-        low, high = (some.select(*names).head(500).to_numpy() for names in ("lt", "rb"))
+def _lie_on_each_other(found: Detections, plants: Ints) -> bool:
+    """Return whether most boxes are half covered by one of another plant."""
+    boxes, steps, covered = found.boxes, found.clock.index(found.frames), []
+    for step in range(0, len(found.clock), 1 + len(found.clock) // 20):
+        rows = np.flatnonzero((steps == step) & (plants >= 0))[:500]
+        low, high = boxes[rows, :2], boxes[rows, :2] + boxes[rows, 2:]
         sides = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
-        shared, areas = np.maximum(sides, 0).prod(axis=2), (high - low).prod(axis=1)
-        crowded += list((shared > _SAME_PLACE * (areas[:, None] + areas - shared)).sum(axis=1) > 1)
-    return 2 * sum(crowded) > len(crowded)
+        shared = np.maximum(sides, 0).prod(axis=2) * (plants[rows, None] != plants[rows])
+        covered += list(2 * shared.max(axis=1, initial=0) > (high - low).prod(axis=1))
+    return 2 * sum(covered) > len(covered)

@@ -104,7 +104,8 @@ def prepare(sight: Sight, settings: Settings, decisions: Decisions | None = None
         hints = traits.parse_regions(in_force, settings.regions or "Regions").hints(found, hints)
         if hints.kept is not None and hints.rejected is not None:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
-    hints = kept_to_plants(found, hints)
+    if settings.subject in ("leaves", "fruit"):
+        hints = kept_to_plants(found, hints)
     if settings.top_speed:
         same = scale and scale.mm_per_pixel == found.facts.mm_per_pixel
         limit = traits.top_speed_in_pixels(settings.top_speed, found, scale if same else None)

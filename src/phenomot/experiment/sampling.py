@@ -23,7 +23,9 @@ def _from_frame_one(found: Detections) -> Detections:
     if not 1 < first <= last / 2 or last - first + 1 != len(clock):
         return found
     counts = np.bincount(found.frames - first, minlength=1)
-    if not counts[0] <= _SEED_LEAVES < counts.max():
+    areas = np.nan_to_num(found.boxes[:, 2:].prod(axis=1))
+    are_seedlings = 4 * areas[found.frames == first].max(initial=0) < areas.max(initial=0)
+    if not (are_seedlings and counts[0] <= _SEED_LEAVES < counts.max()):
         return found
     return found.with_clock(Clock(np.arange(1, last + 1)))
 

@@ -136,7 +136,7 @@ def _sequences(document: Entry) -> dict[str, list[Entry]]:
 
 def _read(source: Source) -> Detections:
     document, sequences, objects = _load(source)
-    images, labels = sequences[source.part or ""], class_names(document)
+    images, labels = sequences.get(source.part or "") or document["images"], class_names(document)
     sizes = [size_of(image) or source.options.size for image in images]
     shapes = Shapes(source.path)
     for position, (image, size) in enumerate(zip(images, sizes, strict=True)):
@@ -296,7 +296,8 @@ def _parts(source: Source) -> list[str]:
 
 
 def _media(source: Source) -> Path | None:
-    images = _load(source)[1][source.part or ""]
+    document, sequences, _ = _load(source)
+    images = sequences.get(source.part or "") or document["images"]
     return photos.folder_of([image.get("file_name", "") for image in images], source)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
+from phenomot.data.series import WHOLE
 from phenomot.data.suffixes import IMAGES, VIDEOS
 from phenomot.errors import InputError
 from phenomot.formats import (
@@ -112,6 +113,8 @@ def _split(source: Source, found: Format | None) -> list[Source]:
     source = replace(
         source, name=listing.safe_name(source.name), format=found.name if found else None
     )
+    if source.options.sequence == WHOLE:
+        return [source]
     try:
         with reading(source.path):
             parts = found.parts(source) if found and found.parts else []
@@ -209,7 +212,7 @@ def _distinct(found: list[Source]) -> list[Source]:
 def _chosen(found: list[Source], asked: Source) -> list[Source]:
     wanted = asked.options.sequence
     # The option is for inputs of several sequences; a command passes it to its other inputs too.
-    if wanted is None or len(found) < 2:
+    if wanted in (None, WHOLE) or len(found) < 2:
         return found
     if chosen := [one for one in found if wanted in (one.name, one.part)]:
         return chosen

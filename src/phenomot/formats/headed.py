@@ -80,6 +80,8 @@ def sequences_in(table: pl.DataFrame, source: Source) -> list[str]:
     found = roles.assign(table.columns, source.options.roles, source.path)
     if not found.keys() & {"sequence", "file"}:
         return []
+    if "sequence" not in found and "frame" in found and table[found["file"]].is_unique().all():
+        return []  # such as a crop of each object
     names = _sequence_names(table, found).unique().to_list()
     counts_rows = len(names) == len(table) and "sequence" not in source.options.roles
     return natural_sorted(names) if len(names) > 1 and not counts_rows else []
@@ -97,7 +99,11 @@ def _sequence_names(table: pl.DataFrame, found: dict[str, str]) -> pl.Series:
 def _is_no_class(label: pl.Series) -> bool:
     """ImageJ's Label names the picture, and TrackMate's numbers the row."""
     some = label.head(20).cast(pl.String).drop_nulls()
-    return len(some) > 0 and some.str.contains(r"(?i)\.(tiff?|avi|png|jpe?g)\b|^ID\d+$").all()
+    return (
+        label.name.lower() == "label"
+        and len(some) > 0
+        and some.str.contains(r"(?i)\.(tiff?|avi|png|jpe?g)\b|^ID\d+$").all()
+    )
 
 
 def _is_plain(column: pl.Series) -> bool:

@@ -70,13 +70,14 @@ def _pages(path: Path) -> Iterator[tuple[Labels, bool]]:
 
 
 def _ground(pages: Sequence[Labels]) -> int:
-    """Return the background's value: 0, unless another lines the edges, or white stands in."""
+    """Return the background's value: 0, unless another fills most of the pictures."""
     edges = np.concatenate([side for p in pages for side in (p[0], p[-1], p[:, 0], p[:, -1])])
     values, counts = np.unique(edges, return_counts=True)
-    usual, has_black = int(values[counts.argmax()]), not all(page.all() for page in pages)
-    if counts.max() > 0.75 * len(edges) and (usual in _WHITES or not has_black):
-        return usual
-    return usual if usual in _WHITES and not has_black else 0
+    usual, lined = int(values[counts.argmax()]), counts.max() / len(edges)
+    if all(page.all() for page in pages):
+        return usual if usual in _WHITES or lined > 0.75 else 0
+    fills = np.mean([np.mean(page == usual) for page in pages]) > 0.5
+    return usual if usual in _WHITES and lined > 0.9 and fills else 0
 
 
 def _read(source: Source) -> Detections:
@@ -84,10 +85,10 @@ def _read(source: Source) -> Detections:
     shapes, sizes, coloured = Shapes(source.path), [], False
     objects: list[dict[int, str]] = []
     samples = [next(_pages(path))[0] for path in files[:: 1 + len(files) // 3]]
-    background = [0 if _noted(source) else _ground(samples)]
+    ground = 0 if _noted(source) else _ground([p for p in samples if p.any()] or samples)
     for path in files:
         for labels, colours in _pages(path):
-            objects.append(rle.from_labels(labels, background, path))
+            objects.append(rle.from_labels(labels, [ground], path) if labels.any() else {})
             sizes.append((labels.shape[1], labels.shape[0]))
             coloured |= colours
     if len(files) > 1 and len(objects) > len(files):
@@ -117,14 +118,20 @@ def _pieces(
     """Split masks of one value into their connected parts; None if the value names one object."""
     import cv2
 
-    if source.options.label_values == "identities" or _noted(source):
+    if (
+        value not in (0, 1, *_WHITES)
+        or source.options.label_values == "identities"
+        or _noted(source)
+    ):
         return None
     pieces = {}
     for mask in (frame[value] for frame in objects if frame):
         _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
         pieces[mask] = list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
-    several = np.mean([len(parts) > 1 for parts in pieces.values()]) > 0.25
-    return pieces if several or value in (0, *_WHITES) else None
+    # 1 may be white, or the number of the only object, which now and then is cut in two.
+    areas = (masks.areas(parts) for parts in pieces.values())
+    several = np.mean([np.sum(10 * area > area.max()) > 1 for area in areas]) > 0.5
+    return pieces if value != 1 or several else None
 
 
 def _noted(source: Source) -> dict[str, Any]:

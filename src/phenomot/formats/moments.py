@@ -60,8 +60,10 @@ def moments_of(table: pl.DataFrame, found: dict[str, str], source: Source) -> Mo
         return None
     if len(columns) == 2 and not holds(columns[1], NUMBER):
         return _of_column(_on_its_day(*columns), table, source)
-    if not (roles.is_ours(table.columns) or source.options.roles.keys() & {"time", "date"}):
-        columns = _with_other_parts(columns, table, found)
+    is_chosen = roles.is_ours(table.columns) or source.options.roles.keys() & {"time", "date"}
+    others = map(plain, set(table.columns) - set(found.values()))
+    if not is_chosen and any(name == "month" or roles.is_a_time(name) for name in others):
+        columns = _with_other_parts(columns, table, found, source)
     parts = {column.name: _of_column(column, table, source) for column in columns}
     known = {name: part for name, part in parts.items() if part}
     if not known:
@@ -97,21 +99,26 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _with_other_parts(
-    columns: list[pl.Series], table: pl.DataFrame, found: dict[str, str]
+    columns: list[pl.Series], table: pl.DataFrame, found: dict[str, str], source: Source
 ) -> list[pl.Series]:
     """Add the columns that may hold another part of the time, such as day beside hours."""
+    key, own = found.get("frame") or found.get("file"), _of_column(columns[-1], table, source)
+    is_complete = own and own.start and own.unit != DAY
+    tells_frames_apart = key and table[key].n_unique() == columns[-1].n_unique()
+    if is_complete or (tells_frames_apart and not roles.is_a_time(columns[-1].name)):
+        return columns
     named = {plain(name): name for name in table.columns}
     if "date" not in found and {"year", "month", "day"} <= named.keys():
         year, month, day = (_text(table[named[part]]) for part in ("year", "month", "day"))
         date = (year + "-" + month + "-" + day).alias("date")
         table = table.drop(named["day"])
         columns = [date, *(column for column in columns if column.name != named["day"])]
-    key = found.get("frame") or found.get("file")
     return columns + [
         column
         for column in table
         if column.name not in found.values()
         and roles.is_a_time(column.name)
+        and roles.time_unit(column.name) != (own and own.unit)
         and column.null_count() < len(column)
         and holds(column, NUMBER)
         # One that differs within a frame, such as a leaf's age, is about the objects.
@@ -128,7 +135,7 @@ def _refined(coarse: Moments, fine: Moments, which: str) -> Moments:
     if fine.unit and not (large % unit).any() and 0 <= small.min() <= small.max() < unit:
         return Moments(coarse.seconds + fine.seconds, coarse.start, fine.unit)
     adds_nothing = len(np.unique(large + 1j * small)) == len(np.unique(large))
-    if np.ptp(small - large) <= unit and (fine.unit or not adds_nothing):
+    if np.ptp(small - large) <= unit and ((fine.unit or unit) < unit or not adds_nothing):
         return fine
     if adds_nothing:
         return coarse

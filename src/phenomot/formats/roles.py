@@ -22,6 +22,8 @@ TIME_UNITS = {
 TIME_WORDS = ("time", "timestamp", "elapsed")
 _TIMES = " ".join(stem + unit for stem in TIME_WORDS for unit in ("", *TIME_UNITS))
 
+_PARTS = [name for name in TIME_UNITS if len(name) > 3 and name != "date"] + ["day", "das", "dap"]
+
 # The names of each role, best first, without case or punctuation.
 _NAMES = {
     role: names.split()
@@ -29,8 +31,7 @@ _NAMES = {
         "frame": "frame frameid frameidx frameindex framenumber frameno framenum framenr frames "
         "imagenumber imageindex positiont slice slicen timepoint imageid",
         "file": "filename file image imagename imagefile imagepath filepath photo img picture path",
-        "time": f"{_TIMES} datetime seconds second minutes minute hours hour day days das dap "
-        "week weeks t",
+        "time": f"{_TIMES} datetime seconds minutes hours day days das dap t",
         "date": "date",
         "track": "track trackn trackid trackerid trackingid identity objectid objid targetid "
         "individual particle id",
@@ -65,7 +66,7 @@ _KNOWN = {name for names in _NAMES.values() for name in names}
 @lru_cache(maxsize=4096)
 def knows(name: str) -> bool:
     """Return whether a column name suggests any role."""
-    return plain(name) in _KNOWN or _bare(name) in _KNOWN
+    return plain(name) in _KNOWN or is_a_time(name) or _bare(name) in _KNOWN
 
 
 def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dict[str, str]:
@@ -107,8 +108,8 @@ def listed(columns: Sequence[str]) -> str:
 
 
 def is_a_time(name: str) -> bool:
-    """Return whether a column is named for a time in some unit."""
-    return plain(name) in _NAMES["time"] and time_unit(name) is not None
+    """Return whether a column is named for a unit of time, and for nothing else."""
+    return plain(name) in _PARTS
 
 
 def time_unit(name: str) -> float | None:
@@ -144,6 +145,8 @@ def _by_name(columns: Sequence[str]) -> dict[str, str]:
         found |= {r: spatial[n] for r, n in zip(_SPATIAL, ("x0", "y0", "x1", "y1"), strict=False)}
     elif {"x1", "x2", "x3"} <= spatial.keys():  # Several points, not two corners.
         found = {role: name for role, name in found.items() if not _bare(name)[1:].isdigit()}
+    if not found.keys() & {"frame", "file", "time", "date"}:
+        found |= dict(zip(["time"], filter(is_a_time, columns), strict=False))
     if not found.keys() & {"frame", "file"} and plain(found.get("time", "")) == "t":
         found["t"] = found.pop("time")
     return found

@@ -4,7 +4,8 @@ import math
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -267,20 +268,20 @@ def _media(source: Source) -> Path | None:
     )
 
 
-def _nearby(folder: Path, *names: str) -> Path | None:
-    """Return a file in a folder of labels or in the data set above it, as in labels/train/."""
+def _nearby(folder: Path, *patterns: str) -> Iterator[Path]:
+    """Yield files in a folder of labels or in the data set above it, as in labels/train/."""
     folder = folder.absolute()
     above = (
         folder.parents[:2] if "labels" in (folder.name, folder.parent.name) else folder.parents[:1]
     )
-    return next(
-        (path for one in (folder, *above) for name in names for path in sorted(one.glob(name))),
-        None,
+    return (
+        path for one in (folder, *above) for name in patterns for path in sorted(one.glob(name))
     )
 
 
 def _description(folder: Path) -> dict[str, Any]:
-    path = _nearby(folder, "data.yaml", "dataset.yaml") or _nearby(folder, "*.yaml", "*.yml")
+    others = (p for p in _nearby(folder, "*.y*ml") if re.search("(?m)^names:", cells.read_text(p)))
+    path = next(chain(_nearby(folder, "data.yaml", "dataset.yaml"), others), None)
     about = documents.read_yaml(path) if path else None
     return about if isinstance(about, dict) else {}
 
@@ -288,7 +289,7 @@ def _description(folder: Path) -> dict[str, Any]:
 def _class_names(folder: Path, about: dict[str, Any]) -> dict[str, str | None]:
     names = about.get("names")
     if names is None:
-        path = _nearby(folder, "classes.txt", "obj.names")
+        path = next(_nearby(folder, "classes.txt", "obj.names"), None)
         names = [line.strip() for line in cells.read_text(path).splitlines()] if path else []
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
     return {

@@ -8,7 +8,7 @@ from typing import Self
 
 from phenomot.data.dates import FEW
 from phenomot.data.order import natural_sorted
-from phenomot.data.series import OTHERS, is_moment, series_in
+from phenomot.data.series import OTHERS, WHOLE, is_moment, series_in
 from phenomot.data.suffixes import IMAGES, VIDEOS
 from phenomot.errors import PhenomotWarning
 
@@ -28,12 +28,14 @@ class Recording:
         path: The video, stack or folder of photos, for `open_frames`.
         home: The file or folder that stands for it: for plant/images/, plant/.
         part: Which series of the folder it is, if the photos' names show several.
+        photos: The names of that series.
     """
 
     name: str
     path: Path
     home: Path
     part: str | None = None
+    photos: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, path: Path) -> Self:
@@ -45,8 +47,11 @@ class Recording:
         return cls(home.name or path.name, path, home)
 
 
-def find(path: str | Path) -> list[Recording]:
-    """Return the recordings at or under a path. Labels, depth images and results are left out."""
+def find(path: str | Path, split: bool = True) -> list[Recording]:
+    """Return the recordings at or under a path. Labels, depth images and results are left out.
+
+    Without `split`, a folder's photos are one recording, whatever their names show.
+    """
     path = Path(path).resolve()
     if path.is_file():
         known = path.suffix.lower() in IMAGES + VIDEOS
@@ -54,7 +59,11 @@ def find(path: str | Path) -> list[Recording]:
     if not path.is_dir():
         return []
     # A lone picture among other things is a thumbnail or a figure.
-    return list(_walk(path, set())) or (_of_photos(path, photos_in(path)))
+    found = list(_walk(path, set())) or _of_photos(path, photos_in(path))
+    if split:
+        return found
+    wholes = (replace(Recording.of(one.path), part=WHOLE) if one.part else one for one in found)
+    return list(dict.fromkeys(wholes))
 
 
 def photos_in(folder: Path) -> list[str]:
@@ -74,7 +83,9 @@ def photos_in(folder: Path) -> list[str]:
 
 
 def _is_a_day(entry: Path) -> bool:
-    return is_moment(entry.name) and entry.is_dir() and not _is_result(entry)
+    if not (is_moment(entry.name) and entry.is_dir()) or _is_result(entry):
+        return False
+    return not any(one.suffix.lower() in VIDEOS or one.is_dir() for one in entry.iterdir())
 
 
 def _photos_among(entries: list[Path]) -> list[str]:
@@ -92,7 +103,10 @@ def _of_photos(folder: Path, names: list[str]) -> list[Recording]:
             message = f"{folder}: left out, as photos of no subject: {', '.join(strays[:5])}."
             warnings.warn(message, PhenomotWarning, stacklevel=2)
         parts = [part for part in series if part != OTHERS]
-        return [replace(whole, name=_name_of(whole, part), part=part) for part in parts]
+        return [
+            replace(whole, name=_name_of(whole, part), part=part, photos=tuple(series[part]))
+            for part in parts
+        ]
     return [whole] if names else []
 
 

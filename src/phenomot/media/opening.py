@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Ints
 from phenomot.data.dates import DATES_IN_NAME
-from phenomot.data.series import series_in
+from phenomot.data.series import WHOLE, series_in
 from phenomot.data.suffixes import IMAGES
 from phenomot.errors import InputError
 from phenomot.media.finding import FRAME_FOLDERS, photos_in
@@ -42,7 +42,7 @@ def open_frames(path: str | Path, date_order: str | None = None, part: str | Non
         return Photos(path.parent, Clock(np.array([1]), names=(path.name,)))
     for folder in (path, *(path / name for name in FRAME_FOLDERS)):
         if folder.is_dir() and (names := photos_in(folder)):
-            if len(series := series_in(names)) > 1:
+            if part != WHOLE and len(series := series_in(names)) > 1:
                 if part not in series:
                     raise InputError(
                         f"{folder}: holds several series. Choose from: {', '.join(series)}."
