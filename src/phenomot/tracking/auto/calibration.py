@@ -14,7 +14,8 @@ from phenomot.tracking.auto.joining import excerpt, join
 from phenomot.tracking.auto.linking import QUICK, link
 from phenomot.tracking.auto.model import Model, fit_model
 from phenomot.tracking.auto.offers import Judge, learned_judge
-from phenomot.tracking.auto.scene import Scene, varies
+from phenomot.tracking.auto.scene import Scene
+from phenomot.tracking.auto.scores import varies
 from phenomot.tracking.auto.screening import wild
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 

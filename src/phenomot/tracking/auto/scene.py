@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data import Detections
-from phenomot.data.arrays import Bools, Floats, Floats32, Ints
+from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
 from phenomot.matching.overlap import intersection
 from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
+from phenomot.tracking.auto.scores import weigh_scores
 from phenomot.tracking.auto.screening import copies, wild
 from phenomot.tracking.auto.warps import square
 
 Limit = tuple[float, float]
 # Boxes that are all alike still differ by this variance in log size and aspect.
 _LEAST_VARIETY = 0.01
-_WEAK = (0.55, 0.27)  # shortfall of a score that is weak, for a filtered detector and a raw one
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,7 @@ def _scene_of(found: Detections, source: Ints, boxes: Floats) -> Scene:
         boxes = _give_points_a_size(boxes, steps, rows, frames)
     width, height = found.facts.size or (0, 0)
     place_boxes(boxes, steps, complex(width, height), rows, frames)
-    rows["doubt"], rows["weak"] = _doubts(found.scores[source])
-    rows["waiting"] = _too_weak(rows["weak"])
+    rows["doubt"], rows["weak"], rows["waiting"] = weigh_scores(found.scores[source], steps)
     meet_neighbours(boxes, rows, frames)
     frames["unit"] = np.sort(rows["size"])[len(rows) // 2]
     masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
@@ -95,16 +94,6 @@ def _looks(found: Detections, source: Ints) -> Floats32 | None:
     looks[~known] = 0
     looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
     return np.ascontiguousarray(looks)
-
-
-def _too_weak(weak: Floats32) -> Bools:
-    """Return the rows that wait for the stronger ones.
-
-    A detector that reports many boxes it hardly believes is unfiltered, and then its middling
-    boxes are mostly false too.
-    """
-    share = np.count_nonzero(weak > _WEAK[0]) / len(weak)
-    return np.asarray(weak > (np.interp(share, (0.04, 0.1), _WEAK) if share else _WEAK[0]))
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:
@@ -133,28 +122,6 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     if 2 * len(apart) < len(points) > 1:  # alone, its extent may be nothing but its jitter
         side = max(side, 8 * float(np.median(np.hypot(*np.diff(points[:, :2], axis=0).T))))
     return np.asarray(points + np.array([-0.5, -0.5, 1, 1]) * side)
-
-
-def varies(scores: Floats) -> bool:
-    """Say whether scores tell boxes apart."""
-    known = scores[np.isfinite(scores)]
-    return bool(np.count_nonzero(known != known[:1]))
-
-
-def _doubts(scores: Floats) -> tuple[Floats, Floats]:
-    """Return -log(rank) of each score, centred, and how far it falls short of a good one."""
-    doubts, weak = np.zeros((2, len(scores)))
-    if varies(scores):
-        known = np.isfinite(scores)
-        values, which, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
-        rank = (np.cumsum(counts) - counts / 2) / known.sum()
-        doubts[known] = np.minimum(-np.log(2 * rank), 4.0)[which]
-        good, worst = (
-            values[min(int(np.searchsorted(rank, 0.8)), len(rank) - 1)],
-            min(values[0], 0.0),
-        )
-        weak[known] = np.clip((good - scores[known]) / (good - worst + 1e-12), -0.3, 1)
-    return doubts, weak
 
 
 @kernel
