@@ -1,4 +1,4 @@
-"""HOTA on the suites reversed, mirrored, rescaled, thinned and without scores, and on penguins."""
+"""HOTA on the suites reversed, mirrored, rescaled, thinned and with other scores, and on penguins."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -51,6 +51,7 @@ VARIATIONS = {
     "No frame size": (lambda table: table.with_facts(size=None), False),
     "Every 2nd": (every_second_frame, True),
     "Squashed": (lambda table: changed(table, score=0.5 + pl.col("score") / 2), False),
+    "Shuffled": (lambda table: changed(table, score=pl.col("score").shuffle(0)), False),
     "No scores": (lambda table: changed(table, score=pl.lit(None, pl.Float64)), False),
 }
 

@@ -14,6 +14,7 @@ from phenomot import InputError, PhenomotWarning, media, simulate
 from phenomot.data import Clock
 from phenomot.experiment.edits import Review, actions
 from phenomot.experiment.learning.weak import recordings
+from phenomot.experiment.scoring import paired
 from tests.experiment.scenes import experiment, save, states, walkers
 
 PLANTS, DAYS = ("plant1", "plant2"), (1, 2, 5, 6)
@@ -265,3 +266,15 @@ def test_a_folder_is_kept_whole_on_request_and_videos_in_day_folders_stay(tmp_pa
         (tmp_path / "clips" / day / "tank.mp4").touch()
         Image.new("L", (4, 4)).save(tmp_path / "clips" / day / "background.png")
     assert [one.path.name for one in media.find(tmp_path / "clips")] == ["tank.mp4"] * 2
+
+
+def test_truth_is_paired_with_tracks_under_a_longer_name_or_from_another_frame(tmp_path):
+    for seed, name in enumerate(["a/p1", "a/p2", "b/p1", "b/p2"]):
+        for kind in ("det", "gt"):
+            save(tmp_path / "in" / name / kind / f"{kind}.txt", seed=seed)
+    phenomot.run(tmp_path / "in", tmp_path / "out")
+    with pytest.warns(PhenomotWarning, match="no truth for b-p1"):
+        assert phenomot.evaluate(*paired(tmp_path / "in/a", tmp_path / "out"))["MOTA"] == 100
+    truth = tmp_path / "in/a/p1/gt/gt.txt"
+    phenomot.write(phenomot.read(truth, frame_offset=5), tmp_path / "later.txt")
+    assert phenomot.evaluate(*paired(truth, tmp_path / "later.txt", frame_offset=5))["MOTA"] == 100

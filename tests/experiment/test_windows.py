@@ -63,3 +63,11 @@ def test_a_reviewers_join_holds_across_windows(long_absence):
     ends = np.flatnonzero((long_absence.tracks == 2) & np.isin(long_absence.frames, [59, 401]))
     assert windowed(long_absence, 400).track_count == 5
     assert windowed(long_absence, 400, phenomot.Hints(joined=ends[None])).track_count == 4
+
+
+def test_the_findings_count_over_all_windows():
+    truth = walkers(objects=6, frames=400)
+    truth = truth.filter((truth.tracks < 5) | (truth.frames > 300))
+    whole, pieced = auto.track(truth).found, windowed(truth, 500).found
+    for key in ("frames", "tracks", "arrivals", "departures", "links", "doubtful_links"):
+        assert pieced[key] == whole[key]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import phenomot
-from phenomot.data import Detections, Hints
+from phenomot.data import Clock, Detections, Hints
 
 pytestmark = pytest.mark.parametrize("seed", range(4))
 
@@ -75,3 +75,32 @@ def test_a_head_count_leaves_no_arena_empty_for_a_speck(seed):
     found, objects = seen(rows + [(f, 9, 60, 40) for f in range(60)], seed, side=20)
     tracks = phenomot.track(found, population=3, hints=Hints(group=(objects % 9).astype(int)))
     assert set(objects[tracks.tracks[: len(found)] > 0]) == {0, 1, 2}
+
+
+def test_scores_that_only_flicker_do_not_double_the_count(seed):
+    rows = [(f, k, 100 + k % 3 * 250, 100 + k // 3 * 250) for f in range(80) for k in range(6)]
+    found, objects = seen(rows, seed)
+    scores = np.random.default_rng(seed).uniform(0.25, 0.95, len(found))
+    assert is_right(found.with_rows(found.rows.with_columns(score=scores)), objects)
+
+
+def test_a_long_second_look_counts_nothing_again(seed):
+    out = [row for row in passed(seed, 20, 10, (90, 170)) if row[0] < 150]
+    assert is_right(*seen(out + [(299 - f, *rest) for f, *rest in out], seed))
+
+
+def test_what_flies_straight_through_still_objects_is_one_track(seed):
+    still = [(f, k, 80 + 300 * k, 100 + 200 * (k % 2)) for f in range(80) for k in range(6)]
+    assert is_right(*seen(still + [(20 + f, 9, 100 * f, 200) for f in range(18)], seed, side=30))
+
+
+def test_a_spiral_of_leaves_has_not_turned_over_the_weekend(seed):
+    days, rng = np.array([0, 1, 2, 3, 4, 7, 8, 9, 10, 11, 14, 15]), np.random.default_rng(seed)
+    frames, leaves = np.nonzero(days[:, None] >= 2 * np.arange(8) - 4)
+    length = 110 / (1 + np.exp((2 * leaves + 2 - days[frames]) / 3))
+    angles = rng.uniform(0, 7) + 2.4 * leaves
+    way = np.column_stack([np.cos(angles), np.sin(angles)])
+    sides = length[:, None] * np.hypot(way, 0.6 * way[:, ::-1])
+    corners = 300 + (10 + 0.9 * length[:, None]) * way - sides / 2 + rng.normal(0, 0.5, way.shape)
+    clock = Clock(np.arange(len(days)), 86400.0 * days)
+    assert is_right(Detections.from_xywh(frames, np.hstack([corners, sides]), clock=clock), leaves)

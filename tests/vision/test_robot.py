@@ -119,3 +119,25 @@ def test_odometry_is_read_by_its_names_and_a_partial_turn_is_refused(tmp_path):
     file.write_text("stamp,tx,ty,tz,qx,qy,qz\n1,0,0,0,0,0,1\n")
     with pytest.raises(InputError, match="no column qw"):
         robot._read_poses([file], [1])
+
+
+def test_odometry_that_the_boxes_contradict_is_not_used(tmp_path):
+    scene = simulate.fruit_row(fruit=16, fps=2, size=(480, 270))
+    keys = range(1, len(scene) + 1)
+    rows = [(key, *-place) for key, place in zip(keys, scene.odometry, strict=True)]
+    depths = map(scene.depth, range(len(scene)))
+    write_rig(tmp_path, tmp_path / "depth", depths, keys, scene.camera, rows)
+    with pytest.warns(PhenomotWarning, match="do not move as depth and odometry say"):
+        seen = vision.look(photographed(scene, tmp_path / "rgb"))
+    assert (seen.hints.shift, seen.rig) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"), [("cam2_{}", [1, 2, 3]), ("{}", [1600000000.1, 1600000000.2, 1600000000.3])]
+)
+def test_odometry_goes_by_the_last_number_in_a_frames_name(tmp_path, name, keys):
+    write_photos(tmp_path / "rgb", [texture(60, 60)] * 3, [f"{name.format(k)}.png" for k in keys])
+    rows = [(key, 0.1 * step, 0, 0) for step, key in enumerate(keys)]
+    write_rig(tmp_path, tmp_path / "depth", [np.ones((60, 60))] * 3, [1, 2, 3], np.eye(3), rows)
+    poses = robot.find(media.open_frames(tmp_path)).poses
+    assert poses[:, 0, 3] == pytest.approx([0, 0.1, 0.2])

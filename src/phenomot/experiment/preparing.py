@@ -48,6 +48,8 @@ def check(settings: Settings) -> None:
             f"The method auto has no parameter '{next(iter(settings.parameters))}': it learns all "
             "that it needs. Choose a published one with --method."
         )
+    if settings.max_depth and settings.pixels is False:
+        raise InputError("--max-depth needs the depth images, which --no-pixels leaves unread.")
     if settings.regions:
         traits.read_regions(settings.files["regions"])
     if settings.rank_by:

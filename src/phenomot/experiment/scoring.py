@@ -43,6 +43,7 @@ def _tracked(path: Path, reading: dict[str, Any]) -> dict[str, Callable[[], Dete
     own = Result.find(path.parent) if path.stem == "tracks" and path.is_file() else None
     if own:
         return {own.name: lambda: formats.read(path)}
+    reading = {**reading, "frame_offset": None}  # on both sides it would change nothing
     sources = formats.find(path, **reading) or formats.find(path, truth=True, **reading)
     if not sources:
         raise InputError(f"{path}: holds no tracks. Give a file, or the OUT of `phenomot track`.")
@@ -52,6 +53,9 @@ def _tracked(path: Path, reading: dict[str, Any]) -> dict[str, Callable[[], Dete
 def _partner(source: formats.Source, readers: dict[str, Any]) -> str | None:
     """Find a name as it is, or as that of the file of detections beside clip_gt.txt."""
     name = source.name
+    # Sequences that shared a name in their run have their folder's before it.
+    if name not in readers and (longer := f"{source.home.resolve().parent.name}-{name}") in readers:
+        return longer
     for suffix in ("", "gt", "groundtruth", "ground_truth", "truth"):
         if name.lower().endswith(suffix):
             bare = name[: len(name) - len(suffix)].rstrip("-_. " if suffix else "")

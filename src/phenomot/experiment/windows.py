@@ -82,7 +82,26 @@ def track_in_windows(
     if not decisions[_ROW].is_sorted():
         decisions = decisions.sort(_ROW)
     whole = _with_fills(found.rows.with_columns(decisions.drop(_ROW)), fills)
-    return replace(found, rows=whole, found={**findings[0], "windows": len(windows)})
+    return replace(
+        found,
+        rows=whole,
+        found=dict(findings[0]) | _counts(whole, found.clock) | {"windows": len(windows)},
+    )
+
+
+def _counts(rows: pl.DataFrame, clock: Clock) -> dict[str, int]:
+    """Return the findings that count over all windows. The others are the first window's."""
+    frame, (early, late) = pl.col("frame"), clock.frames[[len(clock) // 10, -1 - len(clock) // 10]]
+    sure = pl.col(CONFIDENCE) if CONFIDENCE in rows.columns else pl.lit(1.0)
+    seen = rows.lazy().filter(pl.col("track").is_not_null(), pl.col("status") != "filled")
+    tracks = seen.group_by("track").agg(
+        tracks=1,
+        arrivals=frame.min() > early,
+        departures=frame.max() < late,
+        links=pl.len() - 1,
+        doubtful_links=(sure < 0.9).sum(),
+    )
+    return {"frames": len(clock)} | tracks.drop("track").sum().collect().row(0, named=True)
 
 
 @dataclass

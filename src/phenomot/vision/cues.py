@@ -17,7 +17,7 @@ from phenomot.vision import robot
 from phenomot.vision.adaptation import condenser
 from phenomot.vision.known import Known
 from phenomot.vision.places import Places, unknown_places
-from phenomot.vision.ranging import ALONG, DEPTH, ranges_of
+from phenomot.vision.ranging import ALONG, DEPTH, fits, ranges_of
 from phenomot.vision.scanning import Keys, Scan
 from phenomot.vision.trays import plants_of
 from phenomot.vision.turning import GUESSES, turns_of
@@ -65,8 +65,16 @@ def gather(
         notes["appearance"] = scan.embedder.name
         if scan.leaves and condensed:
             hints, notes["turns"] = _with_turns(hints, known, places, vectors, scan.frames.size)
-    if rig := robot.find(scan.frames):
-        ranges = ranges_of(known, rig, max_depth, scan.cache)
+    rig = robot.find(scan.frames)
+    ranges = rig and ranges_of(known, rig, max_depth, scan.cache)
+    if ranges and ranges.shift is not None and not fits(known, ranges.shift):
+        message = (
+            f"{scan.frames.path}: the boxes do not move as depth and odometry say, so neither is "
+            "used. Check their units (metres), their signs and the camera's axes."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+        rig = ranges = None
+    if ranges:
         for name, values in ((DEPTH, ranges.depth), (ALONG, ranges.along)):
             if values is not None:
                 columns[name] = pl.Series(values.round(4)).fill_nan(None)

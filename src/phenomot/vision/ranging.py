@@ -18,6 +18,8 @@ from phenomot.vision.robot import Rig
 #: Metres beyond which a fruit belongs to the next row, as in the pepper paper.
 NEXT_ROW = 1.2
 _SAME, _NEAR = 0.35, 0.6  # distances in the world, in an object's sizes
+_BRIEF = 5  # frames of a gap that the tracker bridges better: one depth may be an occluder's
+_FITTING = 0.25  # least share of rows that must arrive where they are expected
 _REMEMBERED = 2000  # objects that have left the view
 DEPTH, ALONG = "depth", "row_position"  # own columns, in metres
 
@@ -76,6 +78,20 @@ def ranges_of(known: Known, rig: Rig, max_depth: float | None, cache: Cache) -> 
     return Ranges(depth, along, shift, rejected, again)
 
 
+def fits(known: Known, shift: Floats) -> bool:
+    """Return whether (N, 2) shifts take boxes onto those of the next frame, as true ones would."""
+    table, arrived = known.table, []
+    centres, sizes = table.centres, table.boxes[:, 2:].max(axis=1)
+    for index in range(0, len(table.clock) - 1, 1 + len(table.clock) // 100):
+        rows, later = known.rows(index), known.rows(index + 1)
+        rows = rows[np.isfinite(shift[rows, 0]) & (sizes[rows] > 0)]
+        if len(later):
+            aims = centres[rows] + shift[rows]
+            away = np.linalg.norm(aims[:, None] - centres[later], axis=2).min(axis=1)
+            arrived += list(away < sizes[rows] / 2)
+    return len(arrived) < 20 or bool(np.mean(arrived) >= _FITTING)
+
+
 def _seen_again(known: Known, usable: Bools, world: Floats, sizes: Floats) -> Ints:
     """Return (L, 2) rows that are one object before and after a gap, as when the robot reverses.
 
@@ -91,7 +107,7 @@ def _seen_again(known: Known, usable: Bools, world: Floats, sizes: Floats) -> In
         alone = (near.sum(0) == 1) & (near.sum(1, keepdims=True) == 1)
         earlier, later = np.nonzero(alone & (distances < _SAME))
         found = np.column_stack([latest[earlier], rows[later]])
-        pairs.append(found[known.index[found[:, 0]] < index - 1])
+        pairs.append(found[known.index[found[:, 0]] < index - _BRIEF])
         latest = np.concatenate([latest[~near.any(1)][-_REMEMBERED:], rows])
     return np.vstack(pairs)
 

@@ -86,15 +86,13 @@ def find(frames: media.Frames) -> Rig | None:
     folder, camera_file, odometry = _places(frames.path)
     if folder is None:
         return None
-    numbers = [_number(frames.name_of(i)) for i in range(len(frames))]
-    keys = [int(k) if n is None else n for n, k in zip(numbers, frames.clock.frames, strict=True)]
     camera, mounting = _read_camera(camera_file) if camera_file else (None, np.eye(4))
     if odometry and camera is None:
         raise InputError(
             f"{odometry[0]}: odometry needs the camera's parameters. Put cam_params.yaml beside "
             "it, with intrinsics (3x3) and extrinsics (4x4)."
         )
-    poses = _read_poses(odometry, keys) @ mounting if odometry else None
+    poses = _read_poses(odometry, _keys_of(frames)) @ mounting if odometry else None
     return Rig(_depth_files(folder, frames), camera, poses, frames.size)
 
 
@@ -166,7 +164,17 @@ def _read_camera(path: Path) -> tuple[Floats, Floats]:
     return camera, mounting
 
 
-def _read_poses(files: list[Path], keys: list[int]) -> Floats:
+def _keys_of(frames: media.Frames) -> Floats:
+    """Return (2, T) two readings of each frame's name: its last number, and all its digits."""
+    keys = np.tile(frames.clock.frames.astype(np.float64), (2, 1))
+    for i in range(len(frames)):
+        name = frames.name_of(i)
+        if numbers := re.findall(r"[0-9]+(?:\.[0-9]+)?", Path(name or "").stem):
+            keys[:, i] = float(numbers[-1]), float(_number(name) or 0)
+    return keys
+
+
+def _read_poses(files: list[Path], readings: Floats) -> Floats:
     """Return the robot's (T, 4, 4) poses at some frame numbers or time stamps, interpolated."""
     from scipy.spatial.transform import Rotation
 
@@ -176,15 +184,16 @@ def _read_poses(files: list[Path], keys: list[int]) -> Floats:
     table[1:, 4:] *= np.cumprod(np.where((table[1:, 4:] * table[:-1, 4:]).sum(1) < 0, -1, 1))[
         :, None
     ]
-    at = np.array(keys, np.float64)
-    covered = (at >= table[:, 0].min(initial=np.inf)) & (at <= table[:, 0].max(initial=-np.inf))
+    low, high = table[:, 0].min(initial=np.inf), table[:, 0].max(initial=-np.inf)
+    at = max(readings, key=lambda keys: len(np.unique(keys[(keys >= low) & (keys <= high)])))
+    covered = (at >= low) & (at <= high)
     if covered.mean() < 0.5:
         raise InputError(
-            f"{files[0]}: its first column does not cover the frames, which run from {keys[0]} to "
-            f"{keys[-1]}. It must hold the number or time stamp in each frame's name."
+            f"{files[0]}: its first column does not cover the frames, which run from {at[0]:.16g} "
+            f"to {at[-1]:.16g}. It must hold the number or time stamp in each frame's name."
         )
     values = np.column_stack([np.interp(at, table[:, 0], column) for column in table.T[1:]])
-    poses = np.tile(np.eye(4), (len(keys), 1, 1))
+    poses = np.tile(np.eye(4), (len(at), 1, 1))
     poses[:, :3, :3], poses[:, :3, 3] = Rotation.from_quat(values[:, 3:]).as_matrix(), values[:, :3]
     poses[~covered] = np.nan
     return poses

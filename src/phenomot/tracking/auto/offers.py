@@ -24,6 +24,7 @@ from phenomot.tracking.auto.scene import Scene
 
 _TRUST = 0.9  # real scenes differ from the simulated ones that the network knows
 _LONG_GAP = 15  # frames
+_OUT_OF_VIEW = 0.1  # what a frame counts in which the camera looked elsewhere
 _HOPELESS = 9.0  # log odds by which an edge trails the best that both its ends have
 
 
@@ -76,9 +77,11 @@ def learned_judge(offers: Offers) -> Floats:
     rows, frames = offers.scene.rows, offers.scene.frames
     busy = np.cumsum(frames["stop"] > frames["first"])  # a pause is nobody's absence
     earlier, later = (busy[rows["frame"][ends]] for ends in offers.rows)
+    in_view = np.where(offers.edges["astray"] > 0, offers.edges["misses"] + 1, later - earlier)
+    away = in_view + _OUT_OF_VIEW * np.maximum(later - earlier - in_view, 0)
     # Where objects come and go, whatever turns up after a long absence is mostly a newcomer.
     passing = min(max((offers.model.habits[PASSING] - 0.2) / 0.4, 0.0), 1.0)
-    absence = passing * np.log1p(((later - earlier) / _LONG_GAP) ** 2)
+    absence = passing * np.log1p((away / _LONG_GAP) ** 2)
     return np.asarray(_TRUST * shipped("links")(offers.features()) - absence)
 
 

@@ -35,7 +35,8 @@ def find_shared_motion(scene: Scene, noise: Records) -> None:
     fields = np.zeros((len(frames), _SLOTS), FIELD)
     fields["evidence"][:, 1:] = fields["total"][:, 1:] = -_HUGE
     alike = np.empty((2, _PROBES, int((frames["stop"] - frames["first"]).max())))
-    _propose(scene.rows, frames, scene.guesses, noise, alike, fields, np.zeros(2, FIELD))
+    noises = noise.repeat(2)  # as it usually is, and for the frame at hand
+    _propose(scene.rows, frames, scene.guesses, noises, alike, fields, np.zeros(2, FIELD))
     _choose(frames, fields)
 
 
@@ -50,7 +51,7 @@ def _propose(
     scratch: Records,
 ) -> None:
     """Fill (T, slots) `fields` with the candidates of each frame, and the paths to them."""
-    noise, trial, last = noises[0], scratch[0], scratch[1]
+    noise, trial, last = noises[1], scratch[0], scratch[1]
     for t in range(1, len(frames)):
         frame, before, slots = frames[t], frames[t - 1], fields[t]
         if frame.opening == t:
@@ -61,6 +62,7 @@ def _propose(
         elapsed = frame.tick - before.tick
         _set(trial, last.shift * elapsed, last.along_x * elapsed, last.along_y * elapsed)
         loose = _leeway(trial.shift, frame)
+        _stretch(noises[0], max(elapsed, 1.0), noise)
         if not count or frame.stop == frame.first:
             trial.evidence = math.log(2 * math.pi * loose) - noise.wary
             _offer(slots, trial, frame)
@@ -91,6 +93,13 @@ def _propose(
             _set(last, best.shift * rate, best.along_x * rate * 0.8, best.along_y * rate * 0.8)
         else:
             _set(last, 0j, 0j, 0j)
+
+
+@part
+def _stretch(usual: Record, ticks: float, noise: Record) -> None:
+    """Expect more growth after a weekend, or a spiral of leaves would seem to have turned."""
+    noise.growth, noise.catch_up = usual.growth * ticks, usual.catch_up * ticks
+    noise.drift, noise.size = usual.drift * ticks, usual.size * ticks**2
 
 
 @kernel

@@ -19,6 +19,7 @@ from phenomot.tracking.auto.records import DOUBLE, LEFT_OVER, UNREAL
 from phenomot.tracking.auto.revision import mend, revise
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.shared_motion import find_shared_motion
+from phenomot.tracking.auto.streaks import link_streaks
 from phenomot.tracking.auto.uncrossing import uncross
 from phenomot.tracking.auto.weaving import weave
 from phenomot.tracking.result import Fills, Verdicts
@@ -74,6 +75,7 @@ def has_many_weak(scene: Scene) -> bool:
 def conclude(scene: Scene, model: Model, population: int | None) -> Fills:
     """Drop a solved scene's false tracks, settle the others, and return boxes for their gaps."""
     rows = scene.rows
+    link_streaks(scene)
     labels, real = label_tracks(rows)[0], realness(scene, model)
     taking_part = labels >= 0
     rows["realness"] = np.append(real, np.nan)[labels]
