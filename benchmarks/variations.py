@@ -1,4 +1,4 @@
-"""HOTA on the suites reversed, mirrored, rescaled, thinned and with other scores, and on penguins."""
+"""HOTA on the suites reversed, mirrored, rescaled, thinned or scored anew, and on penguins."""
 
 from dataclasses import replace
 from statistics import fmean

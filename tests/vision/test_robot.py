@@ -115,10 +115,10 @@ def test_a_faulty_side_file_is_named(tmp_path, name, text, message):
 
 def test_odometry_is_read_by_its_names_and_a_partial_turn_is_refused(tmp_path):
     (file := tmp_path / "odometry.csv").write_text("tz,ty,tx,stamp\n0,0,1,1\n0,0,NaN,2\n0,0,5,3\n")
-    assert robot._read_poses([file], [1, 2, 3])[:, 0, 3].tolist() == [1, 3, 5]
+    assert robot._read_poses([file], np.array([[1.0, 2, 3]]))[:, 0, 3].tolist() == [1, 3, 5]
     file.write_text("stamp,tx,ty,tz,qx,qy,qz\n1,0,0,0,0,0,1\n")
     with pytest.raises(InputError, match="no column qw"):
-        robot._read_poses([file], [1])
+        robot._read_poses([file], np.ones((1, 1)))
 
 
 def test_odometry_that_the_boxes_contradict_is_not_used(tmp_path):

@@ -24,7 +24,6 @@ from phenomot.tracking.auto.scene import Scene
 
 _TRUST = 0.9  # real scenes differ from the simulated ones that the network knows
 _LONG_GAP = 15  # frames
-_OUT_OF_VIEW = 0.1  # what a frame counts in which the camera looked elsewhere
 _HOPELESS = 9.0  # log odds by which an edge trails the best that both its ends have
 
 
@@ -78,7 +77,10 @@ def learned_judge(offers: Offers) -> Floats:
     busy = np.cumsum(frames["stop"] > frames["first"])  # a pause is nobody's absence
     earlier, later = (busy[rows["frame"][ends]] for ends in offers.rows)
     in_view = np.where(offers.edges["astray"] > 0, offers.edges["misses"] + 1, later - earlier)
-    away = in_view + _OUT_OF_VIEW * np.maximum(later - earlier - in_view, 0)
+    # A frame out of view counts for little, as far as the shared motion is a camera's, and exact.
+    noise = offers.model.noise[0]
+    weight = min(max(4 * noise["step"] / noise["raw_step"], 0.1), 1.0)
+    away = in_view + weight * np.maximum(later - earlier - in_view, 0)
     # Where objects come and go, whatever turns up after a long absence is mostly a newcomer.
     passing = min(max((offers.model.habits[PASSING] - 0.2) / 0.4, 0.0), 1.0)
     absence = passing * np.log1p((away / _LONG_GAP) ** 2)
