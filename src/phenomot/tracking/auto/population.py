@@ -18,7 +18,7 @@ from phenomot.tracking.auto.scene import Scene
 _OVERLAP = 25  # frames by which a track may start before the one that it continues has ended
 _WORTH = 3.0  # log odds for each box that is kept
 _SURE, _MOST_UNSURE = 0.9, 300  # links below this confidence are solved again, up to so many
-_STANDING = 3.0  # log odds for a link that was there: more than the formulas went into it
+_STANDING = 6.0  # log odds for a link that was there: more than the formulas went into it
 _MUST = 1e6  # makes the matching complete
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
 from phenomot.matching.compiled import kernel, part
-from phenomot.tracking.auto.chains import open_rows
+from phenomot.tracking.auto.chains import label_tracks, open_rows
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.habits import PASSING
+from phenomot.tracking.auto.joining import sequence_sums
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge, Offers, gather
 from phenomot.tracking.auto.records import NEIGHBOURS, Records
@@ -16,7 +17,9 @@ from phenomot.tracking.auto.scene import Scene
 _ROUNDS = 4
 _SURE = 0.998
 _CROSSING = 0.55  # IoU with a neighbour from which even a sure link is looked at again
-_KEENNESS = 2.0  # log odds
+_KEENNESS, _CLOSED_KEENNESS = 2.0, 8.0  # log odds
+_STEADY = 0.045  # variance of the head count over its mean
+_LONG = 5  # rows of a track
 _HORIZON = 300
 _CLEARANCE = 12  # rows along a track between two changes of one round
 
@@ -53,8 +56,10 @@ def mend(scene: Scene, model: Model, judge: Judge | None, among: Bools | bool = 
     rows = scene.rows
     tails, heads = open_rows(rows, ~rows["dropped"] & among)
     offers = gather(scene, model, tails, heads, _HORIZON, judge)
-    # Where nearly every track lasts to the end, one that does not is more likely broken than gone.
-    keenness = float(np.interp(model.habits[PASSING], (0.1, 0.4), (2 * _KEENNESS, 1.0)))
+    # Where the head count holds steady, a track that stops is more likely broken than gone.
+    usual = np.interp(model.habits[PASSING], (0.1, 0.4), (2 * _KEENNESS, 1.0))
+    closed = _is_steady(scene)[rows["frame"][offers.rows[0]]]
+    keenness = np.where(closed, _CLOSED_KEENNESS, usual)
     best = assign(*offers.ends, _worth(offers, keenness), len(tails), len(heads))
     best = best[best >= 0]
     earlier, later = offers.rows[0][best], offers.rows[1][best]
@@ -65,7 +70,27 @@ def mend(scene: Scene, model: Model, judge: Judge | None, among: Bools | bool = 
     separate(scene)
 
 
-def _worth(offers: Offers, keenness: float) -> Floats:
+def _is_steady(scene: Scene) -> Bools:
+    """Return (T,) whether the number of tracks hardly varies in each frame's sequence."""
+    rows, frames = scene.rows, scene.frames
+    labels, heads, tails = label_tracks(rows)
+    long = np.bincount(labels + 1, ~rows["waiting"])[1:] >= _LONG
+    first, last = rows["frame"][heads[long]], rows["frame"][tails[long]]
+    opening, closing = frames["opening"][first], frames["closing"][first]
+    margin = 2 + 0.05 * (closing - opening)  # within which a track is there from start to end
+    first = np.where(first - opening > margin, first, opening)
+    last = np.where(closing - last > margin, last, closing)
+    come, go = (np.bincount(at, minlength=len(frames) + 1) for at in (first, last + 1))
+    present = np.cumsum(come - go)[:-1]
+    terms = np.column_stack([present[:, None] ** np.arange(3.0), come[:-1]])
+    count, total, squares, tracks = sequence_sums(frames, np.arange(len(frames)), terms).T
+    # On a conveyor the count is steady too, but of ever new objects.
+    return np.asarray(
+        (squares - total**2 / count < _STEADY * total) & (tracks <= 2 * total / count)
+    )
+
+
+def _worth(offers: Offers, keenness: float | Floats) -> Floats:
     """Return the gains, raised between long tracks: there a break costs as much as a wrong join."""
     counts = offers.tails["count"][offers.ends[0]], offers.heads["count"][offers.ends[1]]
     worth: Floats = offers.gains + keenness * np.minimum(np.minimum(*counts) / 10, 1)
