@@ -22,6 +22,18 @@ def nothing(*_):
     return None
 
 
+@given(st.integers(0, 10**6), st.sampled_from([5, 63, 64, 700]), st.sampled_from([0, 1, 500]))
+def test_neighbours_are_the_nearest_in_any_crowd(seed, count, height):
+    random = np.random.default_rng(seed)
+    x, y = random.uniform(0, 5000, 2 * count), random.exponential(height, 2 * count)
+    boxes = np.column_stack([x, y, np.full((2 * count, 2), 0.01)])
+    rows = lay_out(Detections.from_xywh(np.repeat([1, 2], count), boxes)).rows
+    apart = abs(rows["at"][:, None] - rows["at"])
+    apart[(rows["frame"][:, None] != rows["frame"]) | np.eye(len(rows), dtype=bool)] = np.inf
+    found = np.take_along_axis(apart, rows["near"], axis=1)
+    assert found == pytest.approx(np.sort(apart)[:, : found.shape[1]])
+
+
 @given(st.integers(0, 10**6))
 def test_warps_compose_and_are_undone(seed):
     random, frames = np.random.default_rng(seed), np.zeros(5, FRAME)

@@ -37,26 +37,32 @@ def _builds(rows: Records, frames: Records, ends: Ints) -> tuple[Floats, Floats]
     """Return (n, 4, memories, traits) means beyond each end, and (n, 4, memories) their weights."""
     # Running sums, track after track, make each mean a difference of two.
     sums, places = np.zeros((len(rows) + 1, 1 + _TRAITS)), np.empty((len(rows), 3), np.int64)
+    # Rows are read in their own order: walking along tracks would miss the cache at each step.
+    for i in range(len(rows)):  # its place in its track, that track's head, and the length
+        last = rows[i].last
+        head = i if last < 0 else places[last, 1]
+        places[i, 0], places[i, 1] = 0 if last < 0 else places[head, 2], head
+        places[head, 2] = places[i, 0] + 1
     count = 0
-    for head in range(len(rows)):
-        if rows[head].last >= 0 or rows[head].dropped:
-            continue
-        i, first = head, count
-        while i >= 0:
-            row = rows[i]
-            other = rows[row.next if row.next >= 0 else row.last if row.last >= 0 else i]
-            step = other.at - carry(between(frames, row.frame, other.frame), row.at)
-            pace = math.sqrt(square(step)) / row.size / max(abs(other.frame - row.frame), 1)
-            width, height = row.sides.real, row.sides.imag
-            length = 0.7 * max(width, height) + 0.3 * min(width, height)  # about so at any heading
-            weight, out = 1.05 - min(2 * row.cover, 1.0), sums[count + 1]
-            out[0], out[1], out[2] = 1.0, row.shape.real, math.log(length)
-            out[3], out[4], out[5] = row.shape.imag, math.sqrt(pace), row.doubt
-            for k in range(len(out)):
-                out[k] = sums[count, k] + weight * out[k]
-            places[i, 0], places[i, 1] = count, head
-            i, count = row.next, count + 1
-        places[head, 2] = count - first
+    for i in range(len(rows)):
+        row, head = rows[i], places[i, 1]
+        if head == i:
+            places[i, 0], count = count, count + places[i, 2]
+        else:
+            places[i, 0] += places[head, 0]
+        other = rows[row.next if row.next >= 0 else row.last if row.last >= 0 else i]
+        step = other.at - carry(between(frames, row.frame, other.frame), row.at)
+        pace = math.sqrt(square(step)) / row.size / max(abs(other.frame - row.frame), 1)
+        width, height = row.sides.real, row.sides.imag
+        length = 0.7 * max(width, height) + 0.3 * min(width, height)  # about so at any heading
+        weight, out = 1.05 - min(2 * row.cover, 1.0), sums[places[i, 0] + 1]
+        out[0], out[1], out[2] = 1.0, row.shape.real, math.log(length)
+        out[3], out[4], out[5] = row.shape.imag, math.sqrt(pace), row.doubt
+        for k in range(len(out)):
+            out[k] *= 0.0 if row.dropped else weight
+    for n in range(len(rows)):
+        for k in range(1 + _TRAITS):
+            sums[n + 1, k] += sums[n, k]
     means = np.empty((len(ends), 4, len(_MEMORIES), _TRAITS))
     weights = np.empty(means.shape[:3])
     for n in range(len(ends)):

@@ -10,8 +10,8 @@ from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import intersection
-from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
+from phenomot.tracking.auto.neighbours import meet_neighbours
+from phenomot.tracking.auto.records import FRAME, ROW, Records
 from phenomot.tracking.auto.scores import weigh_scores
 from phenomot.tracking.auto.screening import copies, wild
 from phenomot.tracking.auto.warps import square
@@ -164,41 +164,3 @@ def place_boxes(boxes: Floats, steps: Ints, view: complex, rows: Records, frames
         frame.spread = math.sqrt(extent.real + extent.imag - area)
         # An even spread of variance v on each axis covers an area of 12 v.
         frame.density = len(rows) / busy / (12 * math.sqrt(extent.real * extent.imag))
-
-
-@kernel
-def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
-    """Find each row's nearest neighbours in its frame, and how much they cover it.
-
-    Rows that wait are no neighbours to those that do not.
-    """
-    distances, places = np.empty(NEIGHBOURS), np.empty(len(rows), np.complex128)
-    for i in range(len(rows)):
-        places[i] = rows[i].at  # side by side, for the sweep
-    for i in range(len(rows)):
-        row, frame = rows[i], frames[rows[i].frame]
-        for k in range(NEIGHBOURS):
-            distances[k], row.near[k] = math.inf, -1
-        for side in (-1, 1):
-            j = i + side
-            while frame.first <= j < frame.stop:
-                away = places[j] - places[i]
-                if away.real**2 > distances[-1]:
-                    break
-                k = NEIGHBOURS - 1
-                if square(away) < distances[k] and rows[j].waiting <= row.waiting:
-                    while k and distances[k - 1] > square(away):
-                        distances[k], row.near[k] = distances[k - 1], row.near[k - 1]
-                        k -= 1
-                    distances[k], row.near[k] = square(away), j
-                j += side
-        row.room = min(math.sqrt(distances[0]) / row.size, 100.0)
-        row.cover, row.twin, row.rival_doubt = 0, 0, row.doubt
-        for k in range(NEIGHBOURS):
-            j = row.near[k]
-            if j >= 0:
-                shared, own = intersection(boxes, i, boxes, j), boxes[i, 2] * boxes[i, 3]
-                row.cover = max(row.cover, shared / own)
-                twin = shared / (own + boxes[j, 2] * boxes[j, 3] - shared)
-                if twin > row.twin:
-                    row.twin, row.rival_doubt = twin, rows[j].doubt

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.tracking.auto.neighbours import meet_neighbours
 from phenomot.tracking.auto.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.records import FRAME, MOVED, ROW, STILL, TURNED, Record, Records
-from phenomot.tracking.auto.scene import Scene, meet_neighbours, place_boxes
+from phenomot.tracking.auto.scene import Scene, place_boxes
 from phenomot.tracking.auto.shared_motion import find_shared_motion
 from phenomot.tracking.live.state import BARRED, State
 
@@ -137,7 +138,7 @@ class Steadier:
 
 def _newest(scene: Scene) -> Records:
     """Return the rows of a scene's last frame, with neighbours that are counted from its first."""
-    frames, first = scene.frames.copy(), scene.frames["first"][-1]
+    frames, first = scene.frames[-1:].copy(), scene.frames["first"][-1]
     frames["first"], frames["stop"] = 0, len(scene.rows) - first
     meet_neighbours(scene.boxes[first:], scene.rows[first:], frames)
     return scene.rows[first:]
