@@ -171,7 +171,9 @@ def speed(out):
             for _ in range(2):
                 page.goto("about:blank")
                 page.goto(server.url)
-                page.wait_for_selector("body[aria-busy=false] #queue li", timeout=120_000)
+                # Asked at each repaint: `wait_for_selector` may be half a second late.
+                shown = "() => document.querySelector('body[aria-busy=false] #queue li')"
+                page.wait_for_function(shown, timeout=120_000)
                 opened.append(time.perf_counter() - start)
                 start = time.perf_counter()
             page.evaluate(_TIMER)
