@@ -1,5 +1,7 @@
 """The errors and warnings that phenomot raises on purpose."""
 
+from collections.abc import Sequence
+
 
 class PhenomotError(Exception):
     """A fault that the user can mend. The message is one line: what, where, and the remedy."""
@@ -23,3 +25,8 @@ class MissingExtraError(PhenomotError, ImportError):
 
 class PhenomotWarning(UserWarning):
     """Something was skipped or assumed, and the work went on."""
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """List names for a message, and count those that do not fit."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

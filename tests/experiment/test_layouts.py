@@ -28,14 +28,19 @@ def days_of(result):
     return (result.tracks().clock.seconds / 86400).tolist()
 
 
-@pytest.mark.parametrize("pattern", ["{plant}_2025-05-0{day}.png", "2025-05-0{day}/{plant}.png"])
-def test_photos_of_several_plants_in_one_folder_or_in_one_for_each_day(tmp_path, pattern):
-    for seed, plant in enumerate(PLANTS):
-        scene = simulate.rosette(seed=seed)
+def photograph(folder, pattern, plants=PLANTS):
+    for plant in plants:
+        scene = simulate.rosette(seed=PLANTS.index(plant))
         for day in DAYS:
-            path = tmp_path / "photos" / pattern.format(plant=plant, day=day)
+            path = folder / pattern.format(plant=plant, day=day)
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(scene.draw(14 + day)).save(path)
+    return folder
+
+
+@pytest.mark.parametrize("pattern", ["{plant}_2025-05-0{day}.png", "2025-05-0{day}/{plant}.png"])
+def test_photos_of_several_plants_in_one_folder_or_in_one_for_each_day(tmp_path, pattern):
+    photograph(tmp_path / "photos", pattern)
     (tmp_path / "photos/notes").mkdir()
     results = phenomot.run(tmp_path / "photos", tmp_path / "out").results
     assert [one.facts.name for one in recordings([tmp_path / "photos"])] == list(PLANTS)
@@ -194,16 +199,6 @@ def test_regions_match_names_loosely_and_say_when_they_match_none(tmp_path):
     assert run("tray02.txt") == 0
     with pytest.warns(PhenomotWarning, match="no sequence is named as in 'all'"):
         assert run("tray3") == 4
-
-
-def photograph(folder, pattern, plants=PLANTS):
-    for plant in plants:
-        scene = simulate.rosette(seed=PLANTS.index(plant))
-        for day in DAYS:
-            path = folder / pattern.format(plant=plant, day=day)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(scene.draw(14 + day)).save(path)
-    return folder
 
 
 def test_a_plant_is_not_counted_twice_when_another_joins_its_folder(tmp_path):

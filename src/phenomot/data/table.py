@@ -33,6 +33,7 @@ MASK = "mask"  # String: see phenomot.data.masks
 EMBEDDING = "_embedding"  # Array(Float32, D): what the object looks like
 LINE = "_line"  # Int64: the row's line in its source file
 CONFIDENCE = "_confidence"  # Float64: chance that the link from the track's last box is right
+DOUBTFUL = 0.9  # a link is in doubt below this confidence
 FORCED = "_forced"  # Boolean: that link was made only to meet a head count
 SEQUEL = "_sequel"  # Float64: chance that a track's first box continues one that had ended
 REALNESS = "_realness"  # Float64: chance that the row's track is a real object

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from phenomot import traits
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.experiment.recipes import Recipe
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record, write_record
 from phenomot.experiment.results import subfolders
@@ -55,9 +55,8 @@ def _origins(out: Path, names: Collection[str]) -> dict[str, Path]:
 
 def _warn(out: Path, what: str, names: Sequence[str]) -> None:
     if names:
-        listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
         message = (
-            f"{out}: its tables also hold earlier sequences that {what}: {listed}. "
+            f"{out}: its tables also hold earlier sequences that {what}: {first_few(names)}. "
             "To leave them out, move their folders away and run this again."
         )
         warnings.warn(message, PhenomotWarning, stacklevel=5)

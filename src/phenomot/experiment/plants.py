@@ -8,6 +8,7 @@ import polars as pl
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.errors import InputError
+from phenomot.experiment.edits.references import intersections
 
 
 def kept_to_plants(found: Detections, hints: Hints | None) -> Hints | None:
@@ -33,8 +34,8 @@ def _lie_on_each_other(found: Detections, plants: Ints) -> bool:
     boxes, steps, covered = found.boxes, found.clock.index(found.frames), []
     for step in range(0, len(found.clock), 1 + len(found.clock) // 20):
         rows = np.flatnonzero((steps == step) & (plants >= 0))[:500]
-        low, high = boxes[rows, :2], boxes[rows, :2] + boxes[rows, 2:]
-        sides = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
-        shared = np.maximum(sides, 0).prod(axis=2) * (plants[rows, None] != plants[rows])
-        covered += list(2 * shared.max(axis=1, initial=0) > (high - low).prod(axis=1))
+        shared = intersections(boxes[rows, None], boxes[rows]) * (
+            plants[rows, None] != plants[rows]
+        )
+        covered += list(2 * shared.max(axis=1, initial=0) > boxes[rows, 2:].prod(axis=1))
     return 2 * sum(covered) > len(covered)

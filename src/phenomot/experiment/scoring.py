@@ -7,7 +7,7 @@ from typing import Any
 
 from phenomot import formats
 from phenomot.data import Detections
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.experiment.results import Result, results_in
 
 
@@ -26,12 +26,12 @@ def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections],
     if missing := [name for name, partner in names.items() if partner is None]:
         if len(readers) > 1 or len(missing) != len(names) - 1 or not _is_one(tracks):
             raise InputError(
-                f"{tracks}: has no tracks for {_some(missing)}, which {truth} has. Track those "
+                f"{tracks}: has no tracks for {first_few(missing)}, which {truth} has. Track those "
                 "too, or give the truth and the tracks of one sequence."
             )
         answers = [source for source in answers if source.name not in missing]
     if len(answers) > 1 and (extra := [name for name in readers if name not in names.values()]):
-        message = f"{truth}: has no truth for {_some(extra)}, so the scores leave that out."
+        message = f"{truth}: has no truth for {first_few(extra)}, so the scores leave that out."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return [one.read() for one in answers], [readers[names[one.name] or ""]() for one in answers]
 
@@ -66,7 +66,3 @@ def _partner(source: formats.Source, readers: dict[str, Any]) -> str | None:
 
 def _is_one(path: Path) -> bool:
     return path.is_file() or Result.find(path) is not None
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

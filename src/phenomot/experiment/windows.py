@@ -12,7 +12,7 @@ import polars as pl
 
 from phenomot.data import Clock, Detections, Hints
 from phenomot.data.arrays import Floats, Ints
-from phenomot.data.table import CONFIDENCE, FORCED
+from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED
 
 #: Rows in a window. The tracker's working memory grows with this, and not with the recording.
 WINDOW_ROWS = 400_000
@@ -99,7 +99,7 @@ def _counts(rows: pl.DataFrame, clock: Clock) -> dict[str, int]:
         arrivals=frame.min() > early,
         departures=frame.max() < late,
         links=pl.len() - 1,
-        doubtful_links=(sure < 0.9).sum(),
+        doubtful_links=(sure < DOUBTFUL).sum(),
     )
     return {"frames": len(clock)} | tracks.drop("track").sum().collect().row(0, named=True)
 

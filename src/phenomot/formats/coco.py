@@ -120,10 +120,8 @@ def _sequences(document: Entry) -> dict[str, list[Entry]]:
     """Group images by video, or else by what their names show, or else by their folder."""
     videos = {v["id"]: v.get("name") or v.get("file_name") for v in document.get("videos", ())}
     distinct = len(set(videos.values())) == len(videos)
-    groups, series = (
-        defaultdict(list),
-        series_of(i.get("file_name", "") for i in document["images"]),
-    )
+    series = series_of(image.get("file_name", "") for image in document["images"])
+    groups = defaultdict(list)
     for image in document["images"]:
         if (video := image.get("video_id")) is None:
             name = image.get("file_name", "")

@@ -19,7 +19,7 @@ from phenomot.data.dates import (
     parse_dates,
     undated_few,
 )
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.media.frames import UnreadableError
 from phenomot.media.pictures import taken_at
 
@@ -46,7 +46,8 @@ def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) 
         why = "a copy adds nothing"
         strays = [copy for one, copy in twins if filecmp.cmp(folder / one, folder / copy, False)]
     if strays:
-        _warn(f"{folder}: {_some(strays)} left out, since {why}.")
+        are = "is" if len(strays) == 1 else "are"
+        _warn(f"{folder}: {first_few(strays, 3)} {are} left out, since {why}.")
         return clock_of_photos(folder, [name for name in names if name not in strays], date_order)
     if twins:
         _warn(
@@ -97,11 +98,6 @@ def _twins(dates: dict[int, datetime], names: Sequence[str]) -> list[tuple[str, 
     places = sorted(dates, key=lambda i: len(names[i]))
     pairs = ((first.setdefault(dates[i], names[i]), names[i]) for i in places)
     return [(one, other) for one, other in pairs if one != other]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" * (len(names) > 3)
-    return f"{', '.join(names[:3])}{more} {'is' if len(names) == 1 else 'are'}"
 
 
 def _warn(message: str) -> None:

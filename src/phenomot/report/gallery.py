@@ -10,13 +10,13 @@ import polars as pl
 from PIL import Image
 
 from phenomot.data import Detections
+from phenomot.data.table import DOUBTFUL
 from phenomot.media import Frames
 from phenomot.report.batches import Batch
 from phenomot.report.overlay import Overlay
 from phenomot.report.parts import Picture
 from phenomot.report.rendering import view_of, wants_trails
 from phenomot.report.strips import Cut, Strip, strips_of
-from phenomot.report.trust import DOUBTFUL
 from phenomot.report.words import counted, moment
 
 Strips = Literal["auto", "all", "none"]

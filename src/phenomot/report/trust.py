@@ -10,6 +10,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from phenomot.data import Detections
+from phenomot.data.table import DOUBTFUL
 from phenomot.experiment import Result
 from phenomot.experiment.storing import links_of
 from phenomot.report import charts
@@ -18,7 +19,6 @@ from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.parts import Picture, Section, Table, Tile
 from phenomot.report.words import counted, listed, number, percent
 
-DOUBTFUL = 0.9
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
 _LISTED, _LINKS_LISTED = 10, 6
 _SURPLUS = 1.2  # identities for each animal seen at once, from which tracks have surely broken

@@ -76,16 +76,12 @@ class Verdicts:
         found, rows = self._found, self._found.rows.clone()
         track, rejected = pl.Series("track", self.ids), np.flatnonzero(~self.open)
         if len(rejected):
-            track, status = (
-                track.scatter(rejected, None),
-                _STATUS[pl.Series(self.open.astype(np.uint32))],
-            )
+            track = track.scatter(rejected, None)
+            status = _STATUS[pl.Series(self.open.astype(np.uint32))]
             reason = pl.Series("reason", self._reasons, pl.String)[pl.Series(self._reason)]
         else:
-            status, reason = (
-                _STATUS.new_from_index(1, len(rows)),
-                _NO_REASON.new_from_index(0, len(rows)),
-            )
+            status = _STATUS.new_from_index(1, len(rows))
+            reason = _NO_REASON.new_from_index(0, len(rows))
         verdict = [
             track,
             status,

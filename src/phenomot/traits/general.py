@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.data.table import CONFIDENCE
+from phenomot.data.table import CONFIDENCE, DOUBTFUL
 from phenomot.traits import shapes
 from phenomot.traits.counting import count_interval
 from phenomot.traits.drafts import Drafts
@@ -15,8 +15,6 @@ from phenomot.traits.naming import Draft
 from phenomot.traits.reducing import Groups, only
 from phenomot.traits.regions import Regions
 from phenomot.traits.sightings import Sightings
-
-_DOUBTFUL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +96,7 @@ def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
         "count": len(rows.ids),
         "count_low": low,
         "count_high": high,
-        "doubtful_links": None if given is None else np.count_nonzero(confidence < _DOUBTFUL),
+        "doubtful_links": None if given is None else np.count_nonzero(confidence < DOUBTFUL),
         "rejected_rows": len(rows.table) - len(rows),
     }
     return drafts

@@ -65,11 +65,17 @@ def best_match(reference: Reference, boxes: Floats, drawn: Bools) -> int:
     return int(alike.argmax()) if (alike >= 0).any() else -1
 
 
-def overlaps(first: Floats, second: Floats) -> Floats:
-    """Return the intersection over union of (..., 4) boxes, pair by pair."""
+def intersections(first: Floats, second: Floats) -> Floats:
+    """Return the area that (..., 4) boxes share, pair by pair."""
     low = np.maximum(first[..., :2], second[..., :2])
     high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
-    shared = np.maximum(high - low, 0).prod(axis=-1)
+    shared: Floats = np.maximum(high - low, 0).prod(axis=-1)
+    return shared
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """Return the intersection over union of (..., 4) boxes, pair by pair."""
+    shared = intersections(first, second)
     union = first[..., 2:].prod(axis=-1) + second[..., 2:].prod(axis=-1) - shared
     share: Floats = shared / np.maximum(union, 1e-12)
     return share

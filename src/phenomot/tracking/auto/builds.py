@@ -36,26 +36,25 @@ def compare_builds(scene: Scene, ends: Ints) -> Floats:
 def _builds(rows: Records, frames: Records, ends: Ints) -> tuple[Floats, Floats]:
     """Return (n, 4, memories, traits) means beyond each end, and (n, 4, memories) their weights."""
     # Running sums, track after track, make each mean a difference of two.
-    sums, places = np.zeros((len(rows) + 1, 1 + _TRAITS)), np.empty((len(rows), 3), np.int64)
+    sums = np.zeros((len(rows) + 1, 1 + _TRAITS))
     # Rows are read in their own order: walking along tracks would miss the cache at each step.
-    for i in range(len(rows)):  # its place in its track, that track's head, and the length
-        last = rows[i].last
-        head = i if last < 0 else places[last, 1]
-        places[i, 0], places[i, 1] = 0 if last < 0 else places[head, 2], head
-        places[head, 2] = places[i, 0] + 1
+    heads, lengths = np.empty(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    places = np.empty(len(rows), np.int64)  # within each row's track, and then among the sums
+    for i in range(len(rows)):
+        head = heads[i] = i if rows[i].last < 0 else heads[rows[i].last]
+        places[i] = lengths[head]
+        lengths[head] += 1
     count = 0
     for i in range(len(rows)):
-        row, head = rows[i], places[i, 1]
-        if head == i:
-            places[i, 0], count = count, count + places[i, 2]
-        else:
-            places[i, 0] += places[head, 0]
+        row = rows[i]
+        places[i] += count if heads[i] == i else places[heads[i]]
+        count += lengths[i]
         other = rows[row.next if row.next >= 0 else row.last if row.last >= 0 else i]
         step = other.at - carry(between(frames, row.frame, other.frame), row.at)
         pace = math.sqrt(square(step)) / row.size / max(abs(other.frame - row.frame), 1)
         width, height = row.sides.real, row.sides.imag
         length = 0.7 * max(width, height) + 0.3 * min(width, height)  # about so at any heading
-        weight, out = 1.05 - min(2 * row.cover, 1.0), sums[places[i, 0] + 1]
+        weight, out = 1.05 - min(2 * row.cover, 1.0), sums[places[i] + 1]
         out[0], out[1], out[2] = 1.0, row.shape.real, math.log(length)
         out[3], out[4], out[5] = row.shape.imag, math.sqrt(pace), row.doubt
         for k in range(len(out)):
@@ -67,12 +66,10 @@ def _builds(rows: Records, frames: Records, ends: Ints) -> tuple[Floats, Floats]
     weights = np.empty(means.shape[:3])
     for n in range(len(ends)):
         for e in range(4):
-            place, head = places[ends[n, e], 0], places[ends[n, e], 1]
+            place, head = places[ends[n, e]], heads[ends[n, e]]
             for m, memory in enumerate(_MEMORIES):
-                start = max(place + 1 - memory, places[head, 0]) if e < 2 else place
-                stop = (
-                    place + 1 if e < 2 else min(place + memory, places[head, 0] + places[head, 2])
-                )
+                start = max(place + 1 - memory, places[head]) if e < 2 else place
+                stop = place + 1 if e < 2 else min(place + memory, places[head] + lengths[head])
                 weights[n, e, m] = sums[stop, 0] - sums[start, 0]
                 for k in range(_TRAITS):
                     means[n, e, m, k] = (sums[stop, k + 1] - sums[start, k + 1]) / weights[n, e, m]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from phenomot.data.arrays import Floats
+from phenomot.data.table import DOUBTFUL
 from phenomot.matching.compiled import kernel
 from phenomot.tracking.auto.calibration import Calibration
 from phenomot.tracking.auto.cues import cues_used
@@ -13,7 +14,6 @@ from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import carry, into
 
-_DOUBTFUL = 0.9
 _SAMPLE = 4000  # links
 _MOVES = 0.2  # share of frames with shared motion from which the camera is said to move
 _OPEN = 0.25  # share of tracks that come or go from which the population is said to be open
@@ -66,7 +66,7 @@ def _tally(rows: Records, frames: Records) -> tuple[Floats, tuple[int, int, int,
             carried = carry(into(frames[row.frame]), last.at)
             steps[count, 0], steps[count, 1] = abs(carried - last.at), abs(row.at - carried)
             count += 1
-        links, doubtful = links + 1, doubtful + (row.confidence < _DOUBTFUL)
+        links, doubtful = links + 1, doubtful + (row.confidence < DOUBTFUL)
         missed += row.frame - last.frame - 1
     return steps[:count], (tracks, arrivals, departures, links, doubtful, missed)
 

@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.matching.compiled import kernel, part
 from phenomot.matching.overlap import intersection
 from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
@@ -82,7 +81,7 @@ def _sweep(
     rows: Records,
     i: int,
     order: Ints,
-    places: NDArray[np.complex128],
+    places: Points,
     span: tuple[int, int, int],
     distances: Floats,
 ) -> None:
