@@ -14,8 +14,9 @@ import phenomot
 from benchmarks.accuracy import sequences
 from benchmarks.common import MissingDataError, at_least, at_most, print_table, print_targets
 from benchmarks.reviewer import Reviewer
+from phenomot.corrections.queue import ranking
 from phenomot.data import Detections
-from phenomot.experiment.edits import Review, odds
+from phenomot.experiment.edits import Review
 
 SUITES = ("fish-tank", "larvae-tray", "leaf-daily")
 FITTED = ("bees", "grape-drone-1hz", "grape-rows", "leaf-turned", "wildlife", "zebrafish-10hz")
@@ -86,7 +87,7 @@ def curves(scratch, suites, picture):
 
 
 def weights(scratch):
-    """Fit the weights of experiment/edits/odds.py, and print them."""
+    """Fit the weights of experiment/edits/ranking.py, and print them."""
     described, right = [], []
     for suite in FITTED:
         review, truths = tracked(scratch, suite)
@@ -97,8 +98,10 @@ def weights(scratch):
             described.append(search.terms(search.pairs))
             right.append((objects[x] == objects[y]) & (objects[x] >= 0) & (objects[x] != now))
     described, right = np.vstack(described), np.concatenate(right)
-    alone = np.pad(logistic(described[:, : -odds.TRACKER_TERMS], right), (0, odds.TRACKER_TERMS))
-    for term, *both in zip(odds.WEIGHTS, alone, logistic(described, right), strict=True):
+    alone = np.pad(
+        logistic(described[:, : -ranking.TRACKER_TERMS], right), (0, ranking.TRACKER_TERMS)
+    )
+    for term, *both in zip(ranking.WEIGHTS, alone, logistic(described, right), strict=True):
         print(f'    "{term}": ({both[0]:.2f}, {both[1]:.2f}),')
 
 

@@ -7,9 +7,10 @@ that it cannot answer.
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from phenomot.experiment.edits import actions, questions
-from phenomot.experiment.edits.doubts import Doubt
-from phenomot.experiment.edits.references import overlaps
+from phenomot.corrections import actions
+from phenomot.corrections.queue import questions
+from phenomot.corrections.queue.doubts import Doubt
+from phenomot.data.boxes import ious
 
 
 class Reviewer:
@@ -89,7 +90,7 @@ def _objects(ledger, truth):
         rows = rows[ledger.tracks_of(rows) >= 0]
         tracks, overlap = (
             ledger.tracks_of(rows),
-            overlaps(ledger.boxes[rows, None], boxes[true][None]),
+            ious(ledger.boxes[rows, None], boxes[true][None]),
         )
         gain = np.where(
             overlap >= 0.5, overlap + 2 * (tracks[:, None] == held[identities[true]]), 0

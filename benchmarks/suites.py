@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 import phenomot
 from benchmarks.accuracy import sequences
 from benchmarks.common import shared
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
 
 
 def suite_names():

@@ -14,7 +14,7 @@ from judges.learning import Lessons, learn
 from judges.link_lessons import link_lessons
 from judges.trade_lessons import trade_lessons
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
 from phenomot.simulate.varied import Trial, experiment
 from phenomot.tracking import auto
 from phenomot.tracking.auto.calibration import calibrate

@@ -8,7 +8,7 @@ import numpy as np
 
 from judges.learning import Lessons
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.offers import Offers
 
 _PER_PASS = 60  # lessons

@@ -10,7 +10,7 @@ from PIL import Image
 
 import phenomot
 from phenomot import simulate
-from phenomot.experiment.edits import actions
+from phenomot.corrections import actions
 from phenomot.experiment.edits.saving import Stored
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.running import retrack

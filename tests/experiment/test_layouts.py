@@ -11,8 +11,9 @@ from PIL import Image
 
 import phenomot
 from phenomot import InputError, PhenomotWarning, media, simulate
+from phenomot.corrections import actions
 from phenomot.data import Clock
-from phenomot.experiment.edits import Review, actions
+from phenomot.experiment.edits import Review
 from phenomot.experiment.learning.weak import recordings
 from phenomot.experiment.scoring import paired
 from tests.experiment.scenes import experiment, save, states, walkers

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from phenomot.tracking.auto import network
-from phenomot.vision.animals import AnimalDetector
-from phenomot.vision.bodies import Body
+from phenomot.vision.detectors.animals import AnimalDetector
+from phenomot.vision.detectors.bodies import Body
 
 
 @pytest.fixture

@@ -8,11 +8,13 @@ import pytest
 import phenomot
 from benchmarks.review import SHARES, curve
 from phenomot import formats, simulate
+from phenomot.corrections import actions
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.queue import questions
+from phenomot.corrections.queue.doubts import Doubts
 from phenomot.errors import InputError
 from phenomot.experiment import learning
-from phenomot.experiment.edits import Review, actions, labels, questions
-from phenomot.experiment.edits.doubts import Doubts
-from phenomot.experiment.edits.ledger import Ledger
+from phenomot.experiment.edits import Review, labels
 from tests.review.scenes import bouncing, lanes, row_of, switches, tracked, write
 
 
@@ -69,7 +71,7 @@ def test_forced_joins_and_weak_tracks_are_listed(tmp_path):
         _confidence=pl.when(forced).then(0.5).otherwise("_confidence"),
         _realness=pl.when(track=3).then(0.6).otherwise(1.0),
     )
-    kinds = [doubt.kind for doubt in Doubts(Ledger(table.with_rows(rows))).ranked()]
+    kinds = [doubt.kind for doubt in Doubts(EditableTracks(table.with_rows(rows))).ranked()]
     assert kinds == ["forced join", "false track"]
 
 

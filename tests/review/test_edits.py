@@ -9,8 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phenomot
+from phenomot.corrections import actions
+from phenomot.corrections.decisions import Decisions
+from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
-from phenomot.experiment.edits import Decisions, Review, actions, places, questions
+from phenomot.experiment.edits import Review, places
 from phenomot.experiment.edits.saving import Stored
 from phenomot.experiment.edits.session import Session
 from tests.review.scenes import files, lanes, row_of, tracked

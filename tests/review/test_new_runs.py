@@ -8,9 +8,11 @@ import pytest
 from PIL import Image
 
 import phenomot
+from phenomot.corrections import actions
+from phenomot.corrections.log import ConflictError
+from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
-from phenomot.experiment.edits import Review, actions, questions
-from phenomot.experiment.edits.log import ConflictError
+from phenomot.experiment.edits import Review
 from tests.review.scenes import MEETING, bouncing, files, lanes, row_of, switches, tracked, write
 
 

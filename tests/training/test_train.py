@@ -105,7 +105,7 @@ def test_label_writes_what_train_and_the_review_read(cli, trained, plant, tmp_pa
 
 
 def test_an_appearance_model_gives_128_numbers_to_the_tracker(tmp_path):
-    from phenomot.vision.embedders import load_embedder
+    from phenomot.vision.appearance.embedders import load_embedder
 
     fruit = discs(tmp_path / "fruit")
     record = learning.train_embedder(

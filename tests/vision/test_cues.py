@@ -6,7 +6,7 @@ import phenomot
 from phenomot import simulate, vision
 from phenomot.data import Detections, Facts
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.vision import embedders, mobilenet
+from phenomot.vision.appearance import embedders, mobilenet
 from tests.shared import shared
 from tests.vision.frames import photographed, texture, write_photos
 

@@ -6,8 +6,8 @@ from phenomot import simulate, vision
 from phenomot.data import masks
 from phenomot.errors import InputError
 from phenomot.tracking import auto
-from phenomot.vision.animals import AnimalDetector
-from phenomot.vision.leaves import LeafDetector
+from phenomot.vision.detectors.animals import AnimalDetector
+from phenomot.vision.detectors.leaves import LeafDetector
 from tests.shared import shared
 from tests.vision.frames import photographed, texture, write_photos
 

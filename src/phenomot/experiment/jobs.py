@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from phenomot.corrections.decisions import Decisions
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment import notices, pixels, preparing
-from phenomot.experiment.edits import Decisions
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.pooling import Json

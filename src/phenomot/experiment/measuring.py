@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from phenomot import media, traits
+from phenomot.corrections.log import note_of
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.edits.log import note_of
 from phenomot.experiment.settings import Settings
 
 #: The entry of a table's `found` that holds its subject, regions, scale, camera and odometry.

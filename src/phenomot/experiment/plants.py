@@ -7,8 +7,8 @@ import polars as pl
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
+from phenomot.data.boxes import intersections
 from phenomot.errors import InputError
-from phenomot.experiment.edits.references import intersections
 
 
 def kept_to_plants(found: Detections, hints: Hints | None) -> Hints | None:

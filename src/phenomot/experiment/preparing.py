@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from phenomot import traits
+from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import measuring
-from phenomot.experiment.edits import Decisions
 from phenomot.experiment.jitter import jitter_of
 from phenomot.experiment.measuring import SETUP
 from phenomot.experiment.pixels import Sight

@@ -13,7 +13,7 @@ from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.experiment.records import RUN, read_record
 from phenomot.experiment.settings import Settings
-from phenomot.experiment.staging import settle
+from phenomot.formats.staging import settle
 
 TRACKS = "tracks.parquet"
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from phenomot import __version__
+from phenomot.corrections.log import is_solved
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment import preparing, recipes, workers
-from phenomot.experiment.edits import is_solved
 from phenomot.experiment.extending import record_experiment
 from phenomot.experiment.faults import explain
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
@@ -32,8 +32,8 @@ from phenomot.experiment.records import (
 )
 from phenomot.experiment.results import Result
 from phenomot.experiment.settings import Settings
-from phenomot.experiment.staging import locked
 from phenomot.experiment.storing import gather
+from phenomot.formats.staging import locked
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.

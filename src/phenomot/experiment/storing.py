@@ -13,7 +13,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.measuring import brief, measure
 from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
 from phenomot.experiment.results import TRACKS, Result, subfolders
-from phenomot.experiment.staging import settle, staged
+from phenomot.formats.staging import settle, staged
 
 _STATUSES = ("observed", "filled", "edited", "rejected")
 

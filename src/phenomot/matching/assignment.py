@@ -7,7 +7,7 @@ stops as soon as no cheaper end is possible, so it sees only the few rows that c
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 
 
 @kernel

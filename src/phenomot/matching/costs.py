@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import kernel
 
 
 @kernel

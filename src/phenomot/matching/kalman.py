@@ -11,7 +11,7 @@ its SPEED per tick, and the covariances PP, PS and SS of the two.
 import math
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 
 VALUE, SPEED, PP, PS, SS = range(5)
 FIRST_VALUE, FIRST_SPEED, VALUE_STEP, SPEED_STEP, MEASURED = range(5)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 
 
 @kernel

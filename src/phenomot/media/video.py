@@ -18,10 +18,10 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from phenomot.cores import cores
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.media.cores import cores
 from phenomot.media.frames import Frames, UnreadableError, evenly, stamp_of
 
 # Each decoding thread holds frames of its own, which adds up at 4K.

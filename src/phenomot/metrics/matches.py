@@ -9,7 +9,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.metrics.graph import Graph
 
 #: Gains closer than this may be equal but for rounding.

@@ -11,7 +11,7 @@ from phenomot.data import Detections, masks
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.errors import InputError
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.metrics.evaluation import Tables, listed
 from phenomot.metrics.protocol import IGNORED, Protocol
 

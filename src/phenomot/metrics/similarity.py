@@ -8,8 +8,8 @@ from phenomot.data import Detections, masks
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.errors import InputError
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import kernel
 from phenomot.metrics.sorting import stable_order
 
 #: (E,) truth rows, (E,) track rows and (E,) similarities above 0, sorted by truth row.

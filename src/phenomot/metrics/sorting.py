@@ -3,7 +3,7 @@
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 
 
 def renumbered(values: Ints) -> tuple[Ints, Ints]:

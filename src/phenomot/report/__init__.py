@@ -1,13 +1,5 @@
 """What a reader sees: the report, its figures, and overlays."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from phenomot.lazy import exports
-
-if TYPE_CHECKING:
-    from phenomot.report.page import write_report
-    from phenomot.report.rendering import render
-else:
-    __getattr__ = exports(__name__, {".page": "write_report", ".rendering": "render"})
-
-__all__ = ["render", "write_report"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

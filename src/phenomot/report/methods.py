@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from phenomot.corrections.log import note_of
 from phenomot.experiment import Result
-from phenomot.experiment.edits.log import note_of
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
 from phenomot.report.words import counted, listed, number, plural

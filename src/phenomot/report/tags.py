@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from phenomot.data.arrays import Bytes, Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 
 Colour = tuple[int, int, int]
 

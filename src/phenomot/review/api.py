@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import ConfigDict, validate_call
 
+from phenomot.corrections import actions
+from phenomot.corrections.log import ConflictError
+from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
-from phenomot.experiment.edits import Review, actions, labels, places, questions
-from phenomot.experiment.edits.log import ConflictError
+from phenomot.experiment.edits import Review, labels, places
 from phenomot.experiment.edits.session import Session
 from phenomot.report.colours import TRACK_COLOURS
 from phenomot.review import views

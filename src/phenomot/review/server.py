@@ -18,8 +18,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from phenomot.corrections.log import ConflictError
 from phenomot.errors import PhenomotError
-from phenomot.experiment.edits.log import ConflictError
 from phenomot.experiment.faults import explain
 from phenomot.review.api import READS, WRITES, Api, checked
 from phenomot.review.guard import Guard

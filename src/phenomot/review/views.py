@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from phenomot.corrections.actions import class_of, known
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.queue import questions
+from phenomot.corrections.queue.doubts import Doubt, Doubts
+from phenomot.corrections.row_store import State
+from phenomot.corrections.snapshot import REASONS
 from phenomot.data import masks
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
-from phenomot.experiment.edits import questions
-from phenomot.experiment.edits.actions import class_of, known
-from phenomot.experiment.edits.doubts import Doubt, Doubts
-from phenomot.experiment.edits.ledger import Ledger
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.session import Session
-from phenomot.experiment.edits.sheet import State
-from phenomot.experiment.edits.tabling import REASONS
 from phenomot.review.pictures import Pictures
 
 Json = dict[str, Any]
@@ -79,7 +79,7 @@ def frame(session: Session, step: int) -> Json:
     return {"revision": session.revision, "step": step, "boxes": boxes}
 
 
-def _box(ledger: Ledger, row: int, track: int, detail: Json) -> Json:
+def _box(ledger: EditableTracks, row: int, track: int, detail: Json) -> Json:
     status = State(ledger.state[row])
     score, confidence = detail.get("score"), ledger.confidence[row]
     return {
@@ -117,7 +117,7 @@ def question(doubts: Doubts, doubt: Doubt) -> Json:
     }
 
 
-def _paths(ledger: Ledger, rows: Ints, onward: Ints) -> list[list[float]]:
+def _paths(ledger: EditableTracks, rows: Ints, onward: Ints) -> list[list[float]]:
     """Return for each row x, y, x, y... of its centre and of the next ones along `onward`."""
     chain = [rows]
     for _ in range(_TRAIL):
@@ -139,7 +139,7 @@ def _outline(mask: str) -> list[list[float]]:
     return [part.ravel().tolist() for part in found]
 
 
-def _extent(ledger: Ledger) -> list[float]:
+def _extent(ledger: EditableTracks) -> list[float]:
     """Return a box around all tracks, for sequences whose frame size is unknown."""
     if not (seen := ledger.track >= 0).any():
         return [0, 0, 640, 480]

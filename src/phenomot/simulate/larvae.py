@@ -9,8 +9,8 @@ import polars as pl
 
 from phenomot.data import Detections, Facts
 from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import intersection
+from phenomot.matching.boxes import intersection
+from phenomot.matching.jit import kernel
 from phenomot.simulate import shapes
 from phenomot.simulate.detector import VISIBLE, Detector
 from phenomot.simulate.patches import Patch, mottle, paint, sightings, tinted, to_bytes

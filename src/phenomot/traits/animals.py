@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.traits import smoothing
 from phenomot.traits.drafts import Drafts
 from phenomot.traits.general import Homes

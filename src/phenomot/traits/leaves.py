@@ -3,8 +3,8 @@
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import intersection
+from phenomot.matching.boxes import intersection
+from phenomot.matching.jit import kernel
 from phenomot.traits import shapes
 from phenomot.traits.drafts import Drafts
 from phenomot.traits.general import Homes

@@ -5,7 +5,7 @@ import polars as pl
 
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.table import MASK
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.traits.reducing import changes, only
 from phenomot.traits.sightings import Sightings
 

@@ -9,7 +9,7 @@ what is left of the jitter never adds up.
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints, Points
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.traits.reducing import only
 from phenomot.traits.sightings import Sightings
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from phenomot.vision.detector import Found
+from phenomot.vision.detectors.base import Found
 
 _FORMAT = 1
 _SAVE_EVERY = 2.0  # seconds of work that an interruption can lose

@@ -14,13 +14,13 @@ from phenomot.data.table import EMBEDDING
 from phenomot.errors import PhenomotWarning
 from phenomot.media.frames import evenly
 from phenomot.vision import robot
-from phenomot.vision.adaptation import condenser
+from phenomot.vision.appearance.adaptation import fit_pca
+from phenomot.vision.detectors.trays import plants_of
 from phenomot.vision.known import Known
-from phenomot.vision.places import Places, unknown_places
-from phenomot.vision.ranging import ALONG, DEPTH, fits, ranges_of
+from phenomot.vision.motion.leaf_positions import Places, unknown_places
+from phenomot.vision.motion.odometry import ALONG, DEPTH, fits, ranges_of
+from phenomot.vision.motion.pot_rotation import GUESSES, turns_of
 from phenomot.vision.scanning import Keys, Scan
-from phenomot.vision.trays import plants_of
-from phenomot.vision.turning import GUESSES, turns_of
 
 PLANT = "plant"  # an own column
 _SAMPLE = 2000  # rows from which the usual look of an object is learned
@@ -147,7 +147,7 @@ def _looks(
     sample = sample[np.isfinite(sample).all(1)]
     if len(sample) < 2 or not scan.embedder:
         return None
-    condense = condenser(sample, scan.embedder.parts) if condensed else scan.embedder.weighted
+    condense = fit_pca(sample, scan.embedder.parts) if condensed else scan.embedder.weighted
     places = unknown_places(len(known.table))
     vectors = np.full((len(known.table), condense(sample).shape[1]), np.nan, np.float32)
     for index in filled:

@@ -5,7 +5,7 @@ import numpy as np
 from phenomot.data import Detections
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
-from phenomot.vision.detector import Found
+from phenomot.vision.detectors.base import Found
 
 
 class Known:

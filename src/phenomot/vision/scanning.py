@@ -15,14 +15,14 @@ import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.media import Frames
+from phenomot.vision.appearance.crops import cut_out
+from phenomot.vision.appearance.embedders import Embedder
+from phenomot.vision.appearance.poses import poses_of
 from phenomot.vision.cache import Cache, key_of, pack, unpack
-from phenomot.vision.camera import Sketch, guess_motion
-from phenomot.vision.crops import cut_out
-from phenomot.vision.detector import Detector, Found
-from phenomot.vision.embedders import Embedder
+from phenomot.vision.detectors.base import Detector, Found
 from phenomot.vision.known import Known
-from phenomot.vision.places import PLACE, Places, places_of
-from phenomot.vision.poses import poses_of
+from phenomot.vision.motion.leaf_positions import PLACE, Places, places_of
+from phenomot.vision.motion.registration import Sketch, guess_motion
 
 Progress = Callable[[int, int], None]
 _RECIPE = 2  # raise it when the same frame and objects would give other cues

@@ -11,18 +11,18 @@ import numpy as np
 import polars as pl
 
 from phenomot import media
+from phenomot.cores import cores
 from phenomot.data import Detections, Facts
 from phenomot.data.table import EMBEDDING
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.media.cores import cores
-from phenomot.vision import survey
-from phenomot.vision.animals import AnimalDetector
+from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
 from phenomot.vision.cues import Seen, gather
-from phenomot.vision.detector import Detector
-from phenomot.vision.embedders import Embedder, default_embedder, load_embedder
+from phenomot.vision.detectors import survey
+from phenomot.vision.detectors.animals import AnimalDetector
+from phenomot.vision.detectors.base import Detector
+from phenomot.vision.detectors.leaves import LeafDetector
 from phenomot.vision.known import Known
-from phenomot.vision.leaves import LeafDetector
 from phenomot.vision.scanning import Keys, Progress, Scan
 
 _MOST_LISTED = 100  # skipped frames, in the notes

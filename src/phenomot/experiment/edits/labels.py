@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from phenomot.corrections.actions import frame_name, known
+from phenomot.corrections.draft import Draft
+from phenomot.corrections.log import FOLDER, LOG, note_of
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.experiment.edits.actions import frame_name, known
-from phenomot.experiment.edits.draft import Draft
-from phenomot.experiment.edits.log import FOLDER, LOG, note_of
 
 
 class Labels:

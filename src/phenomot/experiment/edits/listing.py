@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from phenomot.experiment.edits.doubts import Doubt
-from phenomot.experiment.edits.ledger import Ledger
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.queue.doubts import Doubt
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Listed:
     file: str | None
 
     @classmethod
-    def of(cls, doubt: Doubt, ledger: Ledger, sequence: str) -> "Listed":
+    def of(cls, doubt: Doubt, ledger: EditableTracks, sequence: str) -> "Listed":
         """Describe a doubt of a ledger."""
         clock, (first, step) = ledger.base.clock, ledger.step[[doubt.before, doubt.after]].tolist()
         other = doubt.after if doubt.kind == "break" else doubt.rival

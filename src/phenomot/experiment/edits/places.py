@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from phenomot import traits
+from phenomot.corrections.draft import Draft
 from phenomot.errors import InputError
-from phenomot.experiment.edits.draft import Draft
 from phenomot.experiment.edits.session import Session
 
 

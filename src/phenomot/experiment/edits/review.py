@@ -6,10 +6,10 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment.edits import exporting
-from phenomot.experiment.edits.doubts import Doubt, Doubts
 from phenomot.experiment.edits.finding import folders_in, is_labelling
 from phenomot.experiment.edits.labels import Labels
 from phenomot.experiment.edits.listing import Listed

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from phenomot import formats
+from phenomot.corrections.log import FOLDER, LOG, NOTE, Log, note_of
 from phenomot.data import Detections
 from phenomot.errors import PhenomotWarning
-from phenomot.experiment.edits.log import FOLDER, LOG, NOTE, Log, note_of
 from phenomot.experiment.results import TRACKS, Result
 
 BASE = "base.parquet"

@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from phenomot.corrections.decisions import Decisions
+from phenomot.corrections.draft import Draft
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.log import ConflictError, Edit, Log, note_of
+from phenomot.corrections.snapshot import Snapshot
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment.edits.decisions import Decisions
-from phenomot.experiment.edits.draft import Draft
-from phenomot.experiment.edits.ledger import Ledger
-from phenomot.experiment.edits.log import ConflictError, Edit, Log, note_of
 from phenomot.experiment.edits.saving import Home, noted
-from phenomot.experiment.edits.tabling import Snapshot
 
 
 class Session:
@@ -32,7 +32,7 @@ class Session:
         if log.count_to(note_of(base.found).get("shown")) is None:
             self.home.solve()
             base = self.home.open()
-        self.log, self.ledger = log, Ledger(base)
+        self.log, self.ledger = log, EditableTracks(base)
         self._solved = log.count_to(note_of(base.found).get("shown")) or 0
         self.ledger.parted = dict.fromkeys(
             Decisions(log.edits[: self._solved]).parted(self.ledger), True

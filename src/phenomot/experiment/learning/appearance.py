@@ -19,9 +19,9 @@ from phenomot.experiment.learning.labelled import LabelSet, thinned
 from phenomot.experiment.learning.options import TrainingOptions, need_torch
 from phenomot.experiment.learning.training import label_sets, writable
 from phenomot.formats.options import ReadOptions
-from phenomot.vision import survey
-from phenomot.vision.crops import crops_of
-from phenomot.vision.embedders import load_embedder
+from phenomot.vision.appearance.crops import crops_of
+from phenomot.vision.appearance.embedders import load_embedder
+from phenomot.vision.detectors import survey
 from phenomot.vision.models.card import Card
 
 _MOST_CROPS = 20_000  # of 12 kB each

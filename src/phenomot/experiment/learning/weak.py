@@ -11,8 +11,8 @@ from phenomot.data import Detections, Facts
 from phenomot.errors import InputError
 from phenomot.experiment.in_memory import track
 from phenomot.experiment.learning.folders import only_frames
-from phenomot.vision import survey
-from phenomot.vision.detector import Detector
+from phenomot.vision.detectors import survey
+from phenomot.vision.detectors.base import Detector
 from phenomot.vision.labelling import agreeing
 from phenomot.vision.models import load_detector
 from phenomot.vision.models.own import Trained

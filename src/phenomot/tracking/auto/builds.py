@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.joining import sequence_sums
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel, part
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import EDGE, Record, Records
 from phenomot.tracking.auto.scene import Limit, Scene
@@ -29,7 +29,7 @@ def find_candidates(
     return edges[:count]
 
 
-@part
+@inline
 def reach(end: Record, horizon: int) -> int:
     """Return how many frames an end looks across. A short track cannot aim far."""
     return int(min(horizon, 10 + 20 * end.count))
@@ -132,12 +132,12 @@ def _search(
     return count
 
 
-@part
+@inline
 def _note(edge: Record, other: Record) -> None:
     edge.head, edge.misses, edge.astray = other.head, other.misses, other.astray
 
 
-@part
+@inline
 def _add_standing(
     rows: Records, heads: Records, firsts: Ints, a: Record, edges: Records, held: int
 ) -> int:
@@ -153,7 +153,7 @@ def _add_standing(
     return held + 1
 
 
-@part
+@inline
 def allowed(a: Record, b: Record, squared_move: float, ticks: float, limit: Limit) -> bool:
     """Say whether regions and the top speed let `b` follow `a`."""
     if a.group != b.group and min(a.group, b.group) >= 0:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phenomot.data.arrays import Bools, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.records import Records
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from phenomot.data import masks
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Scene
 

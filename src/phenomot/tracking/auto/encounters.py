@@ -3,8 +3,8 @@
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel, part
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.candidates import allowed
 from phenomot.tracking.auto.records import BY_REVIEWER, NEIGHBOURS, Records
 from phenomot.tracking.auto.scene import Limit, Scene
@@ -53,7 +53,7 @@ def _contacts(rows: Records, boxes: Floats) -> tuple[Ints, Floats]:
     return contacts[:count], overlaps[:count]
 
 
-@part
+@inline
 def _by_a_gap(rows: Records, i: int) -> bool:
     row = rows[i]
     after = row.next >= 0 and rows[row.next].frame > row.frame + 2
@@ -95,7 +95,7 @@ def _grow(
     return count
 
 
-@part
+@inline
 def _part(rows: Records, boxes: Floats, a: int, b: int, way: int, bar: float) -> tuple[int, int]:
     """Walk two tracks in step, `way` 1 or -1 in time, until they overlap less than `bar`."""
     for _ in range(_FURTHEST):
@@ -110,7 +110,7 @@ def _part(rows: Records, boxes: Floats, a: int, b: int, way: int, bar: float) ->
     return a, b
 
 
-@part
+@inline
 def _take(rows: Records, rim: Ints, taken: Bools) -> None:
     """Mark the contacts of two tracks within the rim of their encounter."""
     a, b = rim[0], rim[1]
@@ -121,7 +121,7 @@ def _take(rows: Records, rim: Ints, taken: Bools) -> None:
         a, b = (int(rows[a].next), b) if a < b else (a, int(rows[b].next))
 
 
-@part
+@inline
 def _cut(rows: Records, frames: Records, limit: Limit, rim: Ints, cut: Ints) -> float:
     """Write where the tracks may trade places with the least strain, and return that strain."""
     a, b, least = rim[0], rim[1], _NO_CUT
@@ -140,7 +140,7 @@ def _cut(rows: Records, frames: Records, limit: Limit, rim: Ints, cut: Ints) -> 
     return least
 
 
-@part
+@inline
 def _strain(rows: Records, frames: Records, earlier: int, later: int, limit: Limit) -> float:
     a, b = rows[earlier], rows[later]
     step = square(b.at - carry(between(frames, a.frame, b.frame), a.at))

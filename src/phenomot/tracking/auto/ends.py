@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.records import BY_REVIEWER, END, NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.scene import Scene
 from phenomot.tracking.auto.warps import between, carry, outside, square
@@ -49,7 +49,7 @@ def _sum_up(
         end.outside = outside(heading, frame.low, frame.high) / row.size
 
 
-@part
+@inline
 def _fetch(rows: Records, starts: Ints, side: int, scouts: Ints) -> None:
     """Bring some tracks' rows into cache. Walked side by side, their waits for memory overlap."""
     for k in range(len(starts)):
@@ -64,7 +64,7 @@ def _fetch(rows: Records, starts: Ints, side: int, scouts: Ints) -> None:
             break
 
 
-@part
+@inline
 def _look_near(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     """Write the velocities and the unsteadiness of the nearest rows."""
     row = other = rows[end.row]
@@ -94,7 +94,7 @@ def _look_near(rows: Records, frames: Records, side: int, memory: int, end: Reco
     end.shake, end.flicker = shake / max(steps - 1, 1), flicker * (1 / max(steps, 1))
 
 
-@part
+@inline
 def _look_far(rows: Records, frames: Records, side: int, memory: int, end: Record) -> None:
     """Write what takes a long history to see. `_look_near` comes first."""
     row = other = rows[end.row]

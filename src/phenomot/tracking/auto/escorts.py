@@ -4,14 +4,14 @@ Under a moving camera, near and far things drift from the shared motion, each in
 the drift adds up over a gap. Neighbours that were seen all along show it.
 """
 
-from phenomot.matching.compiled import part
+from phenomot.matching.jit import inline
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import Warp, between, carry, square
 
 _ESCORTS = 2  # nearest neighbours, at each end of a gap
 
 
-@part
+@inline
 def escort(
     rows: Records, frames: Records, a: Record, b: Record, warp: Warp
 ) -> tuple[complex, float]:

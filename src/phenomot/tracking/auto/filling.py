@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import iou
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.network import shipped
 from phenomot.tracking.auto.offers import Offers, open_ends

@@ -7,7 +7,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats
 from phenomot.data.table import DOUBTFUL
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.calibration import Calibration
 from phenomot.tracking.auto.cues import cues_used
 from phenomot.tracking.auto.records import MOVED, TURNED, Records

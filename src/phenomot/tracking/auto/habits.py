@@ -3,7 +3,7 @@
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.records import STILL, Record, Records
 from phenomot.tracking.auto.scene import Scene

@@ -7,7 +7,7 @@ overlap in time, so no link between them could be made.
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.chains import cut_before, label_tracks
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.offers import Judge

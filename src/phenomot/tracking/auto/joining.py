@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.records import FRAME, NEIGHBOURS, ROW, Records
 from phenomot.tracking.auto.scene import Scene
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import intersection
+from phenomot.matching.boxes import intersection
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.joining import sequence_sums
 from phenomot.tracking.auto.model import Model

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.pricing import PARTS
 from phenomot.tracking.auto.records import Record, Records
@@ -47,26 +47,26 @@ def _describe(
             out[OF_LINK + 2 * OF_END + k] = habits[k]
 
 
-@part
+@inline
 def _length(vector: complex, area: float) -> float:
     """Return the log of a squared length in sizes, levelled off below a fiftieth of a size."""
     return rough_log(square(vector) / area + 4e-4)
 
 
-@part
+@inline
 def _cosine(first: complex, second: complex, area: float) -> float:
     """Return the cosine between two vectors, fading to 0 for those too short to point anywhere."""
     lengths = (square(first) + 4e-4 * area) * (square(second) + 4e-4 * area)
     return (first.real * second.real + first.imag * second.imag) / math.sqrt(lengths)
 
 
-@part
+@inline
 def _growth(change: float) -> float:
     """Return a change in log size, levelled off beyond a fifth."""
     return change / (0.2 + abs(change))
 
 
-@part
+@inline
 def _overlap(offset: complex, first: complex, second: complex) -> float:
     """Return the area shared by boxes of these sides whose centres are `offset` apart."""
     x = min((first.real + second.real) / 2 - abs(offset.real), first.real, second.real)
@@ -74,7 +74,7 @@ def _overlap(offset: complex, first: complex, second: complex) -> float:
     return max(x, 0.0) * max(y, 0.0)
 
 
-@part
+@inline
 def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Floats32) -> None:
     a, b = rows[tail.row], rows[head.row]
     frame = frames[b.frame]
@@ -143,7 +143,7 @@ def _of_pair(rows: Records, frames: Records, tail: Record, head: Record, out: Fl
     out[43] = _growth(head.recent.real + tail.recent.real)
 
 
-@part
+@inline
 def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float, float, float]:
     """Say how well other boxes explain a gap.
 
@@ -180,7 +180,7 @@ def _hiding(rows: Records, frames: Records, a: Record, b: Record) -> tuple[float
     return mean, least, alike
 
 
-@part
+@inline
 def _of_end(row: Record, frame: Record, end: Record, out: Floats32) -> None:
     area = row.size**2
     out[0] = rough_log(end.count)

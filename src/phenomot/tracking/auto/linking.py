@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.chains import open_rows
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.ends import feel_the_flow

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto import rates
 from phenomot.tracking.auto.cues import CUES, REACHES, fit_cues
 from phenomot.tracking.auto.ends import HEAD, LONGEST_MEMORY, TAIL, sum_up

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints, Points
-from phenomot.matching.compiled import kernel, part
-from phenomot.matching.overlap import intersection
+from phenomot.matching.boxes import intersection
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
 from phenomot.tracking.auto.warps import square
 
@@ -48,12 +48,12 @@ def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
             _measure_cover(boxes, rows, i)
 
 
-@part
+@inline
 def _band(depth: float, height: float, bands: int) -> int:
     return min(max(int(depth / height), 0), bands - 1)
 
 
-@part
+@inline
 def _deal(
     rows: Records, frame: Record, bands: int, firsts: Ints, passed: Ints, order: Ints
 ) -> tuple[float, float]:
@@ -76,7 +76,7 @@ def _deal(
     return top, height
 
 
-@part
+@inline
 def _sweep(
     rows: Records,
     i: int,
@@ -102,7 +102,7 @@ def _sweep(
             n += side
 
 
-@part
+@inline
 def _measure_cover(boxes: Floats, rows: Records, i: int) -> None:
     row = rows[i]
     row.cover, row.twin, row.rival_doubt = 0, 0, row.doubt

@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 
 _BATCH = 128
 
@@ -68,7 +68,7 @@ def _forward(
             out[start + n] = total
 
 
-@part
+@inline
 def _layer(inputs: Floats32, weights: Floats32, out: Floats32, lanes: int) -> None:
     """Four inputs and two outputs at a time, so that the inner loop is arithmetic, not memory."""
     for j in range(0, len(out), 2):

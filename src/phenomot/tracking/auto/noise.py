@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Ints, Points
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.records import MOVED, TURNED, Records
 from phenomot.tracking.auto.registration import NOISE
 from phenomot.tracking.auto.scene import Scene

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
-from phenomot.matching.beliefs import beliefs
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
+from phenomot.matching.marginals import marginals
 from phenomot.tracking.auto.candidates import find_candidates
 from phenomot.tracking.auto.constraints import forbidden
 from phenomot.tracking.auto.cues import cue_gains
@@ -64,7 +64,7 @@ class Offers:
 
     def chances(self) -> Floats:
         """Return the (E,) probability of each edge, when each end takes one at most."""
-        return beliefs(*self.ends, self.gains, len(self.tails), len(self.heads))
+        return marginals(*self.ends, self.gains, len(self.tails), len(self.heads))
 
 
 #: Returns (E,) log odds to add to those of the formulas.

@@ -7,7 +7,7 @@ of its view and squeezes the other, so what it comes back to would be sought far
 import numpy as np
 
 from phenomot.data.arrays import Floats, Points
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.records import MOVED, Record, Records
 from phenomot.tracking.auto.regression import solve
 from phenomot.tracking.auto.scene import Scene
@@ -45,14 +45,14 @@ def _refit(rows: Records, frames: Records) -> None:
                 break
 
 
-@part
+@inline
 def _view(frame: Record) -> tuple[complex, float]:
     """Return the middle of the view, and its longer side."""
     sides = frame.high - frame.low
     return frame.low + sides * 0.5, max(sides.real, sides.imag)
 
 
-@part
+@inline
 def _gather(rows: Records, frame: Record, t: int, pairs: Points, errors: Floats) -> int:
     """Write (n, 2) the links into frame `t`, in widths of the view, and (n,) squared errors."""
     (middle, width), count = _view(frame), 0
@@ -67,7 +67,7 @@ def _gather(rows: Records, frame: Record, t: int, pairs: Points, errors: Floats)
     return count
 
 
-@part
+@inline
 def _fit(
     pairs: Points, errors: Floats, tilt: float, terms: Floats, normal: Floats, fit: Floats
 ) -> float:
@@ -110,7 +110,7 @@ def _fit(
     )
 
 
-@part
+@inline
 def _terms(start: complex, end: complex, terms: Floats) -> complex:
     """Write (2, 8) what each parameter adds to a link's move in x and in y; return that move."""
     x, y = start.real, start.imag
@@ -121,7 +121,7 @@ def _terms(start: complex, end: complex, terms: Floats) -> complex:
     return end - start
 
 
-@part
+@inline
 def _write(fit: Floats, frame: Record) -> None:
     middle, width = _view(frame)
     along_x, along_y = complex(fit[2], fit[4]), complex(fit[3], fit[5])

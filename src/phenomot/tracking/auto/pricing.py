@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.candidates import reach
 from phenomot.tracking.auto.model import Model
 from phenomot.tracking.auto.records import Record, Records
@@ -32,7 +32,7 @@ def price(
     return gains, parts
 
 
-@part
+@inline
 def _unexplained(end: Record, frames_left: int, horizon: int, at_least: Floats) -> float:
     """Return the chance that an end has no partner in reach: it is a true end, or hidden longer."""
     hidden = at_least[min(frames_left, reach(end, horizon), len(at_least) - 1)]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.ends import HEAD, TAIL, sum_up
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import solve
@@ -58,7 +58,7 @@ def fit_hazards(scene: Scene) -> Floats:
     return weights
 
 
-@part
+@inline
 def _signs(rows: Records, frames: Records, end: Record, signs: Floats) -> None:
     """List what may mark the true end, or start, of an object."""
     row = rows[end.row]

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import part
+from phenomot.matching.jit import inline
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import outside, square
 
@@ -48,7 +48,7 @@ NOISE = np.dtype(
 _HOPELESS, _ANY = -7.0, 1e100
 
 
-@part
+@inline
 def compare_shapes(
     rows: Records, probes: Ints, frame: Record, noise: Record, alike: Floats
 ) -> None:
@@ -75,7 +75,7 @@ def compare_shapes(
             alike[1, p, j - frame.first] = by_size
 
 
-@part
+@inline
 def ceiling(row: Record, frame: Record, noise: Record, alike: Floats) -> float:
     """Return a probe's evidence if it landed right on the box most like it. `alike` is (n,)."""
     best = 0.0
@@ -85,7 +85,7 @@ def ceiling(row: Record, frame: Record, noise: Record, alike: Floats) -> float:
     return math.log(noise.miss + (1 - noise.miss) * best / (area * frame.density))
 
 
-@part
+@inline
 def refine(
     field: Record,
     loose: tuple[float, float],

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import fast_kernel, part
+from phenomot.matching.jit import fast_kernel, inline
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.warps import square
 
@@ -36,7 +36,7 @@ _ROUNDS = 5
 _PRIOR_COUNT = 3.0  # observations that the starting weights are worth
 
 
-@part
+@inline
 def residual(terms: Record, fit: Record, used: Used) -> tuple[complex, float, complex]:
     """Return the residual, and the even and odd parts of its covariance."""
     error, even, odd = terms.target, terms.floor, 0j
@@ -50,7 +50,7 @@ def residual(terms: Record, fit: Record, used: Used) -> tuple[complex, float, co
     return error, even, odd
 
 
-@part
+@inline
 def surprise(terms: Record, fit: Record, used: Used) -> tuple[float, float]:
     """Return the squared Mahalanobis distance, and the root of the covariance's determinant."""
     error, even, odd = residual(terms, fit, used)
@@ -59,7 +59,7 @@ def surprise(terms: Record, fit: Record, used: Used) -> tuple[float, float]:
     return max(distance, 0.0) / determinant, math.sqrt(determinant)
 
 
-@part
+@inline
 def density(distance: float, variance: float) -> float:
     """Return the Student t density in the plane, from what `surprise` returns."""
     far = 1 + distance / FREEDOM
@@ -77,7 +77,7 @@ def refit(samples: Records, fit: Record, used: Used) -> None:
         _refit_spread(samples, fit, used)
 
 
-@part
+@inline
 def _rescale(samples: Records, fit: Record, used: Used) -> None:
     """Scale the whole spread by the geometric mean of the distances, however far off it starts."""
     total, count, product = 0.0, 0, 1.0
@@ -93,7 +93,7 @@ def _rescale(samples: Records, fit: Record, used: Used) -> None:
         fit.spread[k] *= factor
 
 
-@part
+@inline
 def _weigh(terms: Record, fit: Record, used: Used) -> tuple[complex, float, complex, float]:
     """Return the residual, the even and odd parts of its precision, and the sample's weight."""
     error, even, odd = residual(terms, fit, used)
@@ -144,7 +144,7 @@ def _refit_spread(samples: Records, fit: Record, used: Used) -> None:
         fit.spread[k] *= min(max(ratio, 0.3), 3.0) ** 1.5
 
 
-@part
+@inline
 def solve(matrix: Floats, vector: Floats) -> None:
     """Overwrite `vector` with the solution of a small positive definite system (Cholesky).
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.assignment import assign
-from phenomot.matching.compiled import kernel, part
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.chains import label_tracks, open_rows
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.habits import PASSING
@@ -131,7 +131,7 @@ def _reopen(rows: Records, frames: Records, focus: Bools, weak_too: bool) -> tup
     return is_tail, is_head
 
 
-@part
+@inline
 def _root(parents: Ints, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -199,7 +199,7 @@ def _apply(
     return outdated
 
 
-@part
+@inline
 def outdate(rows: Records, earlier: int, later: int, outdated: Bools) -> None:
     """Mark the rows on both sides of a changed link, whose evidence rested on it."""
     for _ in range(_CLEARANCE):

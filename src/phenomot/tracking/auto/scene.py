@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.neighbours import meet_neighbours
 from phenomot.tracking.auto.records import FRAME, ROW, Records
 from phenomot.tracking.auto.scores import weigh_scores

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel, part
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.records import MOVED, STILL, TURNED, Record, Records
 from phenomot.tracking.auto.registration import FIELD, ceiling, compare_shapes, refine
 from phenomot.tracking.auto.scene import Scene
@@ -95,7 +95,7 @@ def _propose(
             _set(last, 0j, 0j, 0j)
 
 
-@part
+@inline
 def _stretch(usual: Record, ticks: float, noise: Record) -> None:
     """Expect more growth after a weekend, or a spiral of leaves would seem to have turned."""
     noise.growth, noise.catch_up = usual.growth * ticks, usual.catch_up * ticks
@@ -117,25 +117,25 @@ def _probes(rows: Records, frame: Record) -> Ints:
     return probes[: min(count, _PROBES)]
 
 
-@part
+@inline
 def _set(field: Record, shift: complex, along_x: complex, along_y: complex) -> None:
     field.shift, field.along_x, field.along_y = shift, along_x, along_y
     field.kind, field.matched = MOVED, 0.0
 
 
-@part
+@inline
 def _copy(source: Record, target: Record) -> None:
     _set(target, source.shift, source.along_x, source.along_y)
     target.evidence, target.matched, target.kind = source.evidence, source.matched, source.kind
 
 
-@part
+@inline
 def _leeway(shift: complex, frame: Record) -> float:
     """Return the variance of the change in shift from one frame to the next."""
     return float(0.04 * square(shift) + 0.01 * frame.unit**2)
 
 
-@part
+@inline
 def _prior(shift: complex, last: complex, frame: Record, noise: Record) -> float:
     """Return the log density of a shift, given the one before: usually like it, at times not."""
     near, far = _leeway(last, frame), 0.1 * frame.spread**2 + 4 * frame.unit**2
@@ -148,7 +148,7 @@ def _prior(shift: complex, last: complex, frame: Record, noise: Record) -> float
     return math.log(density / (2 * math.pi))
 
 
-@part
+@inline
 def _offer(slots: Records, trial: Record, frame: Record) -> None:
     """Keep `trial` among a frame's moves, best first, unless a better one is much the same."""
     place = _SLOTS - 1
@@ -164,7 +164,7 @@ def _offer(slots: Records, trial: Record, frame: Record) -> None:
     _copy(trial, slots[place])
 
 
-@part
+@inline
 def _try_move(
     slots: Records,
     trial: Record,
@@ -187,7 +187,7 @@ def _try_move(
         _offer(slots, trial, frame)
 
 
-@part
+@inline
 def _vote(
     slots: Records,
     trial: Record,
@@ -219,7 +219,7 @@ def _vote(
                     _try_move(slots, trial, loose, p, rows, probes, frame, noise, alike)
 
 
-@part
+@inline
 def _try_turns(
     slots: Records,
     trial: Record,
@@ -256,7 +256,7 @@ def _try_turns(
                 _copy(trial, slots[1])
 
 
-@part
+@inline
 def _centre(rows: Records, frame: Record) -> complex:
     total = 0j
     for j in range(frame.first, frame.stop):
@@ -264,7 +264,7 @@ def _centre(rows: Records, frame: Record) -> complex:
     return complex(total * (1 / (frame.stop - frame.first)))
 
 
-@part
+@inline
 def _try_guess(
     slots: Records,
     trial: Record,

@@ -6,7 +6,7 @@ No step of such a path is likely by itself. Several equal steps in a row are.
 import numpy as np
 
 from phenomot.data.arrays import Ints
-from phenomot.matching.compiled import kernel, part
+from phenomot.matching.jit import inline, kernel
 from phenomot.tracking.auto.candidates import allowed
 from phenomot.tracking.auto.records import Records
 from phenomot.tracking.auto.scene import Limit, Scene
@@ -48,12 +48,12 @@ def _link(
                 earlier.kept = later.kept = True
 
 
-@part
+@inline
 def _own_step(rows: Records, frames: Records, earlier: int, later: int) -> complex:
     return complex(rows[later].at - carry(into(frames[rows[later].frame]), rows[earlier].at))
 
 
-@part
+@inline
 def _may_follow(rows: Records, frames: Records, earlier: int, later: int, limit: Limit) -> bool:
     a, b = rows[earlier], rows[later]
     step = square(_own_step(rows, frames, earlier, later))
@@ -62,7 +62,7 @@ def _may_follow(rows: Records, frames: Records, earlier: int, later: int, limit:
     return bool(alike and not b.kept and allowed(a, b, step, ticks, limit))
 
 
-@part
+@inline
 def _follow(
     rows: Records, frames: Records, lone: Ints, firsts: Ints, limit: Limit, path: Ints
 ) -> int:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from phenomot.matching.compiled import part
+from phenomot.matching.jit import inline
 from phenomot.tracking.auto.escorts import escort
 from phenomot.tracking.auto.records import Record, Records
 from phenomot.tracking.auto.regression import FIT, MEANS, SPREADS
@@ -44,7 +44,7 @@ def prior_fits() -> Records:
     return fits
 
 
-@part
+@inline
 def span_of(ticks: float) -> int:
     """Return which of the SPANS a link of this length belongs to."""
     span, limit = 0, 1.0
@@ -53,7 +53,7 @@ def span_of(ticks: float) -> int:
     return span
 
 
-@part
+@inline
 def list_terms(
     rows: Records, frames: Records, tail: Record, head: Record, pace: float, terms: Records
 ) -> float:
@@ -76,20 +76,20 @@ def list_terms(
     return float(ticks)
 
 
-@part
+@inline
 def _along(terms: Record, k: int, vector: complex, scale: float) -> None:
     """Make term `k` a variance along `vector` only."""
     terms.even[k] = square(vector) * scale / 2
     terms.odd[k] = vector * vector * (scale / 2)
 
 
-@part
+@inline
 def _brisk(velocity: complex, usual: float) -> complex:
     """Return a velocity that stands out from the usual jitter; a smaller one fades to nothing."""
     return velocity * (square(velocity) / (square(velocity) + usual))
 
 
-@part
+@inline
 def _place(
     a: Record,
     b: Record,
@@ -147,7 +147,7 @@ def _place(
     terms.even[13] = walk * (1.0 if not shaken else 0.0 if before and after else 0.3)
 
 
-@part
+@inline
 def _shape(
     a: Record,
     b: Record,
@@ -196,7 +196,7 @@ def _shape(
     terms.even[13] = 1.0 if max(tail.outside, head.outside) > -0.6 else 0.0
 
 
-@part
+@inline
 def _pace(
     a: Record,
     b: Record,

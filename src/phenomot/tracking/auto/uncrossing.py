@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.compiled import fast_kernel, kernel
+from phenomot.matching.jit import fast_kernel, kernel
 from phenomot.tracking.auto.builds import compare_builds
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.cues import cue_gains

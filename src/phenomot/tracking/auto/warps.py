@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from phenomot.matching.compiled import part
+from phenomot.matching.jit import inline
 from phenomot.tracking.auto.records import Record, Records
 
 #: A homography: z -> (turn * z + skew * conj(z) + shift) / (1 + Re(conj(tilt) * z)).
@@ -12,24 +12,24 @@ Warp = tuple[complex, complex, complex, complex]
 _HORIZON = 0.1  # least divisor, so that what has left the view for good stays finite
 
 
-@part
+@inline
 def square(z: complex) -> float:
     """Return the squared length of a vector."""
     return z.real * z.real + z.imag * z.imag
 
 
-@part
+@inline
 def _depth(tilt: complex, point: complex) -> float:
     return max(1 + tilt.real * point.real + tilt.imag * point.imag, _HORIZON)
 
 
-@part
+@inline
 def into(frame: Record) -> Warp:
     """Return the shared motion into a frame from the one before."""
     return frame.turn, frame.skew, frame.shift, frame.tilt
 
 
-@part
+@inline
 def between(frames: Records, start: int, stop: int) -> Warp:
     """Return the shared motion from frame `start` to frame `stop`, forward or back in time.
 
@@ -43,7 +43,7 @@ def between(frames: Records, start: int, stop: int) -> Warp:
     return _inverse(warp) if stop < start else warp
 
 
-@part
+@inline
 def then(first: Warp, second: Warp) -> Warp:
     (turn, skew, shift, tilt), (p, q, r, s) = first, second
     scale = 1 / _depth(s, shift)
@@ -55,7 +55,7 @@ def then(first: Warp, second: Warp) -> Warp:
     )
 
 
-@part
+@inline
 def _inverse(warp: Warp) -> Warp:
     # Less its shift, a warp is a linear map behind a tilt, and each of the three is easily undone.
     turn, skew, shift, tilt = warp
@@ -66,14 +66,14 @@ def _inverse(warp: Warp) -> Warp:
     return then(flat, (1 + 0j, 0j, 0j, -tilt))
 
 
-@part
+@inline
 def carry(warp: Warp, point: complex) -> complex:
     """Return where a point goes."""
     flat = warp[0] * point + warp[1] * point.conjugate() + warp[2]
     return flat * (1 / _depth(warp[3], point)) if warp[3] else flat
 
 
-@part
+@inline
 def zoom(warp: Warp, point: complex) -> float:
     """Return the factor by which areas grow around a point."""
     turn, skew, _, tilt = warp
@@ -82,13 +82,13 @@ def zoom(warp: Warp, point: complex) -> float:
     return area / _depth(tilt, point) ** 2
 
 
-@part
+@inline
 def turned(warp: Warp) -> float:
     """Return the squared sine of the warp's angle: 0 keeps a box's aspect, and 1 reverses it."""
     return warp[0].imag ** 2 / (square(warp[0]) + 1e-12)
 
 
-@part
+@inline
 def outside(point: complex, low: complex, high: complex) -> float:
     """Return how many pixels a point lies past the nearest edge of a view; below 0 inside."""
     return max(
@@ -97,13 +97,13 @@ def outside(point: complex, low: complex, high: complex) -> float:
     )
 
 
-@part
+@inline
 def sigmoid(logit: float) -> float:
     """Return the probability that has these log odds."""
     return 1 / (1 + math.exp(-logit))
 
 
-@part
+@inline
 def rough_log(value: float) -> float:
     """Return the logarithm of a positive number to within 0.06, read off its bits. For features."""
     return float(np.float32(value).view(np.int32) * (math.log(2) / 2**23) - 127 * math.log(2))

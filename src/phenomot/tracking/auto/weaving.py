@@ -7,8 +7,8 @@ Each kind then links up with its like, and the object is counted twice.
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import intersection
+from phenomot.matching.boxes import intersection
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.chains import label_tracks
 from phenomot.tracking.auto.constraints import separate
 from phenomot.tracking.auto.filling import gaps, interpolate

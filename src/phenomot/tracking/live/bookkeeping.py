@@ -6,7 +6,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.assignment import assign
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.matching.neighbours import touching
 from phenomot.tracking.live.state import BARRED, FREE, NUMBER, STEP_X, STEP_Y, Records, X, Y
 

@@ -9,7 +9,7 @@ from phenomot.data import masks
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.matching import costs, kalman
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.live.filtering import Kalman
 from phenomot.tracking.live.parts import Cue, Priced
 from phenomot.tracking.live.state import NUMBER, Records, State, X, Y

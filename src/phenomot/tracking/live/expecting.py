@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.warps import carry, into, outside, sigmoid, square, turned
 from phenomot.tracking.live import online
 from phenomot.tracking.live.bookkeeping import LARGEST

@@ -6,7 +6,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching import kalman
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.matching.kalman import SPEED, XYAH, XYSR, XYWH
 from phenomot.tracking.live.parts import Motion
 from phenomot.tracking.live.state import Records, State, grown

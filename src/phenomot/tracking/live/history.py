@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.records import NEIGHBOURS
 from phenomot.tracking.auto.warps import square
 from phenomot.tracking.live import online

@@ -4,7 +4,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.errors import InputError
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.live.state import grown
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.warps import sigmoid, square
 from phenomot.tracking.live.state import Record, Records
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from phenomot.data.arrays import Floats
-from phenomot.matching.compiled import kernel
+from phenomot.matching.jit import kernel
 from phenomot.tracking.live.state import State
 
 _PRIOR_PAIRS, _SETTLED_PAIRS = 60.0, 500.0

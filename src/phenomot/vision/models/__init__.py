@@ -1,12 +1,5 @@
 """Running trained detectors from ONNX files, without torch: our own, and YOLO exports."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from phenomot.lazy import exports
-
-if TYPE_CHECKING:
-    from phenomot.vision.models.loading import Model, load_detector
-
-__all__ = ["Model", "load_detector"]
-
-__getattr__ = exports(__name__, {".loading": "Model load_detector"})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,9 +7,9 @@ import numpy as np
 
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
-from phenomot.matching.compiled import kernel
-from phenomot.matching.overlap import iou
-from phenomot.vision.detector import Found
+from phenomot.matching.boxes import iou
+from phenomot.matching.jit import kernel
+from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.card import CELL
 from phenomot.vision.models.resizing import enlarged
 

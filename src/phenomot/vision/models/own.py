@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats32
-from phenomot.vision.detector import Found
+from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.card import CELL, STRIDE, Card
 from phenomot.vision.models.cells import objects_of
 from phenomot.vision.models.resizing import resized

@@ -19,7 +19,7 @@ import numpy as np
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Floats32, Ints
 from phenomot.errors import InputError
-from phenomot.vision.detector import Found
+from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.resizing import enlarged
 from phenomot.vision.models.tiles import tiles
 

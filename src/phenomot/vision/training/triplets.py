@@ -72,7 +72,7 @@ def fit(
 
 
 def as_onnx(network: Embedding) -> onnx.ModelProto:
-    """Return the network as `phenomot.vision.embedders` runs it."""
+    """Return the network as `phenomot.vision.appearance.embedders` runs it."""
     return exported(network, torch.zeros(2, 3, SIDE, SIDE), {"crops": {0: "count"}}, ["vectors"])
 
 

@@ -1,0 +1,29 @@
+from .data import Clock as Clock
+from .data import Detections as Detections
+from .data import Facts as Facts
+from .data import Hints as Hints
+from .errors import InputError as InputError
+from .errors import PhenomotError as PhenomotError
+from .errors import PhenomotWarning as PhenomotWarning
+from .experiment import Result as Result
+from .experiment import Settings as Settings
+from .experiment import Tracker as Tracker
+from .experiment import detect as detect
+from .experiment import measure as measure
+from .experiment import open_results as open_results
+from .experiment import run as run
+from .experiment import track as track
+from .experiment.learning import train as train
+from .formats import read as read
+from .formats import read_all as read_all
+from .formats import to_napari as to_napari
+from .formats import to_pandas as to_pandas
+from .formats import to_supervision as to_supervision
+from .formats import write as write
+from .metrics import Scores as Scores
+from .metrics import evaluate as evaluate
+from .report import render as render
+from .report import write_report as write_report
+from .tracking.auto import Calibration as Calibration
+
+__version__: str

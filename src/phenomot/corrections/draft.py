@@ -1,0 +1,99 @@
+"""An edit in the making: each change goes to the ledger at once, and is noted for the log."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.log import Change
+from phenomot.corrections.references import rounded
+from phenomot.data.arrays import Floats, Ints
+
+_HELD = 8  # links on each side of a correction
+
+
+class Draft:
+    """The changes of one edit. Rows are numbers here, and references in the log."""
+
+    def __init__(self, ledger: EditableTracks) -> None:
+        self.ledger = ledger
+        self._changes: list[Change] = []
+        self._corrected: list[int] = []
+
+    def do(self, verb: str, rows: Sequence[int] | Ints = (), **more: Any) -> None:
+        """Make a change with one of the ledger's verbs."""
+        rows = np.asarray(rows, np.int64)
+        if verb == "join" or more.get("cut"):
+            self._corrected += rows.tolist()
+        if verb in ("join", "confirm", "hold"):
+            more["steps"] = int(np.diff(self.ledger.step[rows])[0])
+        self._changes.append({"do": verb, "boxes": self.ledger.refer(rows), **more})
+        self.ledger.do(self._changes[-1], rows)
+
+    def remove(self, verb: str, row: int) -> None:
+        """Delete or replace one box. What was settled about it passes to its neighbours."""
+        ledger = self.ledger
+        before, after = ledger.last.item(row), ledger.next.item(row)
+        self.do(verb, [row])
+        for earlier, later in list(ledger.parted):
+            if row in (earlier, later) and max(before, after) >= 0:
+                pair = (
+                    (before if before >= 0 else after, later)
+                    if row == earlier
+                    else (earlier, after if after >= 0 else before)
+                )
+                self._keep_apart(*pair)
+        if verb == "delete" and min(before, after) >= 0:
+            self.do("hold", [before, after], confidence=None)
+
+    def split(self, earlier: int, later: int) -> None:
+        """Cut a track. Both halves stay apart from whatever the whole was parted from."""
+        ledger, track = self.ledger, self.ledger.track[earlier]
+        inherited = [
+            (earlier, second) if ledger.track[first] == track else (first, later)
+            for first, second in ledger.parted
+            if track in ledger.track[[first, second]]
+        ]
+        self.do("part", [earlier, later], cut=True)
+        for pair in inherited:
+            self._keep_apart(*pair)
+
+    def _keep_apart(self, earlier: int, later: int) -> None:
+        ledger = self.ledger
+        tracks = ledger.track[[earlier, later]]
+        is_new = (earlier, later) not in ledger.parted and tracks[0] != tracks[1]
+        if is_new and tracks.min() >= 0 and ledger.step[earlier] < ledger.step[later]:
+            self.do("part", [earlier, later])
+
+    def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
+        """Add a box, and return its row."""
+        frame = self.ledger.frames.names(np.array([step]))[0]
+        x, y, width, height = rounded(box).tolist()
+        row = self.ledger.draw((frame, x, y, width, height, 0), name, mask)
+        boxes = self.ledger.refer(np.array([row]))
+        self._changes.append({"do": "draw", "boxes": boxes, "name": name, "mask": mask})
+        return row
+
+    def finished(self) -> list[Change]:
+        """Return the changes. Earlier partings that they overrule are withdrawn."""
+        self._hold()
+        pairs = np.array(list(self.ledger.parted), np.int64).reshape(-1, 2)
+        earlier, later = self.ledger.track[pairs].T
+        for pair in pairs[(earlier == later) & (earlier >= 0)]:
+            self.do("unpart", pair)
+        return self._changes
+
+    def _hold(self) -> None:
+        """Fix the links near corrections, or a new run would make its error a frame further on."""
+        ledger, near = self.ledger, set[int]()
+        for row in self._corrected:
+            members, rank = ledger.members[ledger.track.item(row)], ledger.rank[row]
+            near.update(members[max(rank - _HELD, 0) + 1 : rank + _HELD + 1].tolist())
+        for row in sorted(near):
+            if not ledger.checked[row]:
+                sure = ledger.confidence.item(row)
+                self.do(
+                    "hold", [ledger.last[row], row], confidence=None if math.isnan(sure) else sure
+                )

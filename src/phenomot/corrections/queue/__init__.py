@@ -1,0 +1,1 @@
+"""The review queue: which links are most likely wrong, and the questions that settle them."""

@@ -1,0 +1,12 @@
+from .base import Source as Source
+from .finding import find as find
+from .finding import is_answers as is_answers
+from .finding import read as read
+from .finding import read_all as read_all
+from .memory import to_pandas as to_pandas
+from .memory import to_supervision as to_supervision
+from .napari import to_napari as to_napari
+from .numbers import to_numbers as to_numbers
+from .registry import write as write
+from .spreadsheet import read_table as read_table
+from .spreadsheet import write_csv as write_csv

@@ -1,0 +1,9 @@
+from .catalogue import METHODS as METHODS
+from .catalogue import check as check
+from .catalogue import defaults as defaults
+from .catalogue import needs as needs
+from .catalogue import parse as parse
+from .own_cues import Objects as Objects
+from .table import describe as describe
+from .table import track as track
+from .tracker import Tracker as Tracker

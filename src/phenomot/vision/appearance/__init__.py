@@ -1,0 +1,1 @@
+"""Appearance embeddings for re-identification (re-ID)."""

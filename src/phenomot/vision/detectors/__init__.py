@@ -1,0 +1,1 @@
+"""Detectors that need no labels, and the interface that every detector has."""

@@ -1,0 +1,2 @@
+from .loading import Model as Model
+from .loading import load_detector as load_detector
