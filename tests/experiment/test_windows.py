@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import phenomot
 from phenomot import simulate
-from phenomot.experiment.windows import plan, track_in_windows
 from phenomot.tracking import auto
+from phenomot.tracking.windows import plan, track_in_windows
 from tests.experiment.scenes import walkers
 
 

@@ -10,11 +10,11 @@ from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import measuring
-from phenomot.experiment.jitter import jitter_of
 from phenomot.experiment.measuring import SETUP
 from phenomot.experiment.pixels import Sight
 from phenomot.experiment.plants import kept_to_plants
 from phenomot.experiment.settings import Settings
+from phenomot.tracking.jitter import jitter_of
 
 
 @dataclass(frozen=True)

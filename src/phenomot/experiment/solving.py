@@ -8,8 +8,8 @@ from phenomot import vision
 from phenomot.data import Detections, Hints
 from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.preparing import Prepared
-from phenomot.experiment.windows import WINDOW_ROWS, track_in_windows
 from phenomot.tracking import auto
+from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
 
 
 def is_short(prepared: Prepared) -> bool:
