@@ -1,11 +1,16 @@
-"""How many threads may work on frames."""
+"""How many cores phenomot may use."""
 
 import os
 
 
-def cores() -> int:
-    """Return this process's share of the machine: OMP_NUM_THREADS, or else the cores it may use."""
+def cores(*, for_processes: bool = False) -> int:
+    """Return the cores within the limits of the machine, container or batch job.
+
+    Threads are also held to OMP_NUM_THREADS, which is how a worker process is told its share.
+    """
+    from loky import cpu_count  # slow to import
+
     share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal() and int(share):
+    if not for_processes and share.isdecimal() and int(share):
         return int(share)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(cpu_count())

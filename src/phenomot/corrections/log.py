@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from phenomot import __version__
+from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 from phenomot.formats.staging import locked
 
@@ -121,11 +122,7 @@ class Log:
 
     def _take(self, entry: dict[str, Any]) -> None:
         if "format_version" in entry:
-            if entry["format_version"] > FORMAT:
-                raise InputError(
-                    f"{self.path}: written in format {entry['format_version']} by phenomot "
-                    f"{entry['version']}, and this release reads up to {FORMAT}. Upgrade phenomot."
-                )
+            check_version(entry["format_version"], FORMAT, self.path, entry.get("version"))
         elif "undo" in entry:
             self.undone.append(self.edits.pop())
         elif "redo" in entry:

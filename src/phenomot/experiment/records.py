@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from phenomot import __version__
+from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 
@@ -36,9 +37,5 @@ def read_record(path: Path) -> dict[str, Any] | None:
         ) from error
     if not isinstance(record, dict) or record.get("product") != "phenomot":
         return None
-    if record["format_version"] > FORMAT:
-        raise InputError(
-            f"{path}: written in format {record['format_version']} by phenomot "
-            f"{record['version']}, and this release reads up to {FORMAT}. Upgrade phenomot."
-        )
+    check_version(record.get("format_version"), FORMAT, path, record.get("version"))
     return record

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from typing import Any, TypeVar
 
+from phenomot.cores import cores
 from phenomot.errors import InputError, MissingExtraError
 
 Item = TypeVar("Item")
@@ -52,18 +53,12 @@ def choose(costs: Sequence[float], workers: int | None, scheduler: str | None) -
     """Return the workers for jobs that are expected to take `costs` seconds each."""
     if scheduler and costs:
         return Cluster(scheduler)
-    usable = min(workers or cores(), cores())
+    available = cores(for_processes=True)
+    usable = min(workers or available, available)
     count = min(workers or usable, len(costs))
     if count < 2 or (workers is None and sum(costs) - max(costs) < _WORTH_PROCESSES):
         return Workers(usable)
     return Processes(count, max(1, usable // count))
-
-
-def cores() -> int:
-    """Return the number of cores that we may use, within the limits of a container or batch job."""
-    from loky import cpu_count
-
-    return int(cpu_count())
 
 
 class Processes(Workers):
