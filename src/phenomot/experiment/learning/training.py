@@ -20,7 +20,7 @@ from phenomot.formats.options import ReadOptions
 from phenomot.metrics import image_ap
 from phenomot.vision.models import load_detector
 from phenomot.vision.models.card import CARD, model_file
-from phenomot.vision.models.loading import open_session
+from phenomot.vision.models.loading import open_model_file
 from phenomot.vision.training.examples import Labelled
 
 Retrain = Literal["afresh", "fine-tune"]
@@ -97,7 +97,7 @@ def writable(model: Place) -> Path:
     file = model_file(model)
     if file.exists():
         try:
-            ours = CARD in open_session(file)[0].get_modelmeta().custom_metadata_map
+            ours = CARD in open_model_file(file)[0].get_modelmeta().custom_metadata_map
         except InputError:
             ours = file.stat().st_size == 0
         if not ours:

@@ -13,6 +13,7 @@ from phenomot.data.arrays import Bytes, Floats32
 from phenomot.errors import InputError
 from phenomot.vision.appearance import mobilenet
 from phenomot.vision.appearance.crops import SURROUND
+from phenomot.vision.onnx_session import open_session
 
 _BATCH = 32  # crops; more gains nothing, and memory grows with it
 _COLOUR = (3, 0.6)  # the length and weight of the mean colour
@@ -99,15 +100,7 @@ def load_embedder(path: str | Path) -> Embedder:
 @lru_cache(maxsize=2)
 def _network(graph: bytes) -> tuple[Callable[[Bytes], Floats32], int]:
     """Return a function that runs an ONNX graph on crops, and the side that they must have."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # frames run side by side instead
-    options.log_severity_level = 4
-    try:
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no base
-        raise ValueError("ONNX Runtime cannot load it") from error
+    session = open_session(graph)
     given, made = session.get_inputs()[0], session.get_outputs()[0]
     if not (
         len(given.shape) == 4

@@ -4,12 +4,11 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-
 from phenomot.errors import InputError
 from phenomot.vision.models.card import CARD, Card, model_file
 from phenomot.vision.models.own import Trained
 from phenomot.vision.models.yolo import Yolo
+from phenomot.vision.onnx_session import open_session
 
 Model = Trained | Yolo
 
@@ -22,7 +21,7 @@ def load_detector(path: str | Path) -> Model:
     Call the result on an RGB frame. Before a sequence, `fitted` adapts it to the frames' size.
     """
     file = model_file(path)
-    session, key = open_session(file)
+    session, key = open_model_file(file)
     metadata = session.get_modelmeta().custom_metadata_map
     if CARD not in metadata:
         return Yolo.of(session, file, key)
@@ -32,21 +31,16 @@ def load_detector(path: str | Path) -> Model:
     return Trained(session, card, f"the model {file.name}", key)
 
 
-def open_session(file: Path) -> tuple[Any, str]:
-    """Return an ONNX Runtime session on one thread, and a hash of the file."""
+def open_model_file(file: Path) -> tuple[Any, str]:
+    """Return an ONNX Runtime session, and a hash of the file."""
     try:
         content = file.read_bytes()
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error.strerror}). {_REMEDY}") from error
-    options = onnxruntime.SessionOptions()
-    # Frames run side by side, which uses cores better than splitting one frame between them.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors have no common base
-        cause = str(error).splitlines()[0].rpartition("failed:")[2].strip()[-120:]
-        what = f"not an ONNX model that can be run ({cause})"
+        session = open_session(file)
+    except ValueError as error:
+        what = f"not an ONNX model that can be run ({error})"
         if file.suffix.lower() in (".pt", ".pth", ".ckpt"):
             what = "this is a PyTorch checkpoint, not an ONNX model"
         raise InputError(f"{file}: {what}. {_REMEDY}") from error

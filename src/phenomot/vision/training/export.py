@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 from phenomot.vision.models.card import CARD, WEIGHTS, Card, model_file
-from phenomot.vision.models.loading import open_session
+from phenomot.vision.models.loading import open_model_file
 
 
 def exported(
@@ -50,7 +50,7 @@ def save(model: onnx.ModelProto, card: Card, path: Path, network: nn.Module | No
 def saved_weights(path: str | Path) -> tuple[Card, dict[str, Tensor]]:
     """Return the card and weights of a detector of `phenomot train`."""
     file = model_file(path)
-    metadata = open_session(file)[0].get_modelmeta().custom_metadata_map
+    metadata = open_model_file(file)[0].get_modelmeta().custom_metadata_map
     if WEIGHTS not in metadata:
         raise InputError(f"{file}: only a detector from phenomot train can be trained further.")
     return Card.parse(metadata[CARD], file), safetensors.torch.load(
