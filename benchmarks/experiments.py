@@ -15,7 +15,7 @@ from PIL import Image
 import phenomot
 from benchmarks.common import PHENOMOT, at_least, at_most, print_targets, run, side_by_side
 from phenomot import simulate
-from phenomot.experiment import preparing, solving
+from phenomot.experiment import association, preparing
 from phenomot.experiment.pixels import Sight
 
 
@@ -41,7 +41,9 @@ def windows(folder, share):
     prepared = [preparing.prepare(Sight(scene.detections), phenomot.Settings()) for scene in scenes]
     truths = [scene.truth for scene in scenes]
     whole, cut = (
-        phenomot.evaluate(truths, [solving.solve(one, window_rows=rows) for one in prepared]).HOTA
+        phenomot.evaluate(
+            truths, [association.solve(one, window_rows=rows) for one in prepared]
+        ).HOTA
         for rows in (10**9, 25_000)
     )
     yield at_most(f"HOTA lost in windows of 500 frames, from {whole:.1f}", whole - cut, 0.5)

@@ -30,3 +30,16 @@ class PhenomotWarning(UserWarning):
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """List names for a message, and count those that do not fit."""
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def explain(error: Exception, place: object) -> str:
+    """Return the cause of an error, and its remedy. `place` is what was being worked on."""
+    if isinstance(error, PhenomotError):
+        return " ".join(str(error).splitlines())
+    if isinstance(error, OSError):
+        cause = error.strerror or error
+        return f"{error.filename or place}: {cause}. Check the path, its permissions and the disk."
+    if isinstance(error, MemoryError):
+        return f"{place}: ran out of memory. Close other programs, or use fewer --workers."
+    cause = f"{type(error).__name__}: {(str(error).splitlines() or [''])[0]}"
+    return f"{place}: an unforeseen fault ({cause}). Set PHENOMOT_DEBUG=1 to see where it arose."

@@ -11,9 +11,9 @@ from PIL import Image
 import phenomot
 from phenomot import simulate
 from phenomot.corrections import actions
-from phenomot.experiment.edits.saving import Stored
+from phenomot.experiment.batch import retrack
 from phenomot.experiment.edits.session import Session
-from phenomot.experiment.running import retrack
+from phenomot.experiment.edits.stored import Stored
 from tests.experiment.scenes import contents, experiment, save, walkers
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import phenomot
 from phenomot.experiment import workers
-from phenomot.formats.staging import settle, staged
+from phenomot.formats.atomic import settle, staged
 from tests.experiment.scenes import contents, experiment, states
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

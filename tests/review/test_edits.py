@@ -14,8 +14,8 @@ from phenomot.corrections.decisions import Decisions
 from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
 from phenomot.experiment.edits import Review, places
-from phenomot.experiment.edits.saving import Stored
 from phenomot.experiment.edits.session import Session
+from phenomot.experiment.edits.stored import Stored
 from tests.review.scenes import files, lanes, row_of, tracked
 
 

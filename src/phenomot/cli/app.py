@@ -25,8 +25,7 @@ from phenomot.cli import (
     train,
 )
 from phenomot.cli.console import note, say
-from phenomot.errors import PhenomotWarning
-from phenomot.experiment.faults import explain
+from phenomot.errors import PhenomotWarning, explain
 
 app = typer.Typer(
     add_completion=False,

@@ -68,8 +68,9 @@ def convert(
 
 def _sources(path: Path, truth: bool, reading: ReadOptions) -> list["Source"]:
     from phenomot import formats
+    from phenomot.experiment.current_results import open_results
     from phenomot.experiment.records import EXPERIMENT, RUN
-    from phenomot.experiment.results import TRACKS, open_results
+    from phenomot.experiment.results import TRACKS
 
     if (path / EXPERIMENT).is_file() or (path / RUN).is_file():
         results = [one for one in open_results(path) if reading.sequence in (None, one.name)]

@@ -48,7 +48,7 @@ def detect(
     """
     from phenomot import formats, vision
     from phenomot.formats.options import ReadOptions
-    from phenomot.vision.saving import destinations
+    from phenomot.vision.destinations import destinations
 
     order = ReadOptions(date_order=date_order).date_order
     failed = False

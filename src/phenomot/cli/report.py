@@ -69,8 +69,9 @@ def report(
 
 def renew_reports(out: Path) -> None:
     """Write again the reports that the results have outrun. The results stand, whatever happens."""
-    from phenomot.experiment.faults import explain
-    from phenomot.report.renewing import PAGE, behind, renew
+    from phenomot.errors import explain
+    from phenomot.report.files import PAGE
+    from phenomot.report.renewing import behind, renew
 
     for folder in behind(out):
         try:

@@ -47,7 +47,7 @@ def review(
     ] = False,
 ) -> None:
     """Check and correct tracks, draw regions, or label photos, on a local page."""
-    from phenomot.experiment.edits.finding import folders_in
+    from phenomot.experiment.edits.review_folders import folders_in
 
     folders_in(out)  # a wrong folder gets no address
     if media and not media.exists():

@@ -12,8 +12,8 @@ from phenomot.cli.report import renew_reports
 from phenomot.experiment.settings import Running, Settings
 
 if TYPE_CHECKING:
+    from phenomot.experiment.batch import Summary
     from phenomot.experiment.jobs import Outcome
-    from phenomot.experiment.running import Summary
 
 _MOST_LISTED = 30  # sequences, or warnings; beyond that the summary has to do
 
@@ -44,7 +44,7 @@ def track(
 
     Each sequence gets a folder in OUT. Run it again to resume: unchanged sequences are skipped.
     """
-    from phenomot.experiment.running import run
+    from phenomot.experiment.batch import run
 
     with steps() as show:
         summary = run(inputs or [], out, settings, progress=show, **given(context, chosen, running))

@@ -16,7 +16,7 @@ from typing import Any
 from phenomot import __version__
 from phenomot.data.versions import check_version
 from phenomot.errors import InputError
-from phenomot.formats.staging import locked
+from phenomot.formats.atomic import locked
 
 FORMAT = 1
 FOLDER, LOG = "edits", "log.jsonl"

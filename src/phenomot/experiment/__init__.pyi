@@ -1,9 +1,9 @@
+from .batch import Summary as Summary
+from .batch import run as run
+from .current_results import open_results as open_results
 from .in_memory import detect as detect
 from .in_memory import track as track
 from .live import Tracker as Tracker
 from .measuring import measure as measure
 from .results import Result as Result
-from .results import open_results as open_results
-from .running import Summary as Summary
-from .running import run as run
 from .settings import Settings as Settings

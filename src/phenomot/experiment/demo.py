@@ -8,8 +8,8 @@ from PIL import Image
 
 from phenomot import formats, simulate
 from phenomot.errors import PhenomotError
+from phenomot.experiment.batch import Progress, run
 from phenomot.experiment.jobs import Outcome
-from phenomot.experiment.running import Progress, run
 from phenomot.formats import atomic
 from phenomot.metrics import Scores, evaluate
 

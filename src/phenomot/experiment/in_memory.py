@@ -8,8 +8,8 @@ from typing import Any, overload
 
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
-from phenomot.experiment import pixels, preparing, solving
-from phenomot.experiment.sampling import on_its_frames
+from phenomot.experiment import association, pixels, preparing
+from phenomot.experiment.sampled_frames import on_its_frames
 from phenomot.experiment.settings import Settings
 from phenomot.tracking.auto import Calibration
 
@@ -76,11 +76,11 @@ def track(
     short = [
         i
         for i, one in enumerate(prepared)
-        if len(prepared) > 1 and not calibration and solving.is_short(one)
+        if len(prepared) > 1 and not calibration and association.is_short(one)
     ]
-    pooled = dict(zip(short, solving.solve_pooled([prepared[i] for i in short]), strict=True))
+    pooled = dict(zip(short, association.solve_pooled([prepared[i] for i in short]), strict=True))
     tracks = [
-        pooled[i] if i in pooled else solving.solve(one, calibration, cues)
+        pooled[i] if i in pooled else association.solve(one, calibration, cues)
         for i, one in enumerate(prepared)
     ]
     return tracks[0] if isinstance(found, Detections) else tracks

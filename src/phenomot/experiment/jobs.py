@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from phenomot.corrections.decisions import Decisions
-from phenomot.errors import InputError, PhenomotError, PhenomotWarning
-from phenomot.experiment import notices, pixels, preparing
-from phenomot.experiment.faults import explain
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
+from phenomot.experiment import pixels, preparing, thread_warnings
+from phenomot.experiment.calibrations import Json
 from phenomot.experiment.inputs import Input
-from phenomot.experiment.pooling import Json
-from phenomot.experiment.sampling import on_its_frames
+from phenomot.experiment.results import counts_of, store
+from phenomot.experiment.sampled_frames import on_its_frames
 from phenomot.experiment.settings import Settings
-from phenomot.experiment.storing import counts_of, store
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Outcome:
 
 def work(job: Job) -> Outcome | Job:
     """Track a sequence and store its results, or hand it back, read, if it needs pooling first."""
-    with notices.collected() as warned:
+    with thread_warnings.collected() as warned:
         warned += job.warnings
         try:
             return _work(job, warned)
@@ -73,30 +72,30 @@ def work(job: Job) -> Outcome | Job:
 
 def _work(job: Job, warned: list[str]) -> Outcome | Job:
     # Imported here: the process that only hands out jobs starts quicker without the tracker.
-    from phenomot.experiment import solving
+    from phenomot.experiment import association
     from phenomot.tracking.auto import Calibration
 
     prepared = job.prepared or _prepare(job)
     pooled, calibration = None, None
-    if solving.is_short(prepared):
+    if association.is_short(prepared):
         offers = ((name, Calibration.from_json(one)) for name, one in job.offers.items())
         suited = (offer for offer in offers if job.decided or offer[1].suits(prepared.found))
         pooled, calibration = next(suited, (None, None))
         if calibration is None and not job.decided:
             return replace(job, prepared=prepared, warnings=tuple(warned))
-    tracks, effort = solving.solve(prepared, calibration), prepared.effort
+    tracks, effort = association.solve(prepared, calibration), prepared.effort
     del prepared  # room for the traits of a long recording
-    lines = solving.describe(tracks)
+    lines = association.describe(tracks)
     store(job.folder, tracks, _record(job, pooled) | {"summary": lines, "warnings": warned})
     return Outcome(job.input.name, "tracked", counts_of(tracks), (*effort, *lines), tuple(warned))
 
 
 def pool(jobs: list[Job]) -> list[Json | None] | None:
     """Return the shared calibration of each waiting job; None if that cannot be made at all."""
-    from phenomot.experiment import solving
+    from phenomot.experiment import association
 
     try:
-        shared = solving.pool([job.prepared for job in jobs if job.prepared])
+        shared = association.pool([job.prepared for job in jobs if job.prepared])
     except Exception:  # tracked alone, the sequence that is to blame will fail by its name
         if os.environ.get("PHENOMOT_DEBUG"):
             raise

@@ -1,6 +1,7 @@
-"""Opening a result folder."""
+"""The result folder: reading and writing the files of one sequence, and the tables of all."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +11,15 @@ import polars as pl
 from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
+from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError
-from phenomot.experiment.records import RUN, read_record
+from phenomot.experiment.measuring import brief, measure
+from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
 from phenomot.experiment.settings import Settings
-from phenomot.formats.staging import settle
+from phenomot.formats.atomic import settle, staged
 
 TRACKS = "tracks.parquet"
+_STATUSES = ("observed", "filled", "edited", "rejected")
 
 
 @dataclass(frozen=True)
@@ -82,42 +86,111 @@ class Result:
 
     def measure(self) -> "traits.Traits":
         """Measure the tracks again, with the run's subject, regions and scale."""
-        from phenomot.experiment.measuring import measure
-
         return measure(self.tracks())
 
     def links(self) -> pl.DataFrame:
         """Return each link between two sightings, as in links.csv."""
-        from phenomot.experiment.storing import links_of
-
         return links_of(self.tracks())
-
-
-def open_results(out: str | os.PathLike[str]) -> list[Result]:
-    """Open every sequence in a result folder, in natural order. One sequence's folder will do."""
-    folder = Path(out)
-    if not folder.is_dir():
-        raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
-    if not (results := results_in(folder)):
-        raise InputError(f"{out}: holds no results. Run `phenomot track INPUT -o {out}` first.")
-    return results
-
-
-def results_in(folder: Path) -> list[Result]:
-    """Open the results in a folder, if any, brought up to date with their review edits."""
-    from phenomot.experiment.edits import caught_up
-
-    own = Result.find(folder)
-    found = [own] if own else [one for inner in subfolders(folder) if (one := Result.find(inner))]
-    results = [caught_up(one) for one in found]
-    if any(new is not old for new, old in zip(results, found, strict=True)):
-        from phenomot.experiment.storing import gather
-
-        gather(results[0].folder.resolve().parent)
-    return results
 
 
 def subfolders(folder: Path) -> list[Path]:
     """Return the visible folders inside a folder, in natural order."""
     inner = folder.iterdir() if folder.is_dir() else ()
     return natural_sorted(path for path in inner if path.is_dir() and not path.name.startswith("."))
+
+
+class ChangedError(InputError):
+    """A new run has replaced the results that were being edited."""
+
+
+def store(folder: Path, tracks: Detections, record: dict[str, Any]) -> None:
+    """Replace the files in `folder` together. `record` is the start of its run.json."""
+    with staged(folder, _written_before(folder)) as draft:
+        _write(draft, tracks, record)
+
+
+def rewrite(result: Result, tracks: Detections) -> Result:
+    """Replace a sequence's files and tables with those of an edited table."""
+    folder = result.folder
+    with staged(folder, _written_before(folder)) as draft:
+        if (read_record(folder / RUN) or {}).get("fingerprint") != result.record["fingerprint"]:
+            raise ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
+        _write(draft, tracks, result.record)
+    return Result.open(folder)
+
+
+def _write(draft: Path, tracks: Detections, record: dict[str, Any]) -> None:
+    tables = _write_traits(draft, tracks)
+    for name in ("tracks.csv", "tracks.txt", TRACKS):
+        formats.write(tracks, draft / name)
+    formats.write_csv(links_of(tracks), draft / "links.csv")
+    if tracks.clock.names:
+        formats.write_csv(_frames_of(tracks), draft / "frames.csv")
+    outcome = {
+        "counts": counts_of(tracks),
+        "found": brief(tracks.found),
+        "tables": tables,
+        "files": sorted(file.name for file in draft.iterdir()),
+    }
+    write_record(draft / RUN, record | outcome)
+
+
+def _write_traits(draft: Path, tracks: Detections) -> list[str]:
+    measured = measure(tracks)
+    measured.write(draft)
+    return list(measured.tables)
+
+
+def gather(out: Path) -> None:
+    """Write the experiment's tables, from every sequence in `out` and its sample sheet."""
+    if not read_record(out / EXPERIMENT):
+        return  # a sequence's folder that has been taken out of its experiment
+    folder = out / TABLES
+    with staged(folder, _written_before(folder, CONTENTS)) as draft:
+        folders = {inner.name: inner for inner in subfolders(out) if (inner / RUN).is_file()}
+        for inner in folders.values():
+            settle(inner)
+        for name, table in traits.summarise(folders, _samples(out)).items():
+            formats.write_csv(table, draft / f"{name}.csv")
+        write_record(draft / CONTENTS, {"files": sorted(file.name for file in draft.iterdir())})
+
+
+def _samples(out: Path) -> "traits.Samples | None":
+    """Return the sample sheet as the last run read it; the file may since have gone."""
+    sheet = (read_record(out / EXPERIMENT) or {}).get("samples")
+    return traits.Samples(**sheet) if sheet else None
+
+
+def counts_of(tracks: Detections) -> dict[str, int]:
+    """Count frames and tracks, and the rows of each status."""
+    rows = dict(tracks.rows["status"].value_counts().iter_rows())
+    counts = {"frames": len(tracks.clock), "tracks": tracks.track_count}
+    return counts | {status: rows.get(status, 0) for status in _STATUSES}
+
+
+def links_of(tracks: Detections) -> pl.DataFrame:
+    """Return one row for each step of a track from one sighting to the next."""
+    given = tracks.rows.columns
+    seen = tracks.rows.lazy().filter(pl.col("track").is_not_null(), pl.col("status") != "filled")
+    return (
+        seen.select(
+            "track",
+            to_frame="frame",
+            confidence=pl.col(CONFIDENCE) if CONFIDENCE in given else pl.lit(None, pl.Float64),
+            forced=pl.col(FORCED).fill_null(False) if FORCED in given else False,
+        )
+        .sort("track", "to_frame")
+        .with_columns(from_frame=pl.col("to_frame").shift())
+        .filter(pl.col("track") == pl.col("track").shift())
+        .select("track", "from_frame", "to_frame", pl.col("confidence").round(4), "forced")
+        .collect()
+    )
+
+
+def _frames_of(tracks: Detections) -> pl.DataFrame:
+    clock = tracks.clock
+    return pl.DataFrame({"frame": clock.frames, "time": clock.seconds, "file": clock.names})
+
+
+def _written_before(folder: Path, record: str = RUN) -> Iterator[str]:
+    yield from (read_record(folder / record) or {}).get("files", ())

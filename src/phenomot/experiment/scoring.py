@@ -8,7 +8,8 @@ from typing import Any
 from phenomot import formats
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning, first_few
-from phenomot.experiment.results import Result, results_in
+from phenomot.experiment.current_results import results_in
+from phenomot.experiment.results import Result
 
 
 def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections], list[Detections]]:

@@ -22,9 +22,9 @@ from phenomot.formats import atomic
 from phenomot.report import fruit, gallery, leaves, movement, trust
 from phenomot.report.batches import Batch, batches_of
 from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
+from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.methods import methods_of
 from phenomot.report.parts import Picture, Section
-from phenomot.report.renewing import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.words import counted, listed
 
 Place = str | os.PathLike[str]

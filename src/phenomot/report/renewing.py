@@ -1,24 +1,12 @@
 """Keeps a result folder's report in step with its results. Imports nothing slow until it must."""
 
-import hashlib
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record
-
-PAGE, FIGURES = "report.html", "figures"
-LIST = "figures.json"  # in the figures' folder: its files, and how the page was made
-
-
-class PicturesWarning(PhenomotWarning):
-    """Photos or a video cannot be read, so that a report has to do without them."""
-
-
-def digest(page: bytes) -> str:
-    """Return what tells the page that we wrote from one that the user has changed."""
-    return hashlib.sha256(page).hexdigest()
+from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 
 
 def behind(out: Path) -> list[Path]:

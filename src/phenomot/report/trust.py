@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from phenomot.data import Detections
 from phenomot.data.table import DOUBTFUL
 from phenomot.experiment import Result
-from phenomot.experiment.storing import links_of
+from phenomot.experiment.results import links_of
 from phenomot.report import charts
 from phenomot.report.batches import Batch
 from phenomot.report.colours import GROUP_COLOURS

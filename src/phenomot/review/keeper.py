@@ -3,8 +3,8 @@
 import threading
 import time
 
+from phenomot.errors import explain
 from phenomot.experiment.edits import Review
-from phenomot.experiment.faults import explain
 
 _LULL = 0.3  # seconds without an edit before tables are rewritten
 _ROWS_A_SECOND = 400_000  # large tables wait longer, so that writing does not slow the edits

@@ -19,8 +19,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from phenomot.corrections.log import ConflictError
-from phenomot.errors import PhenomotError
-from phenomot.experiment.faults import explain
+from phenomot.errors import PhenomotError, explain
 from phenomot.review.api import READS, WRITES, Api, checked
 from phenomot.review.guard import Guard
 

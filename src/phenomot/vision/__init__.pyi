@@ -1,10 +1,10 @@
 from .appearance.adaptation import adapt as adapt
 from .appearance.live import embedding as embedding
-from .cues import Seen as Seen
+from .detection import describe as describe
+from .detection import detect as detect
+from .detection import look as look
 from .detectors.base import Detector as Detector
 from .detectors.base import Found as Found
 from .motion.registration import register as register
+from .pixel_cues import Seen as Seen
 from .robot import side_files as side_files
-from .seeing import describe as describe
-from .seeing import detect as detect
-from .seeing import look as look

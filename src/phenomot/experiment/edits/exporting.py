@@ -11,7 +11,7 @@ from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.arrays import Ints
 from phenomot.errors import InputError
-from phenomot.experiment.edits.listing import Listed
+from phenomot.experiment.edits.queue_entries import Listed
 
 _LABELLED_FRAMES = 40  # of each sequence; neighbouring frames teach a detector nothing new
 _QUEUE = {

@@ -8,15 +8,14 @@ from pathlib import Path
 
 from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data.order import natural_sorted
-from phenomot.errors import InputError, PhenomotError, PhenomotWarning
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment.edits import exporting
-from phenomot.experiment.edits.finding import folders_in, is_labelling
 from phenomot.experiment.edits.labels import Labels
-from phenomot.experiment.edits.listing import Listed
 from phenomot.experiment.edits.places import regions_of
-from phenomot.experiment.edits.saving import Stored
+from phenomot.experiment.edits.queue_entries import Listed
+from phenomot.experiment.edits.review_folders import folders_in, is_labelling
 from phenomot.experiment.edits.session import Session
-from phenomot.experiment.faults import explain
+from phenomot.experiment.edits.stored import Stored
 from phenomot.experiment.records import EXPERIMENT
 
 EXPORT = "review-export"
@@ -121,7 +120,7 @@ class Review:
 
     def save(self) -> None:
         """Bring the tables up to date with the edits."""
-        from phenomot.experiment.storing import ChangedError, gather
+        from phenomot.experiment.results import ChangedError, gather
 
         written = False
         for session in list(self._sessions.values()):

@@ -12,7 +12,7 @@ from phenomot.corrections.log import ConflictError, Edit, Log, note_of
 from phenomot.corrections.snapshot import Snapshot
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment.edits.saving import Home, noted
+from phenomot.experiment.edits.stored import Home, noted
 
 
 class Session:

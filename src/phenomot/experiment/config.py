@@ -9,8 +9,8 @@ from typing import Any
 
 from phenomot.errors import InputError
 from phenomot.experiment import preparing
+from phenomot.experiment.calibrations import BASIS, Json, Pooled
 from phenomot.experiment.inputs import key_of
-from phenomot.experiment.pooling import BASIS, Json, Pooled
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
 from phenomot.experiment.settings import Running, Settings
 

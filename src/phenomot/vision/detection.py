@@ -17,13 +17,13 @@ from phenomot.data.table import EMBEDDING
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
-from phenomot.vision.cues import Seen, gather
 from phenomot.vision.detectors import survey
 from phenomot.vision.detectors.animals import AnimalDetector
 from phenomot.vision.detectors.base import Detector
 from phenomot.vision.detectors.leaves import LeafDetector
 from phenomot.vision.known import Known
-from phenomot.vision.scanning import Keys, Progress, Scan
+from phenomot.vision.pixel_cues import Seen, gather
+from phenomot.vision.scan import Keys, Progress, Scan
 
 _MOST_LISTED = 100  # skipped frames, in the notes
 

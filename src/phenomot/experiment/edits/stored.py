@@ -58,7 +58,7 @@ class Stored:
         return note_of(self.result.record["found"]).get("shown")
 
     def write(self, table: Detections) -> None:
-        from phenomot.experiment.storing import rewrite
+        from phenomot.experiment.results import rewrite
 
         if not self._copied:
             formats.write(self._base, self.folder / FOLDER / BASE)
@@ -70,7 +70,7 @@ class Stored:
         return self._stamp() != self._seen
 
     def solve(self) -> None:
-        from phenomot.experiment.running import retrack
+        from phenomot.experiment.batch import retrack
 
         retrack(Result.open(self.folder))
 

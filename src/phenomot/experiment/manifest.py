@@ -8,7 +8,7 @@ from pathlib import Path
 
 from phenomot import traits
 from phenomot.errors import InputError, PhenomotWarning, first_few
-from phenomot.experiment.recipes import Recipe
+from phenomot.experiment.config import Recipe
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record, write_record
 from phenomot.experiment.results import subfolders
 

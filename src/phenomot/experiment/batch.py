@@ -13,15 +13,14 @@ from typing import Any
 
 from phenomot import __version__
 from phenomot.corrections.log import is_solved
-from phenomot.errors import InputError, PhenomotError, PhenomotWarning
-from phenomot.experiment import preparing, recipes, workers
-from phenomot.experiment.extending import record_experiment
-from phenomot.experiment.faults import explain
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
+from phenomot.experiment import config, preparing, workers
+from phenomot.experiment.calibrations import BASIS, Pooled
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
 from phenomot.experiment.jobs import Job, Outcome, pool, work
+from phenomot.experiment.manifest import record_experiment
 from phenomot.experiment.naming import named
 from phenomot.experiment.pixels import Means
-from phenomot.experiment.pooling import BASIS, Pooled
 from phenomot.experiment.records import (
     CALIBRATION,
     CONTENTS,
@@ -30,10 +29,9 @@ from phenomot.experiment.records import (
     TABLES,
     read_record,
 )
-from phenomot.experiment.results import Result
+from phenomot.experiment.results import Result, gather
 from phenomot.experiment.settings import Settings
-from phenomot.experiment.storing import gather
-from phenomot.formats.staging import locked
+from phenomot.formats.atomic import locked
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
@@ -79,7 +77,7 @@ def run(
             `recalibrate`.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    recipe = recipes.compose([Path(path) for path in paths], settings, options)
+    recipe = config.compose([Path(path) for path in paths], settings, options)
     folder = Path(out).resolve()
     _check_room(folder)
     found, failures = _find(recipe, folder)
@@ -114,7 +112,7 @@ def _check_room(out: Path) -> None:
         )
 
 
-def _find(recipe: recipes.Recipe, out: Path) -> tuple[list[Input], list[Outcome]]:
+def _find(recipe: config.Recipe, out: Path) -> tuple[list[Input], list[Outcome]]:
     found, failures = [], []
     for path in recipe.inputs:
         try:
@@ -134,7 +132,7 @@ class _Run:
     """The state of one run, while it holds the lock on its folder."""
 
     def __init__(
-        self, recipe: recipes.Recipe, inputs: list[Input], out: Path, progress: Progress
+        self, recipe: config.Recipe, inputs: list[Input], out: Path, progress: Progress
     ) -> None:
         self.recipe = recipe
         self.inputs = inputs
