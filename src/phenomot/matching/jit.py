@@ -1,39 +1,49 @@
-"""The ways in which a function becomes compiled code. Division by zero gives inf, as in NumPy."""
+"""Numba decorators for the package's kernels. Division by zero gives inf, as in NumPy."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
-from phenomot.compiling import announce
+from phenomot.compiling import OPTIONS, FingerprintedCache, announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: A structured array, and one of its elements, whose fields are attributes inside a kernel.
+Records = NDArray[Any]
+Record = Any
 
 # Not the flags that reorder or fuse arithmetic: the last digit would then depend on the processor,
 # and on which copy of a function a process happens to load first.
-_FINITE = {"nnan", "ninf", "nsz"}
+_FINITE = ("ninf", "nnan", "nsz")
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and keep the result on disk."""
-    announce()
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first use and keep the result on disk. A kernel may not call itself."""
+    return _cached(function)
 
 
 def fast_kernel(function: Function) -> Function:
     """As `kernel`, for arithmetic that never meets NaN or inf, which spares many checks."""
-    announce()
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FINITE)(function)
-    return cast(Function, compiled)
+    return _cached(function, _FINITE)
 
 
 def inline(function: Function) -> Function:
     """Make a function a part of the kernels that call it. It may not allocate arrays.
 
     Its arithmetic is that of `fast_kernel`. Without a wrapper for Python it compiles sooner, and
-    without reference counts a call is cheap.
+    without reference counts a call is cheap. Called from Python, it runs as it is written.
     """
-    return cast(
-        Function, register_jitable(_nrt=False, error_model="numpy", fastmath=_FINITE)(function)
-    )
+    OPTIONS[function] = f"inline {_FINITE}"
+    register_jitable(_nrt=False, error_model="numpy", fastmath=set(_FINITE))(function)
+    return function
+
+
+def _cached(function: Function, fastmath: tuple[str, ...] = ()) -> Function:
+    announce()
+    options = {"nogil": True, "error_model": "numpy"}
+    OPTIONS[function] = f"{options} {fastmath}"
+    compiled = numba.njit(**options, **({"fastmath": set(fastmath)} if fastmath else {}))(function)
+    compiled._cache = FingerprintedCache(function)  # what `cache=True` does, with another key
+    return cast(Function, compiled)

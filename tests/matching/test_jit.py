@@ -1,0 +1,60 @@
+"""A kernel is compiled again when anything that it is made of changes, and only then."""
+
+import importlib
+import sys
+
+import pytest
+
+HELPERS = """
+import numpy as np
+from phenomot.matching.jit import inline, kernel
+
+OFFSET, TABLE, UNUSED = 1, np.array([10]), 0
+
+@inline
+def inlined(x):
+    return x + OFFSET
+
+@kernel
+def called(x):
+    return 100 * x + TABLE[0]
+"""
+CALLER = """
+import kernel_helpers
+from kernel_helpers import inlined
+from phenomot.matching.jit import kernel
+
+@kernel
+def total(x):
+    return inlined(x) + kernel_helpers.called(x)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("x + OFFSET", "x - OFFSET", 110),
+        ("= 1,", "= 2,", 113),
+        ("100 * x", "200 * x", 212),
+        ("[10]", "[20]", 122),
+        ("), 0", "), 5  # what the kernel does not use", 112),
+    ],
+)
+def test_a_change_in_another_file_reaches_a_cached_kernel(
+    tmp_path, monkeypatch, old, new, expected
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "kernel_caller.py").write_text(CALLER)
+
+    def load(helpers):
+        (tmp_path / "kernel_helpers.py").write_text(helpers)
+        importlib.invalidate_caches()
+        for name in ("kernel_caller", "kernel_helpers"):
+            sys.modules.pop(name, None)
+        return importlib.import_module("kernel_caller").total
+
+    assert load(HELPERS)(1) == 112
+    total = load(HELPERS.replace(old, new))
+    assert total(1) == expected
+    assert bool(total.stats.cache_hits) == (expected == 112)
