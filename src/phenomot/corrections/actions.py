@@ -10,9 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from phenomot.corrections.draft import Draft
-from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.editable_tracks import EditableTracks, State
 from phenomot.corrections.references import SAME_OVERLAP
-from phenomot.corrections.row_store import State
 from phenomot.data.boxes import ious
 from phenomot.errors import InputError
 

@@ -8,7 +8,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.corrections.editable_tracks import PAIRED, EditableTracks, is_asked_for
+from phenomot.corrections.editable_tracks import (
+    PAIRED,
+    REASONS,
+    EditableTracks,
+    RowStore,
+    Snapshot,
+    State,
+    is_asked_for,
+    with_drawn,
+)
 from phenomot.corrections.log import NOTE, Change, Edit, Log
 from phenomot.corrections.references import (
     SAME_OVERLAP,
@@ -16,8 +25,6 @@ from phenomot.corrections.references import (
     Reference,
     as_reference,
 )
-from phenomot.corrections.row_store import RowStore, State
-from phenomot.corrections.snapshot import REASONS, Snapshot, with_drawn
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.data.boxes import ious

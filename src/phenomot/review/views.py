@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from phenomot.corrections.actions import class_of, known
-from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.editable_tracks import REASONS, EditableTracks, State
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubt, Doubts
-from phenomot.corrections.row_store import State
-from phenomot.corrections.snapshot import REASONS
 from phenomot.data import masks
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.corrections.row_store import RowStore
+from phenomot.corrections.editable_tracks import RowStore
 from phenomot.data.arrays import Floats, Ints, Points
 
 _SAMPLE = 3000  # links from which the usual is learned

@@ -7,9 +7,8 @@ from typing import Any
 
 from phenomot.corrections.decisions import Decisions
 from phenomot.corrections.draft import Draft
-from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.editable_tracks import EditableTracks, Snapshot
 from phenomot.corrections.log import ConflictError, Edit, Log, note_of
-from phenomot.corrections.snapshot import Snapshot
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
 from phenomot.experiment.edits.stored import Home, noted
