@@ -32,3 +32,12 @@ def test_overlap_of_two_squares():
     second = masks.encode(np.ones((2, 2), bool), (1, 1), (4, 4))
     assert second == "4x4:52203"
     assert masks.overlaps([first], [first, second]).tolist() == [[1, 1 / 7]]
+
+
+@given(st.lists(st.none() | pixels, max_size=5))
+def test_column_spans_cover_each_mask_exactly(given_masks):
+    spans, bounds = masks.column_spans([m if m is None else masks.encode(m) for m in given_masks])
+    assert len(bounds) == len(given_masks) + 1
+    for mask, first, last in zip(given_masks, bounds, bounds[1:], strict=False):
+        covered = [(x, y) for x, top, bottom in spans[first:last] for y in range(top, bottom)]
+        assert covered == ([] if mask is None else list(map(tuple, np.argwhere(mask.T))))

@@ -1,4 +1,4 @@
-"""Masks as short text: `"<height>x<width>:<COCO run-length string>"`.
+"""Run-length encoded (RLE) masks: `"<height>x<width>:<COCO run-length string>"`.
 
 One string holds one instance, which may have several parts. It fits in any table cell, and costs
 memory by the length of its outline rather than by the size of the frame.
@@ -11,6 +11,8 @@ import numpy as np
 from pycocotools import mask as coco
 
 from phenomot.data.arrays import Bools, Floats, Ints
+
+_MOST_GROUPS = 7  # characters of one run; more than any frame needs
 
 
 def from_coco(rle: dict[str, Any]) -> str:
@@ -61,7 +63,7 @@ def decode_crop(mask: str) -> tuple[Bools, tuple[int, int]]:
     """Return the (h, w) pixels inside a mask's tight box, and the box's top-left (x, y)."""
     rle = to_coco(mask)
     height = rle["size"][0]
-    edges = np.cumsum(_runs(rle["counts"]))
+    edges = np.cumsum(unpack_runs([rle["counts"]])[0])
     starts, ends = edges[0:-1:2], edges[1::2]
     starts, ends = starts[ends > starts], ends[ends > starts]
     if not len(starts):
@@ -98,16 +100,59 @@ def overlaps(first: Sequence[str], second: Sequence[str]) -> Floats:
     return np.maximum(np.asarray(iou, np.float64), 0.0)
 
 
-def _runs(counts: str) -> Ints:
-    """Unpack COCO's string: signed numbers in groups of five bits, then a second difference."""
-    groups = np.frombuffer(counts.encode("ascii"), np.uint8).astype(np.int64) - 48
-    last = np.flatnonzero(groups & 32 == 0)
-    if not len(last):
-        return last
-    first = np.concatenate([[0], last[:-1] + 1])
-    place = np.arange(last[-1] + 1) - np.repeat(first, last - first + 1)
-    runs: Ints = np.add.reduceat((groups[: last[-1] + 1] & 31) << (5 * place), first)
-    runs -= (groups[last] & 16) << (5 * place[last] + 1)
-    runs[1::2] = np.cumsum(runs[1::2])
-    runs[2::2] = np.cumsum(runs[2::2])
-    return runs
+def unpack_runs(counts: Sequence[str]) -> tuple[Ints, Ints]:
+    """Return the (R,) run lengths of COCO strings end to end, and the (N + 1,) bounds of each's.
+
+    Runs go down the columns, and alternate between background and object. A damaged string gives
+    runs that are negative, or that do not add up to its frame.
+    """
+    groups = np.frombuffer("".join(counts).encode(), np.uint8) - np.uint8(48)
+    last = np.flatnonzero(groups < 32)
+    lengths = last + 1
+    lengths[1:] = last[1:] - last[:-1]
+    # Five bits a group, low bits first, and signed: so start from the last group and work back.
+    runs = (groups[last].astype(np.int64) ^ 16) - 16
+    longer, back = np.flatnonzero(lengths > 1), 1
+    while len(longer) and back < _MOST_GROUPS:
+        runs[longer] = runs[longer] << 5 | groups[last[longer] - back] & 31
+        back += 1
+        longer = longer[lengths[longer] > back]
+    runs[longer] = -(2**40)
+    bounds = np.searchsorted(last, np.cumsum([0, *map(len, counts)]))
+    # From the fourth on, a run is stored as its difference from the run two places back.
+    absolute = np.zeros(len(runs) + 3, np.bool_)
+    absolute[bounds[:-1, None] + np.arange(3)] = True
+    for side in (0, 1):
+        steps, begins = runs[side::2], np.flatnonzero(absolute[side : len(runs) : 2])
+        if len(steps):
+            steps[begins[1:]] -= np.add.reduceat(steps, begins)[:-1]
+            np.cumsum(steps, out=steps)
+    return runs, bounds
+
+
+def column_spans(masks: Sequence[str | None]) -> tuple[Ints, Ints]:
+    """Return masks as plain arrays, for compiled code. None is an empty mask.
+
+    Returns:
+        spans: (S, 3) x, top and bottom (exclusive) of each stretch of pixels down a column.
+        bounds: (N + 1,) where the spans of each mask begin.
+    """
+    parts = [(mask or "1x1:1").partition(":") for mask in masks]
+    heights = np.array([int(size.partition("x")[0]) for size, _, _ in parts], np.int64)
+    runs, bounds = unpack_runs([counts for _, _, counts in parts])
+    edges = np.concatenate([[0], np.cumsum(runs)])
+    counts = np.diff(bounds) // 2  # every second run is of the object
+    firsts = np.concatenate([[0], np.cumsum(counts)])
+    inside = 2 * np.arange(firsts[-1]) + np.repeat(bounds[:-1] + 1 - 2 * firsts[:-1], counts)
+    height = np.repeat(heights, counts)
+    x, top = np.divmod(edges[inside] - np.repeat(edges[bounds[:-1]], counts), height)
+    bottom = top + runs[inside]
+    if ((top < bottom) & (bottom <= height)).all():
+        return np.column_stack([x, top, bottom]), firsts
+    # A run that goes on into the next columns is a span in each, and an empty run is none.
+    pieces = np.where(top < bottom, (bottom - 1) // height + 1, 0)
+    starts = np.concatenate([[0], np.cumsum(pieces)])
+    x, top, bottom, height = (np.repeat(values, pieces) for values in (x, top, bottom, height))
+    step = np.arange(starts[-1]) - np.repeat(starts[:-1], pieces)
+    spans = x + step, np.where(step, 0, top), np.minimum(bottom - step * height, height)
+    return np.column_stack(spans), starts[firsts]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco
 
 from phenomot.data import masks
-from phenomot.data.arrays import Bools, Ints
+from phenomot.data.arrays import Bools
 from phenomot.errors import InputError
 from phenomot.formats import limits
 
@@ -42,8 +42,8 @@ def check(texts: pl.Series, where: object) -> None:
 
 def fills(counts: list[str], pixels: ArrayLike) -> bool:
     """Return whether each run-length string has runs of at least 0 that add up to its pixels."""
-    runs, starts = _unpack(counts)
-    return bool(runs.min() >= 0 and np.array_equal(np.add.reduceat(runs, starts), pixels))
+    runs, bounds = masks.unpack_runs(counts)
+    return bool(runs.min() >= 0 and np.array_equal(np.add.reduceat(runs, bounds[:-1]), pixels))
 
 
 def uncompressed(outlines: Sequence[str]) -> list[dict[str, Any]]:
@@ -51,34 +51,10 @@ def uncompressed(outlines: Sequence[str]) -> list[dict[str, Any]]:
     shapes = [masks.to_coco(mask) for mask in outlines]
     for start in range(0, len(shapes), _BATCH):
         batch = shapes[start : start + _BATCH]
-        runs, starts = _unpack([shape["counts"] for shape in batch])
-        for shape, own in zip(batch, np.split(runs, starts[1:]), strict=True):
+        runs, bounds = masks.unpack_runs([shape["counts"] for shape in batch])
+        for shape, own in zip(batch, np.split(runs, bounds[1:-1]), strict=True):
             shape["counts"] = own.tolist()
     return shapes
-
-
-def _unpack(counts: list[str]) -> tuple[Ints, Ints]:
-    """Return the runs of many strings end to end, and where those of each start."""
-    groups = np.frombuffer("".join(counts).encode(), np.uint8) - np.uint8(48)
-    last = np.flatnonzero(groups < 32)
-    lengths = np.diff(last, prepend=-1)
-    # Five bits a group, low bits first, and signed: so start from the last group and work back.
-    runs = (groups[last].astype(np.int64) ^ 16) - 16
-    longer = np.flatnonzero(lengths > 1)
-    for back in range(1, 7):
-        runs[longer] = runs[longer] << 5 | groups[last[longer] - back] & 31
-        longer = longer[lengths[longer] > back + 1]
-    runs[longer] = -(2**40)  # Longer than any frame needs.
-    starts = np.searchsorted(last, np.cumsum([0, *map(len, counts[:-1])]))
-    # From the fourth on, a run is stored as its difference from the run two places back.
-    fresh = np.zeros(len(runs) + 2, np.bool_)
-    fresh[starts[:, None] + np.arange(3)] = True
-    for side in (0, 1):
-        steps, begins = runs[side::2], np.flatnonzero(fresh[side : len(runs) : 2])
-        if len(steps):
-            steps[begins[1:]] -= np.add.reduceat(steps, begins)[:-1]
-            np.cumsum(steps, out=steps)
-    return runs, starts
 
 
 def from_polygons(
