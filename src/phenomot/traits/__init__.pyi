@@ -1,11 +1,10 @@
-from .correction import correct_counts as correct_counts
-from .measuring import measure as measure
+from .counts import correct_counts as correct_counts
+from .naming import Column as Column
 from .naming import column as column
 from .naming import columns as columns
 from .naming import describe as describe
 from .naming import dictionary as dictionary
-from .ranking import rank as rank
-from .ranking import ranking_weights as ranking_weights
+from .pipeline import measure as measure
 from .region_file import parse_regions as parse_regions
 from .region_file import read_regions as read_regions
 from .region_file import region_entry as region_entry
@@ -14,8 +13,11 @@ from .regions import Region as Region
 from .regions import Regions as Regions
 from .samples import Samples as Samples
 from .samples import read_samples as read_samples
+from .scale import MarkerNotFoundError as MarkerNotFoundError
 from .scale import Scale as Scale
 from .scale import top_speed_in_pixels as top_speed_in_pixels
+from .selection_index import rank as rank
+from .selection_index import ranking_weights as ranking_weights
 from .subjects import SUBJECTS as SUBJECTS
 from .summary import summarise as summarise
 from .tables import Traits as Traits

@@ -6,11 +6,12 @@ import numpy as np
 
 from phenomot.data import masks
 from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
 from phenomot.errors import InputError
-from phenomot.traits.drafts import Drafts
-from phenomot.traits.reducing import changes, only
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.builder import TableBuilder
+from phenomot.traits.groupby import nan_unless
+from phenomot.traits.trajectories import Trajectories
 
 #: (H, W, 3) RGB frames: by position in the clock, or all of them in order.
 Frames = Callable[[int], Bytes] | Iterable[Bytes]
@@ -19,29 +20,29 @@ _LEAST_SATURATION, _LEAST_BRIGHTNESS = 0.25, 0.3
 _MOST_PIXELS = 4000  # of one leaf: more add nothing to a mean
 
 
-def add_colour(rows: Sightings, drafts: Drafts, frames: Frames) -> None:
+def add_colour(rows: Trajectories, out: TableBuilder, frames: Frames) -> None:
     """Add colour to each sighting, and yellowing to each leaf."""
     colours = np.full((len(rows), 4), np.nan)
     outlines = [None] * len(rows) if (given := rows.column(MASK)) is None else given.to_list()
-    seen = np.flatnonzero(rows.seen)
-    seen = seen[np.argsort(rows.index[seen], kind="stable")]
-    starts = np.flatnonzero(changes(rows.index[seen]))
-    pictures = _wanted(frames, rows.index[seen[starts]])
-    for picture, here in zip(pictures, np.split(seen, starts[1:]), strict=False):
-        for row in here:
+    by_frame = RowGroups(rows.index, len(rows.times), rows.observed)
+    occupied = np.flatnonzero(np.diff(by_frame.starts))
+    for frame, picture in zip(occupied.tolist(), _wanted(frames, occupied), strict=True):
+        for row in by_frame[frame]:
             if len(pixels := _pixels(picture, outlines[row], rows.boxes[row])):
                 colours[row] = *pixels.mean(axis=0), _yellow(pixels)
 
     red, green, blue, yellow = colours.T
-    hue = only(_hsv(np.nan_to_num(colours[:, :3]))[:, 0], yellow >= 0)
-    drafts.observations |= {"red": red, "green": green, "blue": blue, "hue": hue}
-    drafts.observations["yellow_share"] = yellow
+    hue = nan_unless(_hsv(np.nan_to_num(colours[:, :3]))[:, 0], yellow >= 0)
+    out.observations |= {"red": red, "green": green, "blue": blue, "hue": hue}
+    out.observations["yellow_share"] = yellow
     leaves = rows.by_track
-    last_green = leaves.max(only(rows.time, yellow < 0.5))[leaves.labels]
-    drafts.objects |= {
+    last_green = leaves.max(nan_unless(rows.time, yellow < 0.5))[leaves.labels]
+    out.objects |= {
         "hue": leaves.quantile(hue),
         "yellow_share": yellow[rows.last],
-        "yellowing": -leaves.max(only(-rows.time, (yellow >= 0.5) & (rows.time > last_green))),
+        "yellowing": -leaves.max(
+            nan_unless(-rows.time, (yellow >= 0.5) & (rows.time > last_green))
+        ),
     }
 
 

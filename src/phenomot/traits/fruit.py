@@ -5,16 +5,18 @@ import polars as pl
 
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
-from phenomot.traits.drafts import Drafts
-from phenomot.traits.general import usual
-from phenomot.traits.reducing import Groups, only
-from phenomot.traits.sightings import DEPTH, Sightings, depths
+from phenomot.traits.builder import TableBuilder
+from phenomot.traits.general import track_quantile
+from phenomot.traits.groupby import GroupBy, nan_unless
+from phenomot.traits.trajectories import DEPTH, Trajectories, depths
 
 _ROW_POSITION = "row_position"  # metres, where depth and the camera's full pose gave it
 _UNCOVERED = 0.75  # the quantile of a fruit's sizes that stands for it
 
 
-def add_fruit(rows: Sightings, drafts: Drafts, odometry: Floats | None, centred: bool) -> None:
+def add_fruit(
+    rows: Trajectories, out: TableBuilder, odometry: Floats | None, centred: bool
+) -> None:
     """Add size and position.
 
     Args:
@@ -23,30 +25,30 @@ def add_fruit(rows: Sightings, drafts: Drafts, odometry: Floats | None, centred:
     """
     if rows.table.geometry != "points":
         for key, extent in zip(("width", "height"), rows.extents.T, strict=True):
-            drafts.objects[key] = usual(rows, extent, _UNCOVERED)
+            out.objects[key] = track_quantile(rows, extent, _UNCOVERED)
     place, travel = _along_the_row(rows, centred)
     if odometry is not None:
         travel = 1000 * _driven(odometry, len(rows.times))
     position = place + travel[rows.index]
     if rows.units.length == "mm" and (given := rows.column(_ROW_POSITION)) is not None:
         position = 1000 * given.cast(pl.Float64, strict=False).to_numpy()
-    drafts.objects["position"] = usual(rows, position)
+    out.objects["position"] = track_quantile(rows, position)
     if (depth := rows.column(DEPTH)) is not None:
-        drafts.objects["depth"] = usual(rows, depths(depth, rows.by_track))
-    drafts.sequence["row_length"] = np.ptp(travel) if len(travel) else np.nan
+        out.objects["depth"] = track_quantile(rows, depths(depth, rows.by_track))
+    out.sequence["row_length"] = np.ptp(travel) if len(travel) else np.nan
 
 
-def _along_the_row(rows: Sightings, centred: bool) -> tuple[Floats, Floats]:
+def _along_the_row(rows: Trajectories, centred: bool) -> tuple[Floats, Floats]:
     """Return each row's (N,) place in its frame, and the camera's (T,) travel, along the row."""
-    frames = Groups(rows.index, len(rows.times))
-    whole = rows.seen & ~rows.cut
+    frames = GroupBy(rows.index, len(rows.times))
+    whole = rows.observed & ~rows.truncated
     onward = ~rows.starts & whole & np.roll(whole, 1) & (rows.index == np.roll(rows.index, 1) + 1)
     moves = rows.centres - np.roll(rows.centres, 1, axis=0)
-    steps = -np.column_stack([frames.quantile(only(move, onward)) for move in moves.T])
+    steps = -np.column_stack([frames.quantile(nan_unless(move, onward)) for move in moves.T])
     known = np.flatnonzero(np.isfinite(steps).all(axis=1))
     centres = rows.centres
     if not centred and rows.table.facts.size is not None:
-        centres = centres - rows.stretch @ np.divide(rows.table.facts.size, 2)
+        centres = centres - rows.jacobian @ np.divide(rows.table.facts.size, 2)
     if not len(known):
         return centres[:, 0], np.zeros(frames.count)
 

@@ -8,17 +8,17 @@ import polars as pl
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import CONFIDENCE, DOUBTFUL
-from phenomot.traits import shapes
-from phenomot.traits.counting import count_interval
-from phenomot.traits.drafts import Drafts
-from phenomot.traits.naming import Draft
-from phenomot.traits.reducing import Groups, only
+from phenomot.traits import morphometry
+from phenomot.traits.builder import TableBuilder
+from phenomot.traits.counts import count_interval
+from phenomot.traits.groupby import GroupBy, nan_unless
+from phenomot.traits.naming import Values
 from phenomot.traits.regions import Regions
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.trajectories import Trajectories
 
 
 @dataclass(frozen=True, eq=False)
-class Homes:
+class Compartments:
     """The plant or arena of each track.
 
     Attributes:
@@ -32,26 +32,32 @@ class Homes:
     of_track: Ints
 
 
-def homes_of(rows: Sightings, regions: Regions | None, leaves: bool) -> Homes | None:
+def compartments_of(
+    rows: Trajectories, regions: Regions | None, leaves: bool
+) -> Compartments | None:
     """Return where each track lives. Leaves always have a plant."""
     key = "plant" if leaves else "arena"
-    if regions and (homes := regions.homes(rows.table)):
+    if regions and (compartments := regions.compartments(rows.table)):
         middles = np.column_stack([rows.by_track.quantile(axis) for axis in rows.pixel_centres.T])
-        return Homes(key, pl.Series([one.name for one in homes]), regions.nearest(homes, middles))
+        return Compartments(
+            key,
+            pl.Series([one.name for one in compartments]),
+            regions.nearest(compartments, middles),
+        )
     if not leaves:
         return None
     given = rows.table.own_column("plant")
     if given is None or given.null_count() == len(given):
-        return Homes(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
+        return Compartments(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
     voted = vote(rows, given[rows.source].cast(pl.String), np.ones(len(rows)))[0].fill_null(
         "unknown"
     )
     names = sorted(voted.unique(), key=lambda name: (len(name), name))
     of_track = voted.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
-    return Homes(key, pl.Series(names, dtype=pl.String), of_track)
+    return Compartments(key, pl.Series(names, dtype=pl.String), of_track)
 
 
-def vote(rows: Sightings, labels: pl.Series, weights: Floats) -> tuple[pl.Series, Floats]:
+def vote(rows: Trajectories, labels: pl.Series, weights: Floats) -> tuple[pl.Series, Floats]:
     """Return each track's heaviest label, and its share. A tie goes to the first by name."""
     ballots = pl.DataFrame({"k": rows.by_track.labels, "label": labels, "weight": weights})
     won = (
@@ -68,29 +74,31 @@ def vote(rows: Sightings, labels: pl.Series, weights: Floats) -> tuple[pl.Series
     return result["label"], result["weight"].to_numpy()
 
 
-def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
+def basics(
+    rows: Trajectories, compartments: Compartments | None, with_interval: bool
+) -> TableBuilder:
     """Start the tables. `with_interval` is whether the count gets one."""
     frames, first, last = rows.table.clock.frames, rows.first, rows.last
-    home = {homes.key: homes.names[homes.of_track]} if homes else {}
-    drafts = Drafts()
+    home = {compartments.key: compartments.names[compartments.of_track]} if compartments else {}
+    out = TableBuilder()
     if rows.table.geometry != "points":
-        drafts.observations["area"], drafts.observations["length"] = shapes.sizes(rows)
+        out.observations["area"], out.observations["length"] = morphometry.sizes(rows)
     given = rows.column(CONFIDENCE)
     confidence = np.full(len(rows), np.nan) if given is None else given.to_numpy()
-    drafts.objects = {
+    out.objects = {
         "track": rows.ids,
         **home,
-        **_classes(rows, drafts),
+        **_classes(rows, out),
         "first_frame": frames[rows.index[first]],
         "last_frame": frames[rows.index[last]],
         "first_seen": rows.time[first],
         "last_seen": rows.time[last],
         "duration": rows.time[last] - rows.time[first],
-        "sightings": rows.by_track.sum(rows.seen),
+        "sightings": rows.by_track.sum(rows.observed),
         "weakest_link": -rows.by_track.max(-confidence),
     }
     low, high = count_interval(rows, confidence) if with_interval else (None, None)
-    drafts.sequence = {
+    out.sequence = {
         "frames": len(frames),
         "duration": rows.times[-1:].sum(),
         "count": len(rows.ids),
@@ -99,10 +107,10 @@ def basics(rows: Sightings, homes: Homes | None, with_interval: bool) -> Drafts:
         "doubtful_links": None if given is None else np.count_nonzero(confidence < DOUBTFUL),
         "rejected_rows": len(rows.table) - len(rows),
     }
-    return drafts
+    return out
 
 
-def identities(rows: Sightings, homes: Homes | None) -> Callable[[], Draft]:
+def identities(rows: Trajectories, compartments: Compartments | None) -> Callable[[], Values]:
     """Return what makes the first columns of the observations, which can wait for free memory."""
     table, source, ids, labels = rows.table.rows, rows.source, rows.ids, rows.by_track.labels
     time, (cx, cy) = rows.time, rows.centres.T.astype(np.float32)
@@ -111,45 +119,49 @@ def identities(rows: Sightings, homes: Homes | None) -> Callable[[], Draft]:
         "time": time,
         "track": ids[labels],
         "status": table["status"][source].fill_null("observed"),
-        **({homes.key: homes.names[homes.of_track[labels]]} if homes else {}),
+        **(
+            {compartments.key: compartments.names[compartments.of_track[labels]]}
+            if compartments
+            else {}
+        ),
         "cx": cx,
         "cy": cy,
     }
 
 
-def timeline(rows: Sightings, plants: Homes | None = None) -> tuple[Draft, Groups]:
+def timeline(rows: Trajectories, plants: Compartments | None = None) -> tuple[Values, GroupBy]:
     """Start the table of frames, once for each plant if there are any; and group rows by it."""
     frames, copies = len(rows.times), len(plants.names) if plants else 1
     cell = rows.index + frames * plants.of_track[rows.by_track.labels] if plants else rows.index
-    cells = Groups(cell, frames * copies)
-    draft: Draft = {"frame": np.tile(rows.table.clock.frames, copies)}
+    cells = GroupBy(cell, frames * copies)
+    draft: Values = {"frame": np.tile(rows.table.clock.frames, copies)}
     draft["time"] = np.tile(rows.times, copies)
     if (dates := rows.dates(draft["time"])) is not None:
         draft["date"] = dates
     if plants:
         draft["plant"] = plants.names[np.repeat(np.arange(copies), frames)]
-    draft["visible_count"] = cells.sum(rows.seen)
+    draft["visible_count"] = cells.sum(rows.observed)
     draft["cumulative_count"] = cells.sum(rows.starts).reshape(copies, frames).cumsum(1).ravel()
     return draft, cells
 
 
-def usual(rows: Sightings, values: Floats, level: float = 0.5) -> Floats:
+def track_quantile(rows: Trajectories, values: Floats, level: float = 0.5) -> Floats:
     """Return a quantile of each track's values, from boxes that the frame does not cut if any."""
-    whole = rows.seen & ~rows.cut
+    whole = rows.observed & ~rows.truncated
     always_cut = rows.by_track.sum(whole) == 0
     return rows.by_track.quantile(
-        only(values, whole | (rows.seen & always_cut[rows.by_track.labels])), level
+        nan_unless(values, whole | (rows.observed & always_cut[rows.by_track.labels])), level
     )
 
 
-def _classes(rows: Sightings, drafts: Drafts) -> Draft:
+def _classes(rows: Trajectories, out: TableBuilder) -> Values:
     """Vote on each track's class. A large, sure sighting shows it better than a glimpse."""
     if (labels := rows.column("class")) is None:
         return {"class": [None] * len(rows.ids), "class_share": np.full(len(rows.ids), np.nan)}
     scores = np.nan_to_num(rows.table.scores[rows.source], nan=1.0).clip(1e-3)
     area = np.maximum(rows.boxes[:, 2] * rows.boxes[:, 3], 1)
-    voted, share = vote(rows, labels, scores * area * (rows.seen + 1e-9))
+    voted, share = vote(rows, labels, scores * area * (rows.observed + 1e-9))
     counts = voted.drop_nulls().value_counts(name="count").sort("label")
     shares = counts["count"].to_numpy() / len(voted)
-    drafts.others["classes"] = {"class": counts["label"], "count": counts["count"], "share": shares}
+    out.others["classes"] = {"class": counts["label"], "count": counts["count"], "share": shares}
     return {"class": voted, "class_share": share}

@@ -8,8 +8,8 @@ infinity. Errors in area are proportional, so the fit is to its logarithm.
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats
-from phenomot.traits.naming import Draft
-from phenomot.traits.reducing import Groups, only
+from phenomot.traits.groupby import GroupBy, nan_unless
+from phenomot.traits.naming import Values
 
 _FEWEST = 5  # areas, for three parameters and their errors
 _FEWEST_FOR_END = 8
@@ -19,7 +19,9 @@ _COARSE = 500  # pixels: in a box this small, whole pixels double the variance o
 _VAGUEST = 0.5  # the largest standard error of a reported rate or area, as a share of it
 
 
-def fit_curves(leaves: Groups, time: Floats, area: Floats, pixels: Floats) -> tuple[Draft, Draft]:
+def fit_curves(
+    leaves: GroupBy, time: Floats, area: Floats, pixels: Floats
+) -> tuple[Values, Values]:
     """Return the columns for each row and for each leaf.
 
     `area` is NaN in rows to leave out. `pixels` is each box's area: a tiny leaf is measured worse.
@@ -27,17 +29,17 @@ def fit_curves(leaves: Groups, time: Floats, area: Floats, pixels: Floats) -> tu
     labels, used = leaves.labels, area > 0
     count = leaves.sum(used)
     # Each leaf is fitted in its own units, in which all three parameters are near 1.
-    origin, largest = leaves.mean(only(time, used)), leaves.max(area)
-    span = np.sqrt(leaves.mean(only(time - origin[labels], used) ** 2))
+    origin, largest = leaves.mean(nan_unless(time, used)), leaves.max(area)
+    span = np.sqrt(leaves.mean(nan_unless(time - origin[labels], used) ** 2))
     x, y = (time - origin[labels]) / span[labels], np.log(area / largest[labels])
     fitted = used & (count >= _FEWEST)[labels]
     trust = 1 / np.sqrt(1 + _COARSE / pixels[fitted])
-    best, covariance = _solve(Groups(labels[fitted], leaves.count), x[fitted], y[fitted], trust)
+    best, covariance = _solve(GroupBy(labels[fitted], leaves.count), x[fitted], y[fitted], trust)
     best[count < _FEWEST] = np.nan
 
     curve, slopes = _curve(best[labels], x)
     band = _student(count - 3)[labels] * _error(slopes, covariance[labels])
-    band = only(band, band < np.log(10))
+    band = nan_unless(band, band < np.log(10))
     curve = largest[labels] * np.exp(curve)
     rows = {
         "fitted_area": curve,
@@ -57,12 +59,12 @@ def fit_curves(leaves: Groups, time: Floats, area: Floats, pixels: Floats) -> tu
     # Real leaves often grow on past the curve's end, and a few frames can look level by chance.
     levels_off &= (floor < _OUTGROWN) & (count >= _FEWEST_FOR_END)
     return rows, {
-        "logistic_rate": only(rate / span, grows),
-        "logistic_rate_se": only(rate_error / span, grows),
-        "final_area": only(largest / floor, levels_off),
-        "final_area_se": only(largest * floor_error / floor**2, levels_off),
-        "midpoint": only(origin + middle * span, levels_off),
-        "midpoint_se": only(middle_error * span, levels_off),
+        "logistic_rate": nan_unless(rate / span, grows),
+        "logistic_rate_se": nan_unless(rate_error / span, grows),
+        "final_area": nan_unless(largest / floor, levels_off),
+        "final_area_se": nan_unless(largest * floor_error / floor**2, levels_off),
+        "midpoint": nan_unless(origin + middle * span, levels_off),
+        "midpoint_se": nan_unless(middle_error * span, levels_off),
     }
 
 
@@ -73,7 +75,7 @@ def _curve(parameters: Floats, x: Floats) -> tuple[Floats, Floats]:
     return np.log(area), np.column_stack([young * area, young * area * x, -area])
 
 
-def _solve(leaves: Groups, x: Floats, y: Floats, trust: Floats) -> tuple[Floats, Floats]:
+def _solve(leaves: GroupBy, x: Floats, y: Floats, trust: Floats) -> tuple[Floats, Floats]:
     """Return (K, 3) parameters and their (K, 3, 3) covariance, by Levenberg and Marquardt."""
     count, labels = leaves.count, leaves.labels
     cells = (16 * labels[:, None] + np.arange(16)).ravel()
@@ -86,7 +88,7 @@ def _solve(leaves: Groups, x: Floats, y: Floats, trust: Floats) -> tuple[Floats,
         return np.asarray(np.bincount(cells, products, 16 * count), np.float64).reshape(-1, 4, 4)
 
     # The start: a straight line through the logit of the area, given a final area just above it.
-    logit = only(-np.log(np.exp(-y) - 0.9), y < -0.1)
+    logit = nan_unless(-np.log(np.exp(-y) - 0.9), y < -0.1)
     rate = np.nan_to_num(leaves.slope(x, logit), nan=0.5).clip(-10, 10)
     level = np.nan_to_num(leaves.mean(logit - rate[labels] * x), nan=2.0)
     best = np.column_stack([level, rate, np.full(count, 0.9)])

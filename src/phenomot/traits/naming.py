@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 #: The columns of one table under their keys, before they have units.
-Draft = dict[str, Any]
+Values = dict[str, Any]
 _TYPES: dict[str, pl.DataType] = {
     "real": pl.Float64(),
     "whole": pl.Int64(),
@@ -85,7 +85,7 @@ def column(table: pl.DataFrame, trait: str) -> str | None:
     return next(iter(columns(table, trait)), None)
 
 
-def traits_declared() -> list[str]:
+def trait_keys() -> list[str]:
     """Return the key of every trait."""
     return [key for key, (_, kind, *_) in _declared()["any"].items() if not kind.startswith("key")]
 
@@ -100,7 +100,7 @@ def dictionary(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(_DICTIONARY, pl.String), orient="row")
 
 
-def finished(draft: Draft, units: Units) -> pl.DataFrame:
+def to_table(draft: Values, units: Units) -> pl.DataFrame:
     """Return a draft as a table, and empty the draft. NaN and infinity become empty cells.
 
     Measurements keep the seven digits of a 32-bit number; times and frames keep all of theirs.

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 from phenomot.traits.regions import Kind, Region, Regions
@@ -30,11 +31,11 @@ Point = tuple[float, float]
 Cells = Annotated[int, Field(ge=1, le=200)]
 
 
-class _Strict(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class _Entry(_Strict):
+class _RegionEntry(_StrictModel):
     name: str | None = None
     kind: Kind
     box: tuple[float, float, PositiveFloat, PositiveFloat] | None = None
@@ -61,8 +62,9 @@ class _Entry(_Strict):
         if self.box and self.grid:
             x, y, width, height = self.box
             width, height = width / self.grid[0], height / self.grid[1]
+            prefix = f"{self.name}-" if self.name else ""
             for row, column in product(range(self.grid[1]), range(self.grid[0])):
-                cell = f"{f'{self.name}-' if self.name else ''}{_letters(row)}{column + 1}"
+                cell = f"{prefix}{_letters(row)}{column + 1}"
                 yield Region.box(
                     cell, self.kind, x + column * width, y + row * height, width, height
                 )
@@ -74,10 +76,10 @@ class _Entry(_Strict):
             yield Region(name, self.kind, np.array(self.polygon or self.line, np.float64))
 
 
-class _File(_Strict):
+class _RegionFile(_StrictModel):
     format_version: int = _FORMAT
     size: tuple[PositiveInt, PositiveInt] | None = None
-    regions: list[_Entry]
+    regions: list[_RegionEntry]
 
 
 def read_regions(path: str | os.PathLike[str]) -> Regions:
@@ -95,13 +97,9 @@ def parse_regions(written: object, path: object = "The regions") -> Regions:
     """Return the regions in the content of a regions file. `path` starts each message."""
     if not isinstance(written, dict):
         raise InputError(f'{path}: holds no "regions". Write {{"regions": [...]}}.')
-    if isinstance(version := written.get("format_version"), int) and version > _FORMAT:
-        raise InputError(
-            f"{path}: written in format {version}, and this release reads up to {_FORMAT}. "
-            "Upgrade phenomot."
-        )
+    check_version(written.get("format_version", _FORMAT), _FORMAT, path)
     try:
-        file = _File.model_validate(written)
+        file = _RegionFile.model_validate(written)
     except ValidationError as error:
         faults = "; ".join(_fault(one["loc"], one["msg"]) for one in error.errors()[:3])
         raise InputError(f"{path}: {faults}.") from None

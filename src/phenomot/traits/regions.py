@@ -106,19 +106,19 @@ class Regions:
         """Return the names of the regions that serve none of some sequences."""
         return [one.name for one in self.regions if not any(map(one.serves, names))]
 
-    def homes(self, table: Detections) -> list[Region]:
+    def compartments(self, table: Detections) -> list[Region]:
         """Return the pots and arenas of one sequence."""
         return self.of(table, "pot", "arena")
 
     @staticmethod
-    def nearest(homes: Sequence[Region], points: Floats) -> Ints:
+    def nearest(compartments: Sequence[Region], points: Floats) -> Ints:
         """Return the region that each point is in, or else nearest to: a leaf overhangs its pot."""
         home = np.full(len(points), -1)
-        for i, region in reversed(list(enumerate(homes))):
+        for i, region in reversed(list(enumerate(compartments))):
             home[region.contains(points)] = i
         outside = np.flatnonzero(home < 0)
         least = np.full(len(outside), np.inf)
-        for i, region in enumerate(homes):
+        for i, region in enumerate(compartments):
             distance = region.distance(points[outside])
             home[outside[distance < least]] = i
             least = np.fmin(least, distance)
@@ -127,8 +127,8 @@ class Regions:
     def hints(self, found: Detections, hints: Hints | None = None) -> Hints:
         """Return `hints` with the pot or arena of each row, the exits, and the rows to ignore."""
         hints, centres = hints or Hints(), found.centres
-        if homes := self.homes(found):
-            hints = replace(hints, group=self.nearest(homes, centres))
+        if compartments := self.compartments(found):
+            hints = replace(hints, group=self.nearest(compartments, centres))
         for region in self.of(found, "exit"):
             earlier = False if hints.exits is None else hints.exits
             hints = replace(hints, exits=region.contains(centres) | earlier)

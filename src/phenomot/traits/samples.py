@@ -17,8 +17,8 @@ from phenomot.data.order import loose_name
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
 from phenomot.formats.spreadsheet import plain
-from phenomot.traits import SUBJECTS
 from phenomot.traits.naming import describe
+from phenomot.traits.subjects import SUBJECTS
 
 Row = dict[str, Any]
 HAND_COUNT = "hand_count"
@@ -138,9 +138,9 @@ class Samples:
         return []
 
     def _doubled(self, rows: list[Row]) -> bool:
-        homes = {loose_name(row[self.home] or "") for row in rows} if self.home else {""}
+        compartments = {loose_name(row[self.home] or "") for row in rows} if self.home else {""}
         clash = any(len({row.get(key) for row in rows} - {None}) > 1 for key in _SETTINGS)
-        return len(rows) > len(homes) or clash
+        return len(rows) > len(compartments) or clash
 
     def _rows_of(self, name: str) -> list[Row]:
         """Return the rows with exactly this name, or else with it as people also write it."""

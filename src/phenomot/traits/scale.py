@@ -1,4 +1,4 @@
-"""From pixels to millimetres on one flat surface."""
+"""From pixels to millimetres on one flat surface, by a homography."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,14 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bytes, Floats
+from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 
 _FORMAT = 1
+
+
+class MarkerNotFoundError(InputError):
+    """No ArUco marker gives a scale. Tracks can still be measured, in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +67,16 @@ class Scale:
         """Return the scale of the plane in which a printed ArUco marker lies.
 
         `image` is (H, W, 3) RGB or (H, W) grey, and `side_mm` the side of the black square.
+        Raises `MarkerNotFoundError` if the image shows none.
         """
-        from phenomot.traits.marker import find_marker, rectifying
+        from phenomot.traits.aruco import SHORTEST_SIDE, find_marker, rectifying  # OpenCV is slow
 
-        corners = find_marker(image)
+        if (corners := find_marker(image)) is None:
+            raise MarkerNotFoundError(
+                "No ArUco marker was found in the photo. It must lie flat, whole and in focus, "
+                f"with a white border and sides of {SHORTEST_SIDE} px or more. Or give "
+                "--mm-per-pixel."
+            )
         pixels = float(np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).mean())
         flat = cls.uniform(side_mm / pixels)
         matrix = rectifying(corners, side_mm)
@@ -74,8 +85,7 @@ class Scale:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
-        if stored["format_version"] > _FORMAT:
-            raise InputError("The scale was stored by a later release. Upgrade phenomot.")
+        check_version(stored.get("format_version"), _FORMAT, "The stored scale")
         return cls(np.array(stored["matrix"], np.float64), stored["mm_per_pixel"])
 
     def to_json(self) -> dict[str, Any]:
@@ -88,7 +98,7 @@ class Scale:
         placed: Floats = points @ self.matrix[:2, :2].T + self.matrix[:2, 2]
         return placed / self._divisor(points)[:, None] if self.matrix[2, :2].any() else placed
 
-    def stretch(self, points: Floats) -> Floats:
+    def jacobian(self, points: Floats) -> Floats:
         """Return (N, 2, 2) how a small step in pixels at each point maps to millimetres."""
         linear, tilt = self.matrix[:2, :2], self.matrix[2, :2]
         if not tilt.any():
@@ -113,6 +123,6 @@ def top_speed_in_pixels(speed: float, found: Detections, scale: Scale | None = N
     if (scale := scale_of(found, scale)) is None:
         return speed
     centres = found.centres[found.usable][:: 1 + len(found) // 1000]
-    stretch = scale.stretch(centres)
-    sizes = np.linalg.svd(stretch[np.isfinite(stretch).all(axis=(1, 2))], compute_uv=False)
+    jacobian = scale.jacobian(centres)
+    sizes = np.linalg.svd(jacobian[np.isfinite(jacobian).all(axis=(1, 2))], compute_uv=False)
     return speed / float(sizes.min(initial=scale.mm_per_pixel))

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from phenomot.errors import PhenomotWarning
-from phenomot.traits.correction import correct_counts
+from phenomot.traits.counts import correct_counts
 from phenomot.traits.naming import dictionary
 from phenomot.traits.samples import HAND_COUNT, Samples
 from phenomot.traits.tables import as_text, long_table, typed

@@ -6,14 +6,14 @@ import polars as pl
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.jit import kernel
-from phenomot.traits.reducing import changes, only
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.groupby import nan_unless, run_starts
+from phenomot.traits.trajectories import Trajectories
 
 _BATCH = 20_000  # masks unpacked at a time
 _REACH = 2  # pixels: masks this near each other touch
 
 
-def sizes(rows: Sightings) -> tuple[Floats, Floats]:
+def sizes(rows: Trajectories) -> tuple[Floats, Floats]:
     """Return the (N,) area and length of each row, in the tables' units; NaN for filled rows."""
     if (masks := rows.column(MASK)) is None:
         length = np.hypot(*rows.extents.T)
@@ -23,22 +23,24 @@ def sizes(rows: Sightings) -> tuple[Floats, Floats]:
         for start in range(0, len(rows), _BATCH):
             _measure(*_unpacked(masks[start : start + _BATCH]), measured[start : start + _BATCH])
         area = measured[:, 0]
-        length = np.linalg.norm((rows.stretch * measured[:, None, 1:]).sum(axis=2), axis=1)
-    (a, b), (c, d) = rows.stretch.transpose(1, 2, 0)
-    return only(area * np.abs(a * d - b * c), rows.seen), only(length, rows.seen)
+        length = np.linalg.norm((rows.jacobian * measured[:, None, 1:]).sum(axis=2), axis=1)
+    (a, b), (c, d) = rows.jacobian.transpose(1, 2, 0)
+    return nan_unless(area * np.abs(a * d - b * c), rows.observed), nan_unless(
+        length, rows.observed
+    )
 
 
-def contact(rows: Sightings, layers: Ints) -> Floats:
+def contact(rows: Trajectories, layers: Ints) -> Floats:
     """Return the (N,) share of each mask's outline that touches a mask with a higher layer."""
     masks, shares = rows.column(MASK), np.zeros(len(rows))
     assert masks is not None
     order = np.lexsort((layers, rows.index))
-    frame_starts = np.flatnonzero(changes(rows.index[order]))
-    for batch in np.split(order, frame_starts[changes(frame_starts // _BATCH)][1:]):
+    frame_starts = np.flatnonzero(run_starts(rows.index[order]))
+    for batch in np.split(order, frame_starts[run_starts(frame_starts // _BATCH)][1:]):
         spans, bounds = _unpacked(masks[batch])
         spans += _REACH
         canvas = np.zeros(spans[:, ::2].max(axis=0, initial=0) + _REACH + 1, np.int32)
-        frames = np.append(np.flatnonzero(changes(rows.index[batch])), len(batch))
+        frames = np.append(np.flatnonzero(run_starts(rows.index[batch])), len(batch))
         shares[batch] = _touching(spans, bounds, frames, canvas)
     return shares
 

@@ -10,8 +10,8 @@ import polars as pl
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.errors import InputError
+from phenomot.traits.groupby import GroupBy, last_true, run_starts
 from phenomot.traits.naming import Units
-from phenomot.traits.reducing import Groups, changes, latest
 from phenomot.traits.scale import Scale
 
 DEPTH = "depth"  # the input's own column: metres from the camera
@@ -23,7 +23,7 @@ _EDGE = 1.0  # pixels from the frame's edge within which a box counts as cut
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Trajectories:
     """N rows of K tracks over T frames.
 
     Attributes:
@@ -31,23 +31,23 @@ class Sightings:
         by_track: The rows of each track.
         ids: (K,) the identities, rising.
         index: (N,) each row's position in the clock.
-        seen: (N,) rows that were not filled in.
+        observed: (N,) rows that were not filled in.
         boxes: (N, 4) left, top, width, height in pixels.
         centres: (N, 2) in units of length.
-        stretch: (N, 2, 2) units of length per pixel at each row: the scale's Jacobian.
+        jacobian: (N, 2, 2) units of length per pixel at each row: the scale's Jacobian.
         times: (T,) from the first frame, in units of time.
     """
 
     table: Detections
     units: Units
     source: Ints
-    by_track: Groups
+    by_track: GroupBy
     ids: Ints
     index: Ints
-    seen: Bools
+    observed: Bools
     boxes: Floats
     centres: Floats
-    stretch: Floats
+    jacobian: Floats
     times: Floats
 
     def __len__(self) -> int:
@@ -73,14 +73,14 @@ class Sightings:
         return self.times[self.index]
 
     @cached_property
-    def usual_step(self) -> float:
+    def frame_interval(self) -> float:
         """The time between two frames."""
         return float(self.times[-1] / self.table.clock.ticks()[-1]) if len(self.times) > 1 else 1.0
 
     @cached_property
     def starts(self) -> Bools:
         """(N,) the first row of each track."""
-        return changes(self.by_track.labels)
+        return run_starts(self.by_track.labels)
 
     @cached_property
     def first(self) -> Ints:
@@ -95,10 +95,10 @@ class Sightings:
     @cached_property
     def elapsed(self) -> Floats:
         """(N,) time since the row before; NaN at a track's start and within a long gap."""
-        anchors = self.seen | self.starts | np.roll(self.starts, -1)
-        before = np.roll(self.time[latest(anchors)], 1)
-        after = self.time[::-1][latest(anchors[::-1])][::-1]
-        longest = (_BRIDGED_FRAMES + 1.5) * self.usual_step
+        anchors = self.observed | self.starts | np.roll(self.starts, -1)
+        before = np.roll(self.time[last_true(anchors)], 1)
+        after = self.time[::-1][last_true(anchors[::-1])][::-1]
+        longest = (_BRIDGED_FRAMES + 1.5) * self.frame_interval
         if self.units.time == "s":
             longest = max(longest, _BRIDGED_SECONDS)
         broken = self.starts | (after - before > longest)
@@ -112,10 +112,10 @@ class Sightings:
     @property
     def extents(self) -> Floats:
         """(N, 2) width and height in units of length."""
-        return self.boxes[:, 2:] * np.hypot(self.stretch[:, 0], self.stretch[:, 1])
+        return self.boxes[:, 2:] * np.hypot(self.jacobian[:, 0], self.jacobian[:, 1])
 
     @cached_property
-    def cut(self) -> Bools:
+    def truncated(self) -> Bools:
         """(N,) boxes that touch the frame's edge, if that is known."""
         if self.table.facts.size is None:
             return np.zeros(len(self), np.bool_)
@@ -127,21 +127,21 @@ class Sightings:
 
 def arrange(
     table: Detections, scale: Scale | None, camera: Floats | None, in_days: bool
-) -> Sightings:
+) -> Trajectories:
     """Put the tracked rows in order. Depth and a camera matrix come before a flat scale."""
     source, ids, index = _in_order(table)
-    starts = changes(ids)
-    by_track = Groups(np.cumsum(starts) - 1, int(starts.sum()))
+    starts = run_starts(ids)
+    by_track = GroupBy(np.cumsum(starts) - 1, int(starts.sum()))
     boxes = table.boxes[source]
     centres = boxes[:, :2] + boxes[:, 2:] / 2
     if deep := camera is not None and DEPTH in table.rows.columns:
         assert camera is not None
         depth = depths(table.rows[DEPTH][source], by_track)
         size = 1000 * depth[:, None] / np.diag(camera)[:2]
-        centres, stretch = (centres - camera[:2, 2]) * size, size[..., None] * np.eye(2)
+        centres, jacobian = (centres - camera[:2, 2]) * size, size[..., None] * np.eye(2)
     else:
         flat = scale or Scale.uniform(1.0)
-        centres, stretch = flat.apply(centres), flat.stretch(centres)
+        centres, jacobian = flat.apply(centres), flat.jacobian(centres)
 
     clock = table.clock
     time = "frames" if clock.seconds is None else "days" if in_days else "s"
@@ -151,12 +151,12 @@ def arrange(
     times /= _DAY if time == "days" else 1
     units = Units("mm" if deep or scale else "px", time, table.geometry == "masks")
     seen = table.rows["status"].ne_missing("filled").to_numpy()[source]
-    return Sightings(
-        table, units, source, by_track, ids[starts], index, seen, boxes, centres, stretch, times
+    return Trajectories(
+        table, units, source, by_track, ids[starts], index, seen, boxes, centres, jacobian, times
     )
 
 
-def depths(given: pl.Series, by_track: Groups) -> Floats:
+def depths(given: pl.Series, by_track: GroupBy) -> Floats:
     """Return each row's depth in metres; its track's median where the sensor gave none."""
     depth = given.cast(pl.Float64, strict=False).to_numpy()
     depth = np.where(depth > 0, depth, np.nan)
@@ -169,7 +169,7 @@ def _in_order(table: Detections) -> tuple[Ints, Ints, Ints]:
     keys = table.rows.select("track", "frame")[source]
     source = source[keys.select(pl.arg_sort_by("track", "frame")).to_series().to_numpy()]
     ids, frames = table.tracks[source], table.frames[source]
-    if len(twice := np.flatnonzero(~changes(ids) & ~changes(frames))):
+    if len(twice := np.flatnonzero(~run_starts(ids) & ~run_starts(frames))):
         raise InputError(
             f"{table.facts.source or table.facts.name or 'The table'}: track {ids[twice[0]]} is in "
             f"frame {frames[twice[0]]} twice. Give each object an identity of its own."

@@ -1,4 +1,4 @@
-"""How far the number of tracks may be from the number of objects.
+"""Counts with their intervals, and their correction by a ratio estimator.
 
 A count is too high when a track is false or one object was broken in two, and too low when a real
 track was rejected or two objects were joined. Each kind leaves a sign in the tracks. The signs are
@@ -12,18 +12,20 @@ import polars as pl
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import REALNESS, SEQUEL
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.naming import Units, to_table
+from phenomot.traits.trajectories import Trajectories
 
-_Z = 1.645  # nine runs in ten
-# Tracks too many, and too few, for each unit of the signs in the order of `Signs`. They were chosen
-# on simulated rows and the grape suites; `python -m benchmarks traits counts` checks them.
+_LEVEL, _Z = 0.9, 1.645  # of the intervals, and its normal quantile
+# Tracks too many, and too few, for each unit of the signs in the order of `CountEvidence`.
+# They were chosen on simulated rows and the grape suites;
+# `python -m benchmarks traits counts` checks them.
 _SURPLUS = (0.5, 0.0, 0.1, 0.05, 1.0)
 _SHORTFALL = (0.0, 0.4, 0.05, 0.1, 0.0)
 _SPREAD = 0.5  # errors within one sequence share their causes, so they do not average out
 
 
 @dataclass(frozen=True)
-class Signs:
+class CountEvidence:
     """What hints at a wrong count.
 
     Attributes:
@@ -41,19 +43,19 @@ class Signs:
     sequels: float
 
 
-def count_interval(rows: Sightings, confidence: Floats) -> tuple[int | None, int | None]:
+def count_interval(rows: Trajectories, confidence: Floats) -> tuple[int | None, int | None]:
     """Return the ends of a 90% interval; None if the tracker said nothing of its doubts."""
-    if (signs := signs_of(rows, confidence)) is None:
+    if (evidence := count_evidence(rows, confidence)) is None:
         return None, None
-    expected = np.dot([_SURPLUS, _SHORTFALL], astuple(signs))
+    expected = np.dot([_SURPLUS, _SHORTFALL], astuple(evidence))
     below, above = expected + _Z * np.sqrt(expected + (_SPREAD * expected) ** 2)
     # Objects that are in view together cannot be parts of one.
-    together = np.bincount(rows.index[rows.seen], minlength=1).max() - signs.unreal
+    together = np.bincount(rows.index[rows.observed], minlength=1).max() - evidence.unreal
     count = len(rows.ids)
     return min(int(max(count - int(below), together, 0)), count), count + int(above)
 
 
-def signs_of(rows: Sightings, confidence: Floats) -> Signs | None:
+def count_evidence(rows: Trajectories, confidence: Floats) -> CountEvidence | None:
     """Gather the signs. `confidence` is that of the link into each row, NaN for none."""
     if (real := rows.column(REALNESS)) is None:
         return None
@@ -62,7 +64,7 @@ def signs_of(rows: Sightings, confidence: Floats) -> Signs | None:
     starts = _in_mid_view(rows, rows.first, np.minimum(rows.first + 1, rows.last))
     ends = _in_mid_view(rows, rows.last, np.maximum(rows.last - 1, rows.first))
     sequel = rows.column(SEQUEL)
-    return Signs(
+    return CountEvidence(
         unreal=float(np.nansum(1 - real.to_numpy()[rows.first])),
         rejected=float(np.nansum(rejected.to_numpy())),
         links=float(np.nansum(1 - confidence)),
@@ -71,7 +73,7 @@ def signs_of(rows: Sightings, confidence: Floats) -> Signs | None:
     )
 
 
-def _in_mid_view(rows: Sightings, ends: Ints, inner: Ints) -> int:
+def _in_mid_view(rows: Trajectories, ends: Ints, inner: Ints) -> int:
     """Count the track ends at which the object would still be in view one frame further out."""
     if not len(ends):
         return 0
@@ -79,5 +81,31 @@ def _in_mid_view(rows: Sightings, ends: Ints, inner: Ints) -> int:
     frames = np.maximum(np.abs(rows.index[ends] - rows.index[inner]), 1)[:, None]
     beyond = corner + (corner - rows.boxes[inner, :2]) / frames
     view = rows.table.facts.size or (rows.boxes[:, :2] + rows.boxes[:, 2:]).max(axis=0)
-    inside = ((beyond > 0) & (beyond + size < view)).all(axis=1) & ~rows.cut[ends]
+    inside = ((beyond > 0) & (beyond + size < view)).all(axis=1) & ~rows.truncated[ends]
     return int(np.sum(inside & (rows.index[ends] > 0) & (rows.index[ends] < len(rows.times) - 1)))
+
+
+def correct_counts(sequences: pl.DataFrame) -> pl.DataFrame:
+    """Add corrected counts to a table with `count` and, in some rows, `hand_count`.
+
+    Hidden fruit is taken to be a steady share of each row's, with a variance that grows in step
+    with the count. The factor is then the ratio of the sums (Cochran's ratio estimator).
+    """
+    from scipy.special import stdtrit
+
+    count, hand = (sequences[name].cast(pl.Float64).to_numpy() for name in ("count", "hand_count"))
+    both = (count >= 0) & (hand >= 0)
+    seen, true = count[both], hand[both]
+    factor = true.sum() / seen.sum() if seen.sum() > 0 else np.nan
+    reach = np.full(len(count), np.nan)
+    if len(seen) > 1 and seen.sum() > 0:
+        variance = ((true - factor * seen) ** 2 / np.maximum(seen, 1)).sum() / (len(seen) - 1)
+        spread = np.sqrt(variance * (np.maximum(count, 1) + count**2 / seen.sum()))
+        reach = stdtrit(len(seen) - 1, (1 + _LEVEL) / 2) * spread
+    draft = {
+        "correction_factor": np.full(len(count), factor),
+        "corrected_count": factor * count,
+        "corrected_count_low": np.maximum(factor * count - reach, 0),
+        "corrected_count_high": factor * count + reach,
+    }
+    return sequences.with_columns(to_table(draft, Units("px", "frames", masks=False)))

@@ -7,17 +7,19 @@ import numpy as np
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
-from phenomot.traits import SUBJECTS, animals, general, places
+from phenomot.traits import general, locomotion
+from phenomot.traits.builder import TableBuilder
 from phenomot.traits.colour import Frames, add_colour
-from phenomot.traits.drafts import Drafts
 from phenomot.traits.fruit import add_fruit
 from phenomot.traits.leaves import add_leaves
-from phenomot.traits.naming import Units, finished
-from phenomot.traits.ranking import rank
+from phenomot.traits.naming import Units, to_table
 from phenomot.traits.regions import Regions
 from phenomot.traits.scale import Scale, scale_of
-from phenomot.traits.sightings import DEPTH, arrange
+from phenomot.traits.selection_index import rank
+from phenomot.traits.subjects import SUBJECTS
 from phenomot.traits.tables import Traits
+from phenomot.traits.trajectories import DEPTH, arrange
+from phenomot.traits.zones import add_lines, add_zones
 
 
 # What cannot be measured, such as the speed of one sighting, comes out as NaN and is left empty.
@@ -56,49 +58,49 @@ def measure(
     scale = scale_of(tracks, scale) if camera is None else None
     leaves = subject == "leaves"
     rows = arrange(tracks, scale, camera, in_days=leaves)
-    homes = general.homes_of(rows, regions, leaves)
-    drafts = general.basics(rows, homes, with_interval=subject in ("fruit", "general"))
-    drafts.sequence = {"subject": subject, **drafts.sequence}
-    drafts.sequence["mm_per_pixel"] = scale.mm_per_pixel if scale else np.nan
-    drafts.timeline, cells = general.timeline(rows, homes if leaves else None)
+    compartments = general.compartments_of(rows, regions, leaves)
+    out = general.basics(rows, compartments, with_interval=subject in ("fruit", "general"))
+    out.sequence = {"subject": subject, **out.sequence}
+    out.sequence["mm_per_pixel"] = scale.mm_per_pixel if scale else np.nan
+    out.timeline, cells = general.timeline(rows, compartments if leaves else None)
 
     if leaves:
-        assert homes is not None
-        add_leaves(rows, drafts, homes, cells)
+        assert compartments is not None
+        add_leaves(rows, out, compartments, cells)
         if frames is not None:
-            add_colour(rows, drafts, frames)
+            add_colour(rows, out, frames)
     else:
-        for key in ("area", "length") if "area" in drafts.observations else ():
-            drafts.objects[key] = general.usual(rows, drafts.observations[key])
-            drafts.observations[key] = drafts.observations[key].astype(np.float32)
+        for key in ("area", "length") if "area" in out.observations else ():
+            out.objects[key] = general.track_quantile(rows, out.observations[key])
+            out.observations[key] = out.observations[key].astype(np.float32)
     if subject == "fruit":
         in_mm = rows.units.length == "mm"
-        add_fruit(rows, drafts, odometry if in_mm else None, centred=camera is not None)
+        add_fruit(rows, out, odometry if in_mm else None, centred=camera is not None)
     if subject in ("general", "animals"):
-        animals.add_motion(rows, drafts, cells)
+        locomotion.add_motion(rows, out, cells)
     if subject == "animals":
-        animals.add_behaviour(rows, drafts, cells, homes, active_speed)
+        locomotion.add_behaviour(rows, out, cells, compartments, active_speed)
     if regions and (zones := regions.of(tracks, "zone")):
-        places.add_zones(rows, drafts, zones)
+        add_zones(rows, out, zones)
     if regions and (lines := regions.of(tracks, "line")):
-        places.add_lines(rows, drafts, lines)
+        add_lines(rows, out, lines)
 
-    units, identities = rows.units, general.identities(rows, homes)
+    units, identities = rows.units, general.identities(rows, compartments)
     del rows, cells  # room for the tables of a long video
-    drafts.observations = identities() | drafts.observations
+    out.observations = identities() | out.observations
     del identities
-    traits = _finish(drafts, units)
+    traits = _finish(out, units)
     if subject == "animals" or rank_by:
         traits.tables["objects"] = rank(traits.objects, rank_by)
     return traits
 
 
-def _finish(drafts: Drafts, units: Units) -> Traits:
+def _finish(out: TableBuilder, units: Units) -> Traits:
     every = {
-        "observations": drafts.observations,
-        "objects": drafts.objects,
-        "sequence": {key: [value] for key, value in drafts.sequence.items()},
-        "timeline": drafts.timeline,
-        **drafts.others,
+        "observations": out.observations,
+        "objects": out.objects,
+        "sequence": {key: [value] for key, value in out.sequence.items()},
+        "timeline": out.timeline,
+        **out.others,
     }
-    return Traits({name: finished(draft, units) for name, draft in every.items()})
+    return Traits({name: to_table(draft, units) for name, draft in every.items()})

@@ -4,17 +4,17 @@ import numpy as np
 import polars as pl
 
 from phenomot.data.arrays import Bools, Ints
-from phenomot.traits.drafts import Drafts
-from phenomot.traits.reducing import changes, latest, without_flicker
+from phenomot.traits.builder import TableBuilder
+from phenomot.traits.groupby import debounce, last_true, run_starts
 from phenomot.traits.regions import Region
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.trajectories import Trajectories
 
 # A centre is on one side of a line once it is this far from it: a share of its box, or pixels.
 _CLEAR, _CLEAR_PIXELS = 0.25, 2.0
 _FEWEST = 2  # sightings that make a stay on one side
 
 
-def add_zones(rows: Sightings, drafts: Drafts, zones: list[Region]) -> None:
+def add_zones(rows: Trajectories, out: TableBuilder, zones: list[Region]) -> None:
     """Add a row for each zone and track."""
     # A row stands for half of the step before it and half of the step after it.
     elapsed = np.nan_to_num(rows.elapsed)
@@ -26,9 +26,9 @@ def add_zones(rows: Sightings, drafts: Drafts, zones: list[Region]) -> None:
         inside = zone.contains(centres)
         times.append(rows.by_track.sum(dwell * inside))
         clear = rows.starts | (zone.distance(centres) > margin)
-        inside = without_flicker(inside[latest(clear)], rows.starts, _FEWEST)
-        visits.append(rows.by_track.sum(inside & (changes(inside) | rows.starts)))
-    drafts.others["zones"] = {
+        inside = debounce(inside[last_true(clear)], rows.starts, _FEWEST)
+        visits.append(rows.by_track.sum(inside & (run_starts(inside) | rows.starts)))
+    out.others["zones"] = {
         "track": np.tile(rows.ids, len(zones)),
         "zone": _names(zones, len(rows.ids)),
         "time_in_zone": np.concatenate(times),
@@ -37,11 +37,11 @@ def add_zones(rows: Sightings, drafts: Drafts, zones: list[Region]) -> None:
     }
 
 
-def add_lines(rows: Sightings, drafts: Drafts, lines: list[Region]) -> None:
+def add_lines(rows: Trajectories, out: TableBuilder, lines: list[Region]) -> None:
     """Add a row for each crossing, and the totals of each line."""
     found = [_crossings(rows, line) for line in lines]
     at, forward = (np.concatenate(part) for part in zip(*found, strict=True))
-    drafts.others["crossings"] = {
+    out.others["crossings"] = {
         "track": rows.ids[rows.by_track.labels[at]],
         "line": _names(lines, [len(one) for one, _ in found]),
         "frame": rows.table.clock.frames[rows.index[at]],
@@ -50,10 +50,10 @@ def add_lines(rows: Sightings, drafts: Drafts, lines: list[Region]) -> None:
     }
     ahead, back = np.array([(way.sum(), (~way).sum()) for _, way in found]).T
     totals = {"forward": ahead, "backward": back, "net": ahead - back}
-    drafts.others["lines"] = {"line": _names(lines, 1), **totals}
+    out.others["lines"] = {"line": _names(lines, 1), **totals}
 
 
-def _crossings(rows: Sightings, line: Region) -> tuple[Ints, Bools]:
+def _crossings(rows: Trajectories, line: Region) -> tuple[Ints, Bools]:
     """Return the first row clear of the line after each crossing, and whether it went forward."""
     start, end = line.outline @ [1, 1j]
     length = abs(end - start)
@@ -61,10 +61,10 @@ def _crossings(rows: Sightings, line: Region) -> tuple[Ints, Bools]:
     at = (rows.pixel_centres @ [1, 1j] - start) * length / (end - start)
     breadth = rows.boxes[:, 2:] @ np.abs(line.outline[1] - line.outline[0])[::-1] / length
     margin = np.maximum(_CLEAR * breadth, _CLEAR_PIXELS)
-    clear = np.flatnonzero(rows.seen & (np.abs(at.imag) > margin))
-    fresh, at = changes(rows.by_track.labels[clear]), at[clear]
-    side = without_flicker(at.imag < 0, fresh, _FEWEST)
-    over = np.flatnonzero(changes(side) & ~fresh)
+    clear = np.flatnonzero(rows.observed & (np.abs(at.imag) > margin))
+    fresh, at = run_starts(rows.by_track.labels[clear]), at[clear]
+    side = debounce(at.imag < 0, fresh, _FEWEST)
+    over = np.flatnonzero(run_starts(side) & ~fresh)
     before, after = at[over - 1], at[over]
     met = before.real + (after.real - before.real) * before.imag / (before.imag - after.imag)
     over = over[(met >= 0) & (met <= length)]

@@ -10,8 +10,8 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.matching.jit import kernel
-from phenomot.traits.reducing import only
-from phenomot.traits.sightings import Sightings
+from phenomot.traits.groupby import nan_unless
+from phenomot.traits.trajectories import Trajectories
 
 _FEWEST = 6  # sightings from which noise can be told from motion
 _MEMORIES = (0.0, 0.8, 0.97, 0.9999)  # share of the velocity that is kept from frame to frame
@@ -22,14 +22,14 @@ _MOST_NOISE, _MOST_NOISE_PIXELS = 0.1, 2.0
 _UNKNOWN = 1e8  # variance of a position that has not been seen yet
 
 
-def steps(rows: Sightings) -> Floats:
+def steps(rows: Trajectories) -> Floats:
     """Return the (N,) distance from the row before; NaN at a track's start and in long gaps."""
     points = np.ascontiguousarray(rows.centres).view(np.complex128)[:, 0]
-    pixel = np.hypot(*rows.stretch[rows.first, 0].T)
+    pixel = np.hypot(*rows.jacobian[rows.first, 0].T)
     size = rows.by_track.mean(rows.boxes[:, 2] + rows.boxes[:, 3]) / 2
     noisiest = pixel * np.maximum(_MOST_NOISE * size, _MOST_NOISE_PIXELS)
-    ticks = only(rows.elapsed / rows.usual_step, np.isfinite(points + np.roll(points, 1)))
-    return _steps(points, ticks, rows.seen, np.append(rows.first, len(rows)), noisiest)
+    ticks = nan_unless(rows.elapsed / rows.frame_interval, np.isfinite(points + np.roll(points, 1)))
+    return _steps(points, ticks, rows.observed, np.append(rows.first, len(rows)), noisiest)
 
 
 @kernel

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats
-from phenomot.errors import InputError
 
 # The smaller dictionaries of each grid are the start of these.
 _DICTIONARIES = (
@@ -18,12 +17,12 @@ _DICTIONARIES = (
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 # Corners this near to a square, in pixels, show no tilt. Their error would grow across the frame.
 _SQUARE_ENOUGH = 0.25
-_SHORTEST_SIDE = 24  # pixels
+SHORTEST_SIDE = 24  # pixels
 _FLATTEST = 0.35  # area over the square of the longest side: a tilt of about 70 degrees
 
 
-def find_marker(image: Bytes) -> Floats:
-    """Return the (4, 2) corners of the largest marker, clockwise, in pixels."""
+def find_marker(image: Bytes) -> Floats | None:
+    """Return the (4, 2) corners of the largest marker, clockwise, in pixels; None if none."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
     settings = cv2.aruco.DetectorParameters()
     # By default, the edge of a closely cut label hides the marker that is printed on it.
@@ -37,10 +36,7 @@ def find_marker(image: Bytes) -> Floats:
         if _plausible(corners[0])
     ]
     if not found:
-        raise InputError(
-            "No ArUco marker was found in the photo. It must lie flat, whole and in focus, with a "
-            f"white border and sides of {_SHORTEST_SIDE} px or more. Or give --mm-per-pixel."
-        )
+        return None
     corners: Floats = np.asarray(max(found, key=cv2.contourArea), np.float64)
     for _ in range(2):
         corners = _sharpened(np.asarray(grey, np.float32), corners)
@@ -67,7 +63,7 @@ def _plausible(corners: cv2.typing.MatLike) -> bool:
     """Specks of soil and slivers of shadow can read as a code, but are small or not square."""
     sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
     squat = cv2.contourArea(corners) > _FLATTEST * sides.max() ** 2
-    return bool(squat and sides.min() >= _SHORTEST_SIDE)
+    return bool(squat and sides.min() >= SHORTEST_SIDE)
 
 
 def _sharpened(grey: cv2.typing.MatLike, corners: Floats) -> Floats:

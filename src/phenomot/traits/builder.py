@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from phenomot.traits.naming import Draft
+from phenomot.traits.naming import Values
 
 
 @dataclass
-class Drafts:
+class TableBuilder:
     """Columns under their keys.
 
     Attributes:
-        observations: A value for each row of `Sightings`.
+        observations: A value for each row of `Trajectories`.
         objects: A value for each track.
         sequence: One value.
         timeline: A value for each frame; for leaves, for each plant and frame.
         others: The tables that only some subjects or regions have, by name.
     """
 
-    observations: Draft = field(default_factory=dict)
-    objects: Draft = field(default_factory=dict)
-    sequence: Draft = field(default_factory=dict)
-    timeline: Draft = field(default_factory=dict)
-    others: dict[str, Draft] = field(default_factory=dict)
+    observations: Values = field(default_factory=dict)
+    objects: Values = field(default_factory=dict)
+    sequence: Values = field(default_factory=dict)
+    timeline: Values = field(default_factory=dict)
+    others: dict[str, Values] = field(default_factory=dict)

@@ -8,8 +8,8 @@ import polars as pl
 
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
-from phenomot.traits.naming import column, describe, traits_declared
-from phenomot.traits.reducing import only
+from phenomot.traits.groupby import nan_unless
+from phenomot.traits.naming import column, describe, trait_keys
 
 _DEFAULT = ("length", "mean_speed", "active_share")
 _LEAST_FOLLOWED = 0.5  # of the longest time for which anyone was followed
@@ -34,7 +34,9 @@ def rank(objects: pl.DataFrame, by: str | Mapping[str, float] | None = None) -> 
         spread = values[ranked].std(axis=0)
         scores = (values - values[ranked].mean(axis=0)) / np.where(spread > 0, spread, np.inf)
         index = scores @ list(weights.values()) / sum(map(abs, weights.values()))
-    score = pl.Series("selection_index", only(index, ranked).astype(np.float32), nan_to_null=True)
+    score = pl.Series(
+        "selection_index", nan_unless(index, ranked).astype(np.float32), nan_to_null=True
+    )
     place = score.rank("min", descending=True).cast(pl.Int64)
     return objects.with_columns(score, selection_rank=place)
 
@@ -43,7 +45,7 @@ def ranking_weights(by: str | Mapping[str, float]) -> dict[str, float]:
     """Return the weight of each trait. This finds a misspelling before any work is done."""
     weights = _parsed(by)
     for key in weights:
-        if key not in (known := traits_declared()) and describe(key).is_key:
+        if key not in (known := trait_keys()) and describe(key).is_key:
             near = get_close_matches(key, known, 3, 0.5)
             raise InputError(
                 f"Cannot rank by '{key}'. Give a trait such as {', '.join(near or _DEFAULT)}."

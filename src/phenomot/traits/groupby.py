@@ -10,7 +10,7 @@ from phenomot.data.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class GroupBy:
     """`count` groups, and the (N,) group of each row. A statistic is (count,), NaN if empty."""
 
     labels: Ints
@@ -46,12 +46,12 @@ class Groups:
         return self.sum(x * y) / self.sum(x * x)
 
 
-def only(values: ArrayLike, keep: Bools) -> Floats:
+def nan_unless(values: ArrayLike, keep: Bools) -> Floats:
     """Return values with NaN wherever `keep` is false."""
     return np.where(keep, values, np.nan)
 
 
-def changes(values: ArrayLike) -> Bools:
+def run_starts(values: ArrayLike) -> Bools:
     """Return which rows differ from the row before. The first one does."""
     given = np.asarray(values)
     differs = np.ones(len(given), np.bool_)
@@ -59,17 +59,17 @@ def changes(values: ArrayLike) -> Bools:
     return differs
 
 
-def latest(marked: Bools) -> Ints:
+def last_true(marked: Bools) -> Ints:
     """Return for each row the last marked row up to it; 0 where there is none."""
     return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
 
 
-def without_flicker(states: Bools, fresh: Bools, least: int) -> Bools:
+def debounce(states: Bools, fresh: Bools, least: int) -> Bools:
     """Let runs of fewer than `least` rows keep the state before them.
 
     `fresh` marks the rows that start a track or stretch. Its first and last runs always stand.
     """
-    starts = np.flatnonzero(changes(states) | fresh)
+    starts = np.flatnonzero(run_starts(states) | fresh)
     lengths = np.diff(starts, append=len(states))
     stands = (lengths >= least) | fresh[starts] | np.append(fresh, True)[starts + lengths]
-    return np.repeat(states[starts][latest(stands)], lengths)
+    return np.repeat(states[starts][last_true(stands)], lengths)
