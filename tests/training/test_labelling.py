@@ -8,7 +8,7 @@ from phenomot import Clock, Detections, InputError
 from phenomot.data import masks
 from phenomot.experiment import learning
 from phenomot.experiment.learning.folders import only_frames
-from phenomot.vision.labelling import Outliner, agreeing, suggest_frames
+from phenomot.vision.labelling import Outliner, confirm_by_tracks, suggest_frames
 from phenomot.vision.robot import Rig
 
 
@@ -25,7 +25,7 @@ def tracks_of(*rows, frames=12, **columns):
 def test_labels_lose_false_tracks_and_gain_missed_objects_and_one_class():
     real = [(f, 1, 2 * f, 0.9, "red" if f == 2 else "green") for f in range(1, 13) if f != 6]
     flash, faint = [(3, 2, 60, 0.9, "red")], [(f, 3, 80, 0.4, "red") for f in range(1, 6)]
-    labels = agreeing(tracks_of(*real, *flash, *faint))
+    labels = confirm_by_tracks(tracks_of(*real, *flash, *faint))
     kept = labels.tracked().rows
     assert kept.select("frame", "x", "class").rows() == [(f, 2 * f, "green") for f in range(1, 13)]
     assert kept.filter(status="filled")["frame"].to_list() == [6]
@@ -37,7 +37,7 @@ def test_a_restored_mask_moves_and_a_hidden_one_is_not_restored():
     table = tracks_of(*moving, *[(f, 2, 21, 0.9, None) for f in (9, 10, 11)])
     square = np.ones((10, 10), bool)
     outlines = [masks.encode(square, (int(x), 20), (64, 48)) for x in table.rows["x"]]
-    labels = agreeing(table.with_rows(table.rows.with_columns(mask=pl.Series(outlines))))
+    labels = confirm_by_tracks(table.with_rows(table.rows.with_columns(mask=pl.Series(outlines))))
     assert labels.rows.filter(status="filled")["mask"].to_list() == [
         masks.encode(square, (6, 20), (64, 48))
     ]
@@ -57,19 +57,19 @@ def test_depth_and_pose_restore_an_object_where_a_jerky_robot_sees_it(tmp_path):
     seen = tracks_of(
         *[(f, 1, lefts[f - 1], 0.9, None) for f in (1, 2, 3, 5, 6)], frames=8, depth=0.5
     )
-    restored = agreeing(seen, rig).rows.filter(status="filled")
+    restored = confirm_by_tracks(seen, rig).rows.filter(status="filled")
     assert restored["frame"].to_list() == [4, 7]
     assert restored["x"].to_list() == pytest.approx([42, 36])
 
 
 def test_a_sequence_without_objects_has_no_labels_but_frames_to_suggest():
     nothing = tracks_of((1, 1, 0, 0.9, None)).filter(pl.lit(False))
-    assert len(agreeing(nothing)) == 0
+    assert len(confirm_by_tracks(nothing)) == 0
     assert suggest_frames(nothing, 3)["frame"].n_unique() == 3
 
 
 def test_the_frame_with_a_miss_is_suggested_first_and_its_neighbours_are_not():
-    labels = agreeing(
+    labels = confirm_by_tracks(
         tracks_of(*[(f, 1, f, 0.9, None) for f in range(1, 61) if f != 30], frames=60)
     )
     frames, _, why = zip(*suggest_frames(labels, 3).rows(), strict=True)

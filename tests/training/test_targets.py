@@ -6,24 +6,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phenomot.data import masks
-from phenomot.vision.models.cells import objects_of
-from phenomot.vision.models.tiles import tiles
-from phenomot.vision.training.crops import Crop, Cropper
-from phenomot.vision.training.examples import Example, Labelled
+from phenomot.vision.models.box_voting import decode_maps
+from phenomot.vision.models.preprocessing import tiles
+from phenomot.vision.training.augmentation import Augmenter, TrainingCrop
+from phenomot.vision.training.samples import LabelledFrame, Sample
 
 
 def test_perfect_maps_decode_to_the_labels_even_for_a_leaf_in_two_parts():
     torch = pytest.importorskip("torch")
-    from phenomot.vision.training.losses import Batch
+    from phenomot.vision.training.losses import TargetBatch
 
-    owners = np.zeros((96, 96), np.uint16)
-    owners[20:50, 8:80], owners[8:88, 36:48], owners[60:72, 48:60] = 1, 2, 3
-    crop = Crop(np.zeros((96, 96, 3), np.uint8), np.array([0, 1, 0]), owners, np.zeros((0, 4)))
-    batch = Batch(*(part[0].numpy() for part in Batch.of([crop], torch.device("cpu"))))
+    instances = np.zeros((96, 96), np.uint16)
+    instances[20:50, 8:80], instances[8:88, 36:48], instances[60:72, 48:60] = 1, 2, 3
+    crop = TrainingCrop(
+        np.zeros((96, 96, 3), np.uint8), np.array([0, 1, 0]), instances, np.zeros((0, 4))
+    )
+    batch = TargetBatch(*(part[0].numpy() for part in TargetBatch.of([crop], torch.device("cpu"))))
     classes = np.float32([batch.classes == 0, batch.classes == 1])
     inside = 20 * np.float32(batch.inside) - 10
-    found = objects_of(batch.cover, batch.sides, classes, inside, (192, 192), ["a", "b"], 0.35)
-    doubled = owners.repeat(2, 0).repeat(2, 1)
+    found = decode_maps(batch.cover, batch.sides, classes, inside, (192, 192), ["a", "b"], 0.35)
+    doubled = instances.repeat(2, 0).repeat(2, 1)
     overlaps = masks.overlaps([masks.encode(doubled == i) for i in (1, 2, 3)], found.masks)
     assert len(found) == 3
     assert overlaps.max(axis=1).min() > 0.9
@@ -32,19 +34,21 @@ def test_perfect_maps_decode_to_the_labels_even_for_a_leaf_in_two_parts():
 
 @pytest.mark.parametrize("outlined", [True, False])
 def test_labels_stay_on_their_objects_in_crops(outlined, monkeypatch):
-    monkeypatch.setattr("phenomot.vision.training.clutter.relit", lambda image, *_: image)
-    monkeypatch.setattr(Cropper, "_clutter", lambda *_: None)
+    monkeypatch.setattr(
+        "phenomot.vision.training.augmentation._colour_jitter", lambda image, *_: image
+    )
+    monkeypatch.setattr(Augmenter, "_clutter", lambda *_: None)
     image = np.zeros((400, 600, 3), np.uint8)
     image[100:190, 300:420] = 255
     outlines = [masks.encode(image[..., 0] > 0)] if outlined else None
-    frame = Labelled(image, np.array([[300.0, 100, 120, 90]]), [None], outlines)
-    monkeypatch.setattr(Cropper, "_overlay", lambda *_: None)
-    cropper = Cropper([Example.of(frame, 0.3, [])], np.ones(1), 128, seed=0)
+    frame = LabelledFrame(image, np.array([[300.0, 100, 120, 90]]), [None], outlines)
+    monkeypatch.setattr(Augmenter, "_overlay", lambda *_: None)
+    augmenter = Augmenter([Sample.of(frame, 0.3, [])], np.ones(1), 128, seed=0)
     centres = np.arange(128) + 0.5
-    for crop in (cropper.draw() for _ in range(30)):
+    for crop in (augmenter.draw() for _ in range(30)):
         left, top, right, bottom = crop.boxes[0]
         box = np.outer((centres > top) & (centres < bottom), (centres > left) & (centres < right))
-        label, bright = crop.owners > 0 if outlined else box, crop.image[..., 0] > 127
+        label, bright = crop.instances > 0 if outlined else box, crop.image[..., 0] > 127
         assert (label ^ bright).sum() <= 0.05 * bright.sum() + 5
 
 
@@ -60,21 +64,23 @@ def test_tiles_answer_for_each_pixel_once(across, down):
 
 def test_the_triplet_loss_is_zero_only_when_each_object_keeps_to_itself():
     torch = pytest.importorskip("torch")
-    from phenomot.vision.training.triplets import _hardest_triplets
+    from phenomot.vision.training.reid import _batch_hard_loss
 
     objects, axes = torch.tensor([5, 5, 7, 7]), torch.eye(2)
-    assert _hardest_triplets(axes[[0, 0, 1, 1]], objects) == 0
-    assert _hardest_triplets(axes[[0, 1, 0, 1]], objects) == pytest.approx(2**0.5 + 0.3, abs=1e-3)
+    assert _batch_hard_loss(axes[[0, 0, 1, 1]], objects) == 0
+    assert _batch_hard_loss(axes[[0, 1, 0, 1]], objects) == pytest.approx(2**0.5 + 0.3, abs=1e-3)
 
 
 def test_a_box_that_is_laid_over_another_gets_its_own_label(monkeypatch):
-    monkeypatch.setattr("phenomot.vision.training.clutter.relit", lambda image, *_: image)
-    monkeypatch.setattr(Cropper, "_clutter", lambda *_: None)
+    monkeypatch.setattr(
+        "phenomot.vision.training.augmentation._colour_jitter", lambda image, *_: image
+    )
+    monkeypatch.setattr(Augmenter, "_clutter", lambda *_: None)
     image = np.zeros((200, 200, 3), np.uint8)
     image[80:120, 85:115] = 255
-    frame = Labelled(image, np.array([[85.0, 80, 30, 40]]), ["ripe"])
-    cropper = Cropper([Example.of(frame, 1.0, ["green", "ripe"])], np.ones(1), 128, seed=0)
-    crowded = [crop for crop in (cropper.draw() for _ in range(30)) if len(crop.boxes) > 1]
+    frame = LabelledFrame(image, np.array([[85.0, 80, 30, 40]]), ["ripe"])
+    augmenter = Augmenter([Sample.of(frame, 1.0, ["green", "ripe"])], np.ones(1), 128, seed=0)
+    crowded = [crop for crop in (augmenter.draw() for _ in range(30)) if len(crop.boxes) > 1]
     assert len(crowded) > 5
     for crop in crowded:
         assert crop.classes.tolist() == [1] * len(crop.boxes)

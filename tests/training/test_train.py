@@ -12,8 +12,8 @@ import phenomot
 from phenomot import InputError, PhenomotWarning, media
 from phenomot.data import masks
 from phenomot.experiment import learning
-from phenomot.experiment.learning.labelled import LabelSet, read_sets, split
-from phenomot.vision.models import load_detector, own
+from phenomot.experiment.learning.label_sets import LabelSet, read_sets, split
+from phenomot.vision.models import dense, load_detector
 from tests.training.scenes import discs
 
 onnx = pytest.importorskip("onnx")
@@ -44,7 +44,7 @@ def test_tiles_give_the_objects_of_one_pass(trained, plant, monkeypatch):
     tray = np.tile(last_photo(plant), (1, 5, 1))
     detector = replace(load_detector(trained["file"]), zoom=1.0)
     whole = detector(tray)
-    monkeypatch.setattr(own, "_TILE", 448)
+    monkeypatch.setattr(dense, "_TILE", 448)
     tiled = detector(tray)
     assert len(tiled) == len(whole) >= 10
     assert masks.overlaps(whole.masks, tiled.masks).max(axis=1).min() > 0.85

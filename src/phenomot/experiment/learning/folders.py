@@ -15,7 +15,7 @@ from phenomot.data.arrays import Bytes, Ints
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 IMAGES, LABELS, VIDEO_LABELS, WEAK = "images", "labels.json", "youtube-vis.json", "weak"
 #: Lists the frames to label, and marks a folder as one of `phenomot label`.
@@ -24,12 +24,12 @@ SUGGESTED = "suggested.csv"
 DRAFTS = ".drafts.parquet"
 
 
-def listed(places: Place | Iterable[Place]) -> list[Path]:
+def listed(places: PathLike | Iterable[PathLike]) -> list[Path]:
     """Return one path or several as a list."""
     return [Path(places)] if isinstance(places, str | os.PathLike) else [*map(Path, places)]
 
 
-def drafts(folder: Place) -> Detections:
+def drafts(folder: PathLike) -> Detections:
     """Return the model's objects in the frames of a label folder; no rows if there was no model."""
     images = Path(folder).absolute() / IMAGES
     with media.open_frames(images) as frames:
@@ -42,7 +42,7 @@ def drafts(folder: Place) -> Detections:
 
 
 def write_labels(
-    table: Detections, frames: Sequence[int] | Ints, folder: Place, suffix: str = ".png"
+    table: Detections, frames: Sequence[int] | Ints, folder: PathLike, suffix: str = ".png"
 ) -> Detections:
     """Write the labels of some frames as COCO, with their images, and return what was written.
 
@@ -74,14 +74,14 @@ def save_frames(
 ) -> dict[int, str]:
     """Save some frames of a table, upright, and return the file name of each sound one."""
     names = {}
-    for key, pixels in pixels_of(table, keys):
+    for key, pixels in read_frames(table, keys):
         names[key] = f"{table.facts.name or 'frame'}_{key:06d}{suffix}"
         with atomic.replacing(folder / names[key]) as draft:
             Image.fromarray(pixels).save(draft, quality=95, compress_level=1)
     return names
 
 
-def pixels_of(table: Detections, keys: Ints) -> Iterable[tuple[int, Bytes]]:
+def read_frames(table: Detections, keys: Ints) -> Iterable[tuple[int, Bytes]]:
     """Yield the key and RGB pixels of some frames of a table, if they are sound."""
     if (frames := media.frames_of(table)) is None:
         raise InputError(

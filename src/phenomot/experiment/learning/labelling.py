@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,38 +12,48 @@ from phenomot.data import Detections
 from phenomot.data.table import MASK
 from phenomot.errors import InputError
 from phenomot.experiment.learning import folders
-from phenomot.experiment.learning.folders import Place
-from phenomot.experiment.learning.labelled import read_sets
+from phenomot.experiment.learning.folders import PathLike
+from phenomot.experiment.learning.label_sets import read_sets
 from phenomot.experiment.learning.weak import recordings, weak_labels
 from phenomot.formats import atomic
 from phenomot.formats.options import ReadOptions
 from phenomot.vision.labelling import Outliner, suggest_frames, varied_frames
 
 
+class WeakSequence(NamedTuple):
+    """The counts of one model-labelled sequence. The last two are of the model's detections."""
+
+    sequence: str
+    frames: int
+    tracks: int
+    labels: int
+    removed: int
+    restored: int
+
+
 @dataclass
-class Made:
+class LabellingSummary:
     """What `label` wrote.
 
     Attributes:
         suggested: `image`, `sequence`, `frame` and `why` of each frame to label.
-        weak: For each model-labelled sequence: its name, frames, tracks, labels, and how many
-            detections were removed and restored.
+        weak: The model-labelled sequences.
     """
 
     suggested: pl.DataFrame = field(default_factory=pl.DataFrame)
-    weak: list[tuple[str, int, int, int, int, int]] = field(default_factory=list)
+    weak: list[WeakSequence] = field(default_factory=list)
 
 
 def label(
-    inputs: Place | Iterable[Place],
-    out: Place,
-    model: Place | None = None,
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    model: PathLike | None = None,
     count: int = 10,
     *,
     most_frames: int = 600,
     date_order: str | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Made:
+) -> LabellingSummary:
     """Write the `count` frames most worth labelling into a new folder, and a model's labels.
 
     A recording of more than `most_frames` frames gets weak labels in clips spread over it.
@@ -51,28 +62,30 @@ def label(
         raise InputError(
             f"--count must be at least 1 and --most-frames 2, not {count} and {most_frames}."
         )
-    found, made = recordings(folders.listed(inputs), date_order), Made()
+    sequences, summary = recordings(folders.listed(inputs), date_order), LabellingSummary()
     tables: list[Detections] = []
     ranked = []
     with atomic.new_folder(out) as draft:
-        for done, recording in enumerate(found, 1):
+        for done, recording in enumerate(sequences, 1):
             for table in weak_labels(recording, Path(model), most_frames) if model else [recording]:
                 if model:
-                    made.weak.append(_write_weak(table, draft))
+                    summary.weak.append(_write_weak(table, draft))
                 frames = suggest_frames(table, count) if model else _varied(table, count)
                 ranked.append(frames.with_row_index("rank").with_columns(table=len(tables)))
                 tables.append(table)
             if progress:
-                progress(done / len(found))
+                progress(done / len(sequences))
         # Every sequence gives its best frame before any gives its second.
-        best = pl.concat(ranked).sort("rank", -pl.col("doubt"), maintain_order=True).head(count)
-        made.suggested = _write_suggested(tables, best, draft)
-    return made
+        best = (
+            pl.concat(ranked).sort("rank", -pl.col("uncertainty"), maintain_order=True).head(count)
+        )
+        summary.suggested = _write_suggested(tables, best, draft)
+    return summary
 
 
 def outline(
-    labelled: Place | Iterable[Place],
-    out: Place,
+    labelled: PathLike | Iterable[PathLike],
+    out: PathLike,
     reading: ReadOptions | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> int:
@@ -83,7 +96,7 @@ def outline(
         for number, one in enumerate(sets, 1):
             rows = one.table.rows
             masks = rows[MASK].to_list() if MASK in rows else [None] * len(rows)
-            for key, pixels in folders.pixels_of(one.table, one.keys):
+            for key, pixels in folders.read_frames(one.table, one.keys):
                 bare = [i for i in (rows["frame"] == key).arg_true() if masks[i] is None]
                 for i, mask in zip(
                     bare, outliner.outline(pixels, one.table.boxes[bare]), strict=True
@@ -105,20 +118,20 @@ def _varied(recording: Detections, count: int) -> pl.DataFrame:
         return varied_frames(frames, count)
 
 
-def _write_weak(labels: Detections, out: Path) -> tuple[str, int, int, int, int, int]:
+def _write_weak(labels: Detections, out: Path) -> WeakSequence:
     folder = out / folders.WEAK / str(labels.facts.name)
     written = folders.write_labels(labels, labels.clock.frames, folder, ".jpg")
     # The format puts the sequence's name before each file's, as its folder.
     video = written.with_facts(name=folders.IMAGES)
     formats.write(video, folder / folders.VIDEO_LABELS, "youtube-vis")
-    changes = (int((labels.rows["status"] == kind).sum()) for kind in ("rejected", "filled"))
-    return (
+    status = labels.rows["status"]
+    return WeakSequence(
         folder.name,
-        len(written.clock),
-        written.track_count,
-        len(written),
-        next(changes),
-        next(changes),
+        frames=len(written.clock),
+        tracks=written.track_count,
+        labels=len(written),
+        removed=int((status == "rejected").sum()),
+        restored=int((status == "filled").sum()),
     )
 
 

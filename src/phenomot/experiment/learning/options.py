@@ -34,7 +34,7 @@ class TrainingOptions:
             raise InputError(f"--seed must be 0 or more, not {self.seed}.")
 
 
-def need_torch() -> None:
+def require_torch() -> None:
     """Say how to install what training needs, if it is missing."""
     if not all(map(find_spec, ("torch", "torchvision", "timm", "onnx"))):
         raise MissingExtraError("Training", "train")

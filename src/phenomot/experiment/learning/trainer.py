@@ -11,14 +11,15 @@ import torch
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.learning.labelled import LabelSet, split, thinned
+from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
 from phenomot.experiment.learning.weak import weak_labels
-from phenomot.vision.models.card import Card
+from phenomot.vision.models.card import ModelCard
+from phenomot.vision.models.torch_device import choose_device
 from phenomot.vision.training import detector, export
-from phenomot.vision.training.descent import Budget, Progress, choose_device
-from phenomot.vision.training.examples import Example, choose_zoom
-from phenomot.vision.training.network import BACKBONE, Network
+from phenomot.vision.training.network import BACKBONE, DetectorNetwork
+from phenomot.vision.training.optimisation import Budget, Progress
+from phenomot.vision.training.samples import Sample, choose_zoom
 
 _MOST_UNLABELLED, _MOST_WEAK = 360, 120  # frames that are tracked, and that are trained on
 _MOST_PIXELS = 2e8  # of the frames kept in memory, at 3 to 11 bytes each
@@ -45,18 +46,18 @@ class Trainer:
             raise InputError(f"{earlier}: its backbone is {self.backbone}. Leave out --backbone.")
         self.zoom = choose_zoom(np.vstack([one.table.boxes for one in sets]))
         self.sizes: list[tuple[int, ...]] = []
-        self.examples = self._examples([one for one in sets if not one.weak])
-        self.weak = self._examples([one for one in sets if one.weak])
-        if not any(len(one.boxes) for one in self.examples + self.weak):
+        self.samples = self._samples([one for one in sets if not one.weak])
+        self.weak = self._samples([one for one in sets if one.weak])
+        if not any(len(one.boxes) for one in self.samples + self.weak):
             raise InputError("No labelled frame could be read. Check the pictures named above.")
-        self.masks = any(one.owners is not None for one in self.examples + self.weak)
+        self.masks = any(one.instances is not None for one in self.samples + self.weak)
 
     def add_weak(self, recordings: Sequence[Detections], model: Path) -> None:
         """Add frames of unlabelled recordings, as a model's tracks label them."""
         each = max(_MOST_UNLABELLED // len(recordings), 30)
         for recording in recordings:
             sets = [LabelSet.of(t, weak=True) for t in weak_labels(recording, model, each)]
-            chosen = thinned(sets, max(_MOST_WEAK // len(recordings), 1))
+            chosen = subsample(sets, max(_MOST_WEAK // len(recordings), 1))
             zoom = self.zoom
             if chosen and not any(
                 np.allclose(recording.facts.size or 0, s[::-1], 0.1) for s in self.sizes
@@ -64,7 +65,7 @@ class Trainer:
                 zoom = choose_zoom(np.vstack([one.table.boxes for one in chosen]))
             for _, frame in (pair for one in chosen for pair in one.frames()):
                 if not any(np.array_equal(frame.image, held.image) for held in self.held):
-                    self.weak.append(Example.of(frame, zoom, self.classes))
+                    self.weak.append(Sample.of(frame, zoom, self.classes))
         if not self.weak:
             message = "The first model found no steady track in the unlabelled frames."
             warnings.warn(f"{message} Label a few of them.", PhenomotWarning, stacklevel=2)
@@ -72,18 +73,20 @@ class Trainer:
     def fit(self, budget: Budget, earlier: Path | None, progress: Progress) -> None:
         """Train a new network, from the weights of an earlier model if one is given."""
         torch.manual_seed(self.options.seed)
-        self.network = Network(max(len(self.classes), 1), self.backbone, pretrained=earlier is None)
+        self.network = DetectorNetwork(
+            max(len(self.classes), 1), self.backbone, pretrained=earlier is None
+        )
         if earlier is not None:
             card, weights = export.saved_weights(earlier)
-            self.network.adopt(weights, same_classes=list(card.classes) == self.classes)
+            self.network.load_weights(weights, same_classes=list(card.classes) == self.classes)
         steps = detector.fit(
             self.network,
-            self.examples,
+            self.samples,
             self.weak,
             budget,
             device=self.device,
             seed=self.options.seed + self.steps,
-            pace=1.0 if earlier is None else _FINE_TUNING,
+            lr_scale=1.0 if earlier is None else _FINE_TUNING,
             progress=progress,
         )
         self.steps += steps
@@ -95,7 +98,7 @@ class Trainer:
     def save(self, file: Path, record: dict[str, Any] | None = None) -> None:
         """Write the network as a model file."""
         height, width = sorted(self.sizes, key=np.prod)[len(self.sizes) // 2]
-        card = Card(
+        card = ModelCard(
             backbone=self.backbone,
             classes=tuple(self.classes),
             masks=self.masks,
@@ -108,8 +111,8 @@ class Trainer:
     def record(self) -> dict[str, Any]:
         """Return what was trained on, and for how long."""
         return {
-            "frames": len(self.examples),
-            "objects": sum(len(one.boxes) for one in self.examples),
+            "frames": len(self.samples),
+            "objects": sum(len(one.boxes) for one in self.samples),
             "weak_frames": len(self.weak),
             "classes": self.classes,
             "steps": self.steps,
@@ -117,14 +120,14 @@ class Trainer:
             "seed": self.options.seed,
         }
 
-    def _examples(self, sets: Sequence[LabelSet]) -> list[Example]:
+    def _samples(self, sets: Sequence[LabelSet]) -> list[Sample]:
         areas = [np.prod(one.table.facts.size or (1920, 1080)) * self.zoom**2 for one in sets]
         most = max(int(_MOST_PIXELS / max(areas, default=1)), 1)
         if (count := sum(len(one.keys) for one in sets)) > most:
             message = f"To fit in memory, {most:,} of the {count:,} labelled frames are used."
             warnings.warn(message, PhenomotWarning, stacklevel=2)
-        examples = []
-        for _, frame in (pair for one in thinned(sets, most) for pair in one.frames()):
-            examples.append(Example.of(frame, self.zoom, self.classes))
+        samples = []
+        for _, frame in (pair for one in subsample(sets, most) for pair in one.frames()):
+            samples.append(Sample.of(frame, self.zoom, self.classes))
             self.sizes.append(frame.image.shape[:2])
-        return examples
+        return samples

@@ -11,9 +11,9 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.experiment.learning.folders import Place, listed
-from phenomot.experiment.learning.labelled import LabelSet, read_sets
-from phenomot.experiment.learning.options import TrainingOptions, need_torch
+from phenomot.experiment.learning.folders import PathLike, listed
+from phenomot.experiment.learning.label_sets import LabelSet, read_sets
+from phenomot.experiment.learning.options import TrainingOptions, require_torch
 from phenomot.experiment.learning.weak import recordings
 from phenomot.formats import atomic
 from phenomot.formats.options import ReadOptions
@@ -21,7 +21,7 @@ from phenomot.metrics import image_ap
 from phenomot.vision.models import load_detector
 from phenomot.vision.models.card import CARD, model_file
 from phenomot.vision.models.loading import open_model_file
-from phenomot.vision.training.examples import Labelled
+from phenomot.vision.training.samples import LabelledFrame
 
 Retrain = Literal["afresh", "fine-tune"]
 
@@ -29,11 +29,11 @@ FIRST_ROUND = 0.4  # of the budget, when a first model has to label the unlabell
 
 
 def train(
-    labelled: Place | Iterable[Place] | Sequence[Detections],
-    model: Place,
+    labelled: PathLike | Iterable[PathLike] | Sequence[Detections],
+    model: PathLike,
     *,
-    unlabelled: Place | Iterable[Place] = (),
-    start_from: Place | None = None,
+    unlabelled: PathLike | Iterable[PathLike] = (),
+    start_from: PathLike | None = None,
     retrain: Retrain = "fine-tune",
     reading: ReadOptions | None = None,
     progress: Callable[[float], None] | None = None,
@@ -51,13 +51,13 @@ def train(
         **options: The fields of `TrainingOptions`, such as `minutes=5`.
     """
     began, chosen = time.monotonic(), TrainingOptions(**options)
-    need_torch()
-    file = writable(model)
-    sets = label_sets(labelled, reading)
+    require_torch()
+    file = check_writable(model)
+    sets = as_label_sets(labelled, reading)
     targets = recordings(listed(unlabelled), reading.date_order if reading else None)
     first = model_file(start_from) if start_from else None
     from phenomot.experiment.learning.trainer import Trainer
-    from phenomot.vision.training.descent import Budget
+    from phenomot.vision.training.optimisation import Budget
 
     trainer = Trainer(sets, chosen, first if retrain == "fine-tune" else None)
     # Exporting and scoring come after the last step, and count towards the minutes too.
@@ -81,7 +81,7 @@ def train(
     return record | {"file": str(file), "seconds": time.monotonic() - began}
 
 
-def label_sets(labelled: Any, reading: ReadOptions | None) -> list[LabelSet]:
+def as_label_sets(labelled: Any, reading: ReadOptions | None) -> list[LabelSet]:
     """Return the labels in some paths or tables."""
     if isinstance(labelled, Sequence) and labelled and isinstance(labelled[0], Detections):
         sets = [LabelSet.of(table) for table in labelled if len(table)]
@@ -92,7 +92,7 @@ def label_sets(labelled: Any, reading: ReadOptions | None) -> list[LabelSet]:
     return sets
 
 
-def writable(model: Place) -> Path:
+def check_writable(model: PathLike) -> Path:
     """Return the file to write, having checked now, not after minutes, that it may be written."""
     file = model_file(model)
     if file.exists():
@@ -107,13 +107,13 @@ def writable(model: Place) -> Path:
     return file
 
 
-def held_out_scores(model: Path, frames: Sequence[Labelled]) -> dict[str, Any] | None:
+def held_out_scores(model: Path, frames: Sequence[LabelledFrame]) -> dict[str, Any] | None:
     """Return a model's AP and count error on labelled frames; None if they hold no object."""
     true = np.array([len(frame.boxes) for frame in frames])
     if not true.sum():
         return None
     detector = load_detector(model)
-    found = [detector.fitted([frame.image])(frame.image) for frame in frames]
+    predictions = [detector.fitted([frame.image])(frame.image) for frame in frames]
     outlined = all(frame.masks is not None for frame in frames)
 
     def table(each: Sequence[Any], **others: Any) -> Detections:
@@ -125,7 +125,9 @@ def held_out_scores(model: Path, frames: Sequence[Labelled]) -> dict[str, Any] |
             **others,
         )
 
-    truth, answer = table(frames), table(found, scores=np.concatenate([f.scores for f in found]))
+    confidences = np.concatenate([one.scores for one in predictions])
+    counts = [len(one) for one in predictions]
+    truth, answer = table(frames), table(predictions, scores=confidences)
     geometry: Any = "masks" if outlined else "boxes"
     named = truth.rows["class"].null_count() == 0
     scores = image_ap(truth, answer, geometry=geometry, by_class=named) if len(answer) else {}
@@ -135,5 +137,5 @@ def held_out_scores(model: Path, frames: Sequence[Labelled]) -> dict[str, Any] |
         **{key: scores.get(key, 0.0) for key in ("AP", "AP50")},
         "objects": int(true.sum()),
         "found": len(answer),
-        "count_error": float(100 * np.abs(true - [len(f) for f in found]).sum() / true.sum()),
+        "count_error": float(100 * np.abs(true - counts).sum() / true.sum()),
     }

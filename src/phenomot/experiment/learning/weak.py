@@ -13,9 +13,9 @@ from phenomot.experiment.in_memory import track
 from phenomot.experiment.learning.folders import only_frames
 from phenomot.vision.detectors import survey
 from phenomot.vision.detectors.base import Detector
-from phenomot.vision.labelling import agreeing
+from phenomot.vision.labelling import confirm_by_tracks
 from phenomot.vision.models import load_detector
-from phenomot.vision.models.own import Trained
+from phenomot.vision.models.dense import DenseDetector
 
 # A long recording is sampled in clips, since tracking needs frames that follow each other.
 _CLIP_FRAMES = 60
@@ -48,10 +48,10 @@ def weak_labels(recording: Detections, model: Path, most_frames: int) -> Iterato
         seen = vision.detect(frames, _careful(model, frames))
         tracks = track(seen.found, hints=seen.hints, pixels=False)
         name = recording.facts.name if count == 1 else f"{recording.facts.name}_clip{i + 1}"
-        yield agreeing(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
+        yield confirm_by_tracks(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
 
 
 def _careful(model: Path, frames: media.Frames) -> Detector:
     """Return a model at its best, since labels teach only what it does not do unaided."""
     detector = load_detector(model).fitted(survey.glimpses(frames))
-    return replace(detector, mirrored=True) if isinstance(detector, Trained) else detector
+    return replace(detector, flip_tta=True) if isinstance(detector, DenseDetector) else detector

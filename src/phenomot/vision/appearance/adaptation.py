@@ -1,4 +1,4 @@
-"""Fits appearance vectors to one sequence, without labels. Each step is one linear map."""
+"""Fits re-ID embeddings to one sequence, without labels: PCA, then LDA on sure tracklets."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import CONFIDENCE, EMBEDDING
 
 DIMENSIONS = 48
-_SURE = 0.95  # the confidence of a link from which to learn
+_MIN_CONFIDENCE = 0.95  # the confidence of a link from which to learn
 _FEWEST_LINKS = 100
 _MOST_PAIRS = 20_000
 _GAPS = (1, 2, 4, 8, 16)  # rows apart along a track
@@ -36,35 +36,38 @@ def fit_pca(
     return lambda vectors: _unit((vectors - middle) @ matrix)
 
 
-def adapt(found: Detections, tracks: Detections) -> Detections | None:
-    """Return `found` with embeddings that tell its own individuals apart; None if too few are sure.
+def adapt(detections: Detections, tracks: Detections) -> Detections | None:
+    """Return `detections` with embeddings that tell their individuals apart, or None.
 
-    `tracks` is a first result for `found`. Directions in which one individual changes, such as
-    light and posture, are shrunk; those in which the objects of one frame differ are kept.
+    `tracks` is a first result for them, and needs enough sure links. Directions in which one
+    individual changes, such as light and posture, are shrunk; those in which the objects of one
+    frame differ are kept.
     """
-    vectors = found.embeddings
+    vectors = detections.embeddings
     if vectors is None or EMBEDDING not in tracks.rows.columns:
         return None
     rows = tracks.tracked().rows.filter(pl.col(EMBEDDING).arr.first().is_finite())
     rows = rows.sort("track", "frame")
-    doubtful = pl.col(CONFIDENCE).fill_null(1.0) < _SURE if CONFIDENCE in rows else pl.lit(False)
-    pieces = rows.select(((pl.col("track").diff() != 0) | doubtful).fill_null(True).cum_sum())
-    piece, seen = pieces.to_series().to_numpy(), rows[EMBEDDING].to_numpy()
-    if np.count_nonzero(piece[1:] == piece[:-1]) < _FEWEST_LINKS:
+    uncertain = (
+        pl.col(CONFIDENCE).fill_null(1.0) < _MIN_CONFIDENCE if CONFIDENCE in rows else pl.lit(False)
+    )
+    tracklets = rows.select(((pl.col("track").diff() != 0) | uncertain).fill_null(True).cum_sum())
+    tracklet, embeddings = tracklets.to_series().to_numpy(), rows[EMBEDDING].to_numpy()
+    if np.count_nonzero(tracklet[1:] == tracklet[:-1]) < _FEWEST_LINKS:
         return None
     order = np.argsort(rows["frame"].to_numpy(), kind="stable")
-    within = _scatter(seen, np.arange(len(rows)), piece, _GAPS)
-    between = _scatter(seen, order, rows["frame"].to_numpy()[order], (1, 2, 3))
+    within = _scatter(embeddings, np.arange(len(rows)), tracklet, _GAPS)
+    between = _scatter(embeddings, order, rows["frame"].to_numpy()[order], (1, 2, 3))
     if not (np.trace(within) > 0 and np.trace(between) > 0):
         return None
     # With few links the estimate is noisy, and is pulled towards no change.
-    doubt = 0.02 + 4 * len(within) / len(rows)
-    within += np.eye(len(within)) * doubt * np.trace(within) / len(within)
+    ridge = 0.02 + 4 * len(within) / len(rows)
+    within += np.eye(len(within)) * ridge * np.trace(within) / len(within)
     sizes, axes = np.linalg.eigh(within)
     whiten = axes / np.sqrt(sizes)
     ratios, turn = np.linalg.eigh(whiten.T @ between @ whiten)
     adapted = _unit(vectors @ (whiten @ turn * (ratios / (1 + ratios))).astype(np.float32))
-    return found.with_rows(found.rows.with_columns(pl.Series(EMBEDDING, adapted)))
+    return detections.with_rows(detections.rows.with_columns(pl.Series(EMBEDDING, adapted)))
 
 
 def _scatter(vectors: Floats32, order: Ints, groups: Ints, gaps: tuple[int, ...]) -> Floats:

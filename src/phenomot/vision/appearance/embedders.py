@@ -1,4 +1,4 @@
-"""Turn crops of objects into vectors that are alike when the objects are."""
+"""Re-ID embedders: from crops to vectors that are alike when the objects are."""
 
 import hashlib
 from collections.abc import Callable

@@ -46,15 +46,18 @@ def poses_of(
     corners = exact.round().clip(0, [width, height] * 2).astype(np.int64)
     seen = np.flatnonzero((corners[:, 2:] > corners[:, :2]).all(1))
     masked = [m if m and m.startswith(f"{height}x{width}:") else None for m in masks or ()]
-    found = {i: mask_text.decode_crop(m) for i in seen if masked and (m := masked[i])}
-    found = {i: outline for i, outline in found.items() if outline[0].size}
-    bare = np.array([i for i in seen if i not in found], np.int64)
-    shaped = set(found)
+    outlines = {i: mask_text.decode_crop(m) for i in seen if masked and (m := masked[i])}
+    outlines = {i: outline for i, outline in outlines.items() if outline[0].size}
+    bare = np.array([i for i in seen if i not in outlines], np.int64)
+    shaped = set(outlines)
     cut = _outlines(pixels, corners[bare]) if leaves and len(bare) else None
     for k, i in enumerate(bare):
         left, top, right, bottom = corners[i].tolist()
-        found[i] = cut[k] if cut else np.ones((bottom - top, right - left), np.bool_), (left, top)
-    points = {i: _points(*found[i]) for i in seen}
+        outlines[i] = (
+            cut[k] if cut else np.ones((bottom - top, right - left), np.bool_),
+            (left, top),
+        )
+    points = {i: _points(*outlines[i]) for i in seen}
     poses: list[Pose | None] = [None] * len(boxes)
     clumps = clumps_of(boxes[seen]) if leaves else np.arange(len(seen))
     for clump in range(clumps.max(initial=-1) + 1):
@@ -65,7 +68,7 @@ def poses_of(
                 heading = np.exp(1j * np.angle(points[i].mean() - heart))
             else:
                 heading = _axis(points[i]) if i in shaped or leaves else -1j
-            poses[i] = Pose(found[i][1], found[i][0], points[i], complex(heading), heart)
+            poses[i] = Pose(outlines[i][1], outlines[i][0], points[i], complex(heading), heart)
     return poses
 
 

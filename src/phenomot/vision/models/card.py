@@ -1,4 +1,4 @@
-"""What a model file of `phenomot train` says about itself, in its ONNX metadata."""
+"""The model card: what a file of `phenomot train` says about itself, in its ONNX metadata."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from phenomot import __version__
+from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 
 FORMAT_VERSION = 1
@@ -19,7 +20,7 @@ FILE_NAME = "model.onnx"
 CELL, STRIDE = 4, 16
 
 
-class Card(BaseModel, frozen=True):
+class ModelCard(BaseModel, frozen=True):
     """The facts that running a model needs, and how it was trained.
 
     Attributes:
@@ -41,17 +42,19 @@ class Card(BaseModel, frozen=True):
     training: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
-    def parse(cls, text: str, path: Path) -> "Card":
+    def parse(cls, text: str, path: Path) -> "ModelCard":
         """Read the card of the model at `path`."""
+        damaged = f"{path}: the model's description is damaged. Train again."
         try:
-            if (version := json.loads(text)["format_version"]) <= FORMAT_VERSION:
-                return cls.model_validate_json(text)
-        except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path}: the model's description is damaged. Train again.") from error
-        raise InputError(
-            f"{path}: the model has format {version}, and this phenomot reads up to "
-            f"{FORMAT_VERSION}. Upgrade phenomot."
-        )
+            fields = json.loads(text)
+            version, writer = fields["format_version"], fields.get("product_version")
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(damaged) from error
+        check_version(version, FORMAT_VERSION, path, writer)
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(damaged) from error
 
 
 def model_file(path: str | os.PathLike[str]) -> Path:

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from phenomot.errors import InputError
-from phenomot.vision.models.card import CARD, Card, model_file
-from phenomot.vision.models.own import Trained
+from phenomot.vision.models.card import CARD, ModelCard, model_file
+from phenomot.vision.models.dense import DenseDetector
 from phenomot.vision.models.yolo import Yolo
 from phenomot.vision.onnx_session import open_session
 
-Model = Trained | Yolo
+Model = DenseDetector | Yolo
 
 _REMEDY = "Give a file from phenomot train, or a YOLO model exported with format=onnx."
 
@@ -25,10 +25,10 @@ def load_detector(path: str | Path) -> Model:
     metadata = session.get_modelmeta().custom_metadata_map
     if CARD not in metadata:
         return Yolo.of(session, file, key)
-    card = Card.parse(metadata[CARD], file)
+    card = ModelCard.parse(metadata[CARD], file)
     if card.kind != "detector":
         raise InputError(f"{file}: this model tells objects apart, and finds none. {_REMEDY}")
-    return Trained(session, card, f"the model {file.name}", key)
+    return DenseDetector(session, card, f"the model {file.name}", key)
 
 
 def open_model_file(file: Path) -> tuple[Any, str]:

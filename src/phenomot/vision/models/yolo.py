@@ -20,8 +20,7 @@ from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Floats32, Ints
 from phenomot.errors import InputError
 from phenomot.vision.detectors.base import Found
-from phenomot.vision.models.resizing import enlarged
-from phenomot.vision.models.tiles import tiles
+from phenomot.vision.models.preprocessing import tiles, upsample_window
 
 # `ast` can fail in threads before Python 3.11.8 (gh-106905).
 _PARSING = threading.Lock()
@@ -56,7 +55,7 @@ class Yolo:
     side: tuple[int, int]
     final: bool
     tile: int | None = None
-    least_score: float = 0.25
+    min_score: float = 0.25
 
     @classmethod
     def of(cls, session: Any, file: Path, digest: str) -> Self:
@@ -98,7 +97,7 @@ class Yolo:
     @property
     def key(self) -> str:
         """Changes whenever the same frame could give other objects."""
-        return f"{self.digest}-{self.tile}-{self.least_score}"
+        return f"{self.digest}-{self.tile}-{self.min_score}"
 
     def fitted(self, frames: Sequence[Bytes]) -> Self:
         """Return this detector with the tiles that suit a few frames of one sequence.
@@ -189,12 +188,12 @@ class Yolo:
     def _rows(self, rows: Floats32, extra: int) -> tuple[Floats, Floats32, Ints, Floats32]:
         """Return (N, 4) corners in the network's pixels, scores, classes and mask weights."""
         if self.final:
-            rows = rows[rows[:, 4] > self.least_score]
+            rows = rows[rows[:, 4] > self.min_score]
             corners, scores, kinds, weights = rows[:, :4], rows[:, 4], rows[:, 5], rows[:, 6:]
             boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
         else:
             each = slice(4, len(rows) - extra)
-            rows = rows.T[rows[each].max(axis=0) > self.least_score]
+            rows = rows.T[rows[each].max(axis=0) > self.min_score]
             scores, kinds, weights = (
                 rows[:, each].max(axis=1),
                 rows[:, each].argmax(axis=1),
@@ -235,7 +234,7 @@ def _mask(
     first, last = start.round().astype(np.int64), stop.round().astype(np.int64)
     if any(last <= first):
         return None
-    pixels = enlarged(logits, 1 / gain, first + margin / gain, last - first) > 0
+    pixels = upsample_window(logits, 1 / gain, first + margin / gain, last - first) > 0
     return (
         rle.encode(pixels, (first[0] + corner[0], first[1] + corner[1]), size)
         if pixels.any()

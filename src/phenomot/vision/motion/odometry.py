@@ -1,4 +1,4 @@
-"""What depth and odometry say about each object: how far it is, where, and how it will move."""
+"""Reprojection by depth and odometry: how far each object is, where, and how it will move."""
 
 import warnings
 from dataclasses import dataclass
@@ -48,13 +48,13 @@ def ranges_of(known: Known, rig: Rig, max_depth: float | None, cache: Cache) -> 
     table = known.table
     depth = np.full(len(table), np.nan)
     for index, path in enumerate(rig.depths):
-        found = known.at(index)
-        if path is None or not len(found):
+        objects = known.at(index)
+        if path is None or not len(objects):
             continue
-        key = key_of("depth-1", stamp_of(path), rig.size, found.boxes.tobytes(), found.masks)
+        key = key_of("depth-1", stamp_of(path), rig.size, objects.boxes.tobytes(), objects.masks)
         try:
             if key not in cache and (image := rig.depth(index)) is not None:
-                cache.put(key, _depths(image, found).tobytes())
+                cache.put(key, _depths(image, objects).tobytes())
         except UnreadableError as error:
             warnings.warn(f"{error} Its frame goes without depth.", PhenomotWarning, stacklevel=2)
             continue
@@ -106,18 +106,18 @@ def _seen_again(known: Known, usable: Bools, world: Floats, sizes: Floats) -> In
         near = distances < _NEAR
         alone = (near.sum(0) == 1) & (near.sum(1, keepdims=True) == 1)
         earlier, later = np.nonzero(alone & (distances < _SAME))
-        found = np.column_stack([latest[earlier], rows[later]])
-        pairs.append(found[known.index[found[:, 0]] < index - _BRIEF])
+        matches = np.column_stack([latest[earlier], rows[later]])
+        pairs.append(matches[known.index[matches[:, 0]] < index - _BRIEF])
         latest = np.concatenate([latest[~near.any(1)][-_REMEMBERED:], rows])
     return np.vstack(pairs)
 
 
-def _depths(image: Floats32, found: Found) -> Floats:
+def _depths(image: Floats32, objects: Found) -> Floats:
     """Return (N,) the median depth in each mask, or else in the middle of each box."""
-    depths = np.full(len(found), np.nan)
+    depths = np.full(len(objects), np.nan)
     size = "{}x{}:".format(*image.shape)
-    for i, (x, y, width, height) in enumerate(found.boxes):
-        if found.masks and (mask := found.masks[i]) and mask.startswith(size):
+    for i, (x, y, width, height) in enumerate(objects.boxes):
+        if objects.masks and (mask := objects.masks[i]) and mask.startswith(size):
             own, (left, top) = mask_text.decode_crop(mask)
             values = image[top : top + own.shape[0], left : left + own.shape[1]][own]
         else:

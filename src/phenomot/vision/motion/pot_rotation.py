@@ -1,20 +1,25 @@
-"""Finds how far a pot was turned between photos, while its plant grew.
+"""Rotation of a pot between photos, by linear assignment of its leaves at each of 72 angles.
 
 The background does not turn and the plant's pixels do not stay the same, so its leaves are matched
 instead, at every angle. A pot turns about one point all along, and where the heart goes about that
 point settles what the leaves cannot, as with two like seed leaves.
+
+A leaf keeps its bearing from the heart and its appearance, moves outward, and grows. The spreads
+are loose on purpose: closer ones, which suit one species and interval, match worse.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints, Points
+from phenomot.matching.assignment import assign
+from phenomot.matching.jit import kernel
 from phenomot.vision.known import Known
 from phenomot.vision.motion.leaf_positions import Places, covered
-from phenomot.vision.motion.rosette_matching import Pairing
 
 _ANGLES = np.radians(np.arange(-180, 180, 5))
 _STILL = len(_ANGLES) // 2
@@ -28,6 +33,72 @@ _PEAKS = 5
 #: In a spiral of leaves, a turn by one leaf can fit nearly as well: the tracker then gets both.
 GUESSES, _CLOSE = 3, 0.6  # log odds per leaf
 _SLIP = 0.12  # of the heart between photos, in plant sizes
+
+
+# Spreads: of bearing in radians, of the heart in plant sizes, and of log area and log reach.
+_BEARING, _HEART, _AREA, _REACH = 0.12, 0.15, 0.6, 0.35
+# Log odds: per unit of likeness, and against the largest leaf vanishing or being new.
+_APPEARANCE, _LOST, _NEW, _STAYS = 5.0, 2.5, 1.5, 1.5
+
+
+@dataclass(frozen=True)
+class LeafMatching:
+    """The n leaves of a plant in one photo against its m leaves in the next.
+
+    Attributes:
+        size: How far the leaves lie from the heart, in pixels.
+        alike: (n, m) log odds that two leaves are one, by all that a turn leaves unchanged.
+        swings: (n, m) the change in bearing, in radians.
+        spread: (n, 1) how much a leaf's bearing changes by itself.
+    """
+
+    size: float
+    log_odds: Floats
+    swings: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, old: Places, new: Places, similarity: Floats32) -> Self:
+        """Compare the leaves of two photos, given the (n, m) cosines of their embeddings."""
+        arms = [(leaves["at"] - leaves["heart"]).astype(np.complex128) for leaves in (old, new)]
+        size = float(np.sqrt(np.average(np.abs(arms[1]) ** 2, weights=new["area"])))
+        reach = [np.abs(arm) + _HEART * size + 1e-6 for arm in arms]
+        growth = 0.85 * np.log(new["area"].sum() / old["area"].sum())
+        grown = np.log(new["area"] / old["area"][:, None])
+        # Young leaves grow fastest, and are measured worst.
+        young = 1 - np.sqrt(old["area"] / old["area"].max())[:, None]
+        log_odds = (
+            _student_log_odds(grown - growth * (1 + young), _AREA * (1 + young), 1.5)
+            + _student_log_odds(np.log(reach[1] / reach[0][:, None]) - growth / 2, _REACH, 0.7)
+            + _APPEARANCE * similarity
+            + _STAYS
+            + _LOST * (1 - young)
+            + _NEW * np.sqrt(new["area"] / new["area"].max())
+        )
+        spread = np.hypot(_BEARING, _HEART * size / reach[0])[:, None]
+        return cls(size, log_odds, np.angle(arms[1] * arms[0].conj()[:, None]), spread)
+
+    def evidence(self, angles: Floats) -> Floats:
+        """Return (A,) the log odds of the best matching, if the pot turned by each angle."""
+        offsets = (self.swings - angles[:, None, None] + np.pi) % (2 * np.pi) - np.pi
+        gains = self.log_odds + _student_log_odds(offsets, self.spread, 2.4)
+        (n, m), totals = self.log_odds.shape, np.zeros(len(angles))
+        _match_each(gains.reshape(len(angles), n * m), *np.divmod(np.arange(n * m), m), totals)
+        return totals
+
+
+def _student_log_odds(residual: Floats, spread: Floats | float, chance: float) -> Floats:
+    """Return the log odds of a heavy-tailed residual, against one that spreads as by `chance`."""
+    odds: Floats = np.log(chance / spread) - 2.5 * np.log1p((residual / spread) ** 2 / 4)
+    return odds
+
+
+@kernel
+def _match_each(gains: Floats, rows: Ints, columns: Ints, totals: Floats) -> None:
+    """Write to (A,) `totals` the gain of the best one-to-one matching in each (A, edges) row."""
+    for k in range(len(gains)):
+        for edge in assign(rows, columns, gains[k], rows[-1] + 1, columns[-1] + 1):
+            totals[k] += gains[k, edge] if edge >= 0 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +124,20 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class _Pair:
+class _FramePair:
     """One plant in two frames: its rows, its hearts, and the (A,) evidence for each angle."""
 
     index: int
     rows: tuple[Ints, Ints]
     before: complex
     after: complex
-    pairing: Pairing
+    matching: LeafMatching
     evidence: Floats
 
     def odds(self, pivot: complex) -> Floats:
         """Return (A,) log odds of each angle, for a pot that turns about `pivot`."""
         expected = pivot + np.exp(1j * _ANGLES) * (self.before - pivot)
-        miss = np.abs(self.after - expected) / (_SLIP * self.pairing.size + 2)
+        miss = np.abs(self.after - expected) / (_SLIP * self.matching.size + 2)
         # Mostly the heart is where the turn puts it; at times the pot was put back elsewhere.
         odds: Floats = self.evidence + np.log((1 + miss**2 / 4) ** -3 + 1e-3) + _PRIOR
         return odds
@@ -84,10 +155,12 @@ def turns_of(
     pairs = []
     for t, (first, second) in enumerate(pairwise(rows), 1):
         if 0 < len(first) <= _MOST_LEAVES and 0 < len(second) <= _MOST_LEAVES:
-            pairing = Pairing.of(places[first], places[second], vectors[first] @ vectors[second].T)
+            matching = LeafMatching.of(
+                places[first], places[second], vectors[first] @ vectors[second].T
+            )
             before, after = places["heart"][[first[0], second[0]]].tolist()
             pairs.append(
-                _Pair(t, (first, second), before, after, pairing, pairing.evidence(_ANGLES))
+                _FramePair(t, (first, second), before, after, matching, matching.evidence(_ANGLES))
             )
     pivot = _pivot(pairs, middle)
     for pair in pairs:
@@ -95,7 +168,7 @@ def turns_of(
             yield turn
 
 
-def _turn(pair: _Pair, pivot: complex, places: Places) -> Turn | None:
+def _turn(pair: _FramePair, pivot: complex, places: Places) -> Turn | None:
     """Weigh the angles at which leaves match by how well the plant's whole outline does.
 
     Leaves that a detector split, merged or missed can mimic a turn, but the outline cannot.
@@ -129,7 +202,7 @@ def _main(rows: Ints, own: Bools, places: Places) -> Ints:
     return np.asarray(rows[clumps == np.bincount(clumps, places["area"][rows]).argmax()])
 
 
-def _pivot(pairs: list[_Pair], middle: complex) -> complex:
+def _pivot(pairs: list[_FramePair], middle: complex) -> complex:
     """Return the point that best explains all turns: mid-frame, unless another is much better."""
     pivots = [middle]
     pairs = sorted(pairs, key=lambda pair: pair.evidence[_STILL] - pair.evidence.max())[:20]

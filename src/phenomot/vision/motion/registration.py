@@ -1,4 +1,4 @@
-"""The camera's motion between two frames, from how their texture moves."""
+"""Camera motion between two frames: phase correlation, Lucas-Kanade flow and RANSAC."""
 
 from dataclasses import dataclass
 
@@ -89,7 +89,7 @@ def _flow(first: Bytes, second: Bytes) -> tuple[Floats32, Floats32]:
     halves = [cv2.pyrDown(grey).astype(np.float32) for grey in (first, second)]
     window = cv2.createHanningWindow(halves[0].shape[::-1], cv2.CV_32F)
     shift, strength = cv2.phaseCorrelate(halves[0], halves[1], window)
-    start = corners + np.array(shift, np.float32) * (2 * (strength > 0.1))
+    start = corners + np.array(shift if strength > 0.1 else (0, 0), np.float32) * 2
     moved, followed, _ = cv2.calcOpticalFlowPyrLK(
         first, second, corners, start, winSize=(13, 13), flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from phenomot.errors import InputError
 from phenomot.formats import atomic
-from phenomot.vision.models.card import CARD, WEIGHTS, Card, model_file
+from phenomot.vision.models.card import CARD, WEIGHTS, ModelCard, model_file
 from phenomot.vision.models.loading import open_model_file
 
 
-def exported(
+def export_onnx(
     network: nn.Module, example: Tensor, inputs: dict[str, dict[int, str]], outputs: list[str]
 ) -> onnx.ModelProto:
     """Return a network as ONNX. `inputs` names its input and the axes that may vary."""
@@ -37,7 +37,9 @@ def exported(
     return onnx.load_from_string(buffer.getvalue())
 
 
-def save(model: onnx.ModelProto, card: Card, path: Path, network: nn.Module | None = None) -> None:
+def save(
+    model: onnx.ModelProto, card: ModelCard, path: Path, network: nn.Module | None = None
+) -> None:
     """Write a model file, atomically. With `network`, it can be fine-tuned later."""
     metadata = {CARD: card.model_dump_json()}
     if network is not None:
@@ -47,12 +49,12 @@ def save(model: onnx.ModelProto, card: Card, path: Path, network: nn.Module | No
     atomic.write_bytes(path, model.SerializeToString())
 
 
-def saved_weights(path: str | Path) -> tuple[Card, dict[str, Tensor]]:
+def saved_weights(path: str | Path) -> tuple[ModelCard, dict[str, Tensor]]:
     """Return the card and weights of a detector of `phenomot train`."""
     file = model_file(path)
     metadata = open_model_file(file)[0].get_modelmeta().custom_metadata_map
     if WEIGHTS not in metadata:
         raise InputError(f"{file}: only a detector from phenomot train can be trained further.")
-    return Card.parse(metadata[CARD], file), safetensors.torch.load(
+    return ModelCard.parse(metadata[CARD], file), safetensors.torch.load(
         base64.b64decode(metadata[WEIGHTS])
     )

@@ -1,4 +1,4 @@
-"""What each cell of a crop should say, and how far the network is from saying it."""
+"""Targets for each cell of a crop, and the loss: GIoU, IoU-aware score, class and mask."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.vision.models.box_voting import moment_box
 from phenomot.vision.models.card import CELL
-from phenomot.vision.models.cells import bulk
-from phenomot.vision.training.crops import Crop
-from phenomot.vision.training.examples import Owners
-from phenomot.vision.training.network import Maps
+from phenomot.vision.training.augmentation import TrainingCrop
+from phenomot.vision.training.network import OutputMaps
+from phenomot.vision.training.samples import InstanceMap
 
 # An object of this many cells has weight 1. Smaller ones count more, or new leaves are lost.
 _USUAL_CELLS = 40
@@ -24,33 +24,33 @@ _USUAL_CELLS = 40
 _BACKGROUND = 0.5, 0.02
 
 
-class Batch(NamedTuple):
+class TargetBatch(NamedTuple):
     """B crops of S pixels, or s cells, and their targets."""
 
     images: Tensor  # (B, S, S, 3) bytes
     cover: Tensor  # (B, s, s) how much of the cell its object fills
     weight: Tensor  # (B, s, s) of the cell's object; 0 where it has none
-    sides: Tensor  # (B, 4, s, s) as in `Maps`
+    sides: Tensor  # (B, 4, s, s) as in `OutputMaps`
     classes: Tensor  # (B, s, s) -1 where there is none
     inside: Tensor  # (B, S, S) whether the pixel is on an object
     outlined: Tensor  # (B,) whether the crop has masks
     background: Tensor  # (B, 1, 1) the weight of cells that have no object
 
     @classmethod
-    def of(cls, crops: Sequence[Crop], device: torch.device) -> "Batch":
+    def of(cls, crops: Sequence[TrainingCrop], device: torch.device) -> "TargetBatch":
         """Work out the targets of crops."""
         parts = zip(*map(_targets, crops), strict=True)
         return cls(*(torch.from_numpy(np.stack(part)).to(device) for part in parts))
 
 
-def detection_loss(maps: Maps, batch: Batch) -> Tensor:
+def detection_loss(maps: OutputMaps, batch: TargetBatch) -> Tensor:
     """Return the loss of scores, boxes, classes and outlines, per weighted cell of an object."""
     pull = batch.weight * (0.1 + 0.9 * batch.cover)
-    overlap, slack = _overlap(maps.sides, batch.sides)
+    overlap, slack = _giou_terms(maps.sides, batch.sides)
     loss = 2 * (pull * (1 - overlap + slack)).sum()
     # The score learns how good the cell's box is, which is what ranks the objects.
     weight = torch.where(batch.weight > 0, batch.weight.clamp(min=0.2), batch.background)
-    loss += _entropy(maps.score, overlap.detach() * batch.cover, weight)
+    loss += _bce(maps.score, overlap.detach() * batch.cover, weight)
     if maps.classes.shape[1] > 1:
         wrong = functional.cross_entropy(
             maps.classes, batch.classes, reduction="none", ignore_index=-1
@@ -61,15 +61,15 @@ def detection_loss(maps: Maps, batch: Batch) -> Tensor:
         .repeat_interleave(CELL, 1)
         .repeat_interleave(CELL, 2)
     )
-    loss += 3 * _entropy(maps.inside, batch.inside.float(), weight) / CELL**2
+    loss += 3 * _bce(maps.inside, batch.inside.float(), weight) / CELL**2
     return loss / pull.sum().clamp(min=_USUAL_CELLS)
 
 
-def _entropy(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+def _bce(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="sum")
 
 
-def _overlap(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+def _giou_terms(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """Return the IoU of two maps of sides, and the share of their hull that neither fills."""
 
     def area(sides: Tensor) -> Tensor:
@@ -80,15 +80,15 @@ def _overlap(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, 1 - union / hull
 
 
-def _targets(crop: Crop) -> tuple[NDArray[np.generic], ...]:
+def _targets(crop: TrainingCrop) -> tuple[NDArray[np.generic], ...]:
     size = len(crop.image)
     centres = np.arange(CELL / 2, size, CELL)
-    if crop.owners is None:
+    if crop.instances is None:
         boxes = np.clip(crop.boxes, 0, size)
         owner, cover = _cells_of_boxes(boxes, crop.boxes, centres)
     else:
-        boxes = _boxes_of(crop.owners, len(crop.classes))
-        owner, cover = _cells_of_masks(crop.owners)
+        boxes = _boxes_of(crop.instances, len(crop.classes))
+        owner, cover = _cells_of_masks(crop.instances)
     cells = np.bincount(owner.ravel(), cover.ravel(), len(boxes) + 1)
     weights = np.clip((_USUAL_CELLS / (cells + 1)) ** 0.85, 0.08, 6)
     weights[0] = 0
@@ -100,26 +100,28 @@ def _targets(crop: Crop) -> tuple[NDArray[np.generic], ...]:
         weights[owner].astype(np.float32),
         np.array([x - left, y - top, right - x, bottom - y], np.float32) * (owner > 0),
         np.append(-1, crop.classes)[owner],
-        np.zeros((size, size), np.bool_) if crop.owners is None else crop.owners > 0,
-        np.array(crop.owners is not None),
+        np.zeros((size, size), np.bool_) if crop.instances is None else crop.instances > 0,
+        np.array(crop.instances is not None),
         np.full((1, 1), _BACKGROUND[crop.weak], np.float32),
     )
 
 
-def _boxes_of(owners: Owners, count: int) -> Floats:
+def _boxes_of(instances: InstanceMap, count: int) -> Floats:
     boxes = np.zeros((count, 4))
-    for i, span in enumerate(ndimage.find_objects(owners)):
+    for i, span in enumerate(ndimage.find_objects(instances)):
         if span is not None:
-            left, top, width, height = bulk(owners[span] == i + 1, (span[1].start, span[0].start))
+            left, top, width, height = moment_box(
+                instances[span] == i + 1, (span[1].start, span[0].start)
+            )
             boxes[i] = left, top, left + width, top + height
     return boxes
 
 
-def _cells_of_masks(owners: Owners) -> tuple[Ints, Floats]:
+def _cells_of_masks(instances: InstanceMap) -> tuple[Ints, Floats]:
     """Give each cell the object that fills most of it; a cell beside an object gets that one."""
-    cells = len(owners) // CELL
+    cells = len(instances) // CELL
     pixels = (
-        owners.reshape(cells, CELL, cells, CELL).transpose(1, 3, 0, 2).reshape(-1, cells, cells)
+        instances.reshape(cells, CELL, cells, CELL).transpose(1, 3, 0, 2).reshape(-1, cells, cells)
     )
     votes = (pixels[:, None] == pixels).sum(axis=0, dtype=np.uint8) * (pixels > 0)
     owner = np.take_along_axis(pixels, votes.argmax(axis=0)[None], 0)[0]

@@ -1,9 +1,9 @@
-"""The detector's network: a pretrained backbone cut at stride 16, and a small decoder.
+"""The detector's network: a pretrained backbone cut at stride 16, and an FPN-style decoder.
 
 Each cell of 4 x 4 pixels says how sure it is of lying on an object, the box and class of that
 object, and which of its 16 pixels belong to any object. Cells that name the same box are one
 object, so one network learns from boxes and from masks, and a leaf may have several parts.
-For a mask, the box is that of its bulk (`cells.bulk`).
+For a mask, the box is that of its bulk (`moment_box`).
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from phenomot.vision.models.card import CELL
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
-class Maps(NamedTuple):
+class OutputMaps(NamedTuple):
     """What the network says about B images of H x W pixels, which are h x w cells."""
 
     score: Tensor  # (B, h, w) logit of the overlap between the cell's box and the true one
@@ -72,8 +72,8 @@ class Normalise(nn.Module):
         return (images.permute(0, 3, 1, 2).float() - self.mean) * self.gain
 
 
-class Network(nn.Module):
-    """Takes (B, H, W, 3) RGB bytes, H and W multiples of 16, and returns `Maps`."""
+class DetectorNetwork(nn.Module):
+    """Takes (B, H, W, 3) RGB bytes, H and W multiples of 16, and returns `OutputMaps`."""
 
     def __init__(self, classes: int, backbone: str = BACKBONE, pretrained: bool = True) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ class Network(nn.Module):
             assert self.head.bias is not None
             self.head.bias.copy_(torch.tensor([-3] + [0] * (4 + classes) + [-2] * CELL**2))
 
-    def adopt(self, weights: dict[str, Tensor], same_classes: bool) -> None:
+    def load_weights(self, weights: dict[str, Tensor], same_classes: bool) -> None:
         """Take the weights of an earlier network, but for its classes if they were others."""
         for name, own in self.head.state_dict(prefix="head.").items():
             if not same_classes:
@@ -105,7 +105,7 @@ class Network(nn.Module):
                 weights = weights | {name: torch.cat(parts)}
         self.load_state_dict(weights)
 
-    def forward(self, images: Tensor) -> Maps:
+    def forward(self, images: Tensor) -> OutputMaps:
         # Young leaves lie in the shade, dark on dark. A root spreads the dark values.
         pixels = self.normalise((images.float() * 255).sqrt() * 1.2 - 80)
         shade = (images.permute(0, 3, 1, 2).float() + 8).log()
@@ -125,13 +125,13 @@ class Network(nn.Module):
         # In units of the object's own size, so that small and large ones are learned alike.
         half, offset = box[:, :2].clamp(max=5).exp() * 16, box[:, 2:]
         sides = torch.cat([half * (1 - offset), half * (1 + offset)], 1)
-        return Maps(score[:, 0], sides, classes, functional.pixel_shuffle(inside, CELL)[:, 0])
+        return OutputMaps(score[:, 0], sides, classes, functional.pixel_shuffle(inside, CELL)[:, 0])
 
 
-class Deployed(nn.Module):
+class ExportWrapper(nn.Module):
     """The network as it is exported: chances instead of logits, where that saves work later."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: DetectorNetwork) -> None:
         super().__init__()
         self.network = network
 

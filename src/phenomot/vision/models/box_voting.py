@@ -1,4 +1,4 @@
-"""From the network's maps to objects: cells that name the same box are one object."""
+"""Box voting in place of NMS: cells that predict the same box are one object, and its mask."""
 
 from collections.abc import Sequence
 
@@ -11,22 +11,22 @@ from phenomot.matching.boxes import iou
 from phenomot.matching.jit import kernel
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.card import CELL
-from phenomot.vision.models.resizing import enlarged
+from phenomot.vision.models.preprocessing import upsample_window
 
-_SAME_BOX = 0.5  # overlap from which two cells mean the same object
-_NO_JUMP = 0.75  # the same for two cells side by side, on the border of two groups
-_ON = 0.4  # log odds from which a pixel is on an object; training weights such pixels up
-_LEAST_CLAIM = 0.25  # overlap below which a cell is no part of an object
+_CLUSTER_IOU = 0.5  # overlap from which two cells mean the same object
+_MERGE_IOU = 0.75  # the same for two cells side by side, on the border of two groups
+_MASK_LOGIT = 0.4  # log odds from which a pixel is on an object; training weights such pixels up
+_MIN_CLAIM_IOU = 0.25  # overlap below which a cell is no part of an object
 
 
-def objects_of(
+def decode_maps(
     score: Floats32,
     sides: Floats32,
     classes: Floats32,
     inside: Floats32 | None,
     size: tuple[int, int],
     names: Sequence[str],
-    least_score: float,
+    min_score: float,
 ) -> Found:
     """Return the objects in a frame of `size` (width, height).
 
@@ -35,27 +35,30 @@ def objects_of(
     """
     height, width = score.shape
     scale = np.tile(np.divide(size, (width * CELL, height * CELL)), 2)
-    named = _named_boxes(sides)
-    cells = np.flatnonzero(score > min(least_score, 0.2))
+    cell_boxes = _cell_boxes(sides)
+    cells = np.flatnonzero(score > min(min_score, 0.2))
     cells = cells[np.argsort(-score.ravel()[cells], kind="stable")]
     group = np.full(score.size, -1, np.int64)
-    group[cells] = _gathered(named[cells])
-    group = _joined(group.reshape(score.shape), named)[group[cells]]
-    boxes, scores, votes = _voted(
-        group, named[cells], score.ravel()[cells], classes.reshape(len(classes), -1)[:, cells].T
+    group[cells] = _greedy_clusters(cell_boxes[cells])
+    group = _merge_clusters(group.reshape(score.shape), cell_boxes)[group[cells]]
+    boxes, scores, votes = _vote(
+        group,
+        cell_boxes[cells],
+        score.ravel()[cells],
+        classes.reshape(len(classes), -1)[:, cells].T,
     )
-    keep = np.flatnonzero(scores >= least_score)
+    keep = np.flatnonzero(scores >= min_score)
     boxes, scores, votes = boxes[keep], scores[keep], votes[keep]
     masks = None
     if inside is None:
         corners = np.clip((boxes * scale).reshape(-1, 2, 2).cumsum(axis=1), 0, size)
         boxes = np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]])
     else:
-        masks, filled = _masks(boxes, named, inside, size)
+        masks, filled = _masks(boxes, cell_boxes, inside, size)
         # A box that its own pixels do not fill is a stray vote between two real objects.
-        scores *= np.minimum(_agreement(filled, boxes * scale) / 0.8, 1)
+        scores *= np.minimum(_paired_ious(filled, boxes * scale) / 0.8, 1)
         boxes = rle.boxes(masks) if masks else boxes
-    keep = np.flatnonzero((scores >= least_score) & (boxes[:, 2:] > 0).all(axis=1))
+    keep = np.flatnonzero((scores >= min_score) & (boxes[:, 2:] > 0).all(axis=1))
     return Found(
         boxes[keep],
         scores[keep],
@@ -64,7 +67,7 @@ def objects_of(
     )
 
 
-def bulk(pixels: Bools, corner: tuple[int, int] | Ints) -> Floats:
+def moment_box(pixels: Bools, corner: tuple[int, int] | Ints) -> Floats:
     """Return the box of two standard deviations around the centroid of a mask at `corner`.
 
     For an ellipse that is its tight box. Unlike the tight box, it hardly moves for a stalk or a
@@ -79,8 +82,8 @@ def bulk(pixels: Bools, corner: tuple[int, int] | Ints) -> Floats:
     return np.append(corner + centre + 0.5 - half, 2 * half)
 
 
-def _named_boxes(sides: Floats32) -> Floats:
-    """Return (h * w, 4) the box that each cell names: left, top, width, height."""
+def _cell_boxes(sides: Floats32) -> Floats:
+    """Return (h * w, 4) the box that each cell predicts: left, top, width, height."""
     left, top, right, bottom = sides
     x, y = ((np.arange(count) + 0.5) * CELL for count in left.shape[::-1])
     boxes = [x - left, y[:, None] - top, np.maximum(left + right, 1), np.maximum(top + bottom, 1)]
@@ -88,22 +91,22 @@ def _named_boxes(sides: Floats32) -> Floats:
 
 
 @kernel
-def _gathered(boxes: Floats) -> Ints:
+def _greedy_clusters(boxes: Floats) -> Ints:
     """Return the group of each cell. Cells come best first, and each new group takes its like."""
     group, count = np.full(len(boxes), -1, np.int64), 0
     for seed in range(len(boxes)):
         if group[seed] < 0:
             for cell in range(seed, len(boxes)):
-                if group[cell] < 0 and iou(boxes, seed, boxes, cell) > _SAME_BOX:
+                if group[cell] < 0 and iou(boxes, seed, boxes, cell) > _CLUSTER_IOU:
                     group[cell] = count
             count += 1
     return group
 
 
-def _joined(group: Ints, named: Floats) -> Ints:
+def _merge_clusters(group: Ints, cell_boxes: Floats) -> Ints:
     """Return, for each group of an (h, w) map, the object that it is part of.
 
-    Across a large object the named box drifts, which splits it. At a true border it jumps. So a
+    Across a large object the predicted box drifts, which splits it. At a true border it jumps. So a
     group joins the better neighbour with which it has its longest border without a jump.
     """
     cell = np.arange(group.size).reshape(group.shape)
@@ -111,10 +114,10 @@ def _joined(group: Ints, named: Floats) -> Ints:
     second = np.append(cell[:, :-1], cell[:-1])
     better, worse = np.sort([group.ravel()[first], group.ravel()[second]], axis=0)
     border = (better >= 0) & (better != worse)
-    alike = _agreement(named[first[border]], named[second[border]])
+    alike = _paired_ious(cell_boxes[first[border]], cell_boxes[second[border]])
     home = np.arange(group.max() + 1)
     pairs, which = np.unique(worse[border] * len(home) + better[border], return_inverse=True)
-    smooth = np.bincount(which, alike - _NO_JUMP)
+    smooth = np.bincount(which, alike - _MERGE_IOU)
     for pair in pairs[np.argsort(smooth)][np.sort(smooth) > 0]:
         home[pair // len(home)] = pair % len(home)
     for i in range(len(home)):
@@ -122,7 +125,7 @@ def _joined(group: Ints, named: Floats) -> Ints:
     return np.unique(home, return_inverse=True)[1]
 
 
-def _voted(
+def _vote(
     group: Ints, boxes: Floats, scores: Floats32, classes: Floats32
 ) -> tuple[Floats, Floats, Floats]:
     """Return each object's box, score and class chances, as its surest cells see them."""
@@ -136,9 +139,9 @@ def _voted(
 
 
 @kernel
-def _claims(boxes: Floats, named: Floats, windows: Ints, height: int, width: int) -> Floats32:
+def _claims(boxes: Floats, cell_boxes: Floats, windows: Ints, height: int, width: int) -> Floats32:
     """Return, for the cells of each object's window in turn, its lead over every other object."""
-    best = np.full((2, height * width), _LEAST_CLAIM, np.float32)
+    best = np.full((2, height * width), _MIN_CLAIM_IOU, np.float32)
     leads = np.empty(
         ((windows[:, 2] - windows[:, 0]) * (windows[:, 3] - windows[:, 1])).sum(), np.float32
     )
@@ -148,7 +151,7 @@ def _claims(boxes: Floats, named: Floats, windows: Ints, height: int, width: int
             for y in range(windows[i, 1], windows[i, 3]):
                 for cell in range(y * width + windows[i, 0], y * width + windows[i, 2]):
                     if turn == 0:
-                        leads[at] = iou(boxes, i, named, cell)
+                        leads[at] = iou(boxes, i, cell_boxes, cell)
                         best[1, cell] = max(best[1, cell], min(best[0, cell], leads[at]))
                         best[0, cell] = max(best[0, cell], leads[at])
                     else:
@@ -158,14 +161,14 @@ def _claims(boxes: Floats, named: Floats, windows: Ints, height: int, width: int
 
 
 def _masks(
-    boxes: Floats, named: Floats, inside: Floats32, size: tuple[int, int]
+    boxes: Floats, cell_boxes: Floats, inside: Floats32, size: tuple[int, int]
 ) -> tuple[list[str], Floats]:
     """Return each object's mask in the frame, and (N, 4) the box of its bulk."""
     grid = np.array(inside.shape[::-1]) // CELL
     reach = 0.7 * boxes[:, 2:].max(axis=1, keepdims=True) + CELL
     corners = np.hstack([boxes[:, :2] - reach, boxes[:, :2] + boxes[:, 2:] + reach + CELL])
     windows = np.clip(corners // CELL, 0, np.tile(grid, 2)).astype(np.int64)
-    leads = _claims(boxes, named, windows, int(grid[1]), int(grid[0]))
+    leads = _claims(boxes, cell_boxes, windows, int(grid[1]), int(grid[0]))
     per_cell = size / grid
     masks, filled, at = [], [], 0
     for left, top, right, bottom in windows:
@@ -174,16 +177,18 @@ def _masks(
         shape = np.minimum(np.ceil((right, bottom) * per_cell).astype(int), size) - corner
         pixels = np.zeros((1, 1), np.bool_)
         if len(lead):
-            ours = enlarged(
+            ours = upsample_window(
                 lead.reshape(bottom - top, -1), per_cell, corner - (left, top) * per_cell, shape
             )
-            pixels = _tidied((ours > 0) & (enlarged(inside, per_cell / CELL, corner, shape) > _ON))
+            pixels = _without_specks(
+                (ours > 0) & (upsample_window(inside, per_cell / CELL, corner, shape) > _MASK_LOGIT)
+            )
         masks.append(rle.encode(pixels, (int(corner[0]), int(corner[1])), size))
-        filled.append(bulk(pixels, corner))
+        filled.append(moment_box(pixels, corner))
     return masks, np.reshape(filled, (-1, 4))
 
 
-def _tidied(pixels: Bools) -> Bools:
+def _without_specks(pixels: Bools) -> Bools:
     """Drop specks, which would stretch the box. Real parts of an object stay."""
     count, parts = cv2.connectedComponents(pixels.view(np.uint8))
     if count <= 2:
@@ -193,7 +198,7 @@ def _tidied(pixels: Bools) -> Bools:
 
 
 @kernel
-def _agreement(first: Floats, second: Floats) -> Floats:
+def _paired_ious(first: Floats, second: Floats) -> Floats:
     overlaps = np.empty(len(first))
     for i in range(len(first)):
         overlaps[i] = iou(first, i, second, i)

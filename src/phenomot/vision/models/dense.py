@@ -1,4 +1,4 @@
-"""The detector that `phenomot train` makes."""
+"""Runs the dense, anchor-free detector (as in FCOS) that `phenomot train` makes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,9 @@ import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats32
 from phenomot.vision.detectors.base import Found
-from phenomot.vision.models.card import CELL, STRIDE, Card
-from phenomot.vision.models.cells import objects_of
-from phenomot.vision.models.resizing import resized
-from phenomot.vision.models.tiles import tiles
+from phenomot.vision.models.box_voting import decode_maps
+from phenomot.vision.models.card import CELL, STRIDE, ModelCard
+from phenomot.vision.models.preprocessing import resize_input, tiles
 
 # Tiles keep the network's memory flat. A cell near a seam still sees half the overlap beyond it.
 _TILE, _OVERLAP = 1024, 192
@@ -21,27 +20,27 @@ _DECODING = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class DenseDetector:
     """A `Detector` from a model file of `phenomot train`.
 
     Attributes:
         zoom: The factor by which frames are resized; None goes by each frame's size.
-        least_score: Objects that score less are left out.
-        mirrored: Whether each frame's mirror images are looked at too: slower, and a little surer.
+        min_score: Objects that score less are left out.
+        flip_tta: Whether to average over a frame's mirror images: slower, and a little surer.
     """
 
     session: Any
-    card: Card
+    card: ModelCard
     name: str
     digest: str
     zoom: float | None = None
-    least_score: float = 0.2
-    mirrored: bool = False
+    min_score: float = 0.2
+    flip_tta: bool = False
 
     @property
     def key(self) -> str:
         """Changes whenever the same frame could give other objects."""
-        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.least_score}-{self.mirrored}"
+        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.min_score}-{self.flip_tta}"
 
     def fitted(self, frames: Sequence[Bytes]) -> Self:
         """Return this detector at the zoom that suits a few frames of one sequence.
@@ -54,20 +53,18 @@ class Trained:
         zooms = self._zooms(frames[0])
         if len(zooms) == 1:
             return self
-        trials = [replace(self, zoom=zoom, least_score=0.2, mirrored=False) for zoom in zooms]
-        return replace(self, zoom=max(trials, key=lambda one: one._sureness(frames)).zoom)
+        trials = [replace(self, zoom=zoom, min_score=0.2, flip_tta=False) for zoom in zooms]
+        return replace(self, zoom=max(trials, key=lambda one: one._confidence(frames)).zoom)
 
     def __call__(self, pixels: Bytes) -> Found:
         """Return the objects in a (H, W, 3) RGB frame of any size."""
         size = pixels.shape[1], pixels.shape[0]
         zoom = self.zoom or max(self._zooms(pixels))
         width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in size)
-        look = self._mirrored_maps if self.mirrored else self._maps
-        score, sides, classes, inside = look(resized(pixels, (width, height)))
+        look = self._flip_averaged_maps if self.flip_tta else self._maps
+        score, sides, classes, inside = look(resize_input(pixels, (width, height)))
         outlines = inside if self.card.masks else None
-        return objects_of(
-            score, sides, classes, outlines, size, self.card.classes, self.least_score
-        )
+        return decode_maps(score, sides, classes, outlines, size, self.card.classes, self.min_score)
 
     def _zooms(self, pixels: Bytes) -> list[float]:
         """Return the zoom for the same pixels as in training, for the same view, and between."""
@@ -75,12 +72,12 @@ class Trained:
         steps = round(abs(log(ratio)) / log(1.6))
         return [self.card.zoom * ratio ** (i / max(steps, 1)) for i in range(steps + 1)]
 
-    def _sureness(self, frames: Sequence[Bytes]) -> float:
+    def _confidence(self, frames: Sequence[Bytes]) -> float:
         # At a wrong zoom objects are missed or fall into doubtful pieces, and both lower this.
         scores = np.concatenate([self(frame).scores for frame in frames])
         return float((scores**3).sum() / (scores.sum() + len(frames)))
 
-    def _mirrored_maps(self, pixels: Bytes) -> list[Floats32]:
+    def _flip_averaged_maps(self, pixels: Bytes) -> list[Floats32]:
         """Return the mean of the maps of a frame and of its mirror images."""
         views = []
         # Only models with masks have been shown many objects upside down.

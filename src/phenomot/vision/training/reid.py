@@ -1,4 +1,4 @@
-"""LeafTrackNet's appearance model (Liu et al., 2025): MobileNetV3, fine-tuned on triplets."""
+"""LeafTrackNet's re-ID model (Liu et al., 2025): MobileNetV3 with a batch-hard triplet loss."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phenomot.data.arrays import Bytes, Ints
-from phenomot.vision.training.descent import Budget, Progress, descend
-from phenomot.vision.training.export import exported
+from phenomot.vision.training.export import export_onnx
 from phenomot.vision.training.network import Normalise, create_backbone
+from phenomot.vision.training.optimisation import Budget, Progress, optimise
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 DIMENSIONS, SIDE = 128, 64
@@ -20,7 +20,7 @@ DIMENSIONS, SIDE = 128, 64
 _TRIPLETS, _RATE, _DECAY, _MARGIN = 48, 1e-4, 1e-5, 0.3
 
 
-class Embedding(nn.Module):
+class ReidNetwork(nn.Module):
     """Takes (N, 3, S, S) RGB from 0 to 1, and returns (N, 128) vectors of length 1."""
 
     def __init__(self, backbone: str = BACKBONE) -> None:
@@ -36,7 +36,7 @@ class Embedding(nn.Module):
 
 
 def fit(
-    network: Embedding,
+    network: ReidNetwork,
     crops: Bytes,
     tracks: Sequence[Ints],
     scenes: Ints,
@@ -62,18 +62,18 @@ def fit(
         light = random.uniform(0.8, 1.2, (pairs.size, 1, 1, 1)) / 255
         images = torch.tensor(crops[pairs.ravel()] * light, dtype=torch.float32, device=device)
         vectors = network(images.permute(0, 3, 1, 2).clamp(max=1))
-        return _hardest_triplets(vectors, torch.tensor(objects.repeat(2), device=device))
+        return _batch_hard_loss(vectors, torch.tensor(objects.repeat(2), device=device))
 
     groups: list[dict[str, Any]] = [
         {"params": [p for p in network.backbone.parameters() if p.requires_grad]},
         {"params": network.head.parameters(), "lr": 10 * _RATE},
     ]
-    return descend([torch.optim.Adam(groups, _RATE, weight_decay=_DECAY)], loss, budget, progress)
+    return optimise([torch.optim.Adam(groups, _RATE, weight_decay=_DECAY)], loss, budget, progress)
 
 
-def as_onnx(network: Embedding) -> onnx.ModelProto:
+def as_onnx(network: ReidNetwork) -> onnx.ModelProto:
     """Return the network as `phenomot.vision.appearance.embedders` runs it."""
-    return exported(network, torch.zeros(2, 3, SIDE, SIDE), {"crops": {0: "count"}}, ["vectors"])
+    return export_onnx(network, torch.zeros(2, 3, SIDE, SIDE), {"crops": {0: "count"}}, ["vectors"])
 
 
 def _pair(track: Ints, random: np.random.Generator) -> Ints:
@@ -83,7 +83,7 @@ def _pair(track: Ints, random: np.random.Generator) -> Ints:
     return track[[first, first + gap]]
 
 
-def _hardest_triplets(vectors: Tensor, objects: Tensor) -> Tensor:
+def _batch_hard_loss(vectors: Tensor, objects: Tensor) -> Tensor:
     """Make each crop the anchor of one triplet, with its partner and its nearest other object."""
     distances = (2 - 2 * vectors @ vectors.T).clamp(min=1e-8).sqrt()
     every = torch.arange(len(vectors), device=vectors.device)

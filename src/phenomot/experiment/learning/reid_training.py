@@ -1,4 +1,4 @@
-"""`phenomot train --appearance`: from labelled tracks to an embedder's model file."""
+"""`phenomot train --appearance`: from labelled tracks to a re-ID embedder's model file."""
 
 import tempfile
 import time
@@ -14,22 +14,22 @@ from phenomot import media
 from phenomot.data import Detections
 from phenomot.data.arrays import Bytes, Floats32
 from phenomot.errors import InputError
-from phenomot.experiment.learning.folders import Place
-from phenomot.experiment.learning.labelled import LabelSet, thinned
-from phenomot.experiment.learning.options import TrainingOptions, need_torch
-from phenomot.experiment.learning.training import label_sets, writable
+from phenomot.experiment.learning.folders import PathLike
+from phenomot.experiment.learning.label_sets import LabelSet, subsample
+from phenomot.experiment.learning.options import TrainingOptions, require_torch
+from phenomot.experiment.learning.training import as_label_sets, check_writable
 from phenomot.formats.options import ReadOptions
 from phenomot.vision.appearance.crops import crops_of
 from phenomot.vision.appearance.embedders import load_embedder
 from phenomot.vision.detectors import survey
-from phenomot.vision.models.card import Card
+from phenomot.vision.models.card import ModelCard
 
 _MOST_CROPS = 20_000  # of 12 kB each
 
 
 def train_embedder(
-    labelled: Place | Iterable[Place] | Sequence[Detections],
-    model: Place,
+    labelled: PathLike | Iterable[PathLike] | Sequence[Detections],
+    model: PathLike,
     *,
     reading: ReadOptions | None = None,
     progress: Callable[[float], None] | None = None,
@@ -40,15 +40,16 @@ def train_embedder(
     The arguments are those of `train`. The last frames of each sequence are held out.
     """
     began, chosen = time.monotonic(), TrainingOptions(**options)
-    need_torch()
-    file, sets = writable(model), label_sets(labelled, reading)
+    require_torch()
+    file, sets = check_writable(model), as_label_sets(labelled, reading)
     import torch
 
-    from phenomot.vision.training import export, triplets
-    from phenomot.vision.training.descent import Budget, choose_device
+    from phenomot.vision.models.torch_device import choose_device
+    from phenomot.vision.training import export, reid
+    from phenomot.vision.training.optimisation import Budget
 
     device = choose_device(chosen.device)
-    crops, rows = _crops(sets, triplets.SIDE)
+    crops, rows = _crops(sets, reid.SIDE)
     place = pl.col("frame").rank("dense") / pl.col("frame").n_unique()
     late = place.over("scene") > 1 - chosen.hold_out
     tracks = rows.filter(~late).group_by("scene", "track", maintain_order=True).agg("crop")
@@ -58,8 +59,8 @@ def train_embedder(
             "in two or more frames."
         )
     torch.manual_seed(chosen.seed)
-    network = triplets.Embedding(backbone := chosen.backbone or triplets.BACKBONE)
-    steps = triplets.fit(
+    network = reid.ReidNetwork(backbone := chosen.backbone or reid.BACKBONE)
+    steps = reid.fit(
         network,
         crops,
         [np.array(own) for own in tracks["crop"].to_list()],
@@ -69,7 +70,7 @@ def train_embedder(
         seed=chosen.seed,
         progress=progress,
     )
-    graph, card = triplets.as_onnx(network), Card(kind="embedder", backbone=backbone)
+    graph, card = reid.as_onnx(network), ModelCard(kind="embedder", backbone=backbone)
     with tempfile.TemporaryDirectory() as scratch:
         export.save(graph, card, trial := Path(scratch) / "trial.onnx")
         held = _linked(rows.filter(late), crops, load_embedder(trial))
@@ -82,7 +83,7 @@ def _crops(sets: Sequence[LabelSet], side: int) -> tuple[Bytes, pl.DataFrame]:
     """Return (N, S, S, 3) crops, and the `crop`, `scene`, `frame` and `track` of each."""
     per_frame = sum(len(one.table) for one in sets) / sum(len(one.keys) for one in sets)
     crops, rows = [], []
-    for scene, one in enumerate(thinned(sets, max(int(_MOST_CROPS / per_frame), 2))):
+    for scene, one in enumerate(subsample(sets, max(int(_MOST_CROPS / per_frame), 2))):
         frames = media.frames_of(one.table)
         leaves = frames is not None and survey.shows_plants(frames)
         if frames is not None:

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Ints
-from phenomot.vision.models.resizing import resized
+from phenomot.vision.models.preprocessing import resize_input
 
-Owners = NDArray[np.uint16]
+InstanceMap = NDArray[np.uint16]
 
 # The network sees the usual object at about this size, and the small ones at least at the other.
 _USUAL_PX, _SMALL_PX = 38.0, 24.0
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledFrame:
     """One frame in which every object is labelled.
 
     Attributes:
@@ -35,14 +35,14 @@ class Labelled:
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class Sample:
     """A labelled frame at the size at which the network sees it.
 
     Attributes:
         image: (h, w, 3) RGB.
         boxes: (N, 4) left, top, right, bottom in pixels of `image`.
         classes: (N,) position in the model's classes; -1 where not known.
-        owners: The object of each pixel, counted from 1, at up to twice the size of `image` so
+        instances: The object of each pixel, counted from 1, at up to twice the size of `image` so
             that outlines stay finer than its pixels. None if the frame has only boxes.
         weak: Whether objects may be missing, so that others must teach what is background.
     """
@@ -50,20 +50,20 @@ class Example:
     image: Bytes
     boxes: Floats
     classes: Ints
-    owners: Owners | None
+    instances: InstanceMap | None
     weak: bool = False
 
     @classmethod
-    def of(cls, frame: Labelled, zoom: float, classes: Sequence[str]) -> "Example":
+    def of(cls, frame: LabelledFrame, zoom: float, classes: Sequence[str]) -> "Sample":
         """Reduce a labelled frame by `zoom`."""
         height, width = frame.image.shape[:2]
         size = max(round(width * zoom), 1), max(round(height * zoom), 1)
         corners = np.hstack([frame.boxes[:, :2], frame.boxes[:, :2] + frame.boxes[:, 2:]])
         return cls(
-            resized(frame.image, size),
+            resize_input(frame.image, size),
             corners * np.tile(np.divide(size, (width, height)), 2),
             np.array([classes.index(c) if c in classes else -1 for c in frame.classes], np.int64),
-            None if frame.masks is None else _owners(frame.masks, (width, height), zoom),
+            None if frame.masks is None else _instance_map(frame.masks, (width, height), zoom),
         )
 
 
@@ -73,15 +73,15 @@ def choose_zoom(boxes: Floats) -> float:
     return float(min(max(_USUAL_PX / usual, min(_SMALL_PX / small, 2 * _USUAL_PX / usual)), 2.0))
 
 
-def _owners(masks: Sequence[str], size: tuple[int, int], zoom: float) -> Owners:
-    owners = np.zeros(size[::-1], np.uint16)
+def _instance_map(masks: Sequence[str], size: tuple[int, int], zoom: float) -> InstanceMap:
+    instances = np.zeros(size[::-1], np.uint16)
     # Where masks overlap, the smaller object is kept whole.
     for i in np.argsort(-rle.areas(masks)):
         crop, (x, y) = rle.decode_crop(masks[i])
-        owners[y : y + crop.shape[0], x : x + crop.shape[1]][crop] = i + 1
+        instances[y : y + crop.shape[0], x : x + crop.shape[1]][crop] = i + 1
     if zoom >= 0.5:
-        return owners
+        return instances
     smaller = cv2.resize(
-        owners, None, fx=2 * zoom, fy=2 * zoom, interpolation=cv2.INTER_NEAREST_EXACT
+        instances, None, fx=2 * zoom, fy=2 * zoom, interpolation=cv2.INTER_NEAREST_EXACT
     )
     return np.asarray(smaller, np.uint16)

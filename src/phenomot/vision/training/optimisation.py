@@ -1,4 +1,4 @@
-"""The training loop that every network shares: device, budget, schedule and optimiser."""
+"""Gradient descent within a budget, with warm-up and linear decay, and the Muon optimiser."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-
-from phenomot.errors import InputError
 
 Progress = Callable[[float], None]
 
@@ -35,19 +33,6 @@ class Budget:
         return (time.monotonic() - start) / max(self.deadline - start, 1e-6)
 
 
-def choose_device(name: str | None = None) -> torch.device:
-    """Return the named device, or else the best one present."""
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    usable = [kind for kind, here in present.items() if here]
-    if name is not None and name.partition(":")[0] not in usable:
-        raise InputError(f"There is no device '{name}' here. Choose from: {', '.join(usable)}.")
-    return torch.device(name or usable[0])
-
-
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 itself. Emulated, it is slower than float32."""
     if device.type == "cuda":
@@ -55,7 +40,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def descend(
+def optimise(
     optimisers: list[torch.optim.Optimizer],
     loss: Callable[[float], Tensor],
     budget: Budget,
@@ -84,7 +69,7 @@ def descend(
     return steps
 
 
-class Orthogonal(torch.optim.Optimizer):
+class Muon(torch.optim.Optimizer):
     """Muon (Jordan et al., 2024) for convolutions: momentum with its singular values made equal.
 
     In a training of minutes it gets much further than Adam. torch's own takes only matrices.
@@ -104,14 +89,14 @@ class Orthogonal(torch.optim.Optimizer):
                         state.update(mean=torch.zeros_like(weight), size=weight.norm().item())
                     state["mean"].lerp_(weight.grad, 0.1)
                     ahead = weight.grad.lerp(state["mean"], 0.9).flatten(1)
-                    move = _equalised(ahead.to(self.precision)).reshape(weight.shape)
+                    move = _orthogonalise(ahead.to(self.precision)).reshape(weight.shape)
                     weight.sub_(move, alpha=group["lr"] * state["size"] / min(ahead.shape) ** 0.5)
 
 
-def _equalised(matrix: Tensor) -> Tensor:
+def _orthogonalise(matrix: Tensor) -> Tensor:
     """Bring all singular values near 1, by the Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
-        return _equalised(matrix.T).T
+        return _orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(4):
         gram = matrix @ matrix.T

@@ -1,4 +1,4 @@
-"""From a detector's tracks to labels that agree over time."""
+"""Weak labels (pseudo-labels): a detector's output, confirmed and completed by its tracks."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,6 +11,8 @@ import polars as pl
 from phenomot.data import Detections
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Floats
+from phenomot.data.boxes import intersections
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import COLUMNS, MASK
 from phenomot.vision.robot import Rig
 
@@ -24,7 +26,7 @@ _SAME_DEPTH = 0.1  # as a share of the distance
 Row = dict[str, Any]
 
 
-def agreeing(tracks: Detections, rig: Rig | None = None) -> Detections:
+def confirm_by_tracks(tracks: Detections, rig: Rig | None = None) -> Detections:
     """Return labels: false tracks rejected, one class per track, and missed objects restored.
 
     A restored row has the status `filled`. With a `rig` that has poses, its place is reprojected
@@ -32,9 +34,9 @@ def agreeing(tracks: Detections, rig: Rig | None = None) -> Detections:
     """
     kept = [*COLUMNS, *(name for name in (MASK, "depth") if name in tracks.rows)]
     rows = tracks.rows.filter(pl.col("status") != "filled").select(kept)
-    labels = tracks.with_rows(_voted(_without_false_tracks(rows, len(tracks.clock))))
-    restorer = _Restorer(labels, rig if rig and rig.poses is not None and "depth" in rows else None)
-    restored = pl.DataFrame(list(restorer.rows()), schema=rows.schema)
+    labels = tracks.with_rows(_vote_classes(_without_false_tracks(rows, len(tracks.clock))))
+    filler = _GapFiller(labels, rig if rig and rig.poses is not None and "depth" in rows else None)
+    restored = pl.DataFrame(list(filler.rows()), schema=rows.schema)
     rows = pl.concat([labels.rows, restored]).sort("frame", maintain_order=True)
     return labels.with_rows(rows).with_clock(labels.clock)
 
@@ -58,53 +60,55 @@ def _without_false_tracks(rows: pl.DataFrame, frames: int) -> pl.DataFrame:
     )
 
 
-def _voted(rows: pl.DataFrame) -> pl.DataFrame:
+def _vote_classes(rows: pl.DataFrame) -> pl.DataFrame:
     votes = pl.col("score").fill_null(1).sum().over("track", "class")
     winner = pl.col("class").get(pl.col("_votes").arg_max()).over("track")
     voted = pl.when(pl.col("track").is_null()).then("class").otherwise(winner)
     return rows.with_columns(_votes=votes).with_columns(voted).drop("_votes") if len(rows) else rows
 
 
-class _Restorer:
+class _GapFiller:
     """Finds the objects that the detector missed, frame by frame."""
 
     def __init__(self, labels: Detections, rig: Rig | None) -> None:
         self.labels, self.rig = labels.tracked(), rig
         self.depth = lru_cache(1)(rig.depth) if rig else None
-        self.present: dict[int, list[Row]] = {}
         self.tracks: dict[int, dict[int, Row]] = {}
-        steps = labels.clock.index(self.labels.frames).tolist()
-        for step, row in zip(steps, self.labels.rows.iter_rows(named=True), strict=True):
-            self.present.setdefault(step, []).append(row)
+        steps = labels.clock.index(self.labels.frames)
+        self.sightings = self.labels.rows.to_dicts()
+        self.by_step = RowGroups(steps, len(labels.clock))
+        for step, row in zip(steps.tolist(), self.sightings, strict=True):
             self.tracks.setdefault(row["track"], {})[step] = row
 
     def rows(self) -> Iterator[Row]:
         """Yield a row for each missed object."""
         reach = _FURTHEST_REPROJECTION if self.rig else _LONGEST_GAP
         for step in range(len(self.labels.clock)):
-            around = range(step - reach, step + reach + 1)
-            nearby = {row["track"] for other in around for row in self.present.get(other, ())}
-            others = list(self.present.get(step, ()))
+            around = range(max(step - reach, 0), min(step + reach + 1, len(self.by_step)))
+            nearby = {self.sightings[i]["track"] for other in around for i in self.by_step[other]}
+            others = [self.sightings[i] for i in self.by_step[step]]
             for track in sorted(nearby - {row["track"] for row in others}):
-                seen = self.tracks[track]
-                steps = [other for other in around if other in seen]
+                sightings = self.tracks[track]
+                steps = [other for other in around if other in sightings]
                 nearest = min(steps, key=lambda other: abs(other - step))
-                source = seen[nearest]
+                source = sightings[nearest]
                 if self.rig and (source["depth"] or 0) > 0:
                     box = self._reprojected(self.rig, source, nearest, step)
                 else:
-                    box = self._interpolated(seen, steps, step)
+                    box = self._interpolated(sightings, steps, step)
                 if box is not None and (row := self._placed(source, box, step, others)):
                     others.append(row)
                     yield row
 
-    def _interpolated(self, seen: dict[int, Row], steps: list[int], step: int) -> Floats | None:
+    def _interpolated(
+        self, sightings: dict[int, Row], steps: list[int], step: int
+    ) -> Floats | None:
         after = int(np.searchsorted(steps, step))
         if not 0 < after < len(steps) or steps[after] - steps[after - 1] > _LONGEST_GAP + 1:
             return None
         first, last = steps[after - 1 : after + 1]
         share = (step - first) / (last - first)
-        return (1 - share) * _box(seen[first]) + share * _box(seen[last])
+        return (1 - share) * _box(sightings[first]) + share * _box(sightings[last])
 
     def _reprojected(self, rig: Rig, source: Row, start: int, step: int) -> Floats | None:
         corners = _box(source).reshape(2, 2).cumsum(axis=0)
@@ -132,19 +136,13 @@ class _Restorer:
             if row[MASK] is None:
                 return None
             box = rle.boxes([row[MASK]])[0]
-        elif any(_overlap(box, _box(other)) > 0.6 for other in others):
+        elif any(intersections(box, _box(other)) > 0.6 * box[2:].prod() for other in others):
             return None
         return row | dict(zip(("x", "y", "width", "height"), box.tolist(), strict=True))
 
 
 def _box(row: Row) -> Floats:
     return np.array([row["x"], row["y"], row["width"], row["height"]])
-
-
-def _overlap(box: Floats, other: Floats) -> float:
-    """Return the share of `box` that `other` covers."""
-    sides = np.minimum(box[:2] + box[2:], other[:2] + other[2:]) - np.maximum(box[:2], other[:2])
-    return float(sides.clip(0).prod() / box[2:].prod())
 
 
 def _moved_mask(mask: str, box: Floats, others: list[str]) -> str | None:

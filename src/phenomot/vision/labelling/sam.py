@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.errors import InputError, MissingExtraError
-from phenomot.vision.models.resizing import enlarged
+from phenomot.vision.models.preprocessing import upsample_window
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 _SIDE = 1024  # of the square into which the model wants a frame stretched
@@ -49,7 +49,7 @@ class Outliner:
             raise MissingExtraError("Turning boxes into masks", "label")
         import transformers
 
-        from phenomot.vision.training.descent import choose_device
+        from phenomot.vision.models.torch_device import choose_device
 
         # The checkpoint also holds the parts for video, about which loading would warn.
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
@@ -86,5 +86,5 @@ class Outliner:
 def _mask(logits: Floats32, corners: Floats, size: tuple[int, int]) -> str:
     """Return the part of a mask that lies in its box; the whole box if that is nothing."""
     first, last = np.floor(corners[0]).astype(np.int64), np.ceil(corners[1]).astype(np.int64)
-    pixels = enlarged(logits, np.divide(size, logits.shape[::-1]), first, last - first) > 0
+    pixels = upsample_window(logits, np.divide(size, logits.shape[::-1]), first, last - first) > 0
     return rle.encode(pixels if pixels.any() else ~pixels, (first[0], first[1]), size)

@@ -14,9 +14,9 @@ from phenomot.data import masks as rle
 from phenomot.data.arrays import Bools, Ints
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.learning.folders import LABELS, VIDEO_LABELS, WEAK, pixels_of
+from phenomot.experiment.learning.folders import LABELS, VIDEO_LABELS, WEAK, read_frames
 from phenomot.formats.options import ReadOptions
-from phenomot.vision.training.examples import Labelled
+from phenomot.vision.training.samples import LabelledFrame
 
 _MOST_HELD_OUT = 20
 _SLACK_PX = 4  # by which the photos of one series may differ in size
@@ -49,9 +49,9 @@ class LabelSet:
             warnings.warn(message, PhenomotWarning, stacklevel=2)
         return cls(table, keys, weak)
 
-    def frames(self) -> Iterator[tuple[int, Labelled]]:
+    def frames(self) -> Iterator[tuple[int, LabelledFrame]]:
         """Yield each sound frame's key, and its pixels and labels."""
-        for key, pixels in pixels_of(self.table, self.keys):
+        for key, pixels in read_frames(self.table, self.keys):
             part = self.table.filter(pl.col("frame") == key)
             masks = part.rows[MASK].to_list() if self.table.geometry == "masks" else None
             masks = masks if masks is not None and all(masks) else None
@@ -61,7 +61,7 @@ class LabelSet:
                 pixels = np.pad(pixels, [(0, _SLACK_PX)] * 2 + [(0, 0)], "edge")[
                     : size[1], : size[0]
                 ]
-            yield key, Labelled(pixels, part.boxes, part.rows["class"].to_list(), masks)
+            yield key, LabelledFrame(pixels, part.boxes, part.rows["class"].to_list(), masks)
 
     def _check(
         self, key: int, part: Detections, size: Sequence[int] | None, real: Sequence[int]
@@ -108,7 +108,7 @@ def split(sets: Sequence[LabelSet], share: float) -> tuple[list[LabelSet], list[
     return _taken(sets, ~held), _taken(sets, held)
 
 
-def thinned(sets: Sequence[LabelSet], most: int) -> list[LabelSet]:
+def subsample(sets: Sequence[LabelSet], most: int) -> list[LabelSet]:
     """Return at most so many frames, evenly spread."""
     keep = np.zeros(sum(len(one.keys) for one in sets), np.bool_)
     keep[_evenly(len(keep), min(most, len(keep)))] = True
