@@ -15,6 +15,7 @@ from phenomot.errors import InputError, MissingExtraError
 from phenomot.vision.models.preprocessing import upsample_window
 
 MODEL = "facebook/sam2.1-hiera-tiny"
+_REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 _SIDE = 1024  # of the square into which the model wants a frame stretched
 
 
@@ -54,7 +55,7 @@ class Outliner:
         # The checkpoint also holds the parts for video, about which loading would warn.
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         try:
-            model: Any = transformers.Sam2Model.from_pretrained(MODEL)
+            model: Any = transformers.Sam2Model.from_pretrained(MODEL, revision=_REVISION)
         except OSError as error:
             raise InputError(
                 f"{MODEL} could not be loaded. Its first use downloads it from huggingface.co: "

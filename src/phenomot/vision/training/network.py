@@ -17,6 +17,11 @@ from phenomot.errors import InputError
 from phenomot.vision.models.card import CELL
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+# The commits on the hub of the default backbones, so that a seed gives the same model next year.
+_REVISIONS = {
+    BACKBONE: "331fb803779522b685cf942e15f914fb6741c1eb",
+    "mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
+}
 
 
 class OutputMaps(NamedTuple):
@@ -32,6 +37,8 @@ def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
     """Return a timm model, with its weights from the Hugging Face hub or its local cache."""
     if not timm.is_model(name):
         raise InputError(f"timm has no backbone '{name}'. See timm.list_models(pretrained=True).")
+    if name in _REVISIONS:
+        options["pretrained_cfg_overlay"] = {"hf_hub_id": f"timm/{name}@{_REVISIONS[name]}"}
     try:
         backbone = timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
