@@ -21,7 +21,8 @@ def label(
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="A new folder.")],
     reading: ReadOptions,
     model: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Also write weak labels, from this model.")
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="Also write weak labels, from this model."),
     ] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many frames to suggest.")] = 10,
     most_frames: Annotated[

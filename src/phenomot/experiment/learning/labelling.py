@@ -67,7 +67,7 @@ def label(
     ranked = []
     with atomic.new_folder(out) as draft:
         for done, recording in enumerate(sequences, 1):
-            for table in weak_labels(recording, Path(model), most_frames) if model else [recording]:
+            for table in weak_labels(recording, model, most_frames) if model else [recording]:
                 if model:
                     summary.weak.append(_write_weak(table, draft))
                 frames = suggest_frames(table, count) if model else _varied(table, count)

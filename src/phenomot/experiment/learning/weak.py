@@ -10,7 +10,7 @@ from phenomot import media, vision
 from phenomot.data import Detections, Facts
 from phenomot.errors import InputError
 from phenomot.experiment.in_memory import track
-from phenomot.experiment.learning.folders import only_frames
+from phenomot.experiment.learning.folders import PathLike, only_frames
 from phenomot.vision.detectors import survey
 from phenomot.vision.detectors.base import Detector
 from phenomot.vision.labelling import confirm_by_tracks
@@ -36,7 +36,7 @@ def recordings(places: Sequence[Path], date_order: str | None = None) -> list[De
     return tables
 
 
-def weak_labels(recording: Detections, model: Path, most_frames: int) -> Iterator[Detections]:
+def weak_labels(recording: Detections, model: PathLike, most_frames: int) -> Iterator[Detections]:
     """Yield the labels of a recording, or of clips spread over it if it is too long."""
     keys = recording.clock.frames
     count = 1 if len(keys) <= most_frames else ceil(most_frames / _CLIP_FRAMES)
@@ -51,7 +51,7 @@ def weak_labels(recording: Detections, model: Path, most_frames: int) -> Iterato
         yield confirm_by_tracks(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
 
 
-def _careful(model: Path, frames: media.Frames) -> Detector:
+def _careful(model: PathLike, frames: media.Frames) -> Detector:
     """Return a model at its best, since labels teach only what it does not do unaided."""
     detector = load_detector(model).fitted(survey.glimpses(frames))
     return replace(detector, flip_tta=True) if isinstance(detector, DenseDetector) else detector

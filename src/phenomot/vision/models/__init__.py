@@ -1,4 +1,4 @@
-"""Running trained detectors from ONNX files, without torch: our own, and YOLO exports."""
+"""Trained detectors: our own, YOLO and RT-DETR without torch, and those of `transformers`."""
 
 import lazy_loader
 

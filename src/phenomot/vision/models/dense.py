@@ -42,6 +42,11 @@ class DenseDetector:
         """Changes whenever the same frame could give other objects."""
         return f"{self.digest}-{_DECODING}-{self.zoom}-{self.min_score}-{self.flip_tta}"
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of its classes; empty if the labels had none."""
+        return self.card.classes
+
     def fitted(self, frames: Sequence[Bytes]) -> Self:
         """Return this detector at the zoom that suits a few frames of one sequence.
 
