@@ -15,8 +15,8 @@ from PIL import Image
 import phenomot
 from benchmarks.common import PHENOMOT, at_least, at_most, print_targets, run, side_by_side
 from phenomot import simulate
-from phenomot.experiment import association, preparing
-from phenomot.experiment.pixels import Sight
+from phenomot.experiment import association
+from phenomot.experiment.problem import Problem
 
 
 def scaling(folder, share):
@@ -38,11 +38,11 @@ def windows(folder, share):
         simulate.larvae_tray(animals=50, frames=3000, seed=seed)
         for seed in range(max(1, int(12 * share)))
     ]
-    prepared = [preparing.prepare(Sight(scene.detections), phenomot.Settings()) for scene in scenes]
+    problems = [Problem(scene.detections, phenomot.Settings()) for scene in scenes]
     truths = [scene.truth for scene in scenes]
     whole, cut = (
         phenomot.evaluate(
-            truths, [association.solve(one, window_rows=rows) for one in prepared]
+            truths, [association.track(one, window_rows=rows) for one in problems]
         ).HOTA
         for rows in (10**9, 25_000)
     )

@@ -1,7 +1,7 @@
 """Follow each leaf, fruit or animal through photos or video, and measure it.
 
-    found = phenomot.read("det.txt")
-    tracks = phenomot.track(found)
+    detections = phenomot.read("det.txt")
+    tracks = phenomot.track(detections)
     phenomot.evaluate(phenomot.read("gt.txt"), tracks)
 
 Each name is imported on first use, so `import phenomot` itself costs nothing.

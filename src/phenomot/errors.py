@@ -1,4 +1,4 @@
-"""The errors and warnings that phenomot raises on purpose."""
+"""The errors and warnings that phenomot raises on purpose, and how any fault is explained."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,8 @@ class PhenomotWarning(UserWarning):
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """List names for a message, and count those that do not fit."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def explain(error: Exception, place: object) -> str:

@@ -21,7 +21,7 @@ def note(text: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     """Return "1 track" or "1,200 tracks"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

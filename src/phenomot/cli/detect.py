@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phenomot.cli.console import counted, note, progress_bars, say
+from phenomot.cli.console import counted, counting, note, say
 from phenomot.errors import InputError
 
 
@@ -54,28 +54,26 @@ def detect(
     failed = False
     for recording, path in destinations(inputs, out, overwrite):
         try:
-            with progress_bars() as bars:
-                task = bars.add_task(recording.name, total=None)
-                seen = vision.detect(
+            with counting(recording.name) as progress:
+                result = vision.detect(
                     recording.path,
                     model,
                     detector=detector,
                     cues=False,
                     date_order=order,
                     part=recording.part,
-                    progress=lambda done, total, task=task: bars.update(  # type: ignore[misc]
-                        task, completed=done, total=total
-                    ),
+                    progress=progress,
                 )
         except InputError as error:
             note(f"Error: {error}")
             failed = True
             continue
-        found = seen.found.with_facts(name=recording.name)
+        detections = result.found.with_facts(name=recording.name)
         path.parent.mkdir(parents=True, exist_ok=True)
-        formats.write(found, path)
-        say(f"{path}: {counted(len(found), 'detection')} in {counted(len(found.clock), 'frame')}")
-        for line in vision.describe(seen.notes):
+        formats.write(detections, path)
+        rows, frames = len(detections), len(detections.clock)
+        say(f"{path}: {counted(rows, 'detection')} in {counted(frames, 'frame')}")
+        for line in vision.describe(result.notes):
             say(f"  {line}")
     if failed:
         raise typer.Exit(1)

@@ -12,8 +12,7 @@ from phenomot.cli.report import renew_reports
 from phenomot.experiment.settings import Running, Settings
 
 if TYPE_CHECKING:
-    from phenomot.experiment.batch import Summary
-    from phenomot.experiment.jobs import Outcome
+    from phenomot.experiment.batch import Outcome, Summary
 
 _MOST_LISTED = 30  # sequences, or warnings; beyond that the summary has to do
 
@@ -57,8 +56,10 @@ def track(
 def tell(outcome: "Outcome") -> None:
     """Print what became of one sequence."""
     counts = outcome.counts
-    rows = [f"{counts[status]:,} {status}" for status in ("filled", "edited", "rejected")]
-    rows = [f"{counts['observed']:,} rows observed", *(one for one in rows if one[0] != "0")]
+    rows = [f"{counts['observed']:,} rows observed"]
+    rows += [
+        f"{counts[kind]:,} {kind}" for kind in ("filled", "edited", "rejected") if counts[kind]
+    ]
     say(
         f"{outcome.name}: {counted(counts['tracks'], 'track')} in "
         f"{counted(counts['frames'], 'frame')} ({', '.join(rows)})"

@@ -1,6 +1,7 @@
 """What the edits in force add up to, and how a new run of the tracker is held to it."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -65,13 +66,18 @@ class Decisions:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Read the edits of a sequence's result folder, which need not exist."""
+        """Read the edits whose log lies in a folder, which need not exist."""
         return cls(Log(folder).edits)
 
     @property
     def regions(self) -> dict[str, Any] | None:
         """The content of a regions file, if regions were drawn."""
         return self._values.get("regions")
+
+    @property
+    def mm_per_pixel(self) -> float | None:
+        """The scale, if one was drawn."""
+        return self._values.get("scale")
 
     def _take(self, change: Change, position: int) -> None:
         verb, standing = change["do"], self._standing
@@ -105,45 +111,47 @@ class Decisions:
             if link := self._standing.pop(("link", start), None):
                 del self._earlier[link[1][1]]
 
-    def _changes(self, sheet: RowStore, *verbs: str) -> list[tuple[Change, Ints, int]]:
+    def _changes(self, store: RowStore, *verbs: str) -> list[tuple[Change, Ints, int]]:
         """List the changes of some verbs with their rows, which are -1 for a box that is gone."""
         return [
-            (change, sheet.locate(boxes), position)
+            (change, store.locate(boxes), position)
             for verb in verbs
             for change, boxes, position in self._standing.values()
             if change["do"] == verb
         ]
 
     def before(
-        self, found: Detections, hints: Hints | None, steer: bool = True
+        self, detections: Detections, hints: Hints | None, steer: bool = True
     ) -> tuple[Detections, Hints | None]:
-        """Return the tracker's input with the drawn boxes, and its hints with the decisions.
+        """Return the tracker's input with what was drawn, and its hints with the decisions.
 
         Without `steer` the tracker does as it did before the review, and `after` does the rest.
         """
         if self._digest is None:
-            return found, hints
-        given, found = len(found), self._with_drawings(found)
-        found = found.with_facts(mm_per_pixel=self._values.get("scale", found.facts.mm_per_pixel))
+            return detections, hints
+        given, detections = len(detections), self._with_drawings(detections)
+        detections = with_drawn_setup(detections, self._values)
         hints = hints or Hints()
         padded: dict[str, Any] = {
-            name: _pad(getattr(hints, name), len(found), name) for name in _BLANK
+            name: _pad(getattr(hints, name), len(detections), name) for name in _BLANK
         }
         if padded["rejected"] is None:
-            padded["rejected"] = np.full(len(found), None)
-        rejected, kept = padded["rejected"], np.arange(len(found)) >= given
+            padded["rejected"] = np.full(len(detections), None)
+        rejected, kept = padded["rejected"], np.arange(len(detections)) >= given
         if hints.kept is not None:
             kept[:given] = hints.kept
-        sheet = RowStore(found.with_rows(found.rows.with_columns(track=None, status=None)))
-        for row in range(given, len(found)):
+        store = RowStore(
+            detections.with_rows(detections.rows.with_columns(track=None, status=None))
+        )
+        for row in range(given, len(detections)):
             # A better detector may since have found what was drawn.
-            rows = sheet.rows_at(sheet.step[row])
-            rejected[rows[ious(sheet.boxes[row], sheet.boxes[rows]) > SAME_OVERLAP]] = _DOUBLED
+            rows = store.rows_at(store.step[row])
+            rejected[rows[ious(store.boxes[row], store.boxes[rows]) > SAME_OVERLAP]] = _DOUBLED
         if not steer:
             rejected[given:] = _DOUBLED
-            return found, replace(hints, kept=None if hints.kept is None else kept, **padded)
+            return detections, replace(hints, kept=None if hints.kept is None else kept, **padded)
         pairs: dict[str, list[Ints]] = {"joined": [], "parted": []}
-        for change, rows, _ in self._changes(sheet, *_ORDER[:-1]):
+        for change, rows, _ in self._changes(store, *_ORDER[:-1]):
             verb = change["do"]
             if (rows < 0).any() or verb == "class":
                 continue
@@ -155,39 +163,39 @@ class Decisions:
             else:
                 kept[rows] = True
                 # If frames have come between the two, the tracker is left to find the way.
-                if verb in PAIRED and np.diff(sheet.step[rows])[0] <= change["steps"]:
+                if verb in PAIRED and np.diff(store.step[rows])[0] <= change["steps"]:
                     pairs["joined"].append(rows)
         rejected[kept] = None
         stacked: dict[str, Any] = {
             name: _stack(getattr(hints, name), listed) for name, listed in pairs.items()
         }
-        return found, replace(hints, kept=kept, **padded, **stacked)
+        return detections, replace(hints, kept=kept, **padded, **stacked)
 
-    def _with_drawings(self, found: Detections) -> Detections:
-        frames = Frames(found.clock)
+    def _with_drawings(self, detections: Detections) -> Detections:
+        frames = Frames(detections.clock)
         drawn = [
             (step, boxes[0][1:5], change["mask"])
             for change, boxes, _ in self._standing.values()
             if change["do"] == "draw" and (step := frames.step(boxes[0][0])) >= 0
         ]
         if not drawn:
-            return found
+            return detections
         steps, boxes, masks = zip(*drawn, strict=True)
-        return with_drawn(found, np.array(steps), np.array(boxes), list(masks))
+        return with_drawn(detections, np.array(steps), np.array(boxes), list(masks))
 
     def after(self, tracks: Detections) -> Detections:
         """Return the tracker's table with the decisions enforced, whichever method made it."""
         if self._digest is None:
             return tracks
-        ledger, lost = EditableTracks(tracks), set()
-        for change, rows, position in self._changes(ledger, "draw", *_ORDER):
-            if (rows < 0).any() or (np.diff(ledger.step[rows]) <= 0).any():
+        editable, lost = EditableTracks(tracks), set()
+        for change, rows, position in self._changes(editable, "draw", *_ORDER):
+            if (rows < 0).any() or (np.diff(editable.step[rows]) <= 0).any():
                 lost |= {position} if is_asked_for(change) else set()
             elif change["do"] == "draw":
-                ledger.do({"do": "restore"}, rows)
-                ledger.do({"do": "class", "name": change["name"]}, rows)
+                editable.do({"do": "restore"}, rows)
+                editable.do({"do": "class", "name": change["name"]}, rows)
             else:
-                ledger.do(change, rows)
+                editable.do(change, rows)
         note: dict[str, Any] = {"solved": self._digest, "shown": self._digest}
         if lost:
             note["lost"] = [self._says[position] for position in sorted(lost)]
@@ -200,12 +208,21 @@ class Decisions:
             )
         if self.regions is not None:
             note["regions"] = self.regions
-        return replace(Snapshot(ledger).table(), found={**tracks.found, NOTE: note})
+        return Snapshot(editable).table().with_findings({NOTE: note})
 
-    def parted(self, sheet: RowStore) -> list[tuple[int, int]]:
+    def parted(self, store: RowStore) -> list[tuple[int, int]]:
         """Return the pairs of rows that were found to be different objects."""
-        pairs = (rows for _, rows, _ in self._changes(sheet, "part") if (rows >= 0).all())
+        pairs = (rows for _, rows, _ in self._changes(store, "part") if (rows >= 0).all())
         return [(int(earlier), int(later)) for earlier, later in pairs]
+
+
+def with_drawn_setup(table: Detections, values: Mapping[str, Any]) -> Detections:
+    """Return a table with the scale and the regions that edits have set, if they have."""
+    if "scale" in values:  # its line was drawn on the frame as it is, so no perspective applies
+        table = table.with_setup(perspective=None).with_facts(mm_per_pixel=values["scale"])
+    if "regions" in values:
+        table = table.with_setup(regions=values["regions"])
+    return table
 
 
 def _pad(values: NDArray[Any] | None, count: int, name: str) -> NDArray[Any] | None:

@@ -23,7 +23,8 @@ FOLDER, LOG = "edits", "log.jsonl"
 #: The entry in a table's `found` that says which edits it holds.
 NOTE = "edits"
 
-#: One step of an edit: `{"do": verb, "boxes": [reference, ...], ...}`. The verbs are in ledger.py.
+#: One step of an edit: `{"do": verb, "boxes": [reference, ...], ...}`. The verbs are in
+#: editable_tracks.py.
 Change = dict[str, Any]
 
 
@@ -150,9 +151,3 @@ def note_of(found: Mapping[str, Any]) -> Mapping[str, Any]:
     """
     note: Mapping[str, Any] = found.get(NOTE, {})
     return note
-
-
-def is_solved(folder: Path, found: Mapping[str, Any]) -> bool:
-    """Return whether the tracker has already been given the edits that are in force."""
-    note = note_of(found)
-    return bool(note.get("solved") == note.get("shown") == Log(folder).digest)

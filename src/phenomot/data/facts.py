@@ -1,6 +1,55 @@
-"""What is known about a sequence besides its rows."""
+"""What is known about a sequence besides its rows, and how it is to be measured."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Matrix = list[list[float]]  # plain lists, so that facts can be compared and stored as JSON
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a sequence is to be measured. It travels with the table, through files and edits.
+
+    It holds no scale of its own: that is `Facts.mm_per_pixel`, and only that.
+
+    Attributes:
+        subject: Which traits to measure.
+        camera: (3, 3) the camera matrix, in pixels.
+        odometry: (T, 3) the camera's position in each frame, in metres.
+        active_speed: From which an animal counts as active, in the tables' unit of speed.
+        rank_by: The weights of traits in the selection index.
+        regions: The content of a regions file, as given or as drawn in review.
+        perspective: (3, 3) the homography from pixels to those of a straight view, in which the
+            scale holds everywhere. None if the view is straight.
+    """
+
+    subject: str | None = None
+    camera: Matrix | None = None
+    odometry: Matrix | None = None
+    active_speed: float | None = None
+    rank_by: str | None = None
+    regions: dict[str, Any] | None = None
+    perspective: Matrix | None = None
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Undo `dataclasses.asdict`."""
+        return cls(**{one.name: stored.get(one.name) for one in fields(cls)})
+
+    @classmethod
+    def from_findings(cls, found: Mapping[str, Any], mm_per_pixel: float | None) -> Self:
+        """Migrate a table of release 0.1.0, which kept its set-up among its findings."""
+        stored = dict(found.get("measuring", {}))
+        if drawn := found.get("edits", {}).get("regions"):
+            stored["regions"] = drawn
+        # That release left the run's scale in place when another was drawn in review.
+        if (scale := stored.get("scale")) and scale["mm_per_pixel"] == mm_per_pixel:
+            stored["perspective"] = perspective_of(scale["matrix"], scale["mm_per_pixel"])
+        return cls.from_json(stored)
 
 
 @dataclass(frozen=True)
@@ -12,7 +61,8 @@ class Facts:
         size: (width, height) of the frames, in pixels.
         source: The file or folder that the rows were read from.
         media: The video, or the folder of images, that the rows describe.
-        mm_per_pixel: The scale of the frames.
+        mm_per_pixel: The scale of the frames; under perspective, that at the marker.
+        setup: How to measure the sequence. Read it as `Detections.setup`.
     """
 
     name: str | None = None
@@ -20,3 +70,14 @@ class Facts:
     source: str | None = None
     media: str | None = None
     mm_per_pixel: float | None = None
+    setup: Setup | None = field(default=None, repr=False, hash=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(stored := self.setup, Mapping):  # as a file holds it
+            object.__setattr__(self, "setup", Setup.from_json(stored))
+
+
+def perspective_of(to_mm: ArrayLike, mm_per_pixel: float) -> Matrix | None:
+    """Return a (3, 3) homography from pixels to millimetres with its scale taken out."""
+    matrix = np.asarray(to_mm) / [[mm_per_pixel], [mm_per_pixel], [1]]
+    return None if np.allclose(matrix, np.eye(3), rtol=0, atol=1e-12) else matrix.tolist()

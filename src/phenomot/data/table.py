@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 from phenomot.data.clock import Clock
-from phenomot.data.facts import Facts
+from phenomot.data.facts import Facts, Setup
 from phenomot.errors import InputError
 
 #: The columns that every table has, in the order of tracks.csv.
@@ -48,7 +48,7 @@ class Detections:
     Attributes:
         rows: `COLUMNS` first, then masks, working columns and the user's own.
         clock: Every frame of the sequence; it lists at least the frames of `rows`.
-        facts: Name, frame size, source and scale.
+        facts: Name, frame size, source, scale and measuring set-up.
         found: What the tracker found out about the scene, as plain JSON values.
     """
 
@@ -150,6 +150,11 @@ class Detections:
         return "points" if 0 < len(self) == self.rows["width"].null_count() else "boxes"
 
     @property
+    def setup(self) -> Setup:
+        """How the sequence is to be measured."""
+        return self.facts.setup or Setup.from_findings(self.found, self.facts.mm_per_pixel)
+
+    @property
     def own_columns(self) -> list[str]:
         """The names of the user's own columns."""
         rest = self.rows.columns[len(COLUMNS) :]
@@ -219,6 +224,14 @@ class Detections:
     def with_facts(self, **facts: Any) -> Self:
         """Return the same sequence with some facts changed."""
         return replace(self, facts=replace(self.facts, **facts))
+
+    def with_setup(self, **changes: Any) -> Self:
+        """Return the same sequence with some fields of its `setup` changed."""
+        return self.with_facts(setup=replace(self.setup, **changes))
+
+    def with_findings(self, entries: Mapping[str, Any]) -> Self:
+        """Return the same sequence with some entries of `found` added or replaced."""
+        return replace(self, found={**self.found, **entries})
 
     def with_clock(self, clock: Clock) -> Self:
         """Return the same rows on another clock, with its time if it has one."""

@@ -1,4 +1,4 @@
-"""A whole run: find the sequences, skip the finished ones, and share out the rest."""
+"""A batch of sequences: find them, skip the finished ones, and share out the rest."""
 
 import hashlib
 import json
@@ -6,21 +6,27 @@ import os
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from phenomot import __version__
-from phenomot.corrections.log import is_solved
+from phenomot.corrections.log import Log, note_of
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
-from phenomot.experiment import config, preparing, workers
-from phenomot.experiment.calibrations import BASIS, Pooled
+from phenomot.experiment import thread_warnings, workers
+from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
+from phenomot.experiment.config import (
+    Config,
+    compose,
+    read_samples,
+    settings_for,
+    warn_of_unmet_regions,
+)
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
-from phenomot.experiment.jobs import Job, Outcome, pool, work
 from phenomot.experiment.manifest import record_experiment
 from phenomot.experiment.naming import named
-from phenomot.experiment.pixels import Means
+from phenomot.experiment.pipeline import Job, process
 from phenomot.experiment.records import (
     CALIBRATION,
     CONTENTS,
@@ -29,13 +35,32 @@ from phenomot.experiment.records import (
     TABLES,
     read_record,
 )
-from phenomot.experiment.results import Result, gather
+from phenomot.experiment.results import Result, counts_of, join_tables
 from phenomot.experiment.settings import Settings
 from phenomot.formats.atomic import locked
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one sequence fared.
+
+    Attributes:
+        state: "unchanged" if the results of an earlier run still hold.
+        counts: Frames and tracks, and rows by status.
+        lines: What the tracker found, in plain words.
+        error: Why it failed, in one line.
+    """
+
+    name: str
+    state: Literal["tracked", "unchanged", "failed"]
+    counts: dict[str, int] = field(default_factory=dict)
+    lines: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,15 +102,15 @@ def run(
             `recalibrate`.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    recipe = config.compose([Path(path) for path in paths], settings, options)
+    config = compose([Path(path) for path in paths], settings, options)
     folder = Path(out).resolve()
-    _check_room(folder)
-    found, failures = _find(recipe, folder)
-    if not found:
+    _check_folder(folder)
+    sequences, failures = _find(config, folder)
+    if not sequences:
         return Summary(Path(out), failures)
     with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
-        state = _Run(recipe, named(found, folder), folder, progress or (lambda *_: None))
-        outcomes = state.through()
+        batch = _Batch(config, named(sequences, folder), folder, progress or (lambda *_: None))
+        outcomes = batch.run()
     return Summary(Path(out), outcomes + failures)
 
 
@@ -97,7 +122,7 @@ def retrack(result: Result) -> Result:
     return summary.results[0]
 
 
-def _check_room(out: Path) -> None:
+def _check_folder(out: Path) -> None:
     """Refuse a folder in which the experiment's own files would overwrite others."""
     if out.is_file():
         raise InputError(f"{out}: is a file. The results need a folder.")
@@ -112,77 +137,75 @@ def _check_room(out: Path) -> None:
         )
 
 
-def _find(recipe: config.Recipe, out: Path) -> tuple[list[Input], list[Outcome]]:
-    found, failures = [], []
-    for path in recipe.inputs:
+def _find(config: Config, out: Path) -> tuple[list[Input], list[Outcome]]:
+    sequences, failures = [], []
+    for path in config.inputs:
         try:
-            found += find_inputs(path, recipe.settings, out)
+            sequences += find_inputs(path, config.settings, out)
         except PhenomotError as error:
             failures.append(Outcome(path.name, "failed", error=str(error)))
-    if recipe.sequence and found:
-        name, (origin,) = recipe.sequence["name"], recipe.sequence["inputs"]
-        same = (one for one in found if one.key == key_of(origin["path"], origin["part"]))
-        found = [replace(one, name=name, shown=origin["media_given"]) for one in same]
-        if not found:
+    if config.sequence and sequences:
+        name, (origin,) = config.sequence["name"], config.sequence["inputs"]
+        same = (one for one in sequences if one.key == key_of(origin["path"], origin["part"]))
+        sequences = [replace(one, name=name, shown=origin["media_given"]) for one in same]
+        if not sequences:
             raise InputError(f"{origin['path']}: no longer holds '{name}'. Track it afresh.")
-    return merged(found), failures
+    return merged(sequences), failures
 
 
-class _Run:
+class _Batch:
     """The state of one run, while it holds the lock on its folder."""
 
-    def __init__(
-        self, recipe: config.Recipe, inputs: list[Input], out: Path, progress: Progress
-    ) -> None:
-        self.recipe = recipe
+    def __init__(self, config: Config, inputs: list[Input], out: Path, progress: Progress) -> None:
+        self.config = config
         self.inputs = inputs
         self.out = out
         self.progress = progress
         self.outcomes: dict[str, Outcome] = {}
         self.total = len(inputs)
-        self.samples = preparing.samples_of(recipe.settings, [one.name for one in inputs])
-        preparing.warn_of_unmet_regions(recipe.settings, [one.name for one in inputs])
+        self.samples = read_samples(config.settings, [one.name for one in inputs])
+        warn_of_unmet_regions(config.settings, [one.name for one in inputs])
         # The sample sheet counts only through the settings that it gives a sequence.
-        files = replace(recipe.settings, samples=None).files
+        files = replace(config.settings, samples=None).files
         self.files = {name: digest_of(path) for name, path in files.items()}
-        seeing = {name: self._named(recipe.settings).get(name) for name in BASIS}
-        self.pooled = Pooled(_hash(seeing))
-        if not recipe.running.recalibrate:
+        basis = {name: self._hashable(config.settings).get(name) for name in BASIS}
+        self.pooled = CalibrationStore(_hash(basis))
+        if not config.running.recalibrate:
             self.pooled.load(out / CALIBRATION)
 
-    def through(self) -> list[Outcome]:
+    def run(self) -> list[Outcome]:
         """Bring every sequence up to date."""
         inputs = self.inputs
         costed = [pair for one in inputs if (pair := self._plan(one))]
         costed.sort(key=lambda pair: -pair[0])  # a long job must not be the last to start
-        running = self.recipe.running
+        running = self.config.running
         costs = [cost for cost, _ in costed]
-        with closing(workers.choose(costs, running.workers, running.scheduler)) as crew:
-            waiting = self._share_out(crew, [job for _, job in costed], "Tracking")
-            self._share_out(crew, self._pool(crew, waiting), "Tracking")
+        with closing(workers.choose(costs, running.workers, running.scheduler)) as executor:
+            waiting = self._dispatch(executor, [job for _, job in costed], "Tracking")
+            self._dispatch(executor, self._pool(executor, waiting), "Tracking")
         outcomes = [self.outcomes[one.name] for one in inputs]
         if any(one.state != "failed" for one in outcomes):
-            self._sum_up()
+            self._write_experiment()
         return outcomes
 
-    def _plan(self, given: Input) -> tuple[float, Job] | None:
+    def _plan(self, given: Input) -> tuple[float, Job[Input]] | None:
         """Return the cost and the job of a sequence, unless it needs no work or cannot be read."""
         folder = self.out / given.name
         try:
-            settings = preparing.for_sequence(self.recipe.settings, self.samples, given.name)
+            settings = settings_for(self.config.settings, self.samples, given.name)
             fingerprint = self._fingerprint(given, settings)
-            if not self.recipe.running.recalibrate and given.key in self.recipe.calibrations:
-                self.pooled.assign(given.key, fingerprint, self.recipe.calibrations[given.key])
+            if not self.config.running.recalibrate and given.key in self.config.calibrations:
+                self.pooled.assign(given.key, fingerprint, self.config.calibrations[given.key])
             job = Job(
                 given,
-                folder,
                 settings,
+                folder,
                 fingerprint,
-                self.pooled.offers(given.key, fingerprint),
-                self.pooled.decided(given.key, fingerprint),
+                offers=self.pooled.offers(given.key, fingerprint),
+                may_wait=not self.pooled.decided(given.key, fingerprint),
             )
             result = Result.find(folder)
-            if result is None or self.recipe.running.recalibrate or not _holds(result, job):
+            if result is None or self.config.running.recalibrate or not _is_current(result, job):
                 return given.cost(given.uses_pixels(settings)), job
             lines, warned = (tuple(result.record[key]) for key in ("summary", "warnings"))
             outcome = Outcome(given.name, "unchanged", result.counts, lines, warned)
@@ -193,18 +216,22 @@ class _Run:
 
     def _fingerprint(self, given: Input, settings: Settings) -> str:
         content = given.digest(given.uses_pixels(settings))
-        return _hash([__version__, given.key, given.source is None, content, self._named(settings)])
+        return _hash(
+            [__version__, given.key, given.source is None, content, self._hashable(settings)]
+        )
 
-    def _named(self, settings: Settings) -> dict[str, Any]:
+    def _hashable(self, settings: Settings) -> dict[str, Any]:
         """Return settings in which files go by their content."""
         return settings.to_json() | self.files
 
-    def _share_out(self, crew: workers.Workers, jobs: list[Job], label: str) -> list[Job]:
+    def _dispatch(
+        self, executor: workers.Workers, jobs: list[Job[Input]], label: str
+    ) -> list[Job[Input]]:
         """Run jobs, and return those that wait for pooling."""
         waiting = []
         self.progress(label, len(self.outcomes), self.total)
-        jobs = [replace(job, means=self._means(job, crew)) for job in jobs]
-        for job, value in crew.each(work, jobs):
+        jobs = [self._equipped(job, executor) for job in jobs]
+        for job, value in executor.each(_attempt, jobs):
             name = job.input.name
             if isinstance(value, Job):
                 waiting.append(value)
@@ -215,50 +242,79 @@ class _Run:
             self.progress(step, len(self.outcomes) + len(waiting), self.total)
         return waiting
 
-    def _means(self, job: Job, crew: workers.Workers) -> Means:
-        """A lone sequence that runs here shows its frames on the progress bar."""
-        alone = crew.local and len(self.outcomes) == self.total - 1
+    def _equipped(self, job: Job[Input], executor: workers.Workers) -> Job[Input]:
+        """Give a job its threads. A lone one that runs here shows its frames on the bar."""
+        alone = executor.local and len(self.outcomes) == self.total - 1
         progress = partial(self.progress, f"Looking at {job.input.name}") if alone else None
-        return Means(threads=crew.threads, progress=progress)
+        return replace(job, threads=executor.threads, progress=progress)
 
-    def _pool(self, crew: workers.Workers, waiting: list[Job]) -> list[Job]:
+    def _pool(self, executor: workers.Workers, waiting: list[Job[Input]]) -> list[Job[Input]]:
         """Calibrate the waiting sequences together. The result is stored before it is used."""
         waiting = sorted(waiting, key=lambda job: job.input.name)  # not as workers finished
         shared = None
         if len(waiting) > 1:
             self.progress("Calibrating", len(self.outcomes), self.total)
-            ((_, shared),) = crew.each(pool, [waiting])
+            ((_, shared),) = executor.each(_calibrate_together, [waiting])
             if shared is None:
                 message = "The sequences could not be calibrated together, so each is on its own."
                 warnings.warn(message, PhenomotWarning, stacklevel=4)
         for job, calibration in zip(waiting, shared or [None] * len(waiting), strict=True):
             self.pooled.assign(job.input.key, job.fingerprint, calibration)
-        if waiting or self.recipe.calibrations or self.recipe.running.recalibrate:
+        if waiting or self.config.calibrations or self.config.running.recalibrate:
             self.pooled.save(self.out / CALIBRATION)
             self.pooled.load(self.out / CALIBRATION)  # as a resumed run would see it
         return [
-            replace(job, offers=self.pooled.offers(job.input.key, job.fingerprint), decided=True)
+            replace(job, offers=self.pooled.offers(job.input.key, job.fingerprint), may_wait=False)
             for job in waiting
         ]
 
-    def _sum_up(self) -> None:
+    def _write_experiment(self) -> None:
         # Doing one sequence again does not change what the experiment is.
-        if not (self.recipe.sequence and (self.out / EXPERIMENT).exists()):
-            record_experiment(self.out, self.recipe, self.samples, self.outcomes)
+        if not (self.config.sequence and (self.out / EXPERIMENT).exists()):
+            record_experiment(self.out, self.config, self.samples, self.outcomes)
         self.progress("Joining tables", self.total, self.total)
-        gather(self.out)
+        join_tables(self.out)
 
 
 def _hash(values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def _holds(result: Result, job: Job) -> bool:
+def _is_current(result: Result, job: Job[Input]) -> bool:
     """Return whether stored results are what `job` would write."""
-    record = result.record
+    record, edits = result.record, note_of(result.record["found"])
     return (
         record["fingerprint"] == job.fingerprint
-        and (not job.decided or record["pooled_calibration"] == next(iter(job.offers), None))
-        and is_solved(result.folder, record["found"])
+        and (job.may_wait or record["pooled_calibration"] == next(iter(job.offers), None))
+        and edits.get("solved") == edits.get("shown") == Log(result.folder).digest
         and all((result.folder / name).is_file() for name in record["files"])
     )
+
+
+def _attempt(job: Job[Input]) -> Outcome | Job[Input]:
+    """In a worker: run the pipeline, so that a fault or a warning stays with its own sequence."""
+    given = job.input
+    with thread_warnings.collected() as warned:
+        warned += job.warnings
+        try:
+            done = process(replace(job, warnings=warned))
+        except Exception as error:
+            if os.environ.get("PHENOMOT_DEBUG") and not isinstance(error, PhenomotError):
+                raise
+            return Outcome(given.name, "failed", error=explain(error, given.path))
+    if isinstance(done, Job):
+        return done
+    return Outcome(given.name, "tracked", counts_of(done.tracks), done.lines, tuple(warned))
+
+
+def _calibrate_together(jobs: list[Job[Input]]) -> list[Json | None] | None:
+    """In a worker: return each waiting job's shared calibration; None if none can be made."""
+    from phenomot.experiment import association  # with the tracker, which is slow to import
+
+    try:
+        shared = association.pool([job.problem for job in jobs if job.problem])
+    except Exception:  # tracked alone, the sequence that is to blame will fail by its name
+        if os.environ.get("PHENOMOT_DEBUG"):
+            raise
+        return None
+    return [calibration.to_json() if calibration else None for calibration in shared]

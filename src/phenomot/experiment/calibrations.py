@@ -15,7 +15,7 @@ _STORED = ("calibrations", "bases", "sequences")
 
 
 @dataclass
-class Pooled:
+class CalibrationStore:
     """The stored calibrations, and which sequence was given which.
 
     Attributes:

@@ -1,22 +1,23 @@
-"""What a run is to do, put together from its arguments, a TOML file or an earlier run's record."""
+"""The configuration of a run: from arguments, a TOML file, an earlier run and the sample sheet."""
 
 import os
 import tomllib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from phenomot.errors import InputError
-from phenomot.experiment import preparing
-from phenomot.experiment.calibrations import BASIS, Json, Pooled
+from phenomot import traits
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
 from phenomot.experiment.inputs import key_of
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
 from phenomot.experiment.settings import Running, Settings
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Config:
     """The inputs and settings of a run.
 
     Attributes:
@@ -35,49 +36,49 @@ def compose(
     inputs: Sequence[Path],
     settings: Settings | str | os.PathLike[str] | None,
     options: Mapping[str, Any],
-) -> Recipe:
-    """Return the recipe of a run. `options` override `settings`, which override a repeated run."""
-    recipe = Recipe(inputs)
+) -> Config:
+    """Return a checked configuration. `options` override `settings`, and those a repeated run."""
+    config = Config(inputs)
     if repeats := [repeat for path in inputs if (repeat := _repeat(path))]:
         if len(inputs) > 1:
             raise InputError(f"A {RUN} repeats its own run. Give it as the only input.")
-        recipe = repeats[0]
+        config = repeats[0]
     if isinstance(settings, Settings):
-        recipe = _under(recipe, settings)
+        config = _under(config, settings)
     elif settings is not None:
-        recipe = _with_file(recipe, Path(settings))
-    recipe = _with(recipe, options, None, Path.cwd())
-    preparing.check(recipe.settings)
-    if not recipe.inputs:
+        config = _with_file(config, Path(settings))
+    config = _with(config, options, None, Path.cwd())
+    check_settings(config.settings)
+    if not config.inputs:
         raise InputError("Nothing to track. Give a file of detections, a video, or a folder.")
-    return recipe
+    return config
 
 
-def _repeat(path: Path) -> Recipe | None:
+def _repeat(path: Path) -> Config | None:
     record = read_record(path) if path.name in (RUN, EXPERIMENT) else None
     if record is None:
         return None
     inputs = [Path(origin["path"]) for origin in record["inputs"]]
     settings = Settings().updated(record["settings"], path)
     if path.name == EXPERIMENT:
-        pooled = Pooled().load(path.with_name(CALIBRATION))
+        pooled = CalibrationStore().load(path.with_name(CALIBRATION))
         had = {
             key: pooled.calibrations.get(s["calibration"]) for key, s in pooled.sequences.items()
         }
-        return Recipe(inputs, settings, calibrations=had)
+        return Config(inputs, settings, calibrations=had)
     (origin,) = record["inputs"]
     shared = record["found"]["calibration"] if record["pooled_calibration"] else None
     calibrations = {key_of(origin["path"], origin["part"]): shared}
     if origin["detections"] is None:  # the folder above the photos may hold detections too
         inputs = [Path(origin["media"])]
-    return Recipe(inputs, settings, calibrations=calibrations, sequence=record)
+    return Config(inputs, settings, calibrations=calibrations, sequence=record)
 
 
-def _with_file(recipe: Recipe, path: Path) -> Recipe:
+def _with_file(config: Config, path: Path) -> Config:
     if earlier := _repeat(path):
-        if not recipe.inputs:
+        if not config.inputs:
             return earlier
-        return _under(recipe, earlier.settings)
+        return _under(config, earlier.settings)
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -87,19 +88,72 @@ def _with_file(recipe: Recipe, path: Path) -> Recipe:
             f'{path}: not TOML ({error}). Write lines such as interval = "4h".'
         ) from error
     listed = written.pop("inputs", [])
-    if not recipe.inputs:
+    if not config.inputs:
         listed = listed if isinstance(listed, list) else [listed]
-        recipe = replace(recipe, inputs=[path.parent / str(one) for one in listed])
-    return _with(recipe, written, path, path.parent)
+        config = replace(config, inputs=[path.parent / str(one) for one in listed])
+    return _with(config, written, path, path.parent)
 
 
-def _with(recipe: Recipe, changes: Mapping[str, Any], place: Path | None, folder: Path) -> Recipe:
+def _with(config: Config, changes: Mapping[str, Any], place: Path | None, folder: Path) -> Config:
     how = {one.name: changes[one.name] for one in fields(Running) if one.name in changes}
     what = {name: value for name, value in changes.items() if name not in how}
-    settings = recipe.settings.updated(what, place).anchored(folder)
-    return replace(_under(recipe, settings), running=replace(recipe.running, **how))
+    settings = config.settings.updated(what, place).anchored(folder)
+    return replace(_under(config, settings), running=replace(config.running, **how))
 
 
-def _under(recipe: Recipe, settings: Settings) -> Recipe:
-    same = all(getattr(settings, name) == getattr(recipe.settings, name) for name in BASIS)
-    return replace(recipe, settings=settings, calibrations=recipe.calibrations if same else {})
+def _under(config: Config, settings: Settings) -> Config:
+    same = all(getattr(settings, name) == getattr(config.settings, name) for name in BASIS)
+    return replace(config, settings=settings, calibrations=config.calibrations if same else {})
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuse settings that no sequence could be tracked with, before any work is done."""
+    for name, path in settings.files.items():
+        if not path.exists():
+            raise InputError(f"{path}: no such file. Check the path given as {name}.")
+    if settings.method != "auto":
+        from phenomot.tracking import live
+
+        live.check(settings.method, settings.parameters or {})
+    elif settings.parameters:
+        raise InputError(
+            f"The method auto has no parameter '{next(iter(settings.parameters))}': it learns all "
+            "that it needs. Choose a published one with --method."
+        )
+    if settings.max_depth and settings.pixels is False:
+        raise InputError("--max-depth needs the depth images, which --no-pixels leaves unread.")
+    if settings.regions:
+        traits.read_regions(settings.files["regions"])
+    if settings.rank_by:
+        traits.ranking_weights(settings.rank_by)
+    if settings.scale_points:
+        traits.Scale.from_text(settings.scale_points)
+
+
+def warn_of_unmet_regions(settings: Settings, names: Sequence[str]) -> None:
+    """Warn of regions that are limited to sequences of which the run has none."""
+    if settings.regions and (unmet := traits.read_regions(settings.files["regions"]).unmet(names)):
+        message = (
+            f"{settings.regions}: no sequence is named as in {', '.join(map(repr, unmet))}. "
+            f"Check its \"sequences\" against names such as '{names[0]}'."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=3)
+
+
+def read_samples(settings: Settings, names: Sequence[str]) -> "traits.Samples | None":
+    """Read the sample sheet, if there is one, and warn of names that it lacks or doubles."""
+    if not settings.samples:
+        return None
+    path = settings.files["samples"]
+    sheet = traits.read_samples(path, decimal=settings.decimal, date_order=settings.date_order)
+    sheet = sheet.among(names)
+    for problem in sheet.problems(names):
+        warnings.warn(problem, PhenomotWarning, stacklevel=3)
+    return sheet
+
+
+def settings_for(settings: Settings, samples: "traits.Samples | None", name: str) -> Settings:
+    """Return the settings of one sequence: its row of the sample sheet overrides the run's."""
+    if samples is None:
+        return settings
+    return settings.updated({**samples.settings(name), "samples": None}, samples.source)

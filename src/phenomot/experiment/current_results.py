@@ -1,15 +1,25 @@
-"""Results as users are shown them: with every confirmed review edit in their tables."""
+"""Results as users are shown them: with every confirmed review edit in their tables.
+
+`Result` only reads. This is the one place where opening a folder may write to it, and it never
+runs the tracker.
+"""
 
 import os
+import warnings
 from pathlib import Path
 
-from phenomot.errors import InputError
-from phenomot.experiment.edits.stored import caught_up
-from phenomot.experiment.results import Result, gather, subfolders
+from phenomot.corrections.log import Log, note_of
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.edits.session import Session
+from phenomot.experiment.edits.stored import Stored
+from phenomot.experiment.results import Result, join_tables, subfolders
 
 
 def open_results(out: str | os.PathLike[str]) -> list[Result]:
-    """Open every sequence in a result folder, in natural order. One sequence's folder will do."""
+    """Open every sequence in a result folder, in natural order. One sequence's folder will do.
+
+    If a review was stopped before it had written its last edits to the tables, that is done now.
+    """
     folder = Path(out)
     if not folder.is_dir():
         raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
@@ -19,10 +29,28 @@ def open_results(out: str | os.PathLike[str]) -> list[Result]:
 
 
 def results_in(folder: Path) -> list[Result]:
-    """Open the results in a folder, if any, brought up to date with their review edits."""
+    """Open the results in a folder, if any, after writing the edits that their tables lack."""
     own = Result.find(folder)
-    found = [own] if own else [one for inner in subfolders(folder) if (one := Result.find(inner))]
-    results = [caught_up(one) for one in found]
-    if any(new is not old for new, old in zip(results, found, strict=True)):
-        gather(results[0].folder.resolve().parent)
-    return results
+    results = [own] if own else [one for path in subfolders(folder) if (one := Result.find(path))]
+    if not (behind := {one.folder for one in results if _lacks_edits(one)}):
+        return results
+    for inner in sorted(behind):
+        Session(Stored(inner)).save()
+    join_tables(results[0].folder.resolve().parent)
+    return [Result.open(one.folder) if one.folder in behind else one for one in results]
+
+
+def _lacks_edits(result: Result) -> bool:
+    """Return whether a review confirmed edits, and was stopped before it had written the tables."""
+    log, note = Log(result.folder), note_of(result.record["found"])
+    if not log.path.exists() or note.get("shown") == log.digest:
+        return False
+    if log.count_to(note.get("solved")) is None:
+        warnings.warn(
+            f"{result.folder}: an edit was undone that these tracks were solved around. "
+            "Run `phenomot track` or `phenomot review` again.",
+            PhenomotWarning,
+            stacklevel=2,
+        )
+        return False
+    return True

@@ -8,8 +8,7 @@ from PIL import Image
 
 from phenomot import formats, simulate
 from phenomot.errors import PhenomotError
-from phenomot.experiment.batch import Progress, run
-from phenomot.experiment.jobs import Outcome
+from phenomot.experiment.batch import Outcome, Progress, run
 from phenomot.formats import atomic
 from phenomot.metrics import Scores, evaluate
 
@@ -18,7 +17,7 @@ _PLANTS = 3  # of each genotype
 
 
 @dataclass(frozen=True)
-class Showing:
+class DemoResult:
     """The sequences of one subject, after tracking, and their pooled scores."""
 
     subject: str
@@ -26,7 +25,7 @@ class Showing:
     scores: Scores
 
 
-def demo(out: Path, progress: Progress) -> list[Showing]:
+def demo(out: Path, progress: Progress) -> list[DemoResult]:
     """Simulate plants, a row of fruit and a tray of larvae, and track and score them."""
     scenes, folder = _scenes(), out.resolve() / ".scenes"
     for done, (scene, _) in enumerate(scenes.values()):
@@ -41,13 +40,13 @@ def demo(out: Path, progress: Progress) -> list[Showing]:
     if summary.failed:
         raise PhenomotError(summary.failed[0].error)
     done_with = list(zip(scenes.values(), summary.outcomes, summary.results, strict=True))
-    showings = []
+    shown = []
     for subject in ("leaves", "fruit", "animals"):
         own = [(s.truth, outcome, r) for (s, _), outcome, r in done_with if s.subject == subject]
         truths, outcomes, results = zip(*own, strict=True)
         scores = evaluate(list(truths), [result.tracks() for result in results])
-        showings.append(Showing(subject, list(outcomes), scores))
-    return showings
+        shown.append(DemoResult(subject, list(outcomes), scores))
+    return shown
 
 
 def _scenes() -> dict[str, tuple[simulate.Scene, str | None]]:

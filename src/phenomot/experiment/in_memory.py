@@ -1,4 +1,4 @@
-"""`phenomot.track`: tables in, tables out, and nothing written."""
+"""`phenomot.track` and `phenomot.detect`: tables in, tables out, and nothing written."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,11 @@ from typing import Any, overload
 
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
-from phenomot.experiment import association, pixels, preparing
-from phenomot.experiment.sampled_frames import on_its_frames
+from phenomot.experiment import association, config, pixels
+from phenomot.experiment.measuring import with_setup_shown
+from phenomot.experiment.pipeline import Job, Tracked, process
 from phenomot.experiment.settings import Settings
+from phenomot.tracking import auto
 from phenomot.tracking.auto import Calibration
 
 
@@ -62,27 +64,29 @@ def track(
         set; then the rows that fill gaps. `.found` holds what calibration found.
     """
     chosen = Settings().updated({"method": method, **settings})
-    preparing.check(chosen)
+    config.check_settings(chosen)
     if cues and method == "auto":
         raise InputError('Cues are added to a frame-by-frame method, such as "live-auto" or "iou".')
     if hints is not None and not isinstance(found, Detections):
         raise InputError("Hints belong to one sequence. Track each with its own hints.")
     tables = [_table(one) for one in _listed(found)]
-    samples = preparing.samples_of(chosen, [one.facts.name or "" for one in tables])
-    prepared = [
-        _prepared(one, preparing.for_sequence(chosen, samples, one.facts.name or ""), hints)
-        for one in tables
+    samples = config.read_samples(chosen, [one.facts.name or "" for one in tables])
+    jobs = [
+        Job(
+            table,
+            config.settings_for(chosen, samples, table.facts.name or ""),
+            hints=hints,
+            cues=cues,
+            calibration=calibration,
+            may_wait=len(tables) > 1 and not calibration,
+        )
+        for table in tables
     ]
-    short = [
-        i
-        for i, one in enumerate(prepared)
-        if len(prepared) > 1 and not calibration and association.is_short(one)
-    ]
-    pooled = dict(zip(short, association.solve_pooled([prepared[i] for i in short]), strict=True))
-    tracks = [
-        pooled[i] if i in pooled else association.solve(one, calibration, cues)
-        for i, one in enumerate(prepared)
-    ]
+    states = [process(job) for job in jobs]
+    if waiting := {i: state for i, state in enumerate(states) if isinstance(state, Job)}:
+        for i, job in zip(waiting, _pooled(list(waiting.values())), strict=True):
+            states[i] = process(replace(job, may_wait=False))
+    tracks = [state.tracks for state in states if isinstance(state, Tracked)]
     return tracks[0] if isinstance(found, Detections) else tracks
 
 
@@ -92,34 +96,32 @@ def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
     `settings` are fields of `Settings`, such as `model="leaves.onnx"` or `detector="animals"`.
     """
     chosen = Settings().updated(settings)
-    preparing.check(chosen)
-    sight = pixels.detect(Path(path), chosen, pixels.Means(), chosen.sequence)
-    return replace(sight.found, found=sight.findings)
+    config.check_settings(chosen)
+    return with_setup_shown(pixels.scan(Path(path), chosen, part=chosen.sequence).detections)
 
 
-def _prepared(found: Detections, settings: Settings, hints: Hints | None) -> preparing.Prepared:
-    media, source = found.facts.media, found.facts.source
-    found = found if hints else on_its_frames(found, settings.subject)  # hints may go by frame
-    sight = pixels.Sight(found, hints)
-    if media and settings.detects:
-        if hints is not None:
-            raise InputError("Hints describe rows, which a detector would replace. Detect first.")
-        sight = pixels.detect(Path(media), settings, pixels.Means())
-    elif settings.detects:
-        raise InputError("This table has no pictures to detect in. Use phenomot.detect(path).")
-    elif media and pixels.wants_pixels(settings, not source or Path(media).is_relative_to(source)):
-        sight = pixels.look(found, settings, pixels.Means(), hints)
-    return preparing.prepare(sight.after(found.found), settings)
+def _pooled(jobs: list[Job[Detections]]) -> list[Job[Detections]]:
+    """Return jobs that waited, each with its shared calibration or with the links made under it."""
+    problems = [job.problem for job in jobs if job.problem]
+    if any(one.hints or one.settings.population for one in problems):
+        shared = association.pool(problems)
+        return [replace(job, calibration=one) for job, one in zip(jobs, shared, strict=True)]
+    # With nothing to bind them, the links on which the calibration was fitted are the answer.
+    linked = auto.track_pooled([one.detections for one in problems])
+    return [
+        replace(job, problem=replace(problem, linked=tracks))
+        for job, problem, tracks in zip(jobs, problems, linked, strict=True)
+    ]
 
 
-def _listed(found: object) -> Iterable[object]:
-    return found if isinstance(found, Iterable) and not hasattr(found, "shape") else [found]
+def _listed(given: object) -> Iterable[object]:
+    return given if isinstance(given, Iterable) and not hasattr(given, "shape") else [given]
 
 
-def _table(found: object) -> Detections:
-    if isinstance(found, Detections):
-        return found
+def _table(given: object) -> Detections:
+    if isinstance(given, Detections):
+        return given
     raise InputError(
-        f"track takes Detections, not {type(found).__name__}. Make them with phenomot.read(...), "
+        f"track takes Detections, not {type(given).__name__}. Make them with phenomot.read(...), "
         "phenomot.detect(...) or Detections.from_xywh(frames, boxes)."
     )

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from phenomot import traits
 from phenomot.errors import InputError, PhenomotWarning, first_few
-from phenomot.experiment.config import Recipe
+from phenomot.experiment.config import Config
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record, write_record
 from phenomot.experiment.results import subfolders
 
 
 def record_experiment(
-    out: Path, recipe: Recipe, samples: "traits.Samples | None", names: Collection[str]
+    out: Path, config: Config, samples: "traits.Samples | None", names: Collection[str]
 ) -> None:
     """Write experiment.json after a run of the sequences `names`, and keep what the others need."""
     earlier, others = read_record(out / EXPERIMENT) or {}, _origins(out, names)
-    inputs, settings = [path.resolve() for path in recipe.inputs], recipe.settings.to_json()
-    whole = [] if recipe.settings.sequence else inputs  # what is in these has been found
+    inputs, settings = [path.resolve() for path in config.inputs], config.settings.to_json()
+    whole = [] if config.settings.sequence else inputs  # what is in these has been found
     if earlier.get("settings") == settings:
         given = [Path(origin["path"]) for origin in earlier["inputs"]]
         needed = [p for p in given if p.exists() and any(_holds(p, o) for o in others.values())]

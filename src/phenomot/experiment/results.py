@@ -1,7 +1,7 @@
 """The result folder: reading and writing the files of one sequence, and the tables of all."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError
-from phenomot.experiment.measuring import brief, measure
+from phenomot.experiment.measuring import SETUP, measure
 from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
 from phenomot.experiment.settings import Settings
 from phenomot.formats.atomic import settle, staged
@@ -103,45 +103,50 @@ class ChangedError(InputError):
     """A new run has replaced the results that were being edited."""
 
 
-def store(folder: Path, tracks: Detections, record: dict[str, Any]) -> None:
-    """Replace the files in `folder` together. `record` is the start of its run.json."""
-    with staged(folder, _written_before(folder)) as draft:
-        _write(draft, tracks, record)
+def write(
+    folder: Path,
+    tracks: Detections,
+    measured: "traits.Traits",
+    record: dict[str, Any],
+    *,
+    same_run: bool = False,
+) -> None:
+    """Replace the files of one sequence together.
 
-
-def rewrite(result: Result, tracks: Detections) -> Result:
-    """Replace a sequence's files and tables with those of an edited table."""
-    folder = result.folder
+    Args:
+        record: The start of its run.json.
+        same_run: These are edited tracks of the run in `record`, and must not replace a later one.
+    """
     with staged(folder, _written_before(folder)) as draft:
-        if (read_record(folder / RUN) or {}).get("fingerprint") != result.record["fingerprint"]:
+        if (
+            same_run
+            and (read_record(folder / RUN) or {}).get("fingerprint") != record["fingerprint"]
+        ):
             raise ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
-        _write(draft, tracks, result.record)
-    return Result.open(folder)
+        measured.write(draft)
+        tables = list(measured.tables)
+        del measured  # room for the files of a long recording
+        for name in ("tracks.csv", "tracks.txt", TRACKS):
+            formats.write(tracks, draft / name)
+        formats.write_csv(links_of(tracks), draft / "links.csv")
+        if tracks.clock.names:
+            formats.write_csv(_frames_of(tracks), draft / "frames.csv")
+        contents = {
+            "counts": counts_of(tracks),
+            "found": _brief(tracks.found),
+            "tables": tables,
+            "files": sorted(file.name for file in draft.iterdir()),
+        }
+        write_record(draft / RUN, record | contents)
 
 
-def _write(draft: Path, tracks: Detections, record: dict[str, Any]) -> None:
-    tables = _write_traits(draft, tracks)
-    for name in ("tracks.csv", "tracks.txt", TRACKS):
-        formats.write(tracks, draft / name)
-    formats.write_csv(links_of(tracks), draft / "links.csv")
-    if tracks.clock.names:
-        formats.write_csv(_frames_of(tracks), draft / "frames.csv")
-    outcome = {
-        "counts": counts_of(tracks),
-        "found": brief(tracks.found),
-        "tables": tables,
-        "files": sorted(file.name for file in draft.iterdir()),
-    }
-    write_record(draft / RUN, record | outcome)
+def _brief(findings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return findings for run.json, which has no room for a value per frame."""
+    setup = {name: value for name, value in findings.get(SETUP, {}).items() if name != "odometry"}
+    return {**findings, SETUP: setup}
 
 
-def _write_traits(draft: Path, tracks: Detections) -> list[str]:
-    measured = measure(tracks)
-    measured.write(draft)
-    return list(measured.tables)
-
-
-def gather(out: Path) -> None:
+def join_tables(out: Path) -> None:
     """Write the experiment's tables, from every sequence in `out` and its sample sheet."""
     if not read_record(out / EXPERIMENT):
         return  # a sequence's folder that has been taken out of its experiment

@@ -9,43 +9,45 @@ _ADJACENT = 0.1  # share of them that may follow each other directly
 _SEED_LEAVES = 2
 
 
-def on_its_frames(found: Detections, subject: str | None) -> Detections:
+def on_its_frames(detections: Detections, subject: str | None) -> Detections:
     """Return a table on the frames that were looked at, as far as its rows show them."""
-    return _without_skipped_frames(_from_frame_one(found) if subject == "leaves" else found)
+    return _without_skipped_frames(
+        _from_frame_one(detections) if subject == "leaves" else detections
+    )
 
 
-def _from_frame_one(found: Detections) -> Detections:
+def _from_frame_one(detections: Detections) -> Detections:
     """Return a table whose clock starts at frame 1, if its plant came up some frames later."""
-    clock = found.clock
+    clock = detections.clock
     if clock.seconds is not None or clock.names or len(clock) < 2:
-        return found
+        return detections
     first, last = clock.frames[[0, -1]].tolist()
     if not 1 < first <= last / 2 or last - first + 1 != len(clock):
-        return found
-    counts = np.bincount(found.frames - first, minlength=1)
-    areas = np.nan_to_num(found.boxes[:, 2:].prod(axis=1))
-    are_seedlings = 4 * areas[found.frames == first].max(initial=0) < areas.max(initial=0)
+        return detections
+    counts = np.bincount(detections.frames - first, minlength=1)
+    areas = np.nan_to_num(detections.boxes[:, 2:].prod(axis=1))
+    are_seedlings = 4 * areas[detections.frames == first].max(initial=0) < areas.max(initial=0)
     if not (are_seedlings and counts[0] <= _SEED_LEAVES < counts.max()):
-        return found
-    return found.with_clock(Clock(np.arange(1, last + 1)))
+        return detections
+    return detections.with_clock(Clock(np.arange(1, last + 1)))
 
 
-def _without_skipped_frames(found: Detections) -> Detections:
+def _without_skipped_frames(detections: Detections) -> Detections:
     """Return a table on the frames that were sampled, if its rows lie on about every n-th.
 
     Each object would otherwise seem to be missed nearly always, and be taken for clutter.
     """
-    clock = found.clock
-    busy = np.bincount(clock.index(found.frames)).nonzero()[0]
+    clock = detections.clock
+    busy = np.bincount(clock.index(detections.frames)).nonzero()[0]
     if 3 * len(busy) > 2 * len(clock):
-        return found
+        return detections
     steps = np.diff(busy)
     if len(busy) < _FEWEST or np.count_nonzero(steps == 1) > max(_ADJACENT * len(steps), 1):
-        return found
+        return detections
     # A step of twice the usual length holds one frame in which nothing was found.
     usual = np.quantile(steps, 0.5, method="lower")
     counts = np.maximum(np.rint(steps / usual), 1).astype(np.int64)
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     kept = np.repeat(busy[:-1], counts) + within * np.repeat(steps, counts) // counts.repeat(counts)
     before, after = np.arange(busy[0], -1, -usual)[:0:-1], np.arange(busy[-1], len(clock), usual)
-    return found.with_clock(clock.take(np.concatenate([before, kept, after])))
+    return detections.with_clock(clock.take(np.concatenate([before, kept, after])))

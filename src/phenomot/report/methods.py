@@ -69,7 +69,7 @@ def methods_of(designs: Sequence[Design]) -> Methods:
     tracking += _detection(results)
     for method, own in _by(results, lambda record: record["settings"]["method"]).items():
         cited = f" {_cite(_PAPERS[method], sources)}" if method in _PAPERS else ""
-        where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
+        where = _where(own, results)
         how = (
             f"the method auto, {_AUTO}"
             if method == "auto"
@@ -88,8 +88,13 @@ def methods_of(designs: Sequence[Design]) -> Methods:
 
 
 def _cite(paper: str, sources: list[str]) -> str:
-    sources += [paper] * (paper not in sources)
+    if paper not in sources:
+        sources.append(paper)
     return f"[{sources.index(paper) + 1}]"
+
+
+def _where(some: Sequence[Result], results: Sequence[Result]) -> str:
+    return f" in {counted(len(some), 'sequence')}" if len(some) < len(results) else ""
 
 
 def _by(results: Iterable[Result], key: Callable[[Any], Any]) -> dict[Any, list[Result]]:
@@ -100,9 +105,9 @@ def _by(results: Iterable[Result], key: Callable[[Any], Any]) -> dict[Any, list[
 
 
 def _detection(results: Sequence[Result]) -> Iterable[str]:
-    found = _by(results, lambda record: (record["found"].get("pixels") or {}).get("detector"))
-    for detector, own in found.items():
-        where = f" in {counted(len(own), 'sequence')}" * (len(own) < len(results))
+    groups = _by(results, lambda record: (record["found"].get("pixels") or {}).get("detector"))
+    for detector, own in groups.items():
+        where = _where(own, results)
         yield (
             f"Objects{where} were found by this detector: {detector}."
             if detector

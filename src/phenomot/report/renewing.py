@@ -23,7 +23,7 @@ def renew(folder: Path, progress: Callable[[int, int], None] | None = None) -> P
     record = read_record(folder / FIGURES / LIST) or {}
     if record.get("page") != digest((folder / PAGE).read_bytes()):
         raise InputError("It is not as phenomot wrote it.")
-    from phenomot.report.page import write_report
+    from phenomot.report.page import write_report  # slow to import
 
     try:
         with warnings.catch_warnings(action="error", category=PicturesWarning):

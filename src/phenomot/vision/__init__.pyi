@@ -6,5 +6,5 @@ from .detection import look as look
 from .detectors.base import Detector as Detector
 from .detectors.base import Found as Found
 from .motion.registration import register as register
-from .pixel_cues import Seen as Seen
+from .pixel_cues import ScanResult as ScanResult
 from .robot import side_files as side_files

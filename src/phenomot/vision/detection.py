@@ -1,4 +1,4 @@
-"""The two ways in: frames alone, or detections that come with their frames."""
+"""The two ways into a scan: `detect` in frames, or `look` at the frames of known detections."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from phenomot.cores import cores
 from phenomot.data import Detections, Facts
 from phenomot.data.table import EMBEDDING
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.vision import models
 from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
 from phenomot.vision.detectors import survey
@@ -22,7 +23,7 @@ from phenomot.vision.detectors.animals import AnimalDetector
 from phenomot.vision.detectors.base import Detector
 from phenomot.vision.detectors.leaves import LeafDetector
 from phenomot.vision.known import Known
-from phenomot.vision.pixel_cues import Seen, gather
+from phenomot.vision.pixel_cues import ScanResult, gather
 from phenomot.vision.scan import Keys, Progress, Scan
 
 _MOST_LISTED = 100  # skipped frames, in the notes
@@ -42,7 +43,7 @@ def detect(
     cache: str | Path | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Seen:
+) -> ScanResult:
     """Find the objects in a video, a TIFF stack or a folder of photos.
 
     Args:
@@ -63,19 +64,13 @@ def detect(
     frames = (
         source if isinstance(source, media.Frames) else media.open_frames(source, date_order, part)
     )
-    with frames, Cache(Path(cache) if cache else None) as kept:
-        if model is None:
-            finder = survey.choose_detector(frames, detector, kept)
-            leaves = isinstance(finder, LeafDetector)
-        else:
-            finder = _fitted(model, frames)
-            leaves = survey.shows_plants(frames, kept)
-        scan = Scan(frames, kept, finder, _embedder(embedder) if cues else None, cues, leaves)
+    with frames, Cache(Path(cache) if cache else None) as store:
+        chosen, subject = _choose_detector(frames, model, detector, store)
+        leaves = subject == "leaves" if model is None else survey.shows_plants(frames, store)
+        scan = Scan(frames, store, chosen, _embedder(embedder) if cues else None, cues, leaves)
         keys, work = scan.run(threads or cores(), progress)
-        seen = gather(_table(scan, keys), scan, keys, max_depth, condensed)
-    subject = "animals" if isinstance(finder, AnimalDetector) else None
-    subject = "leaves" if isinstance(finder, LeafDetector) else subject
-    return _noted(seen, frames, detector=finder.name, subject=subject, work=dict(work))
+        result = gather(_table(scan, keys), scan, keys, max_depth, condensed)
+    return _noted(result, frames, detector=chosen.name, subject=subject, work=dict(work))
 
 
 def look(
@@ -87,23 +82,23 @@ def look(
     cache: str | Path | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Seen:
+) -> ScanResult:
     """Add what pixels can tell to detections whose `facts.media` names their frames.
 
     The rows keep their order and columns. If the frames are missing or are not these rows', the
     table comes back as it is. The keywords are those of `detect`.
     """
     if not len(found) or (frames := _frames_that_fit(found)) is None:
-        return Seen(found)
-    with frames, Cache(Path(cache) if cache else None) as kept:
+        return ScanResult(found)
+    with frames, Cache(Path(cache) if cache else None) as store:
         shaped = found.geometry != "points"
-        leaves = shaped and survey.shows_plants(frames, kept)
+        leaves = shaped and survey.shows_plants(frames, store)
         wanted = shaped and (leaves or EMBEDDING not in found.rows)
         scan = Scan(
-            frames, kept, Known(found), _embedder(embedder) if wanted else None, True, leaves
+            frames, store, Known(found), _embedder(embedder) if wanted else None, True, leaves
         )
         keys, work = scan.run(threads or cores(), progress)
-        seen = gather(
+        result = gather(
             found if found.facts.size else found.with_facts(size=frames.size),
             scan,
             keys,
@@ -111,8 +106,8 @@ def look(
             condensed,
         )
     if EMBEDDING in found.rows:
-        seen.notes.pop("appearance", None)
-    return _noted(seen, frames, work=dict(work))
+        result.notes.pop("appearance", None)
+    return _noted(result, frames, work=dict(work))
 
 
 def describe(notes: Mapping[str, Any]) -> list[str]:
@@ -135,12 +130,19 @@ def describe(notes: Mapping[str, Any]) -> list[str]:
     return lines + [f"{words}: {notes[key]:,}." for key, words in counts.items() if notes.get(key)]
 
 
-def _fitted(model: str | Path | Detector, frames: media.Frames) -> Detector:
-    if not isinstance(model, str | Path):
-        return model
-    from phenomot.vision.models import load_detector
-
-    return load_detector(model).fitted(survey.glimpses(frames))
+def _choose_detector(
+    frames: media.Frames, model: str | Path | Detector | None, kind: str | None, cache: Cache
+) -> tuple[Detector, str | None]:
+    """Return what finds the objects in some frames, and their subject if it knows that."""
+    if model is None:
+        detector = survey.choose_detector(frames, kind, cache)
+    elif isinstance(model, str | Path):
+        detector = models.load_detector(model).fitted(survey.glimpses(frames))
+    else:
+        detector = model
+    if isinstance(detector, LeafDetector):
+        return detector, "leaves"
+    return detector, "animals" if isinstance(detector, AnimalDetector) else None
 
 
 def _embedder(given: str | Path | Embedder | None) -> Embedder:
@@ -193,11 +195,11 @@ def _table(scan: Scan, keys: Sequence[Keys]) -> Detections:
     return Detections(pl.concat(parts, how="diagonal"), frames.clock, facts)
 
 
-def _noted(seen: Seen, frames: media.Frames, **notes: Any) -> Seen:
+def _noted(result: ScanResult, frames: media.Frames, **notes: Any) -> ScanResult:
     if frames.skipped:
         listed = sorted(frames.skipped)[:_MOST_LISTED]
         notes |= {
             "skipped": len(frames.skipped),
             "skipped_frames": frames.clock.frames[listed].tolist(),
         }
-    return replace(seen, notes=notes | seen.notes)
+    return replace(result, notes=notes | result.notes)

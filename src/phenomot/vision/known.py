@@ -4,6 +4,7 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
 from phenomot.vision.detectors.base import Found
 
@@ -19,14 +20,12 @@ class Known:
         self.table = table
         self.index = table.clock.index(table.frames)
         self._boxes = table.boxes
-        usable = np.flatnonzero(table.usable)
-        self._order = usable[np.argsort(self.index[usable], kind="stable")]
-        self._starts = np.searchsorted(self.index[self._order], np.arange(len(table.clock) + 1))
+        self._by_frame = RowGroups(self.index, len(table.clock), table.usable)
         self._masks = table.rows[MASK] if table.geometry == "masks" else None
 
     def rows(self, index: int) -> Ints:
         """Return the rows of one frame."""
-        return self._order[self._starts[index] : self._starts[index + 1]]
+        return self._by_frame[index]
 
     def at(self, index: int) -> Found:
         """Return the boxes and masks of one frame's rows."""

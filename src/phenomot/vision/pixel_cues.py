@@ -11,7 +11,7 @@ import polars as pl
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Floats, Floats32
 from phenomot.data.table import EMBEDDING
-from phenomot.errors import PhenomotWarning
+from phenomot.errors import PhenomotWarning, first_few
 from phenomot.media.frames import evenly
 from phenomot.vision import robot
 from phenomot.vision.appearance.adaptation import fit_pca
@@ -27,8 +27,8 @@ _SAMPLE = 2000  # rows from which the usual look of an object is learned
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
-    """What the pixels of one sequence gave.
+class ScanResult:
+    """What the pass over a sequence's frames gave.
 
     Attributes:
         found: The detections, with embeddings and any of the columns plant, depth, row_position.
@@ -45,7 +45,7 @@ class Seen:
 
 def gather(
     table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float | None, condensed: bool
-) -> Seen:
+) -> ScanResult:
     """Return a table with all the cues that a finished scan, and any robot beside it, can give."""
     known = Known(table)
     columns: dict[str, Any] = {}
@@ -59,8 +59,8 @@ def gather(
         columns[PLANT] = pl.Series(plants).replace(0, None)
         hints = replace(hints, group=np.where(sure, plants, -1))
         notes["plants"] = int(plants.max())
-    if scan.embedder and (looks := _looks(known, scan, keys, condensed)):
-        places, vectors = looks
+    if scan.embedder and (embeddings := _embeddings(known, scan, keys, condensed)):
+        places, vectors = embeddings
         columns[EMBEDDING] = pl.Series(vectors)
         notes["appearance"] = scan.embedder.name
         if scan.leaves and condensed:
@@ -84,7 +84,7 @@ def gather(
         notes["too_far"] = 0 if ranges.rejected is None else int(ranges.rejected.astype(bool).sum())
     # The user's own columns, embeddings included, stay as they are.
     new = {name: column for name, column in columns.items() if name not in table.rows}
-    return Seen(table.with_rows(table.rows.with_columns(**new)), hints, notes, rig)
+    return ScanResult(table.with_rows(table.rows.with_columns(**new)), hints, notes, rig)
 
 
 def _with_turns(
@@ -127,7 +127,7 @@ def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
             camera[index] = guesses
     if blank:
         warnings.warn(
-            f"{scan.frames.path}: frame {', '.join(blank[:5])}{' and more' * (len(blank) > 5)} "
+            f"{scan.frames.path}: frame {first_few(blank)} "
             "shows nothing, so the camera's motion there is taken from the boxes.",
             PhenomotWarning,
             stacklevel=2,
@@ -135,14 +135,16 @@ def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
     return camera
 
 
-def _looks(
+def _embeddings(
     known: Known, scan: Scan, keys: Sequence[Keys], condensed: bool
 ) -> tuple[Places, Floats32] | None:
     """Return each row's (N,) place and (N, D) embedding; NaN where it has none."""
     filled = [index for index in range(len(keys)) if len(known.rows(index))]
     count = _SAMPLE * len(filled) // max(len(known.table), 1) + 1
     some = [filled[i] for i in evenly(len(filled), count)]
-    raw = [looks[1] for i in some if (looks := scan.looks(keys[i], len(known.rows(i))))]
+    raw = [
+        embeddings[1] for i in some if (embeddings := scan.embeddings(keys[i], len(known.rows(i))))
+    ]
     sample = np.vstack(raw or [np.zeros((0, 1), np.float32)])
     sample = sample[np.isfinite(sample).all(1)]
     if len(sample) < 2 or not scan.embedder:
@@ -152,6 +154,6 @@ def _looks(
     vectors = np.full((len(known.table), condense(sample).shape[1]), np.nan, np.float32)
     for index in filled:
         rows = known.rows(index)
-        if looks := scan.looks(keys[index], len(rows)):
-            places[rows], vectors[rows] = looks[0], condense(looks[1])
+        if embeddings := scan.embeddings(keys[index], len(rows)):
+            places[rows], vectors[rows] = embeddings[0], condense(embeddings[1])
     return places, vectors

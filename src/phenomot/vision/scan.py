@@ -25,7 +25,7 @@ from phenomot.vision.motion.leaf_positions import PLACE, Places, places_of
 from phenomot.vision.motion.registration import Sketch, guess_motion
 
 Progress = Callable[[int, int], None]
-_RECIPE = 2  # raise it when the same frame and objects would give other cues
+_CUES_VERSION = 2  # raise it when the same frame and objects would give other cues
 _MOST_THREADS = 8  # each holds a frame, and one decoder cannot feed more
 
 
@@ -33,7 +33,7 @@ class Keys(NamedTuple):
     """Where the cache keeps one frame's results; None for those that are not wanted."""
 
     objects: str | None
-    looks: str | None
+    embeddings: str | None
     motion: str | None
 
 
@@ -78,7 +78,7 @@ class Scan:
                         if pixels is not None:
                             if keys[-1].objects and not lacking.objects:
                                 found = self.found(keys[-1])
-                            work.update(["read", *["detected"] * (found is None)])
+                            work.update(["read", "detected"] if found is None else ["read"])
                             task = (lacking, pixels, found, earlier, before[1])
                             waiting.append(pool.submit(self._work, *task))
                     while len(waiting) > threads or (waiting and waiting[0].done()):
@@ -96,9 +96,9 @@ class Scan:
         content = self.cache.get(keys.objects) if keys.objects else None
         return unpack(content) if content else Found.nothing()
 
-    def looks(self, keys: Keys, count: int) -> tuple[Places, Floats32] | None:
+    def embeddings(self, keys: Keys, count: int) -> tuple[Places, Floats32] | None:
         """Return the (N,) places and (N, D) raw vectors of a frame's objects, if any."""
-        content = self.cache.get(keys.looks) if keys.looks else None
+        content = self.cache.get(keys.embeddings) if keys.embeddings else None
         if not content:
             return None
         vectors = np.frombuffer(content, np.float16, offset=count * PLACE.itemsize)
@@ -126,8 +126,8 @@ class Scan:
         embedder = self.embedder if found is None or len(found) else None
         return Keys(
             objects if found is None else None,
-            key_of(_RECIPE, objects, embedder.key, self.leaves) if embedder else None,
-            key_of(_RECIPE, objects, earlier) if self.motion else None,
+            key_of(_CUES_VERSION, objects, embedder.key, self.leaves) if embedder else None,
+            key_of(_CUES_VERSION, objects, earlier) if self.motion else None,
         )
 
     def _sketch(self, pixels: Bytes | None) -> Sketch | None:
@@ -149,15 +149,15 @@ class Scan:
         if found is None:
             found = self._detector(pixels)
             results[str(lacking.objects)] = pack(found)
-        if lacking.looks and self.embedder:
-            results[lacking.looks] = _looks(pixels, found, self.embedder, self.leaves)
+        if lacking.embeddings and self.embedder:
+            results[lacking.embeddings] = _embed(pixels, found, self.embedder, self.leaves)
         if lacking.motion and sketch:
             guesses = guess_motion(earlier, sketch, found.boxes) if earlier else np.full(12, np.nan)
             results[lacking.motion] = b"" if sketch.blank else guesses.tobytes()
         return results
 
 
-def _looks(pixels: Bytes, found: Found, embedder: Embedder, leaves: bool) -> bytes:
+def _embed(pixels: Bytes, found: Found, embedder: Embedder, leaves: bool) -> bytes:
     if not len(found):
         return b""
     poses = poses_of(pixels, found.boxes, found.masks, leaves)

@@ -1,4 +1,4 @@
-"""A reviewer's corrections: their log, what they do to a table, and what to ask next."""
+"""Result folders and labels under review: their files, kept in step with the edit log."""
 
 import lazy_loader
 

@@ -11,7 +11,8 @@ from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.arrays import Ints
 from phenomot.errors import InputError
-from phenomot.experiment.edits.queue_entries import Listed
+from phenomot.experiment import learning
+from phenomot.experiment.edits.queue_entries import QueueEntry
 
 _LABELLED_FRAMES = 40  # of each sequence; neighbouring frames teach a detector nothing new
 _QUEUE = {
@@ -33,7 +34,7 @@ def check_free(what: str, place: Path, names: Iterable[str]) -> None:
         raise InputError(f"{taken}: exists already. Choose another place, or give --overwrite.")
 
 
-def write_queue(queue: Sequence[Listed], path: Path) -> None:
+def write_queue(queue: Sequence[QueueEntry], path: Path) -> None:
     """Write doubts as a table, worst first."""
     rows = pl.DataFrame(
         [[getattr(one, name) for name in _QUEUE] for one in queue], _QUEUE, orient="row"
@@ -58,7 +59,6 @@ def write_regions(regions: list[dict[str, Any]], path: Path) -> None:
 
 def write_training_labels(table: Detections, folder: Path) -> None:
     """Write some reviewed frames, with their photos, as a folder for `phenomot train`."""
-    from phenomot.experiment import learning
 
     if not table.facts.media:
         raise NoLabelsError(f"{table.facts.name}: has no photos or video, so it gives no labels.")

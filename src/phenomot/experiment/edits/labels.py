@@ -11,6 +11,7 @@ from phenomot.corrections.draft import Draft
 from phenomot.corrections.log import FOLDER, LOG, note_of
 from phenomot.data import Detections
 from phenomot.errors import InputError
+from phenomot.experiment import learning
 
 
 class Labels:
@@ -24,7 +25,6 @@ class Labels:
         self._shown: str | None = None
 
     def open(self) -> Detections:
-        from phenomot.experiment import learning
 
         if (self.folder / "labels.json").exists() and not (self.folder / FOLDER / LOG).exists():
             raise InputError(
@@ -41,7 +41,6 @@ class Labels:
         return self._shown
 
     def write(self, table: Detections) -> None:
-        from phenomot.experiment import learning
 
         note, clock = note_of(table.found), table.clock
         finished = clock.frames[np.isin(clock.names or (), note.get("finished", []))]

@@ -6,6 +6,7 @@ from typing import Any
 from phenomot import traits
 from phenomot.corrections.draft import Draft
 from phenomot.errors import InputError
+from phenomot.experiment import measuring
 from phenomot.experiment.edits.session import Session
 
 
@@ -13,8 +14,6 @@ def regions_of(session: Session) -> list[dict[str, Any]]:
     """Return the regions that were drawn, or else the run's own, as a regions file lists them."""
     if session.regions is not None:
         return list(session.regions["regions"])
-    from phenomot.experiment import measuring
-
     base = session.ledger.base
     given = measuring.regions_of(base)
     return [traits.region_entry(region) for region in given.of(base)] if given else []
@@ -25,7 +24,7 @@ def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:
     content = {"format_version": 1, "regions": regions}
     traits.parse_regions(content)
     draft.do("regions", value=content)
-    return f"Saved {len(regions)} region{'s' * (len(regions) != 1)}"
+    return "Saved 1 region" if len(regions) == 1 else f"Saved {len(regions)} regions"
 
 
 def set_scale(draft: Draft, line: tuple[float, float, float, float], mm: float) -> str:

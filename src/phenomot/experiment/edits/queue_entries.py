@@ -7,7 +7,7 @@ from phenomot.corrections.queue.doubts import Doubt
 
 
 @dataclass(frozen=True)
-class Listed:
+class QueueEntry:
     """One line of the queue. `before`, `after` and `step` are the ledger's own.
 
     Attributes:
@@ -32,7 +32,7 @@ class Listed:
     file: str | None
 
     @classmethod
-    def of(cls, doubt: Doubt, ledger: EditableTracks, sequence: str) -> "Listed":
+    def of(cls, doubt: Doubt, ledger: EditableTracks, sequence: str) -> "QueueEntry":
         """Describe a doubt of a ledger."""
         clock, (first, step) = ledger.base.clock, ledger.step[[doubt.before, doubt.after]].tolist()
         other = doubt.after if doubt.kind == "break" else doubt.rival

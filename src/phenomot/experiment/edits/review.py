@@ -9,14 +9,16 @@ from pathlib import Path
 from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
+from phenomot.experiment.batch import retrack
 from phenomot.experiment.edits import exporting
 from phenomot.experiment.edits.labels import Labels
 from phenomot.experiment.edits.places import regions_of
-from phenomot.experiment.edits.queue_entries import Listed
+from phenomot.experiment.edits.queue_entries import QueueEntry
 from phenomot.experiment.edits.review_folders import folders_in, is_labelling
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
 from phenomot.experiment.records import EXPERIMENT
+from phenomot.experiment.results import ChangedError, join_tables
 
 EXPORT = "review-export"
 #: Doubts of each sequence that the queue holds at a time.
@@ -43,7 +45,7 @@ class Review:
         self._locks = {name: threading.Lock() for name in self.folders}
         self._sessions: dict[str, Session] = {}
         self._doubts: dict[str, Doubts] = {}
-        self._queues: dict[str, tuple[str, list[Doubt], list[Listed]]] = {}
+        self._queues: dict[str, tuple[str, list[Doubt], list[QueueEntry]]] = {}
 
     def media_of(self, name: str) -> Path | None:
         """Return where a sequence's photos or video are now, if the user has named a place.
@@ -66,7 +68,8 @@ class Review:
             raise InputError(f"{self.out}: has no sequence '{name}'.")
         with self._locks[name]:
             if (session := self._sessions.pop(name, None)) is None:
-                session = Session((Labels if self.is_labelling else Stored)(self.folders[name]))
+                folder = self.folders[name]
+                session = Session(Labels(folder) if self.is_labelling else Stored(folder, retrack))
             self._sessions[name] = session
         session.refresh()
         return session
@@ -86,7 +89,7 @@ class Review:
                 ranker = self._doubts[name] = Doubts(ledger)
             if self._queues.get(name, [None])[0] != session.revision:
                 worst = ranker.ranked(DEPTH)
-                listed = [Listed.of(doubt, ledger, name) for doubt in worst]
+                listed = [QueueEntry.of(doubt, ledger, name) for doubt in worst]
                 self._queues[name] = session.revision, worst, listed
             return ranker, self._queues[name][1]
 
@@ -104,7 +107,7 @@ class Review:
             self.faults[name] = explain(error, self.folders[name])
             self._queues.pop(name, None)
 
-    def queue(self) -> list[Listed]:
+    def queue(self) -> list[QueueEntry]:
         """Return the doubts of all surveyed sequences, worst first."""
         for name, session in list(self._sessions.items()):
             if name in self._queues and self._queues[name][0] != session.revision:
@@ -120,15 +123,13 @@ class Review:
 
     def save(self) -> None:
         """Bring the tables up to date with the edits."""
-        from phenomot.experiment.results import ChangedError, gather
-
         written = False
         for session in list(self._sessions.values()):
             with suppress(ChangedError):  # the next save starts from the new run
                 written |= session.save()
         root = next(iter(self.folders.values())).parent
         if written and not self.is_labelling and (root / EXPERIMENT).is_file():
-            gather(root)
+            join_tables(root)
 
     def tidy(self, keep: str | None = None) -> None:
         """Close the sequences that were used longest ago, when they hold too many rows."""
@@ -154,7 +155,7 @@ class Review:
             if what == "doubts":
                 with session.lock:
                     ranked = self.doubts(name)[0].ranked()
-                    queue += [Listed.of(doubt, session.ledger, name) for doubt in ranked]
+                    queue += [QueueEntry.of(doubt, session.ledger, name) for doubt in ranked]
             elif what == "regions":
                 exporting.write_regions(regions_of(session), place / f"{name}.json")
             else:

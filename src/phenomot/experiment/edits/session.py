@@ -1,17 +1,38 @@
-"""One sequence under review: its ledger, its log and its files, kept in step."""
+"""One sequence under review: its editable tracks, its log and its files, kept in step."""
 
 import secrets
 import threading
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
-from phenomot.corrections.decisions import Decisions
+from phenomot.corrections.decisions import Decisions, with_drawn_setup
 from phenomot.corrections.draft import Draft
 from phenomot.corrections.editable_tracks import EditableTracks, Snapshot
-from phenomot.corrections.log import ConflictError, Edit, Log, note_of
+from phenomot.corrections.log import NOTE, ConflictError, Edit, Log, note_of
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
-from phenomot.experiment.edits.stored import Home, noted
+
+
+class Home(Protocol):
+    """Where a table under review comes from, and where it goes when it has been edited."""
+
+    folder: Path
+
+    def open(self) -> Detections:
+        """Return the table that edits start from."""
+
+    def shown(self) -> str | None:
+        """Return the digest of the edits that the files hold."""
+
+    def write(self, table: Detections) -> None:
+        """Replace the files."""
+
+    def is_replaced(self) -> bool:
+        """Return whether another program has replaced the files since `open`."""
+
+    def solve(self) -> None:
+        """Make a new starting table, around the edits in force."""
 
 
 class Session:
@@ -143,9 +164,11 @@ class Session:
         base, digest = self.ledger.base, self.log.digest
         if not self._applied:
             return lambda: base
-        snapshot, more = Snapshot(self.ledger), dict(self.ledger.values)
-        more |= {"lost": self.lost} if self.lost else {}
-        return lambda: noted(snapshot.table(), digest, more)
+        snapshot, values = Snapshot(self.ledger), dict(self.ledger.values)
+        note = {**note_of(base.found), "shown": digest, **values}
+        if self.lost:
+            note["lost"] = self.lost
+        return lambda: with_drawn_setup(snapshot.table(), values).with_findings({NOTE: note})
 
     def save(self) -> bool:
         """Write the tables if they are behind the log, and say whether they were.

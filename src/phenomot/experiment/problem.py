@@ -1,0 +1,160 @@
+"""What the tracker is asked: detections in real time and size, and the hints that bind them."""
+
+import json
+import warnings
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from phenomot import media, traits
+from phenomot.corrections.decisions import Decisions
+from phenomot.data import Detections, Hints
+from phenomot.data.arrays import Ints
+from phenomot.data.boxes import intersections
+from phenomot.data.facts import perspective_of
+from phenomot.data.row_groups import RowGroups
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.measuring import regions_of, scale_of
+from phenomot.experiment.settings import Settings
+from phenomot.tracking.jitter import jitter_of
+
+_MARKER_TRIES = 8  # frames searched for the marker, which a leaf or a hand may cover in some
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One sequence, with all that the tracker is told of it.
+
+    Attributes:
+        remarks: Lines for the user that are no part of the results, such as how much was cached.
+        decisions: The review edits, as they were when the hints were made.
+        linked: The tracker's table, if calibrating several sequences together has made it.
+    """
+
+    detections: Detections
+    settings: Settings
+    hints: Hints | None = None
+    remarks: tuple[str, ...] = ()
+    decisions: Decisions | None = None
+    linked: Detections | None = None
+
+
+def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
+    """Give a sequence its time and set-up, and turn edits, regions and limits into hints."""
+    settings, hints = problem.settings, problem.hints
+    detections = _with_time(problem.detections, settings)
+    scale = _stated_scale(detections, settings)
+    detections = _with_setup(detections, settings, scale)
+    if decisions:
+        # A frame-by-frame method that is steered at one link goes another way ever after.
+        detections, hints = decisions.before(detections, hints, steer=settings.method == "auto")
+        if scale and decisions.mm_per_pixel:
+            message = (
+                f"{detections.facts.name}: the scale drawn in review, {decisions.mm_per_pixel:g} "
+                f"mm a pixel, is used instead of {scale.mm_per_pixel:g}. Undo it there to use the "
+                "setting."
+            )
+            warnings.warn(message, PhenomotWarning, stacklevel=2)
+    if (regions := regions_of(detections, settings.regions or "Regions")) is not None:
+        hints = regions.hints(detections, hints)
+        if hints.kept is not None and hints.rejected is not None:
+            hints.rejected[hints.kept] = None  # the reviewer has the last word
+    if settings.subject in ("leaves", "fruit"):
+        hints = _kept_to_plants(detections, hints)
+    if settings.top_speed:
+        limit = traits.top_speed_in_pixels(settings.top_speed, detections, scale_of(detections))
+        hints = replace(hints or Hints(), top_speed=limit, jitter=jitter_of(detections))
+    return replace(problem, detections=detections, hints=hints, decisions=decisions)
+
+
+def _with_setup(
+    detections: Detections, settings: Settings, scale: "traits.Scale | None"
+) -> Detections:
+    """Return a table whose set-up is that of the settings, wherever they state one."""
+    stated = {
+        "subject": settings.subject,
+        "active_speed": settings.active_speed,
+        "rank_by": settings.rank_by,
+        "regions": json.loads(settings.files["regions"].read_bytes()) if settings.regions else None,
+    }
+    stated = {name: value for name, value in stated.items() if value is not None}
+    if scale:
+        stated["perspective"] = perspective_of(scale.matrix, scale.mm_per_pixel)
+        detections = detections.with_facts(mm_per_pixel=scale.mm_per_pixel)
+    return detections.with_setup(**stated)
+
+
+def _stated_scale(detections: Detections, settings: Settings) -> "traits.Scale | None":
+    """Return the scale that the settings state, in whichever way."""
+    if settings.scale_points:
+        return traits.Scale.from_text(settings.scale_points)
+    if settings.marker_mm:
+        return _from_marker(detections, settings.marker_mm)
+    return traits.Scale.uniform(settings.mm_per_pixel) if settings.mm_per_pixel else None
+
+
+def _with_time(detections: Detections, settings: Settings) -> Detections:
+    """Return a table on the clock that the settings state, or else that of its pictures."""
+    if interval := settings.seconds_per_frame:
+        detections = detections.with_clock(detections.clock.with_interval(interval))
+    elif detections.clock.seconds is None and detections.facts.media:
+        detections = detections.with_clock(media.timed_clock(detections))
+    if start := settings.start_date:
+        seconds = detections.clock.seconds
+        if seconds is None:
+            raise InputError(
+                f"{place_of(detections)}: --start needs the time between frames. Give "
+                "--interval or --fps too."
+            )
+        detections = detections.with_clock(
+            replace(detections.clock, seconds=seconds - seconds[:1], start=start)
+        )
+    return detections
+
+
+def _from_marker(detections: Detections, side_mm: float) -> "traits.Scale":
+    fault = "--marker-mm needs its photos or video. Give those, or --mm-per-pixel."
+    if frames := media.frames_of(detections):
+        with frames:
+            for _, picture in frames.stream(frames.spread(_MARKER_TRIES)):
+                try:
+                    return traits.Scale.from_marker(picture, side_mm)
+                except InputError as error:
+                    fault = str(error)
+    raise InputError(f"{place_of(detections)}: {fault}")
+
+
+def place_of(detections: Detections) -> str:
+    """Return what a message calls a table."""
+    return detections.facts.source or detections.facts.name or "The table"
+
+
+def _kept_to_plants(detections: Detections, hints: Hints | None) -> Hints | None:
+    """Return `hints` with the user's column `plant` as groups, unless they have some already."""
+    column = detections.own_column("plant")
+    if column is None or (hints and hints.group is not None):
+        return hints
+    names = column.cast(pl.String).str.strip_chars().replace("", None)
+    if names.drop_nulls().n_unique() < 2:
+        return hints
+    group = names.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+    if _lie_on_each_other(detections, group):
+        raise InputError(
+            f"{place_of(detections)}: the plants in the column {column.name} lie on "
+            "top of each other, as if each had photos of its own. If so, give "
+            f"--columns sequence={column.name}. If not, rename the column."
+        )
+    return replace(hints or Hints(), group=group)
+
+
+def _lie_on_each_other(detections: Detections, plants: Ints) -> bool:
+    """Return whether most boxes are half covered by one of another plant."""
+    boxes, clock, covered = detections.boxes, detections.clock, []
+    by_frame = RowGroups(clock.index(detections.frames), len(clock), plants >= 0)
+    for step in range(0, len(clock), 1 + len(clock) // 20):
+        rows = by_frame[step][:500]
+        shared = intersections(boxes[rows, None], boxes[rows]) * (
+            plants[rows, None] != plants[rows]
+        )
+        covered += list(2 * shared.max(axis=1, initial=0) > boxes[rows, 2:].prod(axis=1))
+    return 2 * sum(covered) > len(covered)
