@@ -87,15 +87,15 @@ def curves(scratch, suites, picture):
 
 
 def weights(scratch):
-    """Fit the weights of experiment/edits/ranking.py, and print them."""
+    """Fit the weights of corrections/queue/ranking.py, and print them."""
     described, right = [], []
     for suite in FITTED:
         review, truths = tracked(scratch, suite)
         for name, objects in Reviewer(review, truths).objects.items():
-            search = review.doubts(name)[0].search
-            x, y = search.pairs.T
-            now = objects[search.ledger.next[x]]
-            described.append(search.terms(search.pairs))
+            alternatives = review.doubts(name)[0].alternatives
+            x, y = alternatives.pairs.T
+            now = objects[alternatives.tracks.next[x]]
+            described.append(alternatives.terms(alternatives.pairs))
             right.append((objects[x] == objects[y]) & (objects[x] >= 0) & (objects[x] != now))
     described, right = np.vstack(described), np.concatenate(right)
     alone = np.pad(
@@ -137,8 +137,8 @@ def long_run(scratch):
     waves = np.sin(phase + rate * np.arange(FRAMES)[:, None, None, None]).sum(axis=1)
     corners = (1000 + 480 * waves + random.normal(0, 0.7, waves.shape)).reshape(-1, 2).round(1)
     boxes = np.hstack([corners, random.normal(20, 0.7, corners.shape).round(1)])
-    found = Detections.from_xywh(np.repeat(np.arange(1, FRAMES + 1), TRACKS), boxes)
-    phenomot.write(found, scratch / "long.parquet")
+    detections = Detections.from_xywh(np.repeat(np.arange(1, FRAMES + 1), TRACKS), boxes)
+    phenomot.write(detections, scratch / "long.parquet")
     phenomot.run(scratch / "long.parquet", scratch / "long")
     return scratch / "long"
 

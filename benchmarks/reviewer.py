@@ -45,7 +45,7 @@ class Reviewer:
         ]
         for i in np.random.default_rng(seed).permutation(len(links)):
             name, row = links[i]
-            if (before := int(self.review.session(name).ledger.last[row])) >= 0:
+            if (before := int(self.review.session(name).ledger.previous[row])) >= 0:
                 yield name, Doubt("swap", before, row, -1, 0.0, 0, 0.0)
 
     def shuffled(self, seed=0):
@@ -61,10 +61,10 @@ class Reviewer:
     def answer(self, name, doubt):
         """Press the key that the truth calls for, or skip."""
         session, objects = self.review.session(name), self.objects[name]
-        ledger = session.ledger
+        tracks = session.ledger
         if doubt.kind == "false track":
-            track = int(ledger.track[doubt.before])
-            is_real = np.mean(objects[ledger.members[track]] >= 0) >= 0.5
+            track = int(tracks.track[doubt.before])
+            is_real = np.mean(objects[tracks.members[track]] >= 0) >= 0.5
             session.edit(questions.real if is_real else actions.delete_track, track=track)
             return
         if (wanted := objects[doubt.before]) < 0:
@@ -77,26 +77,26 @@ class Reviewer:
             session.edit(questions.different, before=doubt.before, after=doubt.after)
 
 
-def _objects(ledger, truth):
+def _objects(tracks, truth):
     """Return the true identity of each row, or -1.
 
     Boxes are matched as the count of switches matches them: of two that both cover an object, it
     is the one whose track had the object before.
     """
-    objects, held = np.full(len(ledger.step), -1), np.full(truth.tracks.max(initial=0) + 1, -1)
-    steps, boxes, identities = ledger.base.clock.index(truth.frames), truth.boxes, truth.tracks
-    for step in range(len(ledger.base.clock)):
-        rows, true = ledger.rows_at(step), np.flatnonzero(steps == step)
-        rows = rows[ledger.tracks_of(rows) >= 0]
-        tracks, overlap = (
-            ledger.tracks_of(rows),
-            ious(ledger.boxes[rows, None], boxes[true][None]),
+    objects, held = np.full(len(tracks.step), -1), np.full(truth.tracks.max(initial=0) + 1, -1)
+    steps, boxes, identities = tracks.base.clock.index(truth.frames), truth.boxes, truth.tracks
+    for step in range(len(tracks.base.clock)):
+        rows, true = tracks.rows_at(step), np.flatnonzero(steps == step)
+        rows = rows[tracks.tracks_of(rows) >= 0]
+        numbers, overlap = (
+            tracks.tracks_of(rows),
+            ious(tracks.boxes[rows, None], boxes[true][None]),
         )
         gain = np.where(
-            overlap >= 0.5, overlap + 2 * (tracks[:, None] == held[identities[true]]), 0
+            overlap >= 0.5, overlap + 2 * (numbers[:, None] == held[identities[true]]), 0
         )
         mine, theirs = linear_sum_assignment(-gain)
         mine, theirs = (one[gain[mine, theirs] > 0] for one in (mine, theirs))
         objects[rows[mine]] = identities[true[theirs]]
-        held[identities[true[theirs]]] = tracks[mine]
+        held[identities[true[theirs]]] = numbers[mine]
     return objects

@@ -193,7 +193,9 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     assert frozenset().union(*partition(again)) <= frozenset().union(*partition(table))
     ledger = session.ledger
     for row in np.flatnonzero(ledger.checked):
-        ends = {(ledger.step[one] + 1, *ledger.boxes[one, :2]) for one in (row, ledger.last[row])}
+        ends = {
+            (ledger.step[one] + 1, *ledger.boxes[one, :2]) for one in (row, ledger.previous[row])
+        }
         assert any(ends <= track for track in partition(again))
 
     for _ in list(session.log.edits):

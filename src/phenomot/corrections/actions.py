@@ -1,6 +1,6 @@
 """What a reviewer can do to tracks. Each action fills a draft, and returns what it did in words.
 
-A `step` is a position in the clock, a `row` one of the ledger's, and a `track` an identity.
+A `step` is a position in the clock, a `row` one of `EditableTracks`, and a `track` an identity.
 """
 
 import re
@@ -21,9 +21,9 @@ _DOUBLE = 0.3  # two tracks' boxes that overlap this much may be one object, fou
 
 def swap(draft: Draft, track: int, other: int, step: int) -> str:
     """Exchange two identities from a frame on."""
-    ledger = known(draft.ledger, tracks=[track, other], step=step)
+    tracks = known(draft.ledger, numbers=[track, other], step=step)
     crossed = ((track, other), (other, track))
-    pairs = [(ledger.before(one, step), ledger.since(two, step)) for one, two in crossed]
+    pairs = [(tracks.before(one, step), tracks.since(two, step)) for one, two in crossed]
     if not (links := [pair for pair in pairs if min(pair) >= 0]):
         raise InputError(
             f"Swapping tracks {track} and {other} here would change no link. Go to the first "
@@ -31,81 +31,85 @@ def swap(draft: Draft, track: int, other: int, step: int) -> str:
         )
     for earlier, later in links:
         # A join takes along what the other track has in the gap, which here must stay behind.
-        if (last := ledger.last[later]) >= 0 and ledger.step[last] > ledger.step[earlier]:
-            draft.do("part", [last, later])
+        if (previous := tracks.previous[later]) >= 0 and tracks.step[previous] > tracks.step[
+            earlier
+        ]:
+            draft.do("part", [previous, later])
         draft.do("join", [earlier, later])
-    return f"Swapped tracks {track} and {other} from {frame_name(ledger, step)} on"
+    return f"Swapped tracks {track} and {other} from {frame_name(tracks, step)} on"
 
 
 def merge(draft: Draft, track: int, other: int) -> str:
     """Make one track of two. Where both have a box on one object, the shorter track's goes."""
-    ledger = known(draft.ledger, tracks=[track, other])
-    short, long = sorted((ledger.members[track], ledger.members[other]), key=len)
-    steps, mine, theirs = np.intersect1d(ledger.step[short], ledger.step[long], True, True)
-    apart = ious(ledger.boxes[short[mine]], ledger.boxes[long[theirs]]) < _DOUBLE
+    tracks = known(draft.ledger, numbers=[track, other])
+    short, long = sorted((tracks.members[track], tracks.members[other]), key=len)
+    steps, mine, theirs = np.intersect1d(tracks.step[short], tracks.step[long], True, True)
+    apart = ious(tracks.boxes[short[mine]], tracks.boxes[long[theirs]]) < _DOUBLE
     if apart.any():
         raise InputError(
             f"Tracks {track} and {other} are in different places in "
-            f"{frame_name(ledger, steps[apart][0])}, so they are not one object. Swap or split "
+            f"{frame_name(tracks, steps[apart][0])}, so they are not one object. Swap or split "
             "them instead."
         )
     rows = np.concatenate([np.delete(short, mine), long])
-    rows = rows[np.argsort(ledger.step[rows])]
+    rows = rows[np.argsort(tracks.step[rows])]
     if len(mine):
         draft.do("delete", short[mine])
-    for turn in np.flatnonzero(np.diff(ledger.track[rows])):
+    for turn in np.flatnonzero(np.diff(tracks.track[rows])):
         draft.do("join", rows[turn : turn + 2])
-    doubles = f", and deleted {len(mine)} doubled box{'es' * (len(mine) > 1)}" * bool(len(mine))
-    return f"Merged tracks {track} and {other}{doubles}"
+    says = f"Merged tracks {track} and {other}"
+    if len(mine):
+        says += f", and deleted {len(mine)} doubled {'box' if len(mine) == 1 else 'boxes'}"
+    return says
 
 
 def split(draft: Draft, track: int, step: int) -> str:
     """Give a track a new identity from a frame on."""
-    ledger = known(draft.ledger, tracks=[track], step=step)
-    link = ledger.before(track, step), ledger.since(track, step)
+    tracks = known(draft.ledger, numbers=[track], step=step)
+    link = tracks.before(track, step), tracks.since(track, step)
     if min(link) < 0:
         raise InputError(f"Track {track} is not seen on both sides of this frame. Go into it.")
     draft.split(*link)
-    return f"Split track {track} at {frame_name(ledger, step)}"
+    return f"Split track {track} at {frame_name(tracks, step)}"
 
 
 def delete_track(draft: Draft, track: int) -> str:
     """Reject every box of a track."""
-    draft.do("delete", known(draft.ledger, tracks=[track]).members[track])
+    draft.do("delete", known(draft.ledger, numbers=[track]).members[track])
     return f"Deleted track {track}"
 
 
 def delete(draft: Draft, row: int) -> str:
     """Reject one box."""
-    ledger = _sighting(draft.ledger, row)
+    tracks = _sighting(draft.ledger, row)
     draft.remove("delete", row)
-    return f"Deleted a box in {frame_name(ledger, ledger.step[row])}"
+    return f"Deleted a box in {frame_name(tracks, tracks.step[row])}"
 
 
 def restore(draft: Draft, row: int, track: int | None = None) -> str:
     """Take back a rejected box: into `track` if that lacks one in its frame, or else on its own."""
-    ledger = known(draft.ledger, rows=[row], tracks=[track])
-    if ledger.state[row] < State.REJECTED:
+    tracks = known(draft.ledger, rows=[row], numbers=[track])
+    if tracks.state[row] < State.REJECTED:
         raise InputError("This box has not been rejected. Choose a grey one.")
-    if not ledger.base.with_rows(ledger.base.rows[row]).usable.all():
+    if not tracks.base.with_rows(tracks.base.rows[row]).usable.all():
         raise InputError("This box has no size or place. Draw a new one instead.")
     draft.do("restore", [row])
     _insert(draft, row, track)
-    return f"Restored a box to track {ledger.track[row]} in {frame_name(ledger, ledger.step[row])}"
+    return f"Restored a box to track {tracks.track[row]} in {frame_name(tracks, tracks.step[row])}"
 
 
 def classify(draft: Draft, row: int, name: str, reach: str = "box") -> str:
     """Set the class of a `box`, of its whole `track`, or of its track from there `onward`."""
-    ledger = known(draft.ledger, rows=[row])
+    tracks = known(draft.ledger, rows=[row])
     if reach == "box":
-        _sighting(ledger, row)
-        rows, which = np.array([row]), f"a box in {frame_name(ledger, ledger.step[row])}"
+        _sighting(tracks, row)
+        rows, which = np.array([row]), f"a box in {frame_name(tracks, tracks.step[row])}"
     else:
-        track = int(ledger.tracks_of(np.array([row]))[0])
-        rows, which = known(ledger, tracks=[track]).members[track], f"track {track}"
+        track = int(tracks.tracks_of(np.array([row]))[0])
+        rows, which = known(tracks, numbers=[track]).members[track], f"track {track}"
         if reach == "onward":
-            rows = rows[ledger.step[rows] >= ledger.step[row]]
-            which += f" from {frame_name(ledger, ledger.step[row])} on"
+            rows = rows[tracks.step[rows] >= tracks.step[row]]
+            which += f" from {frame_name(tracks, tracks.step[row])} on"
     draft.do("class", rows, name=name.strip() or None)
     return f"Set the class of {which} to {name.strip() or 'none'}"
 
@@ -119,36 +123,36 @@ def draw(
     mask: str | None = None,
 ) -> str:
     """Add a box that the detector missed: to `track` if that lacks one here, or else on its own."""
-    ledger = known(draft.ledger, tracks=[track], step=step)
+    tracks = known(draft.ledger, numbers=[track], step=step)
     if name is None and track is not None:
-        name = class_of(ledger, max(ledger.before(track, step), ledger.since(track, step)))
+        name = class_of(tracks, max(tracks.before(track, step), tracks.since(track, step)))
     _insert(draft, _draw(draft, step, box, name, mask), track)
-    return f"Drew a box in {frame_name(ledger, step)}"
+    return f"Drew a box in {frame_name(tracks, step)}"
 
 
 def move(draft: Draft, row: int, box: Box, mask: str | None = None) -> str:
     """Put a drawn box in the place of another, whose row stays in the table as rejected."""
-    ledger = known(draft.ledger, rows=[row])
-    if (track := int(ledger.tracks_of(np.array([row]))[0])) < 0:
+    tracks = known(draft.ledger, rows=[row])
+    if (track := int(tracks.tracks_of(np.array([row]))[0])) < 0:
         raise InputError("This box was rejected. Restore it first.")
-    step, name = int(ledger.step[row]), class_of(ledger, row)
-    if ledger.state[row] != State.FILLED:
+    step, name = int(tracks.step[row]), class_of(tracks, row)
+    if tracks.state[row] != State.FILLED:
         draft.remove("replace", row)
-    _insert(draft, _draw(draft, step, box, name, mask), track if track in ledger.members else None)
-    return f"Moved a box in {frame_name(ledger, step)}"
+    _insert(draft, _draw(draft, step, box, name, mask), track if track in tracks.members else None)
+    return f"Moved a box in {frame_name(tracks, step)}"
 
 
 def _draw(draft: Draft, step: int, box: Box, name: str | None, mask: str | None) -> int:
-    ledger, shape = draft.ledger, np.array(box, np.float64)
-    if ledger.base.geometry == "points":
+    tracks, shape = draft.ledger, np.array(box, np.float64)
+    if tracks.base.geometry == "points":
         shape = np.append(shape[:2] + shape[2:] / 2, [0, 0])
     elif not (shape[2:] >= 0.01).all():
         raise InputError("A box needs a width and a height. Drag from one corner to the other.")
     if mask is not None and not re.fullmatch(r"\d+x\d+:[0-o]+", mask):
         raise InputError("The mask is not of the form HEIGHTxWIDTH:COUNTS. Leave it out.")
     # A new run takes a detection under a drawn box for the same object. These were there before.
-    others = ledger.detections_at(step)
-    under = (ious(shape, ledger.boxes[others]) > SAME_OVERLAP) & (ledger.track[others] >= 0)
+    others = tracks.detections_at(step)
+    under = (ious(shape, tracks.boxes[others]) > SAME_OVERLAP) & (tracks.track[others] >= 0)
     if under.any():
         draft.do("vouch", others[under])
     return draft.draw(step, shape, name, mask)
@@ -158,48 +162,49 @@ def _insert(draft: Draft, row: int, track: int | None) -> None:
     """Put a lone box into a track, unless that already has one in its frame."""
     if track is None:
         return
-    ledger = draft.ledger
-    step = int(ledger.step[row])
-    before, since = ledger.before(track, step), ledger.since(track, step)
-    if since < 0 or ledger.step[since] > step:
+    tracks = draft.ledger
+    step = int(tracks.step[row])
+    before, since = tracks.before(track, step), tracks.since(track, step)
+    if since < 0 or tracks.step[since] > step:
         for link in pairwise(one for one in (before, row, since) if one >= 0):
             draft.do("confirm", link)
 
 
 def known(
-    ledger: EditableTracks,
+    tracks: EditableTracks,
     *,
     rows: Sequence[int] = (),
-    tracks: Sequence[int | None] = (),
+    numbers: Sequence[int | None] = (),
     step: int | None = None,
 ) -> EditableTracks:
-    """Return the ledger, having checked that it has these rows, tracks and frame."""
+    """Return the tracks, having checked that they have these rows, tracks and frame."""
     for row in rows:
-        if not 0 <= row < len(ledger.state) or ledger.state[row] == State.GONE:
+        if not 0 <= row < len(tracks.state) or tracks.state[row] == State.GONE:
             raise InputError("There is no such box. Choose another.")
-    for track in tracks:
-        if track is not None and track not in ledger.members:
+    for track in numbers:
+        if track is not None and track not in tracks.members:
             raise InputError(f"There is no track {track}. Choose another.")
-    if len(set(tracks)) < len(tracks):
+    if len(set(numbers)) < len(numbers):
         raise InputError("Choose two different tracks.")
-    if step is not None and not 0 <= step < len(ledger.base.clock):
-        raise InputError(f"The sequence has {len(ledger.base.clock)} frames, not {step + 1}.")
-    return ledger
+    if step is not None and not 0 <= step < len(tracks.base.clock):
+        raise InputError(f"The sequence has {len(tracks.base.clock)} frames, not {step + 1}.")
+    return tracks
 
 
-def _sighting(ledger: EditableTracks, row: int) -> EditableTracks:
-    if known(ledger, rows=[row]).state[row] == State.FILLED:
+def _sighting(tracks: EditableTracks, row: int) -> EditableTracks:
+    if known(tracks, rows=[row]).state[row] == State.FILLED:
         raise InputError("This box only fills a gap. Move it to make it real, or split the track.")
-    if ledger.track[row] < 0:
+    if tracks.track[row] < 0:
         raise InputError("This box is already rejected.")
-    return ledger
+    return tracks
 
 
-def class_of(ledger: EditableTracks, row: int) -> str | None:
+def class_of(tracks: EditableTracks, row: int) -> str | None:
     """Return the class of a row."""
-    return ledger.classes[ledger.kind[row]] if ledger.kind[row] >= 0 else None
+    index = tracks.class_index[row]
+    return tracks.classes[index] if index >= 0 else None
 
 
-def frame_name(ledger: EditableTracks, step: int) -> str:
+def frame_name(tracks: EditableTracks, step: int) -> str:
     """Return "frame 12", under the sequence's own numbers."""
-    return f"frame {ledger.base.clock.frames[step]}"
+    return f"frame {tracks.base.clock.frames[step]}"

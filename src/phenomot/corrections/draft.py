@@ -1,4 +1,4 @@
-"""An edit in the making: each change goes to the ledger at once, and is noted for the log."""
+"""An edit in the making: each change is made to the tracks at once, and is noted for the log."""
 
 import math
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ _HELD = 8  # links on each side of a correction
 class Draft:
     """The changes of one edit. Rows are numbers here, and references in the log."""
 
-    def __init__(self, ledger: EditableTracks) -> None:
-        self.ledger = ledger
+    def __init__(self, tracks: EditableTracks) -> None:
+        self.ledger = tracks
         self._changes: list[Change] = []
         self._corrected: list[int] = []
 
     def do(self, verb: str, rows: Sequence[int] | Ints = (), **more: Any) -> None:
-        """Make a change with one of the ledger's verbs."""
+        """Make a change with one of the verbs of `EditableTracks`."""
         rows = np.asarray(rows, np.int64)
         if verb == "join" or more.get("cut"):
             self._corrected += rows.tolist()
@@ -34,10 +34,10 @@ class Draft:
 
     def remove(self, verb: str, row: int) -> None:
         """Delete or replace one box. What was settled about it passes to its neighbours."""
-        ledger = self.ledger
-        before, after = ledger.last.item(row), ledger.next.item(row)
+        tracks = self.ledger
+        before, after = tracks.previous.item(row), tracks.next.item(row)
         self.do(verb, [row])
-        for earlier, later in list(ledger.parted):
+        for earlier, later in list(tracks.parted):
             if row in (earlier, later) and max(before, after) >= 0:
                 pair = (
                     (before if before >= 0 else after, later)
@@ -50,21 +50,21 @@ class Draft:
 
     def split(self, earlier: int, later: int) -> None:
         """Cut a track. Both halves stay apart from whatever the whole was parted from."""
-        ledger, track = self.ledger, self.ledger.track[earlier]
+        tracks, track = self.ledger, self.ledger.track[earlier]
         inherited = [
-            (earlier, second) if ledger.track[first] == track else (first, later)
-            for first, second in ledger.parted
-            if track in ledger.track[[first, second]]
+            (earlier, second) if tracks.track[first] == track else (first, later)
+            for first, second in tracks.parted
+            if track in tracks.track[[first, second]]
         ]
         self.do("part", [earlier, later], cut=True)
         for pair in inherited:
             self._keep_apart(*pair)
 
     def _keep_apart(self, earlier: int, later: int) -> None:
-        ledger = self.ledger
-        tracks = ledger.track[[earlier, later]]
-        is_new = (earlier, later) not in ledger.parted and tracks[0] != tracks[1]
-        if is_new and tracks.min() >= 0 and ledger.step[earlier] < ledger.step[later]:
+        tracks = self.ledger
+        numbers = tracks.track[[earlier, later]]
+        is_new = (earlier, later) not in tracks.parted and numbers[0] != numbers[1]
+        if is_new and numbers.min() >= 0 and tracks.step[earlier] < tracks.step[later]:
             self.do("part", [earlier, later])
 
     def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
@@ -87,13 +87,15 @@ class Draft:
 
     def _hold(self) -> None:
         """Fix the links near corrections, or a new run would make its error a frame further on."""
-        ledger, near = self.ledger, set[int]()
+        tracks, near = self.ledger, set[int]()
         for row in self._corrected:
-            members, rank = ledger.members[ledger.track.item(row)], ledger.rank[row]
+            members, rank = tracks.members[tracks.track.item(row)], tracks.rank[row]
             near.update(members[max(rank - _HELD, 0) + 1 : rank + _HELD + 1].tolist())
         for row in sorted(near):
-            if not ledger.checked[row]:
-                sure = ledger.confidence.item(row)
+            if not tracks.checked[row]:
+                sure = tracks.confidence.item(row)
                 self.do(
-                    "hold", [ledger.last[row], row], confidence=None if math.isnan(sure) else sure
+                    "hold",
+                    [tracks.previous[row], row],
+                    confidence=None if math.isnan(sure) else sure,
                 )

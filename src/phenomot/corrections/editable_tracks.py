@@ -26,6 +26,7 @@ from phenomot.corrections.log import Change
 from phenomot.corrections.references import Frames, Reference, as_reference, best_match, rounded
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import CONFIDENCE, FORCED, MASK, REALNESS, SEQUEL
 
 CHECKED = "_checked"  # Boolean: a reviewer vouches for the link from the track's last box
@@ -53,9 +54,9 @@ REASONS = {State.DELETED: "deleted in review", State.REPLACED: "replaced by a bo
 _STATUS = pl.Series([min(state, State.REJECTED).name.lower() for state in State])
 #: Each array, with what it holds in a spare row.
 _BLANK: dict[str, Any] = {
-    "step": 0, "boxes": 0.0, "state": State.GONE, "kind": -1, "track": -1, "last": -1, "next": -1,
-    "rank": 0, "confidence": np.nan, "realness": np.nan, "forced": False, "checked": False,
-    "drawn": False, "centre": 0j, "sequel": np.nan,
+    "step": 0, "boxes": 0.0, "state": State.GONE, "class_index": -1, "track": -1, "previous": -1,
+    "next": -1, "rank": 0, "confidence": np.nan, "realness": np.nan, "forced": False,
+    "checked": False, "drawn": False, "centre": 0j, "sequel": np.nan,
 }  # fmt: skip
 
 
@@ -71,9 +72,9 @@ class RowStore:
         boxes: (N, 4) left, top, width, height in pixels.
         centre: (N,) x + iy, in pixels.
         state: (N,) a `State`.
-        kind: (N,) the class, as a position in `classes`, or -1.
+        class_index: (N,) the class, as a position in `classes`, or -1.
         track: (N,) each sighting's identity, -1 for other rows.
-        last, next: (N,) the sightings before and after in the track, or -1. A filled row has
+        previous, next: (N,) the sightings before and after in the track, or -1. A filled row has
             those that it was filled between.
         rank: (N,) how many sightings the track has before this one.
         members: The sightings of each track, in time. The arrays are replaced, never changed.
@@ -88,16 +89,18 @@ class RowStore:
         self.classes: list[str] = sorted(base.rows["class"].drop_nulls().unique())
         count, tracks = len(base), base.tracks
         steps = base.clock.index(base.frames)
-        self.step: Ints = _roomy("step", steps)
-        self.boxes: Floats = _roomy("boxes", base.boxes)
+        self.step: Ints = _with_spare("step", steps)
+        self.boxes: Floats = _with_spare("boxes", base.boxes)
         corner, sides = self.boxes.view(np.complex128).T
         self.centre = corner + sides * 0.5
         states = [state.name.lower() for state in State]
-        self.state = _roomy("state", _codes(base.rows["status"], states, 0, np.int8))
-        self.kind = _roomy("kind", _codes(base.rows["class"], self.classes, -1, np.int32))
-        self.track: Ints = _roomy("track", tracks)
+        self.state = _with_spare("state", _codes(base.rows["status"], states, 0, np.int8))
+        self.class_index = _with_spare(
+            "class_index", _codes(base.rows["class"], self.classes, -1, np.int32)
+        )
+        self.track: Ints = _with_spare("track", tracks)
         self.track[self.state >= State.FILLED] = -1
-        self.last: Ints = np.full(count + _SPARE, -1)
+        self.previous: Ints = np.full(count + _SPARE, -1)
         self.next: Ints = np.full(count + _SPARE, -1)
         self.rank: Ints = np.zeros(count + _SPARE, np.int64)
         self.confidence: Floats = _column(base, CONFIDENCE, np.nan)
@@ -106,34 +109,36 @@ class RowStore:
         self.forced: Bools = _column(base, FORCED, False)
         self.checked: Bools = _column(base, CHECKED, False)
         self.drawn: Bools = _column(base, DRAWN, False)
-        self._by_frame = _order(steps)
-        self._starts = np.append(0, np.bincount(steps, minlength=len(base.clock)).cumsum())
-        self.most_in_a_frame = int(np.diff(self._starts).max(initial=1))
+        self._by_frame = RowGroups(steps, len(base.clock))
+        self.most_in_a_frame = int(np.diff(self._by_frame.starts).max(initial=1))
         self.members = self._chain(tracks)
 
     def _chain(self, tracks: Ints) -> dict[int, Ints]:
         """Link each sighting to its neighbours, and each filled row to the two around it."""
-        rows = self._by_frame[_order(tracks[self._by_frame] + 1)][np.count_nonzero(tracks < 0) :]
+        in_time = self._by_frame.order
+        rows = in_time[_order(tracks[in_time] + 1)][np.count_nonzero(tracks < 0) :]
         is_seen = self.state[rows] < State.FILLED
         seen, filled = rows[is_seen], rows[~is_seen]
         if not len(seen):
             return {}
         numbers = tracks[seen]
         heads = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1]))
-        self.last[seen[1:]], self.next[seen[:-1]] = seen[:-1], seen[1:]
-        self.last[seen[heads]], self.next[seen[heads - 1]] = -1, -1
+        self.previous[seen[1:]], self.next[seen[:-1]] = seen[:-1], seen[1:]
+        self.previous[seen[heads]], self.next[seen[heads - 1]] = -1, -1
         self.rank[seen] = np.arange(len(seen)) - np.repeat(heads, np.diff(heads, append=len(seen)))
         place = np.flatnonzero(~is_seen) - np.arange(len(filled))  # sightings sorted before it
         before, after = seen[np.maximum(place - 1, 0)], seen[np.minimum(place, len(seen) - 1)]
         # A method may predict a box beyond a track's ends, where it has one neighbour only.
-        self.last[filled] = np.where((place > 0) & (tracks[before] == tracks[filled]), before, -1)
+        self.previous[filled] = np.where(
+            (place > 0) & (tracks[before] == tracks[filled]), before, -1
+        )
         is_after = (place < len(seen)) & (tracks[after] == tracks[filled])
         self.next[filled] = np.where(is_after, after, -1)
         return dict(zip(numbers[heads].tolist(), np.split(seen, heads[1:]), strict=True))
 
     def _grow(self) -> None:
         for name in _BLANK:
-            setattr(self, name, _roomy(name, getattr(self, name)))
+            setattr(self, name, _with_spare(name, getattr(self, name)))
 
     def set(self, name: str, rows: Ints | int, values: Any) -> None:
         """Change one of the arrays."""
@@ -169,14 +174,14 @@ class RowStore:
     def rows_at(self, step: int) -> Ints:
         """Return all rows of a frame, whatever their state."""
         drawn = np.arange(len(self.base), len(self.base) + len(self.drawings))
-        given = self._by_frame[self._starts[step] : self._starts[step + 1]]
-        return np.concatenate([given, drawn[self.step[drawn] == step]])
+        return np.concatenate([self._by_frame[step], drawn[self.step[drawn] == step]])
 
     def rows_in(self, steps: Ints) -> Ints:
         """Return (S, K) the rows that `base` has in each of some frames, filled up with -1."""
-        places = self._starts[steps, None] + np.arange(self.most_in_a_frame)
-        rows = self._by_frame.take(places, mode="clip") if len(self.base) else places
-        return np.where(places < self._starts[steps + 1, None], rows, -1)
+        starts = self._by_frame.starts
+        places = starts[steps, None] + np.arange(self.most_in_a_frame)
+        rows = self._by_frame.order.take(places, mode="clip") if len(self.base) else places
+        return np.where(places < starts[steps + 1, None], rows, -1)
 
     def detections_at(self, step: int) -> Ints:
         """Return the rows of a frame that an edit can refer to."""
@@ -186,10 +191,12 @@ class RowStore:
 
     def tracks_of(self, rows: Ints) -> Ints:
         """Return the identity of any rows, filled ones included; -1 for none."""
-        last, following = self.last[rows], self.next[rows]
-        holds = np.where(last >= 0, self.next[last] == following, self.last[following] < 0)
-        holds &= np.maximum(last, following) >= 0
-        filled = np.where(holds, self.track[np.where(last >= 0, last, following)], -1)
+        previous, following = self.previous[rows], self.next[rows]
+        holds = np.where(
+            previous >= 0, self.next[previous] == following, self.previous[following] < 0
+        )
+        holds &= np.maximum(previous, following) >= 0
+        filled = np.where(holds, self.track[np.where(previous >= 0, previous, following)], -1)
         return np.where(self.state[rows] == State.FILLED, filled, self.track[rows])
 
     def refer(self, rows: Ints) -> list[Reference]:
@@ -206,16 +213,24 @@ class RowStore:
 
     def locate(self, references: Iterable[Reference]) -> Ints:
         """Return the row that each reference means, or -1."""
-        found = []
+        located = []
         for reference in references:
             step = self.frames.step(reference[0])
             rows = self.detections_at(step) if step >= 0 else np.zeros(0, np.int64)
             match = best_match(reference, self.boxes[rows], self.drawn[rows])
-            found.append(rows[match] if match >= 0 else -1)
-        return np.array(found, np.int64)
+            located.append(rows[match] if match >= 0 else -1)
+        return np.array(located, np.int64)
 
 
-def _roomy(name: str, array: NDArray[Any]) -> NDArray[Any]:
+def follow(rows: Ints, onward: Ints, count: int) -> Ints:
+    """Return (count + 1, n) some rows and the next along `onward`. A track's end is repeated."""
+    chain = [rows]
+    for _ in range(count):
+        chain.append(np.where(onward[chain[-1]] >= 0, onward[chain[-1]], chain[-1]))
+    return np.array(chain)
+
+
+def _with_spare(name: str, array: NDArray[Any]) -> NDArray[Any]:
     """Return a copy of one of the arrays, with spare rows."""
     return np.concatenate([array, np.full((_SPARE, *array.shape[1:]), _BLANK[name], array.dtype)])
 
@@ -225,9 +240,9 @@ def _order(keys: Ints) -> Ints:
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
 
 
-def _codes(column: pl.Series, names: list[str], missing: int, kind: type) -> NDArray[Any]:
+def _codes(column: pl.Series, names: list[str], missing: int, dtype: type) -> NDArray[Any]:
     codes = column.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(missing)
-    return codes.to_numpy().astype(kind)
+    return codes.to_numpy().astype(dtype)
 
 
 def _column(table: Detections, name: str, missing: float | bool) -> NDArray[Any]:
@@ -280,10 +295,10 @@ class EditableTracks(RowStore):
         elif verb == "hold":
             self._admit(rows)
             self._join(*pair)
-            if self.last[pair[1]] == pair[0] and not self.checked[pair[1]]:
+            if self.previous[pair[1]] == pair[0] and not self.checked[pair[1]]:
                 self.set("confidence", pair[1], change["confidence"] or np.nan)
         elif verb == "guess":
-            loose = self.next[pair[0]] < 0 and self.last[pair[1]] < 0
+            loose = self.next[pair[0]] < 0 and self.previous[pair[1]] < 0
             if loose and (self.track[rows] >= 0).all():
                 self._join(*pair)
         elif verb == "part":
@@ -297,7 +312,7 @@ class EditableTracks(RowStore):
             for number in set(self.track[rows].tolist()):
                 self.set("realness", self.members[number], 1.0)
         elif verb == "class":
-            self.set("kind", rows, self._kind(change["name"]))
+            self.set("class_index", rows, self._index_of(change["name"]))
         else:
             self.put(self.values, verb, change["value"])
         if verb in ("join", "restore", "class") or change.get("cut"):
@@ -308,7 +323,12 @@ class EditableTracks(RowStore):
         if (step := self.frames.step(reference[0])) < 0:
             return -1
         row = self.spare_row(mask)
-        values = {"step": step, "boxes": reference[1:5], "kind": self._kind(name), "drawn": True}
+        values = {
+            "step": step,
+            "boxes": reference[1:5],
+            "class_index": self._index_of(name),
+            "drawn": True,
+        }
         x, y, width, height = reference[1:5]
         values |= {"state": State.EDITED, "centre": complex(x + width / 2, y + height / 2)}
         for array, value in values.items():
@@ -367,7 +387,7 @@ class EditableTracks(RowStore):
             stays = ~np.isin(members, rows)
             self._assign(number, members[stays])
             self._forget_links(members[1:][stays[1:] & ~stays[:-1]])
-        for array in ("track", "last", "next"):
+        for array in ("track", "previous", "next"):
             self.set(array, rows, -1)
         self._forget_links(rows)
         self.set("state", rows, np.where(self.drawn[rows], State.GONE, state))
@@ -384,7 +404,7 @@ class EditableTracks(RowStore):
         if len(rows):
             self.set("track", rows, number)
             self.set("rank", rows, np.arange(len(rows)))
-            self.set("last", rows, np.append(-1, rows[:-1]))
+            self.set("previous", rows, np.append(-1, rows[:-1]))
             self.set("next", rows, np.append(rows[1:], -1))
 
     def _forget_links(self, rows: Ints) -> None:
@@ -400,36 +420,47 @@ class EditableTracks(RowStore):
             number += 1
         return number
 
-    def _kind(self, name: str | None) -> int:
+    def _index_of(self, name: str | None) -> int:
         if name is not None and name not in self.classes:
             self.classes.append(name)
         return -1 if name is None else self.classes.index(name)
 
 
 class Snapshot:
-    """A quick copy of a ledger, from which a table can be built while editing goes on."""
+    """A quick copy of editable tracks, from which a table can be built while editing goes on."""
 
-    def __init__(self, ledger: EditableTracks) -> None:
-        count = len(ledger.base) + len(ledger.drawings)
-        drawn = np.arange(len(ledger.base), count)
-        self._base, self._classes = ledger.base, list(ledger.classes)
-        self._scale = ledger.values.get("scale", ledger.base.facts.mm_per_pixel)
+    def __init__(self, tracks: EditableTracks) -> None:
+        count = len(tracks.base) + len(tracks.drawings)
+        drawn = np.arange(len(tracks.base), count)
+        self._base, self._classes = tracks.base, list(tracks.classes)
+        self._scale = tracks.values.get("scale", tracks.base.facts.mm_per_pixel)
         self._drawn = (
-            ledger.step[drawn],
-            ledger.boxes[drawn],
-            [ledger.drawings[i] for i in drawn.tolist()],
+            tracks.step[drawn],
+            tracks.boxes[drawn],
+            [tracks.drawings[i] for i in drawn.tolist()],
         )
-        names = ("state", "kind", "track", "confidence", "realness", "forced", "checked", "drawn")
-        self._arrays = {name: getattr(ledger, name)[:count].copy() for name in names}
+        names = (
+            "state",
+            "class_index",
+            "track",
+            "confidence",
+            "realness",
+            "forced",
+            "checked",
+            "drawn",
+        )
+        self._arrays = {name: getattr(tracks, name)[:count].copy() for name in names}
         filled = np.flatnonzero(self._arrays["state"] == State.FILLED)
-        self._arrays["track"][filled] = ledger.tracks_of(filled)
+        self._arrays["track"][filled] = tracks.tracks_of(filled)
 
     def table(self) -> Detections:
         """Return the input rows in their order, then the filled and drawn ones that remain."""
         arrays, base = self._arrays, with_drawn(self._base, *self._drawn)
         state, track = arrays["state"], arrays["track"]
         own_reason = pl.Series([REASONS.get(one) for one in State], dtype=pl.String).gather(state)
-        classes = pl.Series([None, *self._classes], dtype=pl.String).gather(arrays["kind"] + 1)
+        classes = pl.Series([None, *self._classes], dtype=pl.String).gather(
+            arrays["class_index"] + 1
+        )
         rows = base.rows
         if INPUT_CLASS not in rows.columns:
             detected = pl.Series(~arrays["drawn"] & (state != State.FILLED))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from phenomot.corrections.actions import class_of, known
-from phenomot.corrections.editable_tracks import REASONS, EditableTracks, State
+from phenomot.corrections.editable_tracks import REASONS, EditableTracks, State, follow
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data import masks
@@ -36,56 +36,56 @@ def sequence(session: Session, pictures: Pictures) -> Json:
 
 def state(session: Session) -> Json:
     """Describe what edits change. A track is its number, first and last step, and sightings."""
-    ledger, log = session.ledger, session.log
-    finished = ledger.values.get("finished", ())
+    tracks, log = session.ledger, session.log
+    finished = tracks.values.get("finished", ())
     return {
         "revision": session.revision,
         "saved": session.is_saved,
         "tracks": [
-            [number, ledger.step.item(rows[0]), ledger.step.item(rows[-1]), len(rows)]
-            for number, rows in sorted(ledger.members.items())
+            [number, tracks.step.item(rows[0]), tracks.step.item(rows[-1]), len(rows)]
+            for number, rows in sorted(tracks.members.items())
         ],
-        "classes": ledger.classes,
+        "classes": tracks.classes,
         "history": [edit.says for edit in log.edits[-_HISTORY:]],
         "edits": len(log.edits),
         "redo": log.undone[-1].says if log.undone else None,
         "lost": session.lost,
-        "scale": ledger.values.get("scale", ledger.base.facts.mm_per_pixel),
+        "scale": tracks.values.get("scale", tracks.base.facts.mm_per_pixel),
         "regions": regions_of(session),
-        "finished": [step for name in finished if (step := ledger.frames.step(name)) >= 0],
+        "finished": [step for name in finished if (step := tracks.frames.step(name)) >= 0],
     }
 
 
 def frame(session: Session, step: int) -> Json:
     """Describe the boxes of one frame."""
-    ledger = known(session.ledger, step=step)
-    rows = ledger.rows_at(step)
-    tracks, states = ledger.tracks_of(rows), ledger.state[rows]
+    tracks = known(session.ledger, step=step)
+    rows = tracks.rows_at(step)
+    numbers, states = tracks.tracks_of(rows), tracks.state[rows]
     rejected = (states == State.REJECTED) | (states == State.DELETED)
-    shown = ((tracks >= 0) | rejected) & np.isfinite(ledger.boxes[rows]).all(axis=1)
-    rows, tracks = rows[shown], tracks[shown]
-    given = ledger.base.rows.select("score", "reason", *{MASK} & set(ledger.base.rows.columns))
+    shown = ((numbers >= 0) | rejected) & np.isfinite(tracks.boxes[rows]).all(axis=1)
+    rows, numbers = rows[shown], numbers[shown]
+    given = tracks.base.rows.select("score", "reason", *{MASK} & set(tracks.base.rows.columns))
     details = given[rows[rows < len(given)]].to_dicts()
-    details += [{MASK: ledger.drawings[row]} for row in rows[len(details) :]]
-    columns = rows.tolist(), tracks.tolist(), ledger.boxes[rows].round(2).tolist()
+    details += [{MASK: tracks.drawings[row]} for row in rows[len(details) :]]
+    columns = rows.tolist(), numbers.tolist(), tracks.boxes[rows].round(2).tolist()
     boxes = [
-        _box(ledger, row, track, detail) | {"box": box, "trail": trail}
+        _box(tracks, row, track, detail) | {"box": box, "trail": trail}
         for row, track, box, trail, detail in zip(
-            *columns, _paths(ledger, rows, ledger.last), details, strict=True
+            *columns, _paths(tracks, rows, tracks.previous), details, strict=True
         )
     ]
     return {"revision": session.revision, "step": step, "boxes": boxes}
 
 
-def _box(ledger: EditableTracks, row: int, track: int, detail: Json) -> Json:
-    status = State(ledger.state[row])
-    score, confidence = detail.get("score"), ledger.confidence[row]
+def _box(tracks: EditableTracks, row: int, track: int, detail: Json) -> Json:
+    status = State(tracks.state[row])
+    score, confidence = detail.get("score"), tracks.confidence[row]
     return {
         "row": row,
         "track": track if track >= 0 else None,
         "status": min(status, State.REJECTED).name.lower(),
         "reason": None if track >= 0 else REASONS.get(status, detail.get("reason")),
-        "name": class_of(ledger, row),
+        "name": class_of(tracks, row),
         "score": score if score is not None and np.isfinite(score) else None,
         "confidence": None if np.isnan(confidence) else round(float(confidence), 3),
         "outline": _outline(detail[MASK]) if detail.get(MASK) else None,
@@ -94,33 +94,31 @@ def _box(ledger: EditableTracks, row: int, track: int, detail: Json) -> Json:
 
 def question(doubts: Doubts, doubt: Doubt) -> Json:
     """Describe what is to be shown side by side, with the paths before and after."""
-    ledger = doubts.ledger
+    tracks = doubts.ledger
     rows = np.array(questions.choices(doubts, doubt) or [doubt.after])
     earlier, ends = np.array([doubt.before]), [doubt.before, doubt.after]
-    links = 1 if doubt.kind == "break" else np.ptp(ledger.rank[ends])
+    links = 1 if doubt.kind == "break" else np.ptp(tracks.rank[ends])
 
     def marks(rows: Ints, onward: Ints) -> list[Json]:
-        columns = rows.tolist(), ledger.tracks_of(rows).tolist(), ledger.boxes[rows].tolist()
+        columns = rows.tolist(), tracks.tracks_of(rows).tolist(), tracks.boxes[rows].tolist()
         return [
             {"row": row, "track": track, "box": box, "path": path}
-            for row, track, box, path in zip(*columns, _paths(ledger, rows, onward), strict=True)
+            for row, track, box, path in zip(*columns, _paths(tracks, rows, onward), strict=True)
         ]
 
     return {
         "kind": doubt.kind,
-        "steps": ledger.step[ends].tolist(),
-        "unseen": int(np.ptp(ledger.step[ends]) - links),
-        "before": marks(earlier, ledger.last)[0],
-        "choices": marks(rows, ledger.next),
+        "steps": tracks.step[ends].tolist(),
+        "unseen": int(np.ptp(tracks.step[ends]) - links),
+        "before": marks(earlier, tracks.previous)[0],
+        "choices": marks(rows, tracks.next),
     }
 
 
-def _paths(ledger: EditableTracks, rows: Ints, onward: Ints) -> list[list[float]]:
+def _paths(tracks: EditableTracks, rows: Ints, onward: Ints) -> list[list[float]]:
     """Return for each row x, y, x, y... of its centre and of the next ones along `onward`."""
-    chain = [rows]
-    for _ in range(_TRAIL):
-        chain.append(np.where(onward[chain[-1]] >= 0, onward[chain[-1]], chain[-1]))
-    boxes = ledger.boxes[np.column_stack(chain)]
+    chain = follow(rows, onward, _TRAIL)
+    boxes = tracks.boxes[chain.T]
     centres = (boxes[..., :2] + boxes[..., 2:] / 2).round(1)
     return list(centres.reshape(len(rows), 2 * len(chain)).tolist())
 
@@ -131,17 +129,17 @@ def _outline(mask: str) -> list[list[float]]:
     crop, corner = masks.decode_crop(mask)
     if not crop.size:
         return []
-    found, _ = cv2.findContours(
+    contours, _ = cv2.findContours(
         crop.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner
     )
-    return [part.ravel().tolist() for part in found]
+    return [part.ravel().tolist() for part in contours]
 
 
-def _extent(ledger: EditableTracks) -> list[float]:
+def _extent(tracks: EditableTracks) -> list[float]:
     """Return a box around all tracks, for sequences whose frame size is unknown."""
-    if not (seen := ledger.track >= 0).any():
+    if not (seen := tracks.track >= 0).any():
         return [0, 0, 640, 480]
-    x, y, width, height = ledger.boxes.T
+    x, y, width, height = tracks.boxes.T
     low = np.array([edge.min(where=seen, initial=np.inf) for edge in (x, y)])
     high = np.array([edge.max(where=seen, initial=-np.inf) for edge in (x + width, y + height)])
     margin = (high - low).max() / 20 or 1.0

@@ -8,10 +8,10 @@ from itertools import islice, starmap
 import numpy as np
 
 from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.queue.alternatives import MIN_CHANCE, Alternatives, largest
 from phenomot.corrections.queue.occlusions import by_encounter
-from phenomot.corrections.queue.search import LEAST, Search, largest
 
-_LEAST_FALSE = 0.1  # chance below which a track is taken to be real
+_MIN_CHANCE_FALSE = 0.1  # chance below which a track is taken to be real
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Doubt:
 
 
 class Doubts:
-    """Ranks the doubts of a ledger as it is when asked."""
+    """Ranks the doubts of a sequence's tracks as they are when asked."""
 
-    def __init__(self, ledger: EditableTracks) -> None:
-        self.ledger = ledger
-        self.search = Search(ledger)
+    def __init__(self, tracks: EditableTracks) -> None:
+        self.ledger = tracks
+        self.alternatives = Alternatives(tracks)
 
     def ranked(self, limit: int | None = None) -> list[Doubt]:
         """Return the doubts, worst first. A swap, which shows in two links, is listed once."""
@@ -52,40 +52,40 @@ class Doubts:
 
     def _of_links(self, limit: int | None) -> Iterator[Doubt]:
         """Return swaps, forced joins and breaks, the likeliest first."""
-        ledger = self.ledger
-        pairs, chance = self.search.likeliest(limit and 5 * limit)
+        tracks = self.ledger
+        pairs, chance = self.alternatives.likeliest(limit and 5 * limit)
         # A link can be weak with no rival in sight, as when it was forced.
-        weak = self.search.unsure
-        weak = weak[(ledger.last[weak] >= 0) & ~ledger.checked[weak]]
-        weakness = np.nan_to_num(1 - ledger.confidence[weak]) / 10 + ledger.forced[weak] / 4
-        pairs = np.vstack([pairs, np.column_stack([ledger.last[weak], np.full(len(weak), -1)])])
+        weak = self.alternatives.unsure
+        weak = weak[(tracks.previous[weak] >= 0) & ~tracks.checked[weak]]
+        weakness = np.nan_to_num(1 - tracks.confidence[weak]) / 10 + tracks.forced[weak] / 4
+        pairs = np.vstack([pairs, np.column_stack([tracks.previous[weak], np.full(len(weak), -1)])])
         chance = np.append(chance, weakness)
-        order = np.argsort(-chance, kind="stable")[: np.sum(chance >= LEAST / 4)]
-        return starmap(self._of_link, by_encounter(ledger, pairs[order], chance[order]))
+        order = np.argsort(-chance, kind="stable")[: np.sum(chance >= MIN_CHANCE / 4)]
+        return starmap(self._of_link, by_encounter(tracks, pairs[order], chance[order]))
 
     def _of_link(self, since: int, via: int, until: int, rival: int, chance: float) -> Doubt:
-        ledger = self.ledger
-        wrong_links = 1 + (min(until, rival) >= 0 and ledger.last.item(rival) >= 0)
-        if (after := ledger.next.item(via)) < 0:
+        tracks = self.ledger
+        wrong_links = 1 + (min(until, rival) >= 0 and tracks.previous.item(rival) >= 0)
+        if (after := tracks.next.item(via)) < 0:
             kind, after, until, rival = "break", rival, rival, -1
         else:
-            kind = "forced join" if ledger.forced[after] else "swap"
+            kind = "forced join" if tracks.forced[after] else "swap"
         # The shorter side of the link is the one that is under the wrong name.
-        later = len(ledger.members[ledger.track.item(after)]) - ledger.rank.item(after)
-        boxes = min(ledger.rank.item(via) + 1, later)
+        later = len(tracks.members[tracks.track.item(after)]) - tracks.rank.item(after)
+        boxes = min(tracks.rank.item(via) + 1, later)
         priority = chance * wrong_links * self._reach(boxes)
         return Doubt(kind, since, until, rival, chance, boxes, priority)
 
     def _of_tracks(self, limit: int | None) -> Iterator[Doubt]:
         """Yield tracks that may be false: by the tracker's word, or else by their shortness."""
-        ledger, (heads, tails) = self.ledger, self.ledger.ends()
-        count = ledger.rank[tails] + 1
-        real = np.fmax(ledger.realness[heads], ledger.realness[tails])
+        tracks, (heads, tails) = self.ledger, self.ledger.ends()
+        count = tracks.rank[tails] + 1
+        real = np.fmax(tracks.realness[heads], tracks.realness[tails])
         usual = np.median(np.repeat(count, np.minimum(count, 20))) if len(count) else 1
         chances = np.where(np.isnan(real), 0.5 / (1 + (10 * count / usual) ** 2), 1 - real)
         for i in largest(chances, limit):
             head, tail, chance, boxes = (one.item(i) for one in (heads, tails, chances, count))
-            if chance >= _LEAST_FALSE:
+            if chance >= _MIN_CHANCE_FALSE:
                 priority = chance / 2 * self._reach(boxes)
                 yield Doubt("false track", head, tail, -1, chance, boxes, priority)
 

@@ -1,4 +1,4 @@
-"""Widens a doubtful link to the whole encounter that it lies in.
+"""Widens a doubtful link to the whole encounter (mutual occlusion) that it lies in.
 
 In the middle of an overlap nobody can tell who is who, and the true swap may be a few frames from
 the suspected one. Before and after the overlap, one look settles all its links.
@@ -9,17 +9,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from phenomot.corrections.editable_tracks import EditableTracks
-from phenomot.corrections.queue.search import LEAST
+from phenomot.corrections.queue.alternatives import MIN_CHANCE
 from phenomot.data.arrays import Floats, Ints
-from phenomot.data.boxes import ious
+from phenomot.tracking.encounters import encounter_ends, link_strain
 
-_TOUCH = 0.3  # IoU
+_MIN_IOU = 0.3  # IoU
 _STEP = 0.02  # a small squared step, in square sizes
 _FURTHEST = 10  # sightings, to each side
 
 
 def by_encounter(
-    ledger: EditableTracks, pairs: Ints, chances: Floats
+    tracks: EditableTracks, pairs: Ints, chances: Floats
 ) -> Iterator[tuple[int, int, int, int, float]]:
     """Merge (E, 2) pairs of a row and its rival sequel, or -1, which come the likeliest first.
 
@@ -27,73 +27,73 @@ def by_encounter(
     that pair's rival, and the chance that any pair in it is right.
     """
     before, rival = pairs.T
-    since, until = before.copy(), ledger.next[before]
-    tangled = (until >= 0) & (rival >= 0)
-    since[tangled], until[tangled] = _widen(ledger, before[tangled], rival[tangled])
-    mirror = np.where(rival >= 0, ledger.last[rival], -1)
-    own, other = ledger.track[before], np.where(rival >= 0, ledger.track[rival], -1)
-    steps, unasked = ledger.step[before], np.ones(len(pairs), np.bool_)
+    since, until = before.copy(), tracks.next[before]
+    is_encounter = (until >= 0) & (rival >= 0)
+    since[is_encounter], until[is_encounter] = _widen(
+        tracks, before[is_encounter], rival[is_encounter]
+    )
+    mirror = np.where(rival >= 0, tracks.previous[rival], -1)
+    own, other = tracks.track[before], np.where(rival >= 0, tracks.track[rival], -1)
+    steps, unasked = tracks.step[before], np.ones(len(pairs), np.bool_)
     for i in range(len(pairs)):
         if not unasked[i]:
             continue
         chance = chances.item(i)
-        if tangled[i]:
-            within = unasked & (steps >= ledger.step[since[i]]) & (steps < ledger.step[until[i]])
+        if is_encounter[i]:
+            within = unasked & (steps >= tracks.step[since[i]]) & (steps < tracks.step[until[i]])
             alike = within & (own == own[i]) & (other == other[i])
             unasked &= ~alike & ~(within & (own == other[i]) & (other == own[i]))
             chance = float(1 - np.prod(1 - chances[alike]))
         unasked &= (before != before[i]) & (before != mirror[i])
         unasked &= (mirror != before[i]) | (until < 0)
-        if chance >= LEAST:
+        if chance >= MIN_CHANCE:
             yield since.item(i), before.item(i), until.item(i), rival.item(i), chance
 
 
-def _widen(ledger: EditableTracks, before: Ints, rival: Ints) -> tuple[Ints, Ints]:
+def _widen(tracks: EditableTracks, before: Ints, rival: Ints) -> tuple[Ints, Ints]:
     """Return (n,) the sightings before and after each encounter, in the track of `before`.
 
     Each of `before` has a sequel, and its `rival` is the sighting that might be that instead.
     """
-    mirror = np.where(ledger.last[rival] >= 0, ledger.last[rival], rival)
-    return _part(ledger, before, mirror, -1), _part(ledger, ledger.next[before], rival, 1)
+    mirror = np.where(tracks.previous[rival] >= 0, tracks.previous[rival], rival)
+    # The walk stops at a link that the reviewer has settled.
+    settled = np.flatnonzero(tracks.checked)
+    back, forward = tracks.previous.copy(), tracks.next.copy()
+    back[settled] = forward[tracks.previous[settled]] = -1
+
+    def walk(own: Ints, other: Ints, onward: Ints, way: int) -> Ints:
+        pairs = np.column_stack([own, other])
+        return encounter_ends(tracks.boxes, tracks.step, onward, pairs, way, _MIN_IOU, _FURTHEST)[
+            :, 0
+        ]
+
+    return walk(before, mirror, back, -1), walk(tracks.next[before], rival, forward, 1)
 
 
-def _part(ledger: EditableTracks, own: Ints, other: Ints, way: int) -> Ints:
-    """Walk pairs of tracks in step, `way` 1 or -1 in time, until they no longer overlap."""
-    onward = ledger.next if way > 0 else ledger.last
-    for _ in range(_FURTHEST):
-        lead = (ledger.step[own] - ledger.step[other]) * way
-        settled = ledger.checked[onward[own] if way > 0 else own]
-        goes_on = ious(ledger.boxes[own], ledger.boxes[other]) > _TOUCH
-        goes_on &= (onward[own] >= 0) & (onward[other] >= 0) & ~settled
-        own = np.where(goes_on & (lead <= 0), onward[own], own)
-        other = np.where(goes_on & (lead >= 0), onward[other], other)
-    return own
-
-
-def crossing(ledger: EditableTracks, before: int, other: int, until: int) -> tuple[int, int]:
+def crossing(tracks: EditableTracks, before: int, other: int, until: int) -> tuple[int, int]:
     """Return the link by which the track of `before` most easily passes into the track `other`.
 
     The link leaves at or after `before`, and before the frame `until`. `other` has a later box.
     """
-    start = ledger.step[before]
-    own, theirs = ledger.members[ledger.track[before]], ledger.members[other]
-    frames = np.arange(start, min(until, ledger.step[theirs[-1]]))
+    start = tracks.step[before]
+    own, theirs = tracks.members[tracks.track[before]], tracks.members[other]
+    frames = np.arange(start, min(until, tracks.step[theirs[-1]]))
     # Each track's sightings on both sides of each possible cut; -1 beyond its ends.
     (a, b), (c, d) = (
-        np.append(rows, -1)[ledger.step[rows].searchsorted(frames, "right") + np.array([[-1], [0]])]
+        np.append(rows, -1)[tracks.step[rows].searchsorted(frames, "right") + np.array([[-1], [0]])]
         for rows in (own, theirs)
     )
-    new, old = (_strain(ledger, np.array([a, c]), np.array(ends)) for ends in ([d, b], [b, d]))
-    settled = ledger.checked[d] | (ledger.checked[b] & (b >= 0))
+    new, old = (_strain(tracks, np.array([a, c]), np.array(ends)) for ends in ([d, b], [b, d]))
+    settled = tracks.checked[d] | (tracks.checked[b] & (b >= 0))
     best = np.lexsort(((new - old).sum(axis=0), settled))[0]
     return int(a[best]), int(d[best])
 
 
-def _strain(ledger: EditableTracks, earlier: Ints, later: Ints) -> Floats:
+def _strain(tracks: EditableTracks, earlier: Ints, later: Ints) -> Floats:
     """Return how far, on a log scale, boxes must move and stretch to be linked; 0 for no link."""
-    first, second = ledger.boxes[earlier, 2:], ledger.boxes[later, 2:]
-    moved = np.abs(ledger.centre[later] - ledger.centre[earlier]) ** 2
-    moved += ((first - second) ** 2).sum(axis=-1) / 4
+    first, second = tracks.boxes[earlier, 2:], tracks.boxes[later, 2:]
+    move, resize = tracks.centre[later] - tracks.centre[earlier], (second - first) @ (1, 1j)
     area = (first**2 + second**2).mean(axis=-1) / 2 + 1e-6
-    frames = np.maximum(ledger.step[later] - ledger.step[earlier], 1)
-    return np.asarray(np.log1p(moved / (_STEP * area * frames)) * (np.minimum(earlier, later) >= 0))
+    frames = np.maximum(tracks.step[later] - tracks.step[earlier], 1)
+    strain = np.log1p(link_strain(move, resize, area, frames) / _STEP)
+    return np.where(np.minimum(earlier, later) >= 0, strain, 0.0)
