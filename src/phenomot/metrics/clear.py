@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from phenomot.metrics.counting_sort import stable_order
 from phenomot.metrics.graph import Graph
 from phenomot.metrics.matches import LOYALTY, best_matches
-from phenomot.metrics.sorting import stable_order
 
 
 def count(graph: Graph, threshold: float) -> dict[str, Any]:

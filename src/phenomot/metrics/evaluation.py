@@ -7,7 +7,7 @@ from typing import Any
 from phenomot.data import Detections
 from phenomot.errors import InputError
 from phenomot.metrics import clear, hota, identity
-from phenomot.metrics.aligning import aligned
+from phenomot.metrics.alignment import aligned
 from phenomot.metrics.graph import Graph
 from phenomot.metrics.protocol import Geometry, Protocol, Rules
 from phenomot.metrics.scores import Scores

@@ -7,8 +7,8 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.metrics.counting_sort import renumbered
 from phenomot.metrics.similarity import Similar
-from phenomot.metrics.sorting import renumbered
 
 #: A similarity this far below a threshold still passes it, as in trackeval.
 ROUNDING = float(np.finfo(np.float64).eps)

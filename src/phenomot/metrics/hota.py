@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from phenomot.data.arrays import Floats
+from phenomot.metrics.counting_sort import renumbered
 from phenomot.metrics.graph import ROUNDING, Graph
 from phenomot.metrics.matches import best_matches
-from phenomot.metrics.sorting import renumbered
 
 THRESHOLDS = np.arange(0.05, 0.99, 0.05)
 

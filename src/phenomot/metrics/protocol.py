@@ -14,9 +14,9 @@ from phenomot.data.arrays import Bools
 from phenomot.data.table import LINE, MASK
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.metrics import similarity
+from phenomot.metrics.counting_sort import stable_order
 from phenomot.metrics.graph import Graph, Side
 from phenomot.metrics.matches import best_matches
-from phenomot.metrics.sorting import stable_order
 
 Geometry = Literal["boxes", "masks", "points"]
 Rules = Literal["mot17", "mot20"]

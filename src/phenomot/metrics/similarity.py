@@ -10,7 +10,7 @@ from phenomot.data.table import MASK
 from phenomot.errors import InputError
 from phenomot.matching.boxes import iou
 from phenomot.matching.jit import kernel
-from phenomot.metrics.sorting import stable_order
+from phenomot.metrics.counting_sort import stable_order
 
 #: (E,) truth rows, (E,) track rows and (E,) similarities above 0, sorted by truth row.
 Similar = tuple[Ints, Ints, Floats]

@@ -5,7 +5,7 @@ import numpy as np
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching.assignment import assign
-from phenomot.metrics.aligning import aligned
+from phenomot.metrics.alignment import aligned
 from phenomot.metrics.matches import best_matches
 from phenomot.metrics.protocol import Geometry, Protocol
 

@@ -10,9 +10,16 @@ import polars as pl
 from phenomot.data import Detections, Facts
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.simulate import shapes
+from phenomot.simulate.cutouts import Cutout, mottle, paint, sightings, tinted, to_bytes
 from phenomot.simulate.detector import Detector
-from phenomot.simulate.patches import Patch, mottle, paint, sightings, tinted, to_bytes
-from phenomot.simulate.scene import PAINT, WORLD, Scene, chance, require_positive, steady_clock
+from phenomot.simulate.scene import (
+    PAINT,
+    WORLD,
+    Scene,
+    chance,
+    require_positive,
+    steady_clock,
+)
 
 _COLOURS = {"green": (112, 168, 44), "yellow": (244, 190, 36), "red": (208, 36, 28)}
 _RIPENESS_SHARES = (0.4, 0.25, 0.35)
@@ -27,7 +34,7 @@ class _Sprite:
 
     track: int
     depth: float
-    patch: Patch
+    cutout: Cutout
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +52,9 @@ class _View:
         """Return the sprites that reach into a frame, in its pixels and from far to near."""
         dx, dy = (-self.focal * self.odometry[index, :2]).tolist()
         return [
-            _Sprite(s.track, s.depth, s.patch.moved(dx / s.depth, dy / s.depth))
+            _Sprite(s.track, s.depth, s.cutout.moved(dx / s.depth, dy / s.depth))
             for s in sorted(sprites, key=lambda s: -s.depth)
-            if -s.patch.inside.shape[1] < s.patch.corner[0] + dx / s.depth < self.size[0]
+            if -s.cutout.inside.shape[1] < s.cutout.corner[0] + dx / s.depth < self.size[0]
         ]
 
     def place(self, position: float, level: float, depth: float) -> tuple[float, float]:
@@ -64,8 +71,8 @@ class _View:
             x, y = self.place(rng.uniform(start, end), rng.uniform(-0.05, 1.05), away)
             length = self.focal * rng.uniform(0.11, 0.19) / max(away, 0.8)
             colour = np.array([rng.uniform(34, 62), 112, 48]) * rng.uniform(0.7, 1.1) / away**0.4
-            patch = shapes.leaf(x, y, rng.normal(np.pi / 2, 0.8), length, length / 1.9, colour)
-            sprites.append(_Sprite(-1, away, patch))
+            cutout = shapes.leaf(x, y, rng.normal(np.pi / 2, 0.8), length, length / 1.9, colour)
+            sprites.append(_Sprite(-1, away, cutout))
         return sprites
 
 
@@ -99,15 +106,15 @@ class FruitRow(Scene):
         shift = -self._view.focal * self.odometry[index, :2] / self._wall_depth
         canvas = np.roll(self._wall, np.rint(shift).astype(int), axis=(1, 0))
         for sprite in self._view.in_sight(self._canopy + self._sprites, index):
-            paint(canvas, sprite.patch, shadow=4 if sprite.depth < self._canopy_depth else 0)
+            paint(canvas, sprite.cutout, shadow=4 if sprite.depth < self._canopy_depth else 0)
         return canvas
 
     def depth(self, index: int) -> Floats32:
         """Return the (H, W) distance of each pixel along the line of sight, in metres."""
         image = np.full(self.size[::-1], self._wall_depth, np.float32)
         for sprite in self._view.in_sight(self._canopy + self._sprites, index):
-            there, here = sprite.patch.windows(self.size)
-            image[there][sprite.patch.inside[here]] = sprite.depth
+            there, here = sprite.cutout.windows(self.size)
+            image[there][sprite.cutout.inside[here]] = sprite.depth
         return image
 
     @property
@@ -172,17 +179,17 @@ def fruit_row(
         scale = view.focal / one["depth_m"] / 1000
         colour = np.multiply(_COLOURS[one["class"]], rng.uniform(0.88, 1.05))
         extent = one["height_mm"] * scale, one["width_mm"] * scale
-        patch = shapes.pepper(x, y, rng.normal(0, 0.1), *extent, colour)
-        sprites.append(_Sprite(one["track"], one["depth_m"], patch))
+        cutout = shapes.pepper(x, y, rng.normal(0, 0.1), *extent, colour)
+        sprites.append(_Sprite(one["track"], one["depth_m"], cutout))
     canopy_depth = 1.05 * depths[1]
     # Only the next row can be hidden by the canopy, which is slow to make.
     canopy = view.foliage(chance(seed, PAINT), 55, canopy_depth) if next_row else []
 
     clock = steady_clock(len(view.odometry), 1 / fps)
     sights = (view.in_sight(canopy + sprites, index) for index in range(len(clock)))
-    rows = sightings(([(s.track, s.patch) for s in sight] for sight in sights), size, masks)
-    labels = every.select("track", "class", *([pl.col("depth_m").alias("depth")] * with_depth))
-    rows = rows.join(labels, "track", maintain_order="left")
+    rows = sightings(([(s.track, s.cutout) for s in sight] for sight in sights), size, masks)
+    labels = every.select("track", "class", depth="depth_m")
+    rows = rows.join(labels if with_depth else labels.drop("depth"), "track", maintain_order="left")
     rows = rows.with_columns(pl.when(pl.col("track") <= fruit).then("track"))
     seen = pl.col("track").is_in(rows["track"].drop_nulls().implode())
     known = every.head(fruit).drop("level").with_columns(seen=seen)

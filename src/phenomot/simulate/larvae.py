@@ -12,9 +12,16 @@ from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
 from phenomot.matching.boxes import intersection
 from phenomot.matching.jit import kernel
 from phenomot.simulate import shapes
+from phenomot.simulate.cutouts import Cutout, mottle, paint, sightings, tinted, to_bytes
 from phenomot.simulate.detector import VISIBLE, Detector
-from phenomot.simulate.patches import Patch, mottle, paint, sightings, tinted, to_bytes
-from phenomot.simulate.scene import PAINT, WORLD, Scene, chance, require_positive, steady_clock
+from phenomot.simulate.scene import (
+    PAINT,
+    WORLD,
+    Scene,
+    chance,
+    require_positive,
+    steady_clock,
+)
 
 _MM_PER_PIXEL = 0.4
 _LENGTH = 44.0  # pixels: the usual body
@@ -47,8 +54,8 @@ class LarvaeTray(Scene):
         lengths = self.known["body_length_mm"].to_numpy() / _MM_PER_PIXEL
         tones = chance(self.seed, PAINT, 1).uniform(0, 1, (len(lengths), 1))
         colours = (240, 226, 190) - tones * (22, 40, 58)
-        for _, patch in _bodies(self.poses[index], lengths, colours):
-            paint(canvas, patch, shadow=2)
+        for _, cutout in _bodies(self.poses[index], lengths, colours):
+            paint(canvas, cutout, shadow=2)
         return canvas
 
     @cached_property
@@ -161,7 +168,7 @@ def _crawl(
 
 def _bodies(
     poses: Floats32, lengths: Floats, colours: Floats | None = None
-) -> list[tuple[int, Patch]]:
+) -> list[tuple[int, Cutout]]:
     bodies = []
     for i, ((x, y, heading, bend), length) in enumerate(zip(poses.tolist(), lengths, strict=True)):
         width, colour = length / _SLENDERNESS, None if colours is None else colours[i]

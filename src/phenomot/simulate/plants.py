@@ -11,9 +11,16 @@ import polars as pl
 from phenomot.data import Detections, Facts
 from phenomot.data.arrays import Bytes, Floats
 from phenomot.simulate import shapes
+from phenomot.simulate.cutouts import Cutout, mottle, paint, sightings, tinted, to_bytes
 from phenomot.simulate.detector import Detector
-from phenomot.simulate.patches import Patch, mottle, paint, sightings, tinted, to_bytes
-from phenomot.simulate.scene import PAINT, WORLD, Scene, chance, require_positive, steady_clock
+from phenomot.simulate.scene import (
+    PAINT,
+    WORLD,
+    Scene,
+    chance,
+    require_positive,
+    steady_clock,
+)
 
 _DAY = 86_400.0
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
@@ -32,7 +39,7 @@ class _Growth:
     days: Floats
     mm_per_pixel: float
 
-    def patches(self, index: int, coloured: bool = False) -> list[tuple[int, Patch]]:
+    def cutouts(self, index: int, coloured: bool = False) -> list[tuple[int, Cutout]]:
         """Return each leaf with its track, oldest first; when coloured, after their stalks."""
         day, stalks, blades = self.days[index], [], []
         for leaf in self.leaves.iter_rows(named=True):
@@ -83,8 +90,8 @@ class Rosette(Scene):
         canvas = self._tray.copy()
         for pot, soil, turn in zip(self.pots, self._soils, self.turns[index], strict=True):
             paint(canvas, _pot(pot, soil, turn), shadow=int(pot[2] / 25) + 1)
-        for track, patch in self._growth.patches(index, coloured=True):
-            paint(canvas, patch, shadow=0 if track < 0 else 1 + len(patch.inside) // 30)
+        for track, cutout in self._growth.cutouts(index, coloured=True):
+            paint(canvas, cutout, shadow=0 if track < 0 else 1 + len(cutout.inside) // 30)
         return canvas
 
     @cached_property
@@ -147,7 +154,7 @@ def rosette(
     turns = np.cumsum(jumps, axis=0) - jumps[0]
     growth = _Growth(table, pots, turns, np.arange(frames) * interval / _DAY, _CELL_MM / pot_size)
 
-    rows = sightings(map(growth.patches, range(frames)), size, masks)
+    rows = sightings(map(growth.cutouts, range(frames)), size, masks)
     facts = Facts(name, size, mm_per_pixel=growth.mm_per_pixel)
     objects = Detections.from_rows(rows.with_columns(pl.lit("leaf").alias("class")), clock, facts)
     first = pl.col("frame").min()
@@ -191,7 +198,7 @@ def _colour(grown: float, days_left: float) -> Floats:
     return colour
 
 
-def _pot(circle: Floats, soil: Floats, turn: float) -> Patch:
+def _pot(circle: Floats, soil: Floats, turn: float) -> Cutout:
     import cv2
 
     x, y, radius = circle.tolist()
@@ -203,4 +210,4 @@ def _pot(circle: Floats, soil: Floats, turn: float) -> Patch:
     pixels *= (1 - 0.5 * np.clip((out - 0.8) / 0.12, 0, 1) ** 2)[..., None]
     rim = tinted((176, 98, 66), 1.05 - 110 * (out - 0.96) ** 2 - 0.1 * (dx + dy))
     wall = np.clip((out - 0.92) * radius, 0, 1)[..., None]
-    return Patch((round(x) - half, round(y) - half), out < 1, pixels + wall * (rim - pixels))
+    return Cutout((round(x) - half, round(y) - half), out < 1, pixels + wall * (rim - pixels))

@@ -76,8 +76,8 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
     origins = np.concatenate([layer.origins[layer.shown] for layer in layers])
     scores = 1 / (1 + np.exp(-strength * habits.scale(0.6, 1.4) + habits.between(-0.5, 1)))
     given = None if flawless or habits.chance(0.1 if raw else 0.3) else scores
-    found = Detections.from_xyxy(steps, boxes, scores=given, clock=clock, facts=facts)
-    return Trial(found, truth, origins)
+    detections = Detections.from_xyxy(steps, boxes, scores=given, clock=clock, facts=facts)
+    return Trial(detections, truth, origins)
 
 
 def _area(corners: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Objects as patches of pixels. The same patches give the truth and the picture, so both agree."""
+"""Objects as cutouts. The same ones give the truth and the picture, so that both agree."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ _SMALLEST_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class Cutout:
     """An object's pixels.
 
     Attributes:
-        corner: (x, y) of the patch's top-left in the frame.
+        corner: (x, y) of the cutout's top-left in the frame.
         inside: (h, w) the pixels that belong to the object.
         colour: (h, w, 3) RGB from 0 to 255, or None when only the outline was asked for.
     """
@@ -32,13 +32,13 @@ class Patch:
     inside: Bools
     colour: Floats | None = None
 
-    def moved(self, dx: float, dy: float = 0) -> "Patch":
-        """Return this patch shifted by whole pixels."""
+    def moved(self, dx: float, dy: float = 0) -> "Cutout":
+        """Return this cutout shifted by whole pixels."""
         corner = self.corner[0] + round(dx), self.corner[1] + round(dy)
-        return Patch(corner, self.inside, self.colour)
+        return Cutout(corner, self.inside, self.colour)
 
     def windows(self, size: tuple[int, int]) -> tuple[Window, Window]:
-        """Return where the patch meets a frame of `size`: in the frame, and in the patch."""
+        """Return where the cutout meets a frame of `size`: in the frame, and in the cutout."""
         (x, y), (height, width) = self.corner, self.inside.shape
         left, top = max(x, 0), max(y, 0)
         right, bottom = max(min(x + width, size[0]), left), max(min(y + height, size[1]), top)
@@ -64,23 +64,23 @@ def own_axes(
 
 
 def sightings(
-    frames: Iterable[Sequence[tuple[int, Patch]]], size: tuple[int, int], with_masks: bool
+    frames: Iterable[Sequence[tuple[int, Cutout]]], size: tuple[int, int], with_masks: bool
 ) -> pl.DataFrame:
     """Return a row for the visible part of each object, in frames numbered from 1.
 
-    Each frame lists (track, patch) from back to front. A negative track only covers others.
+    Each frame lists (track, cutout) from back to front. A negative track only covers others.
     """
     rows: list[tuple[Any, ...]] = []
-    for frame, patches in enumerate(frames, 1):
+    for frame, cutouts in enumerate(frames, 1):
         taken = np.zeros(size[::-1], np.bool_)
-        for track, patch in reversed(patches):
-            there, here = patch.windows(size)
-            seen = patch.inside[here] & ~taken[there]
+        for track, cutout in reversed(cutouts):
+            there, here = cutout.windows(size)
+            seen = cutout.inside[here] & ~taken[there]
             taken[there] |= seen
             count = np.count_nonzero(seen)
             if track < 0 or count < _FEWEST_PIXELS:
                 continue
-            if (share := count / np.count_nonzero(patch.inside)) < _SMALLEST_SHARE:
+            if (share := count / np.count_nonzero(cutout.inside)) < _SMALLEST_SHARE:
                 continue
             x, y = there[1].start, there[0].start
             xs, ys = np.flatnonzero(seen.any(0)), np.flatnonzero(seen.any(1))
@@ -92,21 +92,21 @@ def sightings(
     return (table if with_masks else table.drop(MASK)).sort("frame", "track")
 
 
-def paint(canvas: Bytes, patch: Patch, shadow: int = 0) -> None:
-    """Lay a patch on an (H, W, 3) canvas, with a soft shadow `shadow` pixels down and right."""
+def paint(canvas: Bytes, cutout: Cutout, shadow: int = 0) -> None:
+    """Lay a cutout on an (H, W, 3) canvas, with a soft shadow `shadow` pixels down and right."""
     import cv2
 
-    assert patch.colour is not None
+    assert cutout.colour is not None
     size = canvas.shape[1], canvas.shape[0]
-    cover = patch.inside.astype(np.float32)
+    cover = cutout.inside.astype(np.float32)
     if shadow:
         wide = cv2.blur(np.pad(cover, shadow), (2 * shadow + 1, 2 * shadow + 1))
-        there, here = Patch(patch.corner, wide > 0).windows(size)
+        there, here = Cutout(cutout.corner, wide > 0).windows(size)
         canvas[there] = canvas[there] * (1 - 0.45 * wide[here])[..., None]
-    there, here = patch.windows(size)
+    there, here = cutout.windows(size)
     alpha = cv2.GaussianBlur(cover, (3, 3), 0.55)[here][..., None]
     under = canvas[there]
-    canvas[there] = under + alpha * (patch.colour[here].clip(0, 255) - under)
+    canvas[there] = under + alpha * (cutout.colour[here].clip(0, 255) - under)
 
 
 def mottle(rng: np.random.Generator, size: tuple[int, int], *grains: float) -> Floats:
