@@ -2,13 +2,16 @@
 
 import shutil
 
+import polars as pl
 import pytest
 from bs4 import BeautifulSoup
 from PIL import Image
 
 import phenomot
+from phenomot.corrections.queue import questions
+from phenomot.experiment.edits import Review
 from phenomot.report import write_report
-from tests.review.scenes import Server, lanes, tracked, write
+from tests.review.scenes import Server, bouncing, lanes, tracked, write
 
 TITLE = "Tray 7"
 
@@ -31,6 +34,30 @@ def test_every_report_on_a_sequence_follows_its_edits(out):
     assert "2 tracks" in text_of(out)
     assert "2 tracks" in text_of(out / "tray")
     assert TITLE in text_of(out)
+
+
+def test_it_lists_the_top_of_the_queue_and_nothing_that_was_answered(tmp_path):
+    broken = [row for row in lanes(3, 90) if row[1] != 2 or not 20 < row[0] < 66]
+    tables = [write(tmp_path / "a.csv", broken), write(tmp_path / "b.csv", bouncing())]
+    phenomot.run(tables, out := tmp_path / "out", method="iou")
+
+    def listed():
+        page = BeautifulSoup(write_report(out).read_bytes(), "html.parser")
+        table = page.find(string="Chance of an error").find_parent("table")
+        return [list(row.stripped_strings)[:4] for row in table.select("tbody tr")]
+
+    queue = pl.read_csv(Review(out).export("doubts"))
+    columns = "sequence", "kind", "track", "from_frame", "to_frame"
+    expected = [
+        [name, kind.capitalize(), str(track), f"{first} to {last}"]
+        for name, kind, track, first, last in queue.select(columns).head(6).iter_rows()
+    ]
+    assert listed() == expected
+    assert {row[0] for row in expected} == {"a", "b"}
+    review = Review(out)
+    (doubt,) = review.doubts("a")[1]
+    review.session("a").edit(questions.different, before=doubt.before, after=doubt.after)
+    assert {row[0] for row in listed()} == {"b"}
 
 
 def test_it_follows_a_new_run_only_if_that_changed_something(out, cli):

@@ -1,2 +1,2 @@
+from .movies import render as render
 from .page import write_report as write_report
-from .rendering import render as render

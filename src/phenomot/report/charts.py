@@ -149,7 +149,8 @@ def rows_height(count: int) -> float:
 def name_rows(axes: Axes, names: Sequence[str], plural: str) -> None:
     """Write names down the side, or only how many there are."""
     named = len(names) <= _MOST_NAMED
-    axes.set_yticks(range(len(names) * named), [short(name) for name in names] * named)
+    labels = [short(name) for name in names] if named else []
+    axes.set_yticks(range(len(labels)), labels)
     axes.set_ylabel("" if named else f"{len(names):,} {plural}")
     spare = max(3 - len(names), 0) / 2
     axes.set_ylim(len(names) - 0.4 + spare, -0.6 - spare)

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from phenomot.report import charts, comparing
+from phenomot.report import charts, comparisons
 from phenomot.report.colours import GROUP_COLOURS
-from phenomot.report.comparing import measures
+from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
-from phenomot.report.listing import listing, regions
 from phenomot.report.parts import Cell, Picture, Section, Table, Tile
+from phenomot.report.trait_tables import region_tables, trait_table
 from phenomot.report.words import counted, listed, number, percent
 
 _OTHER = "other or none"
@@ -38,34 +38,34 @@ def section(design: Design) -> Section:
     main = [*measures(design, "sequences", labels), *sizes]
     colours = _class_colours(design)
     total = f"{counted(batch.count, 'fruit')} {'was' if batch.count == 1 else 'were'} counted"
-    tiles = comparing.tiles(main)
+    tiles = comparisons.tiles(main)
     if len(rows) == 1:
         row = rows.row(0, named=True)
         span = _span(row, "count")
-        answer = [f"{total}, each once{f' (90% interval {span})' * bool(span)}."]
-        tiles[0] = Tile("Fruit counted", f"{batch.count:,}", "", f"90%: {span}" * bool(span))
+        answer = [f"{total}, each once (90% interval {span})." if span else f"{total}, each once."]
+        tiles[0] = Tile("Fruit counted", f"{batch.count:,}", "", f"90%: {span}" if span else "")
         if "corrected_count" in row:
             span = _span(row, "corrected_count")
             count = number(row["corrected_count"], 0)
-            tiles[1] = Tile("Corrected count", count, "", f"90%: {span}" * bool(span))
+            tiles[1] = Tile("Corrected count", count, "", f"90%: {span}" if span else "")
         pictures = _along_the_row(design, colours)
     else:
-        answer = [*comparing.verdict(main[0]), f"In all, {total} in {counted(len(rows), 'row')}."]
-        pictures = [_counts(design, colours), *comparing.dot_chart(main[0])]
+        answer = [*comparisons.verdict(main[0]), f"In all, {total} in {counted(len(rows), 'row')}."]
+        pictures = [_counts(design, colours), *comparisons.dot_chart(main[0])]
     if sizes:
-        caption = f"Each fruit counts once{', and all rows are pooled' * (len(rows) > 1)}."
+        caption = f"Each fruit counts once{', and all rows are pooled' if len(rows) > 1 else ''}."
         values, across = sizes[0].rows["value"].drop_nulls(), f"Width ({sizes[0].unit})"
         draw = partial(charts.histogram, values=values, across=across, up="Fruit")
         pictures.append(charts.chart("fruit-width", "Fruit width", caption, draw))
-    tables = comparing.group_tables(main) + _class_table(design, colours)
+    tables = comparisons.group_tables(main) + _class_table(design, colours)
     if len(rows) > 1:
         labels = {"count": "Fruit", "hand_count": "By hand", "corrected_count": "Corrected"}
-        note = "Below a count is its 90% interval, unless that is the count alone." * batch.has(
-            "sequences", "count_low"
-        )
-        tables += listing(design, "sequences", "Each row", labels, note=note)
+        note = ""
+        if batch.has("sequences", "count_low"):
+            note = "Below a count is its 90% interval, unless that is the count alone."
+        tables += trait_table(design, "sequences", "Each row", labels, note=note)
     answer += [" ".join([*_ripeness(design, colours), _hidden(design)])]
-    return Section("Fruit count", answer, [], tiles, pictures, tables + regions(design))
+    return Section("Fruit count", answer, [], tiles, pictures, tables + region_tables(design))
 
 
 def _span(row: dict[str, float], key: str) -> str:
@@ -136,12 +136,12 @@ def _counts(design: Design, colours: dict[str, str]) -> Picture:
         pl.col("group").replace_strict(place), maintain_order=True
     )
     names, fruit = rows["sequence"].to_list(), _classed(design, colours)
-    found = dict(fruit.group_by("sequence", "kind").len().rows_by_key(["sequence", "kind"]))
+    tally = dict(fruit.group_by("sequence", "kind").len().rows_by_key(["sequence", "kind"]))
 
     def draw(axes: Axes) -> None:
         left, at, bars = np.zeros(len(names)), np.arange(len(names)), []
         for kind, colour in colours.items():
-            counts = np.array([found.get((name, kind), [(0,)])[0][0] for name in names])
+            counts = np.array([tally.get((name, kind), [(0,)])[0][0] for name in names])
             edge = 0.6 if len(names) <= 40 else 0
             bars.append(axes.barh(at, counts, 0.7 if edge else 1, left, fc=colour, ec="w", lw=edge))
             left = left + counts
@@ -154,7 +154,8 @@ def _counts(design: Design, colours: dict[str, str]) -> Picture:
         charts.frame(axes, "Fruit", "", whole="x", zero="x")
 
     caption = "Each fruit is counted once."
-    caption += " A black line is the count's 90% interval." * ("count_low" in rows)
+    if "count_low" in rows:
+        caption += " A black line is the count's 90% interval."
     height = charts.rows_height(len(names))
     return charts.chart("count-by-row", "Fruit in each row", caption, draw, height)
 

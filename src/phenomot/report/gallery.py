@@ -1,30 +1,170 @@
-"""Which individuals get a strip of crops, within the size and time that a report may take."""
+"""A strip of crops for each individual, in which a change of identity shows at a glance.
+
+How many get one depends on the size and time that a report may take.
+"""
 
 import io
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 import polars as pl
 from PIL import Image
 
-from phenomot.data import Detections
-from phenomot.data.table import DOUBTFUL
+from phenomot.data import Clock, Detections
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.table import DOUBTFUL, MASK
 from phenomot.media import Frames
 from phenomot.report.batches import Batch
-from phenomot.report.overlay import Overlay
+from phenomot.report.colours import track_colour, track_rgb
+from phenomot.report.movies import view_of, wants_trails
+from phenomot.report.overlay import GROUND, SHIFT, Overlay, fixed, outlines_of
 from phenomot.report.parts import Picture
-from phenomot.report.rendering import view_of, wants_trails
-from phenomot.report.strips import Cut, Strip, strips_of
-from phenomot.report.words import counted, moment
+from phenomot.report.words import counted, moment, number, span_unit
 
-Strips = Literal["auto", "all", "none"]
+_GAP = 2
+_MARGIN = 1.25
+
+StripChoice = Literal["auto", "all", "none"]
 
 _MOST_STRIPS = 2400
 _MOST_IN_ONE = 200
 _MANY = 400  # tracks, from which crops are fewer and smaller
 _MOST_PIXELS = 6e8  # that are decoded for one report
+
+
+@dataclass(frozen=True)
+class Strip:
+    """The crops of one track as one WebP picture, and the time of each."""
+
+    track: int
+    colour: str
+    detail: str
+    image: bytes
+    times: list[str]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How strips are cut.
+
+    Attributes:
+        crops: In each strip.
+        side: Of each crop, in pixels.
+        aligned: Whether all strips share their dates, as those of one plant's leaves should.
+        thrifty: Whether a date on which a leaf was missed is left blank, to read fewer frames.
+    """
+
+    crops: int
+    side: int
+    aligned: bool
+    thrifty: bool
+
+    def frames(self, length: int) -> int:
+        """Return about how many frames of a sequence are read."""
+        return min(length, self.crops * (1 if self.thrifty else 3) if self.aligned else 100)
+
+
+def _strips_of(
+    tracks: Detections, frames: Frames | None, details: dict[int, str], cut: Cut
+) -> list[Strip]:
+    """Cut a strip for each track in `details`. Without frames, the masks are drawn alone."""
+    real = pl.col("track").is_in(list(details)) & pl.col("status").ne_missing("filled")
+    seen = tracks.filter(real)
+    seen = seen.with_rows(seen.rows.sort("track", "frame"))
+    steps, boxes, ids = tracks.clock.index(seen.frames), seen.boxes, seen.tracks
+    outlines = seen.rows[MASK] if seen.geometry == "masks" else None
+    wanted: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
+    pictures, times, names = {}, {}, _time_names(tracks.clock)
+    for track in details:
+        rows = np.arange(*np.searchsorted(ids, [track, track + 1]))
+        if not len(rows):
+            continue
+        picks = _picks(steps[rows], len(tracks.clock), cut)
+        chosen = rows[picks[picks >= 0]]
+        # One zoom for the whole strip, so that growth shows.
+        reach = _MARGIN * boxes[chosen, 2:].max() or max(frames.size if frames else (0,)) / 12
+        pictures[track] = np.full((cut.side, cut.crops * (cut.side + _GAP), 3), 255, np.uint8)
+        times[track] = [""] * cut.crops
+        for column, row in zip(np.flatnonzero(picks >= 0).tolist(), chosen.tolist(), strict=True):
+            wanted[steps[row]].append((track, column, row, max(reach, 12)))
+            times[track][column] = names(steps[row])
+    for step in sorted(wanted):
+        pixels = frames.read(int(step)) if frames else None
+        for track, column, row, reach in wanted[step]:
+            left = column * (cut.side + _GAP) + _GAP // 2
+            mask = None if outlines is None else outlines[row]
+            crop = _crop(pixels, boxes[row], mask, reach, cut.side, track)
+            pictures[track][:, left : left + cut.side] = crop
+    return [
+        Strip(track, track_colour(track), details[track], _webp(picture), times[track])
+        for track, picture in pictures.items()
+    ]
+
+
+def _picks(steps: Ints, length: int, cut: Cut) -> Ints:
+    """Return, for each crop, the position of its sighting in `steps`; -1 to leave it blank."""
+    first, last = (0, length - 1) if cut.aligned else (steps[0], steps[-1])
+    count = min(cut.crops, last - first + 1)
+    targets = np.linspace(first, last, count)
+    # Tracks share frames where they can, since decoding one costs far more than cropping it.
+    coarse = 1 if cut.aligned else min(length // cut.frames(length), (last - first) // count) or 1
+    targets = np.round(targets / coarse) * coarse
+    nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, targets)
+    column = np.searchsorted((targets[1:] + targets[:-1]) / 2, steps[nearest])
+    if cut.aligned:
+        exact = steps[nearest] == targets
+        shown = exact if cut.thrifty and exact.sum() > 1 else column == np.arange(count)
+        nearest = np.where(shown, nearest, -1)
+    else:
+        nearest = np.unique(nearest)
+    return np.pad(nearest, (0, cut.crops - len(nearest)), constant_values=-1)
+
+
+def _time_names(clock: Clock) -> Callable[[int], str]:
+    if (seconds := clock.seconds) is None:
+        return lambda step: str(clock.frames[step])
+    unit, length = span_unit(seconds[-1] - seconds[0])
+    elapsed = (seconds - seconds[0]) / length
+    places = 0 if elapsed[-1] >= 100 or np.allclose(elapsed, elapsed.round(), atol=0.05) else 1
+    return lambda step: f"{number(elapsed[step], places)} {unit.removesuffix('ays')}"
+
+
+def _crop(
+    pixels: Bytes | None, box: Floats, mask: str | None, reach: float, side: int, track: int
+) -> Bytes:
+    """Return the square of `reach` pixels around a box, with the object outlined."""
+    span = round(reach)
+    x, y = (round(box[axis] + (box[axis + 2] - span) / 2) for axis in (0, 1))
+    crop = np.empty((side, side, 3), np.uint8)
+    cv2.rectangle(crop, (0, 0), (side, side), GROUND, cv2.FILLED)
+    zoom, colour = side / span, track_rgb(track)
+    if pixels is not None:
+        inside = pixels[max(y, 0) : max(y + span, 0), max(x, 0) : max(x + span, 0)]
+        left, top = round(max(-x, 0) * zoom), round(max(-y, 0) * zoom)
+        target = crop[top:, left:][: round(len(inside) * zoom), : round(inside.shape[1] * zoom)]
+        if target.size:
+            how = cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR
+            target[:] = cv2.resize(inside, target.shape[1::-1], interpolation=how)
+    if mask:
+        parts = [fixed((part - (x, y)) * zoom) for part in outlines_of(mask)]
+        if pixels is None:
+            cv2.fillPoly(crop, parts, colour, cv2.LINE_AA, SHIFT)
+        cv2.polylines(crop, parts, True, colour, 1, cv2.LINE_AA, SHIFT)
+    elif box[2]:
+        left, top, width, height = ((box - (x, y, 0, 0)) * zoom).round().astype(int).tolist()
+        cv2.rectangle(crop, (left, top), (left + width, top + height), colour)
+    else:
+        cv2.circle(crop, (side // 2, side // 2), 3, colour, 1, cv2.LINE_AA)
+    return crop
+
+
+def _webp(picture: Bytes) -> bytes:
+    Image.fromarray(picture).save(file := io.BytesIO(), "webp", quality=72, method=1)
+    return file.getvalue()
 
 
 @dataclass(frozen=True)
@@ -38,7 +178,7 @@ class Album:
 
 
 @dataclass(frozen=True)
-class Gallery:
+class CropGallery:
     """All strips, and what to say about them."""
 
     notes: list[str]
@@ -49,7 +189,7 @@ class Gallery:
 class Allowance:
     """What the strips of one report may cost."""
 
-    choice: Strips
+    choice: StripChoice
     sequences: int
     tracks: int
 
@@ -90,8 +230,8 @@ def album_of(
     details = {
         row["track"]: _detail(row, several) for row in rows.sort(order).iter_rows(named=True)
     }
-    part = f"the longest {len(rows):,} of " * (len(rows) < total)
-    return Album(name, part + counted(total, "track"), strips_of(tracks, frames, details, cut))
+    part = f"the longest {len(rows):,} of " if len(rows) < total else ""
+    return Album(name, part + counted(total, "track"), _strips_of(tracks, frames, details, cut))
 
 
 def _detail(row: dict[str, Any], several: bool) -> str:
@@ -109,13 +249,17 @@ def _detail(row: dict[str, Any], several: bool) -> str:
 
 def gallery_of(
     albums: Sequence[Sequence[Album]], allowance: Allowance, pictured: int, timed: bool
-) -> Gallery:
+) -> CropGallery:
     """Put the albums of each batch together. `pictured` tracks have pixels or masks."""
     shown = sum(len(album.strips) for own in albums for album in own)
     if not allowance.tracks or allowance.choice == "none":
-        return Gallery(["Crops were left out." if allowance.tracks else "There are no tracks."], [])
+        return CropGallery(
+            ["Crops were left out." if allowance.tracks else "There are no tracks."], []
+        )
     if not shown:
-        return Gallery(["These tracks have neither pictures nor masks, so there are no crops."], [])
+        return CropGallery(
+            ["These tracks have neither pictures nor masks, so there are no crops."], []
+        )
     notes = [
         "Each strip follows one track at one zoom, with "
         f"{'the time since the first frame' if timed else 'the frame number'} below. If the "
@@ -129,7 +273,7 @@ def gallery_of(
             "Make the report with --strips all to see every one."
         )
     opened = [replace(album, open=i == 0) for own in albums for i, album in enumerate(own)]
-    return Gallery(notes, opened)
+    return CropGallery(notes, opened)
 
 
 def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
@@ -137,11 +281,12 @@ def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     seen = tracks.tracked().filter(pl.col("status") != "filled")
     counts = np.bincount(tracks.clock.index(seen.frames))
     index = len(counts) - 1 - int(counts[::-1].argmax())
-    trail = 100 * wants_trails(tracks)
+    trail = 100 if wants_trails(tracks) else 0
     view = view_of(tracks, frames, None, (480, 600 if tracks.track_count < 40 else 900))
     pixels = Overlay(tracks, view, trail=trail).draw(index, frames.read(index) if frames else None)
     Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=85, subsampling=0)
     caption = f"From {name}, {moment(tracks.clock, index)}. Each track has its number"
     caption += f", and its path over up to {trail} frames." if trail else "."
-    caption += " There are no pictures, so the ground is plain." * (frames is None)
+    if frames is None:
+        caption += " There are no pictures, so the ground is plain."
     return Picture("tracks", "What was tracked", caption, {"jpg": file.getvalue()})

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from phenomot.report import charts, comparing, curves
+from phenomot.report import charts, comparisons
 from phenomot.report.batches import Batch, by_trait
 from phenomot.report.colours import GROUP_COLOURS
-from phenomot.report.comparing import measures
+from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
-from phenomot.report.listing import listing, regions
 from phenomot.report.parts import Picture, Section
+from phenomot.report.trait_tables import region_tables, trait_table
 from phenomot.report.words import counted, duration, number
 
 _MOST_LEAVES = 30  # that are named in one chart
@@ -30,7 +30,9 @@ def section(design: Design) -> Section:
     }
     main = measures(design, "plants", labels)
     timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves present"}
-    pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
+    pictures = [
+        one for m in measures(design, "timeline", timeline) for one in comparisons.over_time(m)
+    ]
     leaf = {
         "rank": "Leaf",
         "track": "Track",
@@ -42,24 +44,26 @@ def section(design: Design) -> Section:
         "relative_growth_rate": "Relative growth rate",
         "yellowing": "Yellow after",
     }
-    tables = comparing.group_tables(main)
+    tables = comparisons.group_tables(main)
     if len(batch.tables["plants"]) == 1:
         if pictures:  # there is more than one frame
             pictures[1:1] = _growth_of_leaves(batch, area)
             pictures += _lives(batch)
         note = "A leaf that was there in the first frame has no emergence and no lifespan."
         rows = design.table("objects").sort("rank")
-        tables += listing(design, "objects", "Each leaf", leaf, rows=rows, note=note)
+        tables += trait_table(design, "objects", "Each leaf", leaf, rows=rows, note=note)
     else:
-        pictures[1:1] = comparing.dot_chart(main[0])
+        pictures[1:1] = comparisons.dot_chart(main[0])
         for measure in measures(design, "objects", {"max_area": f"Largest {area}"}):
-            pictures += curves.over_rank(measure)
+            pictures += comparisons.over_rank(measure)
         for measure in (m for m in main if design.by and m.key == "relative_growth_rate"):
-            pictures += comparing.dot_chart(measure)
-        tables += listing(design, "plants", "Each plant", labels)
-    answer = [*comparing.verdict(main[0]), *_one_plant(batch, area)]
-    tiles = comparing.tiles(main)
-    return Section("Leaf growth", answer, _notes(batch), tiles, pictures, tables + regions(design))
+            pictures += comparisons.dot_chart(measure)
+        tables += trait_table(design, "plants", "Each plant", labels)
+    answer = [*comparisons.verdict(main[0]), *_one_plant(batch, area)]
+    tiles = comparisons.tiles(main)
+    return Section(
+        "Leaf growth", answer, _notes(batch), tiles, pictures, tables + region_tables(design)
+    )
 
 
 def _one_plant(batch: Batch, area: str) -> list[str]:
@@ -179,9 +183,8 @@ def _lives(batch: Batch) -> list[Picture]:
         axes.use_sticky_edges = False
         charts.frame(axes, batch.time_axis[0], "", zero="")
 
-    caption = (
-        "A dot marks emergence, and an arrowhead a leaf that was still there at the end."
-        + " From where a bar is hatched, the leaf was mostly yellow." * ("yellowing" in leaves)
-    )
+    caption = "A dot marks emergence, and an arrowhead a leaf that was still there at the end."
+    if "yellowing" in leaves:
+        caption += " From where a bar is hatched, the leaf was mostly yellow."
     height = charts.rows_height(len(leaves))
     return [charts.chart("leaf-lives", "When each leaf was seen", caption, draw, height)]

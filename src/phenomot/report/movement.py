@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from phenomot.report import charts, comparing, curves
-from phenomot.report.comparing import Measure, measures
+from phenomot.report import charts, comparisons
+from phenomot.report.comparisons import Measure, measures
 from phenomot.report.design import Design
-from phenomot.report.listing import listing, regions
 from phenomot.report.parts import Picture, Section, Table
+from phenomot.report.trait_tables import region_tables, trait_table
 from phenomot.report.words import counted, duration, number
 
 _RANKED = 10
@@ -30,21 +30,23 @@ def section(design: Design) -> Section:
         timeline |= {"length": length} if batch.masks else {}
     # A sequence's means are weighted by time, but they cannot tell its arenas apart.
     main = measures(design, "objects" if batch.home else "sequences", labels)
-    pictures = [one for m in measures(design, "timeline", timeline) for one in curves.over_time(m)]
+    pictures = [
+        one for m in measures(design, "timeline", timeline) for one in comparisons.over_time(m)
+    ]
     for place, measure in enumerate(main[:2]):
-        pictures[2 * place + 1 : 2 * place + 1] = comparing.dot_chart(measure)
+        pictures[2 * place + 1 : 2 * place + 1] = comparisons.dot_chart(measure)
     if not (design.by or batch.home):
         for measure in measures(design, "objects", {"mean_speed": "Mean speed"}):
             pictures += _spread(measure, noun)
-    tables = comparing.group_tables(main) + _individuals(design, length)
+    tables = comparisons.group_tables(main) + _individuals(design, length)
     if len(batch.results) > 1:
         title = f"Each {'recording' if animals else 'sequence'}"
         rows = design.table("sequences").drop("count_low", strict=False)
-        tables += listing(design, "sequences", title, {"count": "Tracks"} | labels, rows=rows)
-    verdict = comparing.verdict(main[0]) if main else []
+        tables += trait_table(design, "sequences", title, {"count": "Tracks"} | labels, rows=rows)
+    verdict = comparisons.verdict(main[0]) if main else []
     answer = [*verdict, _overall(design, noun, [] if verdict else main)]
-    title, tiles = "Activity" if animals else "Counts and movement", comparing.tiles(main)
-    return Section(title, answer, _notes(design), tiles, pictures, tables + regions(design))
+    title, tiles = "Activity" if animals else "Counts and movement", comparisons.tiles(main)
+    return Section(title, answer, _notes(design), tiles, pictures, tables + region_tables(design))
 
 
 def _overall(design: Design, noun: str, main: list[Measure]) -> str:
@@ -61,17 +63,17 @@ def _overall(design: Design, noun: str, main: list[Measure]) -> str:
     text += f", with up to {counted(peak, noun)} in view at once."
     means = {m.key: m.text(m.means[""]["mean"], True) for m in main if "" in m.means}
     if "mean_speed" in means:
-        active = f", and were active {means.get('active_share')} of the time"
-        text += (
-            f" They moved at {means['mean_speed']} on average{active * ('active_share' in means)}."
-        )
+        text += f" They moved at {means['mean_speed']} on average"
+        if "active_share" in means:
+            text += f", and were active {means['active_share']} of the time"
+        text += "."
     return text
 
 
 def _notes(design: Design) -> list[str]:
     batch, notes = design.batch, []
-    found = [result.record["found"] for result in batch.results]
-    if any(one.get("moving_frames", 0) > one.get("frames", 0) / 5 for one in found):
+    findings = [result.record["found"] for result in batch.results]
+    if any(one.get("moving_frames", 0) > one.get("frames", 0) / 5 for one in findings):
         notes.append(
             "The camera moves, or everything moves together. Speeds and paths are those in the "
             "image, and include that motion."
@@ -112,7 +114,7 @@ def _individuals(design: Design, length: str) -> list[Table]:
     }
     if not batch.has("objects", "selection_rank"):
         rows = rows.sort("sightings", descending=True, maintain_order=True)
-        return listing(design, "objects", "Each track, longest first", labels, rows=rows)
+        return trait_table(design, "objects", "Each track, longest first", labels, rows=rows)
     each = max(_RANKED // len(batch.results), 3)
     labels = {"selection_rank": "Rank", **labels, "selection_index": "Index"}
     rows = rows.filter(pl.col("selection_rank") <= each).sort("selection_rank")
@@ -123,4 +125,6 @@ def _individuals(design: Design, length: str) -> list[Table]:
         f"The index is a mean of standard scores within the recording: of "
         f"{weights or 'length, mean speed and time active'}. objects.csv ranks them all."
     )
-    return listing(design, "objects", "Highest ranked individuals", labels, rows=rows, note=note)
+    return trait_table(
+        design, "objects", "Highest ranked individuals", labels, rows=rows, note=note
+    )

@@ -1,8 +1,14 @@
-"""Writing pictures as they come, each at its own time, to MP4 or GIF."""
+"""Tracks drawn over their frames, as an MP4, a GIF or a contact sheet, one frame at a time."""
 
-from collections.abc import Iterable, Sequence
+import math
+import os
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -10,13 +16,186 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
-from phenomot.data.arrays import Bytes, Floats
+from phenomot import media as pixels
+from phenomot.data import Clock, Detections
+from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.measuring import SETUP
+from phenomot.formats import atomic
+from phenomot.report import tags
 from phenomot.report.colours import TRACK_COLOURS, track_rgb
+from phenomot.report.options import Drawing
+from phenomot.report.overlay import Overlay, View
+
+Place = str | os.PathLike[str]
+
+_KINDS = {".mp4": "mp4", ".gif": "gif", ".png": "sheet", ".jpg": "sheet", ".jpeg": "sheet"}
+#: The least and greatest length of a picture's longer side, unless a width is given.
+_SIDES = {"mp4": (720, 1920), "gif": (480, 720), "sheet": (480, 720)}
+_TRAIL = 30
 
 _MP4_TICK = Fraction(1, 90_000)
 _GIF_TICK = Fraction(1, 100)
 #: Browsers slow down a GIF whose frames come much faster than this, in seconds.
-GIF_STEP = 0.04
+_GIF_STEP = 0.04
+
+
+def render(
+    tracks: Detections,
+    path: Place,
+    *,
+    media: Place | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **options: Any,
+) -> Path:
+    """Draw tracks into an .mp4, a .gif, or a contact sheet (.png or .jpg), and return its path.
+
+    Args:
+        tracks: One sequence, with identities.
+        path: The file to write, whole or not at all.
+        media: The video or folder of photos, in place of the one that the table names.
+        progress: Told how many frames are done, and of how many.
+        **options: The fields of `Drawing`.
+    """
+    target, drawing = Path(path), Drawing(**options)
+    if (kind := _KINDS.get(target.suffix.lower())) is None:
+        raise InputError(f"{path}: end the name in .mp4, .gif, or .png or .jpg for a sheet.")
+    _spare_originals(target, media, tracks.facts.media)
+    indices = _chosen(tracks, drawing)
+    frames = None if drawing.plain else _frames_if_there(tracks, media)
+    with frames or nullcontext(), atomic.replacing(target) as draft:
+        view = view_of(tracks, frames, drawing.width, _SIDES[kind])
+        if (trail := drawing.trail) is None:
+            trail = _TRAIL if wants_trails(tracks) else 0
+        overlay = Overlay(
+            tracks, view, trail=trail, labels=drawing.labels, rejected=drawing.rejected
+        )
+        times = _play_times(tracks.clock, indices, drawing.rate)
+        if kind == "gif":
+            kept = np.unique((times[:-1] / _GIF_STEP + 1e-6) // 1, return_index=True)[1]
+            indices, times = indices[kept], times[[*kept, -1]]
+        elif kind == "sheet":
+            indices = _evenly(indices, drawing.tiles)
+        with closing(_pictures(overlay, frames, indices, progress)) as pictures:
+            if kind == "mp4":
+                write_mp4(draft, pictures, times, view.size)
+            elif kind == "gif":
+                samples = list(_pictures(overlay, frames, _evenly(indices, 4), None))
+                write_gif(draft, pictures, times, samples)
+            else:
+                _sheet(pictures, len(indices), view.size).save(draft, quality=90, subsampling=0)
+    return target
+
+
+def wants_trails(tracks: Detections) -> bool:
+    """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
+    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "fruit")
+
+
+def _frames_if_there(tracks: Detections, media: Place | None = None) -> "pixels.Frames | None":
+    """Open the frames of a table. If they have been moved since, warn and do without."""
+    if media is None and tracks.facts.media and not Path(tracks.facts.media).exists():
+        warnings.warn(
+            f"{tracks.facts.media}: is no longer there, so the tracks are drawn on a plain ground.",
+            PhenomotWarning,
+            stacklevel=2,
+        )
+        return None
+    return pixels.frames_of(tracks, None if media is None else Path(media))
+
+
+def view_of(
+    tracks: Detections, frames: "pixels.Frames | None", width: int | None, sides: tuple[int, int]
+) -> View:
+    """Show the whole frame or, if its size is unknown, all that the tracks cover."""
+    size = frames.size if frames else tracks.facts.size
+    across, down = size or (640, 480)
+    extent: tuple[float, float, float, float] = (0, 0, across, down)
+    if not size and len(boxes := tracks.boxes[tracks.usable & (tracks.tracks >= 0)]):
+        low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+        longest = (high - low).max() or 100.0
+        span = np.maximum(high - low, longest / 3) + longest / 8
+        extent = (*((low + high - span) / 2).tolist(), *span.tolist())
+    longer = max(extent[2:])
+    return View.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
+
+
+def _evenly(indices: Ints, count: int) -> Ints:
+    """Return up to `count` of some positions, from the first to the last."""
+    picked = np.linspace(0, len(indices) - 1, min(count, len(indices))).round().astype(np.int64)
+    return indices[picked]
+
+
+def _spare_originals(target: Path, *sources: Place | None) -> None:
+    for source in (Path(one).resolve() for one in sources if one):
+        among_photos = (
+            source in target.resolve().parents and _KINDS[target.suffix.lower()] == "sheet"
+        )
+        if target.resolve() == source or (among_photos and target.exists()):
+            raise InputError(f"{target}: would replace original frames. Choose another name.")
+        if among_photos and target.resolve().parent == source:
+            raise InputError(f"{target}: would be taken for one of the photos. Put it elsewhere.")
+
+
+def _chosen(tracks: Detections, drawing: Drawing) -> Ints:
+    keys, (first, last) = tracks.clock.frames, drawing.span
+    name = tracks.facts.name or "The sequence"
+    if not len(keys):
+        raise InputError(f"{name}: has no frames, so there is nothing to draw.")
+    if len(tracks) and not tracks.track_count and tracks.rows["status"].null_count() == len(tracks):
+        raise InputError(f"{name}: has no identities. Run `phenomot track` on it first.")
+    if not len(indices := np.flatnonzero((keys >= first) & (keys <= last))):
+        raise InputError(
+            f"{name}: --frames {drawing.frames} holds none of its frames, {keys[0]} to {keys[-1]}."
+        )
+    return indices
+
+
+def _play_times(clock: Clock, indices: Ints, rate: float | None) -> Floats:
+    """Return (N + 1,) the second at which each frame is shown, and at which the last one ends."""
+    if len(indices) == 1:
+        return np.array([0, 1 / (rate or 1)])
+    filmed = clock.seconds is not None and np.median(np.diff(clock.seconds)) <= 0.5
+    if clock.seconds is not None and filmed and rate is None:
+        steps = np.diff(clock.seconds[indices])
+    else:
+        steps = np.diff(clock.ticks()[indices]) / (rate or min(max(len(indices) / 10, 4), 30))
+    # Uneven steps stay uneven, but nobody wants to watch a night's pause in the recording.
+    usual = float(np.median(steps))
+    return np.cumsum([0, *np.minimum(steps, max(5.0, usual)), usual])
+
+
+def _pictures(
+    overlay: Overlay,
+    frames: "pixels.Frames | None",
+    indices: Ints,
+    progress: Callable[[int, int], None] | None,
+) -> Generator[Bytes, None, None]:
+    """Draw each frame while the next is read. A damaged frame gets the plain ground."""
+    read: Callable[[int], Bytes | None] = frames.read if frames else lambda _: None
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(read, int(indices[0]))
+        for done, index in enumerate(indices.tolist(), 1):
+            ground = coming.result()
+            if done < len(indices):
+                coming = reader.submit(read, int(indices[done]))
+            yield overlay.draw(index, ground)
+            if progress:
+                progress(done, len(indices))
+
+
+def _sheet(pictures: Iterator[Bytes], count: int, size: tuple[int, int]) -> Image.Image:
+    """Lay pictures out in rows, in a shape near that of a page lying on its side."""
+    best = math.sqrt(1.4 * count * size[1] / size[0])
+    columns = min(range(1, count + 1), key=lambda n: abs(n - best) + 0.4 * (-count % n))
+    gap, rows = 6, math.ceil(count / columns)
+    across, down = size[0] + gap, size[1] + gap
+    if columns * across * rows * down > 150e6:
+        raise InputError(f"A sheet of {count} such tiles is too large. Lower --tiles or --width.")
+    sheet = np.full((rows * down - gap, columns * across - gap, 3), 255, np.uint8)
+    for i, picture in enumerate(pictures):
+        tags.paste(sheet, picture, i % columns * across, i // columns * down)
+    return Image.fromarray(sheet)
 
 
 def write_mp4(path: Path, pictures: Iterable[Bytes], times: Floats, size: tuple[int, int]) -> None:

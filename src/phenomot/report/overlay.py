@@ -9,6 +9,7 @@ import polars as pl
 
 from phenomot.data import Detections, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
 from phenomot.experiment.measuring import regions_of
 from phenomot.report import tags
@@ -71,7 +72,7 @@ class Overlay:
         self._ids = shown.tracks
         self._filled = shown.rows.select(pl.col("status").eq_missing("filled"))["status"].to_numpy()
         self._steps = tracks.clock.index(shown.frames)
-        self._starts = np.searchsorted(self._steps, np.arange(len(tracks.clock) + 1))
+        self._by_frame = RowGroups(self._steps, len(tracks.clock))
         self._line = max(round(max(view.size) / 1100), 1)
         self._height = max(round(max(view.size) / 85), 15 if max(view.size) >= 480 else 12)
         self._boxes = self._in_picture(shown.boxes)
@@ -84,7 +85,7 @@ class Overlay:
         """Return the (H, W, 3) RGB picture of the frame at a position in the clock."""
         canvas = self._view.canvas(pixels)
         self._draw_regions(canvas)
-        rows = np.arange(self._starts[index], self._starts[index + 1])
+        rows = self._by_frame[index]
         known = rows[self._ids[rows] >= 0]
         outlined = self._draw_masks(canvas, rows) if self._geometry == "masks" else rows[:0]
         if self._trail:
@@ -134,9 +135,9 @@ class Overlay:
         drawn, lines, owners = [], [], []
         tinted, view = canvas.copy(), self._view
         for row, mask in zip(rows.tolist(), self._rows[MASK].gather(rows), strict=True):
-            if not (found := outlines_of(mask) if mask else []):
+            if not (outlines := outlines_of(mask) if mask else []):
                 continue
-            parts = [fixed((part - view.origin) * view.zoom) for part in found]
+            parts = [fixed((part - view.origin) * view.zoom) for part in outlines]
             if (track := int(self._ids[row])) >= 0:
                 cv2.fillPoly(tinted, parts, track_rgb(track), cv2.LINE_8, SHIFT)
             drawn.append(row)
@@ -207,8 +208,8 @@ def outlines_of(mask: str) -> list[Floats]:
     if not crop.size:
         return []
     pixels = crop.view(np.uint8)
-    found, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-    return [part[:, 0].astype(np.float64) + 0.5 for part in found]
+    contours, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+    return [part[:, 0].astype(np.float64) + 0.5 for part in contours]
 
 
 def fixed(points: Any) -> Any:

@@ -34,7 +34,7 @@ _TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _SequenceSummary:
     """All that the report takes from one sequence's tracks and pixels."""
 
     audit: trust.Audit
@@ -52,7 +52,7 @@ def write_report(
     unit: str | None = None,
     reference: str | None = None,
     title: str | None = None,
-    strips: gallery.Strips = "auto",
+    strips: gallery.StripChoice = "auto",
     progress: Callable[[int, int], None] | None = None,
 ) -> Path:
     """Write the report of a result folder as one HTML file, and return its path.
@@ -110,7 +110,7 @@ def write_report(
 
 def _look_through(
     batches: Sequence[Batch], allowance: gallery.Allowance, progress: Callable[[int, int], None]
-) -> dict[str, _Seen]:
+) -> dict[str, _SequenceSummary]:
     work = [(batch, result) for batch in batches for result in batch.results]
     seen, faults = {}, list[str]()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
@@ -118,13 +118,15 @@ def _look_through(
             seen[one.audit.result.name] = one
             progress(len(seen), len(work))
     if faults:
-        more = f", and {len(faults) - 1} more" * (len(faults) > 1)
+        more = f", and {len(faults) - 1} more" if len(faults) > 1 else ""
         message = f"{min(faults)} The report does without these pictures{more}."
         warnings.warn(message, PicturesWarning, stacklevel=3)
     return seen
 
 
-def _look(batch: Batch, result: Result, allowance: gallery.Allowance, faults: list[str]) -> _Seen:
+def _look(
+    batch: Batch, result: Result, allowance: gallery.Allowance, faults: list[str]
+) -> _SequenceSummary:
     tracks = result.tracks()
     first = next((one for one in batch.results if one.counts["tracks"]), None)
     frames = _frames(tracks, faults) if tracks.track_count else None
@@ -136,7 +138,7 @@ def _look(batch: Batch, result: Result, allowance: gallery.Allowance, faults: li
         start = clock.start.replace(tzinfo=None)
         dates = [start + timedelta(seconds=clock.seconds[end]) for end in (0, -1)]
     pictured = frames is not None or tracks.geometry == "masks"
-    return _Seen(trust.Audit.of(result, tracks), album, snapshot, pictured, dates)
+    return _SequenceSummary(trust.Audit.of(result, tracks), album, snapshot, pictured, dates)
 
 
 def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
@@ -148,7 +150,9 @@ def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
         return None
 
 
-def _answer(design: Design, designs: Sequence[Design], seen: dict[str, _Seen]) -> Section:
+def _answer(
+    design: Design, designs: Sequence[Design], seen: dict[str, _SequenceSummary]
+) -> Section:
     batch, names = design.batch, design.batch.names
     if not batch.count:
         rejected = sum(result.counts["rejected"] for result in batch.results)
@@ -179,8 +183,9 @@ def _caveats(design: Design) -> list[str]:
     if UNGROUPED in design.groups:
         rows = design.table("objects" if design.within else "sequences")
         names = rows.filter(rows["group"] == UNGROUPED)["sequence"].unique(maintain_order=True)
+        parts = "parts of " if design.within else ""
         notes.append(
-            f"The sample sheet gives no {design.factor} for {'parts of ' * design.within}"
+            f"The sample sheet gives no {design.factor} for {parts}"
             f"{listed(names.to_list())}. What has none is shown apart, and not compared."
         )
     lacking = {
@@ -203,7 +208,7 @@ def _numbered(sections: Sequence[Section]) -> list[Section]:
     return numbered
 
 
-def _scope(seen: dict[str, _Seen]) -> str:
+def _scope(seen: dict[str, _SequenceSummary]) -> str:
     counts = [one.audit.result.counts for one in seen.values()]
     parts = [counted(len(seen), "sequence")]
     parts += [counted(sum(one[f"{noun}s"] for one in counts), noun) for noun in ("frame", "track")]

@@ -9,9 +9,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from phenomot.corrections.decisions import Decisions
+from phenomot.corrections.editable_tracks import EditableTracks
+from phenomot.corrections.queue.doubts import Doubts
 from phenomot.data import Detections
 from phenomot.data.table import DOUBTFUL
 from phenomot.experiment import Result
+from phenomot.experiment.edits.review import DEPTH
 from phenomot.experiment.results import links_of
 from phenomot.report import charts
 from phenomot.report.batches import Batch
@@ -20,7 +24,7 @@ from phenomot.report.parts import Picture, Section, Table, Tile
 from phenomot.report.words import counted, listed, number, percent
 
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
-_LISTED, _LINKS_LISTED = 10, 6
+_LISTED, _DOUBTS_LISTED = 10, 6
 _SURPLUS = 1.2  # identities for each animal seen at once, from which tracks have surely broken
 
 
@@ -31,6 +35,7 @@ class Audit:
     Attributes:
         bands: How many links have a confidence in each of `_BANDS`; all 0 if none has one.
         doubts: The links below `DOUBTFUL`, and those forced by a head count.
+        queue: The top of the review's queue, as each doubt's priority and its row in the table.
         reasons: How many rows were rejected for each reason.
     """
 
@@ -38,6 +43,7 @@ class Audit:
     links: int
     bands: list[int]
     doubts: pl.DataFrame
+    queue: list[tuple[float, list[str]]]
     reasons: Counter[str]
 
     @classmethod
@@ -48,7 +54,8 @@ class Audit:
         doubts = links.filter((confidence < DOUBTFUL) | pl.col("forced"))
         # What stands in brackets, such as a line number, would make every reason a different one.
         reasons = tracks.rows["reason"].drop_nulls().str.replace(r" \(.*\)$", "").value_counts()
-        return cls(result, len(links), counts[::-1].tolist(), doubts, Counter(dict(reasons.rows())))
+        bands, queue = counts[::-1].tolist(), _queue_of(result, tracks)
+        return cls(result, len(links), bands, doubts, queue, Counter(dict(reasons.rows())))
 
     @property
     def touched(self) -> int:
@@ -70,7 +77,7 @@ def section(batches: Sequence[Batch], audits: Mapping[str, Audit]) -> Section:
     pictures = [_identities(batch, every) for batch in batches if batch.count]
     if any(sum(one.bands) for one in every):
         pictures.append(_confidences(every))
-    tables = [_worst_links(every), _reasons(every), *_sequences(batches, every)]
+    tables = [_to_check(every), _reasons(every), *_sequences(batches, every)]
     answer = [_links(every), *_limits(rows)]
     notes = [*_surpluses(batches), *_warnings(every)]
     return Section("How far to trust it", answer, notes, _tiles(every, rows), pictures, tables)
@@ -94,15 +101,21 @@ def _links(every: Sequence[Audit]) -> str:
     else:
         text = f"None of the {counted(links, 'link')} from one sighting to the next is in doubt."
     unrated = counted(len(every) - len(rated), "sequence")
-    return text + f" That leaves out {unrated} without confidences." * (len(rated) < len(every))
+    if len(rated) < len(every):
+        text += f" That leaves out {unrated} without confidences."
+    return text
 
 
 def _limits(rows: Counter[str]) -> list[str]:
-    edited = f" {counted(rows['edited'], 'row')} had a correction in review." * bool(rows["edited"])
-    return [
+    if not rows["tracks"]:
+        return []
+    text = (
         "This section rests on the tracker's own findings, not on a comparison with true tracks. "
-        f"It says nothing of objects that were never detected.{edited}"
-    ] * bool(rows["tracks"])
+        "It says nothing of objects that were never detected."
+    )
+    if rows["edited"]:
+        text += f" {counted(rows['edited'], 'row')} had a correction in review."
+    return [text]
 
 
 def _tiles(every: Sequence[Audit], rows: Counter[str]) -> list[Tile]:
@@ -183,9 +196,10 @@ def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
     ranked = len(batch.results) > 1 and any(
         len(one.doubts) for one in every if one.result.name == name
     )
-    which = " This is the sequence with the largest share of links in doubt." * ranked
+    if ranked:
+        meaning += " This is the sequence with the largest share of links in doubt."
     title = f"Identities in {charts.short(name, 40)}"
-    return charts.chart(f"identities-{batch.subject}", title, meaning + which, draw, 2.6)
+    return charts.chart(f"identities-{batch.subject}", title, meaning, draw, 2.6)
 
 
 def _confidences(every: Sequence[Audit]) -> Picture:
@@ -205,15 +219,32 @@ def _confidences(every: Sequence[Audit]) -> Picture:
     return charts.chart("link-confidence", "Confidence of links", caption, draw, 2.6)
 
 
-def _worst_links(every: Sequence[Audit]) -> Table:
-    named = [one.doubts.with_columns(name=pl.lit(one.result.name)) for one in every]
-    worst = pl.concat(named).sort("confidence", maintain_order=True).head(_LINKS_LISTED)
-    rows = [
-        [name, str(track), f"{a} to {b}", number(sure, 2) + " (forced)" * forced]
-        for track, a, b, sure, forced, name in worst.iter_rows()
-    ]
-    note = "links.csv lists every link. The command phenomot review shows them, to be corrected."
-    return Table("Links to check first", ["Sequence", "Track", "Frames", "Confidence"], rows, note)
+def _queue_of(result: Result, table: Detections) -> list[tuple[float, list[str]]]:
+    """Rank a sequence's doubts as the review does, without those that a reviewer has settled."""
+    if not table.track_count:
+        return []
+    tracks = EditableTracks(table)
+    tracks.parted = dict.fromkeys(Decisions.load(result.folder).parted(tracks), True)
+    queue = []
+    for doubt in Doubts(tracks).ranked(DEPTH)[:_DOUBTS_LISTED]:
+        first, last = table.clock.frames[tracks.step[[doubt.before, doubt.after]]]
+        where = [str(tracks.track[doubt.before]), f"{first} to {last}"]
+        row = [result.name, doubt.kind.capitalize(), *where, percent(doubt.chance)]
+        queue.append((doubt.priority, row))
+    return queue
+
+
+def _to_check(every: Sequence[Audit]) -> Table:
+    queue = sorted(
+        (entry for one in every for entry in one.queue), key=lambda entry: (-entry[0], entry[1][0])
+    )
+    header = ["Sequence", "Doubt", "Track", "Frames", "Chance of an error"]
+    note = (
+        "The command phenomot review asks about these first. It also weighs rival links, and how "
+        "many boxes an error would change. links.csv has the confidence of every link."
+    )
+    rows = [row for _, row in queue[:_DOUBTS_LISTED]]
+    return Table("What to check first", header, rows, note, words=2)
 
 
 def _reasons(every: Sequence[Audit]) -> Table:
@@ -227,11 +258,13 @@ def _reasons(every: Sequence[Audit]) -> Table:
 
 
 def _sequences(batches: Sequence[Batch], every: Sequence[Audit]) -> list[Table]:
-    found = [[one.result.name, " ".join(one.result.record["summary"])] for one in every]
+    findings = [[one.result.name, " ".join(one.result.record["summary"])] for one in every]
     header = ["Sequence", "Findings"]
     worst = {_most_doubtful(batch, every) for batch in batches}
-    tables = [Table("What calibration found", header, [r for r in found if r[0] in worst], words=2)]
-    if others := [row for row in found if row[0] not in worst]:
+    tables = [
+        Table("What calibration found", header, [r for r in findings if r[0] in worst], words=2)
+    ]
+    if others := [row for row in findings if row[0] not in worst]:
         title = f"What it found in {counted(len(others), 'other sequence')}"
         tables.append(Table(title, header, others, words=2, folded=True))
     if len(every) > 1:

@@ -75,7 +75,8 @@ def when(clock: Clock, index: int) -> str:
         return f"day {seconds / 86_400:.{0 if seconds % 86_400 == 0 == step % 86_400 else 2}f}"
     minutes, rest = divmod(round(abs(seconds), 2), 60)
     hours, minutes = divmod(int(minutes), 60)
-    lead = "-" * (seconds < 0) + (f"{hours}:{minutes:02}" if hours else str(minutes))
+    sign = "-" if seconds < 0 else ""
+    lead = f"{sign}{hours}:{minutes:02}" if hours else f"{sign}{minutes}"
     return f"{lead}:{rest:05.2f}" if step < 1 else f"{lead}:{int(rest):02}"
 
 

@@ -17,8 +17,8 @@ from phenomot.experiment.edits import Review, labels, places
 from phenomot.experiment.edits.session import Session
 from phenomot.report.colours import TRACK_COLOURS
 from phenomot.review import views
-from phenomot.review.keeper import Keeper
-from phenomot.review.pictures import Pictures
+from phenomot.review.background import BackgroundWorker
+from phenomot.review.jpeg_frames import JpegFrames
 from phenomot.review.views import Json
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class Api:
 
     def __init__(self, review: Review) -> None:
         self.review = review
-        self.keeper = Keeper(review)
-        self._pictures: dict[str, Pictures] = {}
+        self.worker = BackgroundWorker(review)
+        self._pictures: dict[str, JpegFrames] = {}
         self._opening, self._outlining = threading.Lock(), threading.Lock()
 
     def run(self) -> Json:
@@ -78,7 +78,7 @@ class Api:
         """Say whether anything has changed, and whether the tables have caught up."""
         revision = self._session(name).revision
         saved = self.review.unsaved_rows is None
-        return {"revision": revision, "saved": saved, "fault": self.keeper.fault}
+        return {"revision": revision, "saved": saved, "fault": self.worker.fault}
 
     def sequence(self, name: str) -> Json:
         session = self._session(name)
@@ -107,7 +107,7 @@ class Api:
 
     def edit(self, name: str, revision: str, action: str, given: Json | None = None) -> Json:
         """Make an edit, which is on disk before this answers; or `undo`, `redo` or `solve`."""
-        self.keeper.touch()
+        self.worker.touch()
         with (session := self._session(name)).lock:
             session.expect(revision)
             if action == "undo":
@@ -147,15 +147,15 @@ class Api:
         return Outliner()
 
     def _session(self, name: str) -> Session:
-        self.keeper.current = name
+        self.worker.current = name
         return self.review.session(name)
 
-    def _pictures_of(self, name: str) -> Pictures:
+    def _pictures_of(self, name: str) -> JpegFrames:
         base = self._session(name).ledger.base
         with self._opening:
             pictures = self._pictures.pop(name, None)
             if pictures is None or pictures.table is not base:
-                pictures = Pictures(base, self.review.media_of(name))
+                pictures = JpegFrames(base, self.review.media_of(name))
             self._pictures = dict(list(self._pictures.items())[1 - _OPEN_MEDIA :]) | {
                 name: pictures
             }

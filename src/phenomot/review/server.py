@@ -69,9 +69,9 @@ def serve(api: Api, listener: socket) -> None:
     config = uvicorn.Config(application(api), log_level="warning", lifespan="off", ws="none")
     # Uvicorn raises the signal again once it has stopped, which must not end us before the saving.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    api.keeper.start()
+    api.worker.start()
     try:
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
     finally:
-        api.keeper.finish()
+        api.worker.finish()

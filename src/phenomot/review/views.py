@@ -13,14 +13,14 @@ from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.session import Session
-from phenomot.review.pictures import Pictures
+from phenomot.review.jpeg_frames import JpegFrames
 
 Json = dict[str, Any]
 _TRAIL = 12  # sightings drawn behind each box, and on both sides of a question
 _HISTORY = 30
 
 
-def sequence(session: Session, pictures: Pictures) -> Json:
+def sequence(session: Session, pictures: JpegFrames) -> Json:
     """Describe what edits do not change."""
     base = session.ledger.base
     return {

@@ -11,7 +11,7 @@ _ROWS_A_SECOND = 400_000  # large tables wait longer, so that writing does not s
 _RETRY = 3.0  # seconds
 
 
-class Keeper(threading.Thread):
+class BackgroundWorker(threading.Thread):
     """Runs beside the server.
 
     Attributes:
@@ -20,7 +20,7 @@ class Keeper(threading.Thread):
     """
 
     def __init__(self, review: Review) -> None:
-        super().__init__(name="keeper", daemon=True)
+        super().__init__(name="background", daemon=True)
         self.review = review
         self.fault: str | None = None
         self.current: str | None = None

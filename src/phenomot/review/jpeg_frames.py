@@ -15,7 +15,7 @@ _BEHIND = 12  # frames decoded on the way to one, when a video is stepped throug
 _AHEAD = ThreadPoolExecutor(1, "read-ahead")
 
 
-class Pictures:
+class JpegFrames:
     """The frames of one table.
 
     Attributes:

@@ -13,7 +13,7 @@ _OPEN_ROWS = 15
 _NAMES = ("sequence", "group", "plant", "arena", "class", "zone", "line")
 
 
-def listing(
+def trait_table(
     design: Design,
     name: str,
     title: str,
@@ -75,14 +75,18 @@ def _cells(rows: pl.DataFrame, key: str) -> list[Cell]:
     return [*zip(cells, spans, strict=True)]
 
 
-def regions(design: Design) -> list[Table]:
+def region_tables(design: Design) -> list[Table]:
     """List the crossings of counting lines, and the mean time in each zone."""
     labels = {"line": "", "forward": "Forward", "backward": "Backward", "net": "Net"}
-    tables = listing(design, "lines", "Line crossings", labels) * design.batch.has("lines", "line")
+    tables = []
+    if design.batch.has("lines", "line"):
+        tables += trait_table(design, "lines", "Line crossings", labels)
     if design.batch.has("zones", "zone", "zone_share"):
         labels = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
         keys = [key for key in _NAMES if key in design.table("zones")]
         means = design.table("zones").group_by(keys, maintain_order=True).agg(pl.mean(*labels))
         note = "Means over individuals."
-        tables += listing(design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note)
+        tables += trait_table(
+            design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note
+        )
     return tables
