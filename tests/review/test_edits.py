@@ -201,7 +201,7 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     for _ in list(session.log.edits):
         session.undo()
     fresh = Session(Stored(small)).ledger
-    for name in ("track", "last", "next", "state", "checked"):
+    for name in ("track", "previous", "next", "state", "checked"):
         assert np.array_equal(getattr(ledger, name), getattr(fresh, name))
 
 

@@ -128,7 +128,7 @@ def test_edits_follow_their_photo_when_an_earlier_one_is_added(tmp_path):
     ends = (
         rows.sort("frame")
         .group_by("track")
-        .agg(pl.col("y").first(), last=pl.col("y").previous(), count=pl.len())
+        .agg(pl.col("y").first(), last=pl.col("y").last(), count=pl.len())
     )
     assert sorted(ends.drop("track").rows()) == [(10, 60, 8), (60, 10, 8)]
 

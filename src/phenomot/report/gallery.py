@@ -20,8 +20,15 @@ from phenomot.data.table import DOUBTFUL, MASK
 from phenomot.media import Frames
 from phenomot.report.batches import Batch
 from phenomot.report.colours import track_colour, track_rgb
-from phenomot.report.movies import view_of, wants_trails
-from phenomot.report.overlay import GROUND, SHIFT, Overlay, fixed, outlines_of
+from phenomot.report.overlay import (
+    GROUND,
+    SHIFT,
+    Overlay,
+    fixed,
+    outlines_of,
+    view_of,
+    wants_trails,
+)
 from phenomot.report.parts import Picture
 from phenomot.report.words import counted, moment, number, span_unit
 

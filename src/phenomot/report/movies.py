@@ -16,16 +16,15 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
-from phenomot import media as pixels
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.measuring import SETUP
 from phenomot.formats import atomic
+from phenomot.media import Frames, frames_of
 from phenomot.report import tags
 from phenomot.report.colours import TRACK_COLOURS, track_rgb
 from phenomot.report.options import Drawing
-from phenomot.report.overlay import Overlay, View
+from phenomot.report.overlay import Overlay, view_of, wants_trails
 
 Place = str | os.PathLike[str]
 
@@ -87,12 +86,7 @@ def render(
     return target
 
 
-def wants_trails(tracks: Detections) -> bool:
-    """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
-    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "fruit")
-
-
-def _frames_if_there(tracks: Detections, media: Place | None = None) -> "pixels.Frames | None":
+def _frames_if_there(tracks: Detections, media: Place | None = None) -> Frames | None:
     """Open the frames of a table. If they have been moved since, warn and do without."""
     if media is None and tracks.facts.media and not Path(tracks.facts.media).exists():
         warnings.warn(
@@ -101,23 +95,7 @@ def _frames_if_there(tracks: Detections, media: Place | None = None) -> "pixels.
             stacklevel=2,
         )
         return None
-    return pixels.frames_of(tracks, None if media is None else Path(media))
-
-
-def view_of(
-    tracks: Detections, frames: "pixels.Frames | None", width: int | None, sides: tuple[int, int]
-) -> View:
-    """Show the whole frame or, if its size is unknown, all that the tracks cover."""
-    size = frames.size if frames else tracks.facts.size
-    across, down = size or (640, 480)
-    extent: tuple[float, float, float, float] = (0, 0, across, down)
-    if not size and len(boxes := tracks.boxes[tracks.usable & (tracks.tracks >= 0)]):
-        low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-        longest = (high - low).max() or 100.0
-        span = np.maximum(high - low, longest / 3) + longest / 8
-        extent = (*((low + high - span) / 2).tolist(), *span.tolist())
-    longer = max(extent[2:])
-    return View.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
+    return frames_of(tracks, None if media is None else Path(media))
 
 
 def _evenly(indices: Ints, count: int) -> Ints:
@@ -167,7 +145,7 @@ def _play_times(clock: Clock, indices: Ints, rate: float | None) -> Floats:
 
 def _pictures(
     overlay: Overlay,
-    frames: "pixels.Frames | None",
+    frames: Frames | None,
     indices: Ints,
     progress: Callable[[int, int], None] | None,
 ) -> Generator[Bytes, None, None]:

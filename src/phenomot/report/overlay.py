@@ -11,7 +11,8 @@ from phenomot.data import Detections, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
-from phenomot.experiment.measuring import regions_of
+from phenomot.experiment.measuring import SETUP, regions_of
+from phenomot.media import Frames
 from phenomot.report import tags
 from phenomot.report.colours import TRACK_COLOURS, track_rgb
 from phenomot.report.words import moment
@@ -200,6 +201,27 @@ class Overlay:
             own = [lines[i] for i in np.flatnonzero(shades == shade)]
             colour = _REJECTED if shade < 0 else track_rgb(shade)
             cv2.polylines(canvas, own, closed, colour, width, cv2.LINE_AA, SHIFT)
+
+
+def wants_trails(tracks: Detections) -> bool:
+    """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
+    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "fruit")
+
+
+def view_of(
+    tracks: Detections, frames: Frames | None, width: int | None, sides: tuple[int, int]
+) -> View:
+    """Show the whole frame or, if its size is unknown, all that the tracks cover."""
+    size = frames.size if frames else tracks.facts.size
+    across, down = size or (640, 480)
+    extent: tuple[float, float, float, float] = (0, 0, across, down)
+    if not size and len(boxes := tracks.boxes[tracks.usable & (tracks.tracks >= 0)]):
+        low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+        longest = (high - low).max() or 100.0
+        span = np.maximum(high - low, longest / 3) + longest / 8
+        extent = (*((low + high - span) / 2).tolist(), *span.tolist())
+    longer = max(extent[2:])
+    return View.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
 
 
 def outlines_of(mask: str) -> list[Floats]:
