@@ -9,7 +9,7 @@ import typer
 from phenomot.cli.console import counted, note, say, steps
 from phenomot.cli.options import flags, given
 from phenomot.cli.report import renew_reports
-from phenomot.experiment.settings import Running, Settings
+from phenomot.experiment.settings import RunningOptions, Settings
 
 if TYPE_CHECKING:
     from phenomot.experiment.batch import Outcome, Summary
@@ -24,7 +24,7 @@ def track(
         Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
     ],
     chosen: Settings,
-    running: Running,
+    running: RunningOptions,
     inputs: Annotated[
         list[Path] | None,
         typer.Argument(

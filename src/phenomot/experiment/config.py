@@ -13,7 +13,7 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
 from phenomot.experiment.inputs import key_of
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
-from phenomot.experiment.settings import Running, Settings
+from phenomot.experiment.settings import RunningOptions, Settings
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Config:
 
     inputs: Sequence[Path] = ()
     settings: Settings = field(default_factory=Settings)
-    running: Running = field(default_factory=Running)
+    running: RunningOptions = field(default_factory=RunningOptions)
     calibrations: Mapping[str, Json | None] = field(default_factory=dict)
     sequence: Json | None = None
 
@@ -95,7 +95,7 @@ def _with_file(config: Config, path: Path) -> Config:
 
 
 def _with(config: Config, changes: Mapping[str, Any], place: Path | None, folder: Path) -> Config:
-    how = {one.name: changes[one.name] for one in fields(Running) if one.name in changes}
+    how = {one.name: changes[one.name] for one in fields(RunningOptions) if one.name in changes}
     what = {name: value for name, value in changes.items() if name not in how}
     settings = config.settings.updated(what, place).anchored(folder)
     return replace(_under(config, settings), running=replace(config.running, **how))

@@ -67,7 +67,7 @@ class Tracked(NamedTuple):
 
 def process(job: Job[Given]) -> Tracked | Job[Given]:
     """Take a sequence through every step, or hand it back before tracking if it needs pooling."""
-    from phenomot.experiment import association  # with the tracker
+    from phenomot.experiment import association  # with the tracker, which is slow to import
 
     if (problem := job.problem) is None:
         problem = detect(job, load(job))

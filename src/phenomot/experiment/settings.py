@@ -41,7 +41,7 @@ def _setting(default: Any, metavar: str | None, text: str, **more: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Tracking:
+class TrackingOptions:
     """How detections become tracks."""
 
     method: str = _setting(
@@ -77,7 +77,7 @@ class Tracking:
 
 
 @dataclass(frozen=True)
-class Pictures:
+class PicturesOptions:
     """How photos and video are used."""
 
     model: str | None = _setting(
@@ -107,7 +107,7 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Measuring:
+class MeasuringOptions:
     """Real time, real size, and what is measured."""
 
     subject: str | None = _setting(
@@ -143,7 +143,7 @@ class Measuring:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ReadOptions, Measuring, Pictures, Tracking):
+class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
     """Everything that decides the results of a run. None leaves the choice to the data."""
 
     def __post_init__(self) -> None:
@@ -239,7 +239,7 @@ class Settings(ReadOptions, Measuring, Pictures, Tracking):
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningOptions:
     """Where the work runs, and what is done again. Results are the same wherever it runs."""
 
     workers: int | None = _setting(

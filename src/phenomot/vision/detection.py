@@ -151,16 +151,19 @@ def _embedder(given: str | Path | Embedder | None) -> Embedder:
     return given if isinstance(given, Embedder) else load_embedder(given)
 
 
-def _frames_that_fit(found: Detections) -> media.Frames | None:
+def _frames_that_fit(detections: Detections) -> media.Frames | None:
     try:
-        if (frames := media.frames_of(found)) is None:
+        if (frames := media.frames_of(detections)) is None:
             return None
         with frames:
             width, height = frames.size
-        centres = found.centres[found.usable]
+        centres = detections.centres[detections.usable]
         outside = np.mean((centres > (width, height)).any(1)) if len(centres) else 0
-        if found.facts.size and np.abs(np.subtract(found.facts.size, frames.size)).max() > 4:
-            given = "{}x{}".format(*found.facts.size)
+        if (
+            detections.facts.size
+            and np.abs(np.subtract(detections.facts.size, frames.size)).max() > 4
+        ):
+            given = "{}x{}".format(*detections.facts.size)
             raise InputError(f"{frames.path}: its frames are {width}x{height}, not {given}.")
         if outside > 0.1:
             raise InputError(f"{frames.path}: many boxes lie outside its {width}x{height} frames.")

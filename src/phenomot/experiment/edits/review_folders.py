@@ -20,8 +20,8 @@ def folders_in(out: str | os.PathLike[str]) -> list[Path]:
         raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
     if is_labelling(folder) or (folder / _RUN).is_file():
         return [folder]
-    if found := [record.parent for record in folder.glob(f"[!.]*/{_RUN}")]:
-        return found
+    if folders := [record.parent for record in folder.glob(f"[!.]*/{_RUN}")]:
+        return folders
     raise InputError(
         f"{out}: holds no results. Give the folder that `phenomot track` wrote. To label photos, "
         f"run `phenomot label {out} -o LABELS`, then `phenomot review LABELS`."
