@@ -1,6 +1,6 @@
 """What each part of the default tracker contributes: HOTA with that part taken out."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from statistics import fmean
 from unittest.mock import patch
@@ -10,7 +10,10 @@ import numpy as np
 import phenomot
 from benchmarks.common import print_table
 from benchmarks.suites import load, suite_names
-from phenomot.tracking.auto import linking, model
+from phenomot.tracking.auto import calibration, scores, tracker
+from phenomot.tracking.auto.linking import candidates, cascade
+from phenomot.tracking.auto.model.scene_model import SceneModel, fit_model
+from phenomot.tracking.auto.refine import false_tracks
 from phenomot.tracking.result import Fills
 
 
@@ -19,41 +22,55 @@ def nothing(*_, **__):
 
 
 def unfitted(scene, rough=False):
-    """The priors, with only the summary of the scene that the networks cannot do without."""
-    return replace(model.Model(), habits=model.fit_model(scene).habits)
+    """The priors, with only the scene features, which the MLPs cannot do without."""
+    return replace(SceneModel(), scene_features=fit_model(scene).scene_features)
 
 
-#: What stands in for each part, by its place in phenomot.tracking.auto.
-WITHOUT = {
-    "Nothing": {},
-    "Shared motion": {
-        "tracker.find_shared_motion": nothing,
-        "calibration.find_shared_motion": nothing,
-    },
-    "Perspective": {"linking.refit_motion": nothing},
-    "Calibration": {"calibration.fit_model": unfitted},
-    "Pooling": {"calibration._SHORT": 0},
-    "Easy links first": {"tracker.FULL": [linking.FULL[0], linking.FULL[-1]]},
-    "Weak boxes last": {"scores._WEAK": (9, 9)},
-    "What scores mean": {"scores._stand_ins": lambda *_: 0.0},
-    "Link network": {"offers.shipped": lambda _: lambda features: np.zeros(len(features))},
-    "Revision": {"tracker.revise": nothing},
-    "Encounters": {"tracker.uncross": nothing},
-    "Handover, weaving": {"tracker.hand_over": nothing, "tracker.weave": nothing},
-    "Rejection": {"judging.shipped": lambda _: lambda features: np.full(len(features), 9.0)},
-    "Gap filling": {"tracker.fill_gaps": lambda *_: Fills()},
+def constant_mlp(log_odds):
+    return lambda name: lambda features: np.full(len(features), log_odds)
+
+
+#: For each part: a module, the name in it that is replaced, and what stands in for that.
+#: tests/tracking/test_ablations.py checks that each still changes the tracks.
+STAND_INS = {
+    "Camera motion": [
+        (tracker, "estimate_camera_motion", nothing),
+        (calibration, "estimate_camera_motion", nothing),
+    ],
+    "Perspective": [(cascade, "refit_homographies", nothing)],
+    "Calibration": [(calibration, "fit_model", unfitted)],
+    "Pooling": [(calibration, "SHORT_ROWS", 0)],
+    "Cascade": [(tracker, "FULL_PASSES", [cascade.FULL_PASSES[0], cascade.FULL_PASSES[-1]])],
+    "Low scores last": [(scores, "LOW_DEFICIT", (9, 9))],
+    "What scores mean": [(scores, "real_share", lambda *_: 0.0)],
+    "Link MLP": [(candidates, "load_mlp", constant_mlp(0.0))],
+    "Relinking": [(tracker, "relink", nothing)],
+    "Identity switches": [(tracker, "fix_id_switches", nothing)],
+    "Track merging": [
+        (tracker, "merge_overlapping", nothing),
+        (tracker, "merge_interleaved", nothing),
+    ],
+    "False tracks": [(false_tracks, "load_mlp", constant_mlp(9.0))],
+    "Gap filling": [(tracker, "fill_gaps", lambda *_: Fills())],
 }
+
+
+@contextmanager
+def without(stand_ins):
+    """Run `auto` with some of its parts replaced."""
+    with ExitStack() as stack:
+        for module, name, stand_in in stand_ins:
+            stack.enter_context(patch.object(module, name, stand_in))
+        yield
 
 
 def main():
     names, rows = suite_names(), []
-    for part, stand_ins in WITHOUT.items():
-        with ExitStack() as stack:
-            for target, stand_in in stand_ins.items():
-                stack.enter_context(patch(f"phenomot.tracking.auto.{target}", stand_in))
-            scores = [
-                phenomot.evaluate(truth, phenomot.track(found))["HOTA"]
-                for found, truth in map(load, names)
+    for part, stand_ins in {"Nothing": [], **STAND_INS}.items():
+        with without(stand_ins):
+            hotas = [
+                phenomot.evaluate(truth, phenomot.track(detections))["HOTA"]
+                for detections, truth in map(load, names)
             ]
-        rows.append([part, fmean(scores), *scores])
+        rows.append([part, fmean(hotas), *hotas])
     print_table("HOTA on boxes alone, without one part", ["Without", "mean", *names], rows)

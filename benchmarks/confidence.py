@@ -10,10 +10,10 @@ from benchmarks.suites import load, origins, suite_names
 EDGES = np.array([0, 0.5, 0.7, 0.85, 0.95, 0.99, 1.0001])
 
 
-def links(found, truth, tracks):
+def links(detections, truth, tracks):
     """Return the confidence of each link between two true boxes, and whether it is right."""
-    ids, true = tracks.tracks[: len(found)], origins(found, truth)
-    order = np.lexsort((found.frames, ids))
+    ids, true = tracks.tracks[: len(detections)], origins(detections, truth)
+    order = np.lexsort((detections.frames, ids))
     earlier, later = order[:-1], order[1:]
     scored = (ids[later] >= 0) & (ids[earlier] == ids[later])
     scored &= (true[earlier] >= 0) & (true[later] >= 0)
@@ -44,8 +44,8 @@ def draw(by_suite, pooled, path):
 
 def main(words):
     suites = []
-    for found, truth in map(load, suite_names()):
-        each = map(links, found, truth, phenomot.track(found))
+    for detections, truth in map(load, suite_names()):
+        each = map(links, detections, truth, phenomot.track(detections))
         suites.append([np.concatenate(part) for part in zip(*each, strict=True)])
     pooled = reliability(*(np.concatenate(part) for part in zip(*suites, strict=True)))
     rows = [

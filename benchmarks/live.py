@@ -80,15 +80,15 @@ def _hota(suite, follow):
 
 def _live(method):
     """Score only the identities that `update` returned at the time."""
-    return lambda found: live.track(found, method, backfill=False)
+    return lambda detections: live.track(detections, method, backfill=False)
 
 
 def _peer(kind):
-    def follow(found):
+    def follow(detections):
         tracker = kind()
-        results = [tracker.update(frame) for frame in peers.bytetrack_input(found)]
+        results = [tracker.update(frame) for frame in peers.bytetrack_input(detections)]
         return phenomot.Detections.from_xyxy(
-            np.repeat(found.clock.frames, [len(result) for result in results]),
+            np.repeat(detections.clock.frames, [len(result) for result in results]),
             np.vstack([result.xyxy for result in results]),
             tracks=np.concatenate([result.tracker_id for result in results]),
         )

@@ -12,7 +12,7 @@ from benchmarks.common import shared
 from phenomot import simulate, studies
 from phenomot.cli.compare import with_pixels
 from phenomot.studies import Perturbation
-from phenomot.tracking.live.predictor import BUILT_IN
+from phenomot.tracking.live.presets.weight_predictor import BUILT_IN
 
 PLANT = r"(plant|rgbd)\d+"
 

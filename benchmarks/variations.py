@@ -56,9 +56,9 @@ VARIATIONS = {
 }
 
 
-def hota(found, truth, change, with_truth):
+def hota(detections, truth, change, with_truth):
     truth = [change(table) for table in truth] if with_truth else truth
-    return phenomot.evaluate(truth, phenomot.track([change(table) for table in found]))["HOTA"]
+    return phenomot.evaluate(truth, phenomot.track([change(table) for table in detections]))["HOTA"]
 
 
 def penguins():

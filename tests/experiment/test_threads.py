@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from phenomot.tracking.auto import network
+from phenomot.tracking.auto.networks.mlp import load_mlp
 from phenomot.vision.detectors.animals import AnimalDetector
 from phenomot.vision.detectors.bodies import Body
 
@@ -39,8 +39,8 @@ def at_once(work, count=60):
 
 
 def test_threads_load_the_networks_at_once(restless):
-    wanted = network.shipped("links").layers[0]
-    for loaded in at_once(lambda: network.shipped.__wrapped__("links")):
+    wanted = load_mlp("links").layers[0]
+    for loaded in at_once(lambda: load_mlp.__wrapped__("links")):
         assert np.array_equal(loaded.layers[0], wanted)
 
 

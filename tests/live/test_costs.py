@@ -8,10 +8,10 @@ import pytest
 from phenomot.data import masks
 from phenomot.matching import costs, kalman
 from phenomot.tracking.live import Tracker
-from phenomot.tracking.live.catalogue import build
 from phenomot.tracking.live.filtering import Kalman
-from phenomot.tracking.live.loop import Adviser, Loop
-from phenomot.tracking.live.predictor import SHAPES, Predictor
+from phenomot.tracking.live.loop import Hook, Loop
+from phenomot.tracking.live.presets.registry import build
+from phenomot.tracking.live.presets.weight_predictor import SHAPES, Predictor
 from phenomot.tracking.live.state import Frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::phenomot.PhenomotWarning")
@@ -32,8 +32,8 @@ def frame(box, similarity=None, score=1.0, **more):
 def priced(method, frames, stage=0, **parameters):
     """Return what the last frame's box costs the one track that the other frames made."""
 
-    class Probe(Adviser):
-        def open(self, state):
+    class Probe(Hook):
+        def before_matching(self, state):
             if state.number == len(frames):
                 self.cost = loop.method.stages[stage].cue.price(state, ONE, ONE)[0][0]
 

@@ -18,25 +18,29 @@ def walkers(frames=10, **more):
 @pytest.mark.filterwarnings("ignore::phenomot.PhenomotWarning")
 @pytest.mark.parametrize("method", ["live-auto", "ocsort", "dre-delta", "bioaware-adaptive"])
 def test_rows_come_back_whole_whatever_their_order(method):
-    found = simulate.larvae_tray(animals=8, frames=30).detections
-    found = found.with_rows(found.rows.with_row_index("mine").select(pl.exclude("mine"), "mine"))
-    shuffled = found.with_rows(found.rows.sample(fraction=1, shuffle=True, seed=1))
-    tracks = live.track(found, method)
-    assert tracks.rows.select("x", "score", "mine").equals(found.rows.select("x", "score", "mine"))
+    detections = simulate.larvae_tray(animals=8, frames=30).detections
+    detections = detections.with_rows(
+        detections.rows.with_row_index("mine").select(pl.exclude("mine"), "mine")
+    )
+    shuffled = detections.with_rows(detections.rows.sample(fraction=1, shuffle=True, seed=1))
+    tracks = live.track(detections, method)
+    assert tracks.rows.select("x", "score", "mine").equals(
+        detections.rows.select("x", "score", "mine")
+    )
     assert tracks.rows["track"].is_null().equals(tracks.rows["reason"].is_not_null())
     assert live.track(shuffled, method).rows.sort("mine").equals(tracks.rows)
 
 
 def test_confirmed_tracks_are_back_filled_and_the_rest_explained():
     boxes = [[0, 0, 9, 9]] * 3 + [[50, 0, 9, 9], [90, 0, 9, 9], [0, 0, 9, 0]]
-    found = Detections.from_xywh([3, 4, 5, 4, 4, 4], boxes, scores=[1, 1, 1, 1, 0.25, 1])
-    tracks = live.track(found, "sort", {"min_hits": "3"})
+    detections = Detections.from_xywh([3, 4, 5, 4, 4, 4], boxes, scores=[1, 1, 1, 1, 0.25, 1])
+    tracks = live.track(detections, "sort", {"min_hits": "3"})
     assert tracks.tracks.tolist() == [1, 1, 1, -1, -1, -1]
     assert tracks.rows["reason"][3:5].to_list() == [
         "its track was seen in 1 frame(s); min_hits is 3",
         "its score 0.25 is below min_score 0.5",
     ]
-    assert live.track(found, "sort", {"min_hits": 3}, backfill=False).tracks[0] == -1
+    assert live.track(detections, "sort", {"min_hits": 3}, backfill=False).tracks[0] == -1
 
 
 def test_low_scores_throughout_give_a_hint():
@@ -75,37 +79,42 @@ def test_review_edits_are_obeyed(method):
 
 @pytest.mark.parametrize("method", SOME)
 def test_regions_and_top_speed_are_obeyed(method):
-    found = walkers()
+    detections = walkers()
 
-    def count(found, **hints):
-        return live.track(found, method, {"min_hits": 1}, hints=Hints(**hints)).track_count
+    def count(detections, **hints):
+        return live.track(detections, method, {"min_hits": 1}, hints=Hints(**hints)).track_count
 
-    assert count(found, group=(found.frames > 4) * 1) == 4
-    assert (count(found, top_speed=2.0), count(found, top_speed=1.9)) == (2, 20)
-    gap = found.filter(found.frames != 5)
+    assert count(detections, group=(detections.frames > 4) * 1) == 4
+    assert (count(detections, top_speed=2.0), count(detections, top_speed=1.9)) == (2, 20)
+    gap = detections.filter(detections.frames != 5)
     assert (count(gap, exits=gap.frames == 3), count(gap, exits=gap.frames == 4)) == (2, 4)
 
 
 @pytest.mark.parametrize("method", SOME)
 def test_a_population_is_never_exceeded(method):
-    found = walkers(300)
-    found = found.filter((found.frames < 10) | (found.frames > 280) | (np.arange(600) % 2 == 0))
-    tracks = live.track(found, method, population=2)
+    detections = walkers(300)
+    detections = detections.filter(
+        (detections.frames < 10) | (detections.frames > 280) | (np.arange(600) % 2 == 0)
+    )
+    tracks = live.track(detections, method, population=2)
     assert tracks.tracks[-2:].tolist() == [1, 2] and tracks.rows["_forced"].sum() == 1
-    alone = live.track(found, method, population=1)
+    alone = live.track(detections, method, population=1)
     assert alone.track_count == 1 and "population of 1" in alone.rows["reason"][1]
-    parted = Hints(parted=np.array([[1, len(found) - 1]]))
-    assert live.track(found, method, population=2, hints=parted).tracks[[1, -1]].tolist() == [-1, 2]
+    parted = Hints(parted=np.array([[1, len(detections) - 1]]))
+    assert live.track(detections, method, population=2, hints=parted).tracks[[1, -1]].tolist() == [
+        -1,
+        2,
+    ]
 
 
 def test_a_cue_sees_the_columns_of_the_table():
     def same_class(tracks, detections):
         return np.where(tracks.data["class"][:, None] == detections.data["class"], 0, np.inf)
 
-    found = walkers(classes=["green"] * 10 + ["red"] * 10)
-    assert live.track(found, "iou", cues=[same_class]).track_count == 4
+    detections = walkers(classes=["green"] * 10 + ["red"] * 10)
+    assert live.track(detections, "iou", cues=[same_class]).track_count == 4
     with pytest.raises(InputError, match=r"returned shape \(\)"):
-        live.track(found, "iou", cues=[lambda tracks, detections: 0])
+        live.track(detections, "iou", cues=[lambda tracks, detections: 0])
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from phenomot import Detections, Facts, InputError, simulate, studies
-from phenomot.studies import Case, Perturbation, calibrating, diagnostics, strata, training
+from phenomot.studies import Case, Perturbation, diagnostics, leaf_calibration, strata, training
 from phenomot.studies.statistics import paired_test
 from phenomot.tracking import live
-from phenomot.tracking.live.predictor import Predictor
+from phenomot.tracking.live.presets.weight_predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::phenomot.PhenomotWarning")
 
@@ -145,8 +145,8 @@ def test_calibration_never_sees_the_plant_that_it_is_scored_on(plants, monkeypat
         trained_on[predictor] = {truth.facts.name for truth in truths}
         return predictor
 
-    monkeypatch.setattr(calibrating, "train_predictor", train)
-    monkeypatch.setattr(calibrating, "_WEIGHTS", {"position": (900.0, 0.3)})
+    monkeypatch.setattr(leaf_calibration, "train_predictor", train)
+    monkeypatch.setattr(leaf_calibration, "_WEIGHTS", {"position": (900.0, 0.3)})
     fit = studies.calibrate_leaves(plants, r"p\d")
     assert trained_on[fit.entries[1].own["p0-v1"]["predictor"]] == {"p1-v2", "p1-v3"}
     assert fit.fixed["position"] == 0.3

@@ -11,8 +11,10 @@ from tests.tracking.scenes import one_each, scene
 
 def test_an_animal_hidden_for_forty_frames_keeps_its_identity_in_a_closed_scene():
     seen = [f for f in range(1, 61) if not 10 <= f <= 50]
-    found = scene([(f, 100 + f, 100) for f in range(1, 61)], [(f, 300, 50 + 3 * f) for f in seen])
-    assert one_each(auto.track(found, population=2))
+    detections = scene(
+        [(f, 100 + f, 100) for f in range(1, 61)], [(f, 300, 50 + 3 * f) for f in seen]
+    )
+    assert one_each(auto.track(detections, population=2))
 
 
 def test_a_follower_is_not_taken_for_the_leader():
@@ -29,8 +31,8 @@ def test_two_equal_boxes_cross_without_a_swap():
 
 @pytest.mark.parametrize("population", [None, 1])
 def test_a_still_box_is_the_same_after_a_long_absence(population):
-    found = scene([(f, 50, 50) for f in (*range(1, 6), *range(100, 106))])
-    assert one_each(auto.track(found, population=population))
+    detections = scene([(f, 50, 50) for f in (*range(1, 6), *range(100, 106))])
+    assert one_each(auto.track(detections, population=population))
 
 
 def test_a_box_that_never_overlaps_its_last_place_is_followed():
@@ -52,16 +54,18 @@ def test_twenty_identical_blobs_need_no_appearance():
 def test_rows_come_back_untouched_with_their_masks_and_classes():
     mask = masks.encode(np.ones((20, 20), bool), (5, 5), (64, 64))
     classes = ["green", "green", "red", "green"]
-    found = scene([(f, 5, 5) for f in range(4)], masks=[mask] * 4, classes=classes)
-    tracks = auto.track(found)
-    same = [name for name in found.rows.columns if name not in ("track", "status")]
-    assert tracks.rows.select(same).equals(found.rows.select(same))
+    detections = scene([(f, 5, 5) for f in range(4)], masks=[mask] * 4, classes=classes)
+    tracks = auto.track(detections)
+    same = [name for name in detections.rows.columns if name not in ("track", "status")]
+    assert tracks.rows.select(same).equals(detections.rows.select(same))
     assert tracks.rows["track"].to_list() == [1, 1, 1, 1]
 
 
 def test_many_weak_boxes_in_one_frame_are_all_accounted_for():
-    found = scene(*([(1, 30 * (k % 25), 30 * (k // 25))] for k in range(500)), scores=[0.2] * 500)
-    tracks = auto.track(found)
+    detections = scene(
+        *([(1, 30 * (k % 25), 30 * (k // 25))] for k in range(500)), scores=[0.2] * 500
+    )
+    tracks = auto.track(detections)
     assert (len(tracks), tracks.track_count) == (500, 500)
 
 
@@ -103,8 +107,8 @@ def test_a_second_look_at_the_same_fruit_does_not_count_them_again():
 
 
 def test_a_frame_in_which_nothing_is_seen_does_not_lose_the_camera():
-    found = passing(30 * np.arange(18))
-    assert one_each(auto.track(found.filter(pl.col("frame") != 8)))
+    detections = passing(30 * np.arange(18))
+    assert one_each(auto.track(detections.filter(pl.col("frame") != 8)))
 
 
 def test_two_frames_are_enough():
@@ -119,8 +123,10 @@ def test_an_empty_table_gives_empty_tracks():
 
 def test_broken_boxes_are_set_aside_with_their_line():
     boxes = [[300, 480, 50, 0], [np.nan, 1, 5, 5], [10, 10, 20, 20]]
-    found = Detections.from_xywh([1, 1, 1], boxes)
-    tracks = auto.track(found.with_rows(found.rows.with_columns(_line=pl.Series([4, 5, 6]))))
+    detections = Detections.from_xywh([1, 1, 1], boxes)
+    tracks = auto.track(
+        detections.with_rows(detections.rows.with_columns(_line=pl.Series([4, 5, 6])))
+    )
     assert tracks.rows.select("track", "status", "reason").rows() == [
         (None, "rejected", "the box has no size (line 4)"),
         (None, "rejected", "a coordinate is not a number (line 5)"),
@@ -132,7 +138,7 @@ def test_a_faint_object_that_is_found_in_every_frame_is_kept():
     boxes = np.tile([[50.0 + 150 * k, 50, 30, 30] for k in range(4)], (30, 1))
     rng = np.random.default_rng(0)
     scores = np.tile([0.93, 0.9, 0.85, 0.3], 30) + rng.normal(0, 0.01, 120)
-    found = Detections.from_xywh(
+    detections = Detections.from_xywh(
         np.repeat(np.arange(30), 4), boxes + rng.normal(0, 0.5, boxes.shape), scores=scores
     )
-    assert auto.track(found).track_count == 4
+    assert auto.track(detections).track_count == 4

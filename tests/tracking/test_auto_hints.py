@@ -28,19 +28,19 @@ def test_parted_rows_never_share_a_track(pair):
 
 
 def test_links_from_pixels_are_taken_unless_a_reviewer_says_otherwise():
-    found, likely = scene(WALKER, BESIDE), np.array([[9, 30]])
-    ids = auto.track(found, hints=Hints(likely=likely)).tracks
+    detections, likely = scene(WALKER, BESIDE), np.array([[9, 30]])
+    ids = auto.track(detections, hints=Hints(likely=likely)).tracks
     assert ids[9] == ids[30]
-    assert one_each(auto.track(found, hints=Hints(likely=likely, parted=likely)))
-    assert one_each(auto.track(found, hints=Hints(likely=likely, joined=np.array([[9, 10]]))))
+    assert one_each(auto.track(detections, hints=Hints(likely=likely, parted=likely)))
+    assert one_each(auto.track(detections, hints=Hints(likely=likely, joined=np.array([[9, 10]]))))
 
 
 def test_a_rejected_row_stays_out_and_a_kept_one_stays_in():
     stray = [(10, 400, 400)]
-    found = scene(WALKER, BESIDE, stray, scores=[0.9] * 40 + [0.1])
-    assert auto.track(found).tracks[40] == -1
+    detections = scene(WALKER, BESIDE, stray, scores=[0.9] * 40 + [0.1])
+    assert auto.track(detections).tracks[40] == -1
     rejected = np.where(np.arange(41) == 5, "a shadow", None)
-    tracks = auto.track(found, hints=Hints(rejected=rejected, kept=np.arange(41) == 40))
+    tracks = auto.track(detections, hints=Hints(rejected=rejected, kept=np.arange(41) == 40))
     assert tracks.rows["reason"][5] == "a shadow"
     assert tracks.tracks[40] > 0
     assert tracks.tracks[4] == tracks.tracks[6]
@@ -53,15 +53,17 @@ def test_no_link_joins_two_pots():
 
 @pytest.mark.parametrize("population", [None, 2])
 def test_an_animal_that_left_by_an_exit_is_not_the_one_that_comes_out(population):
-    found = scene([(f, 50, 50) for f in range(1, 11)], [(f, 50, 50) for f in range(40, 50)])
-    assert auto.track(found).track_count == 1
-    assert one_each(auto.track(found, hints=Hints(exits=np.ones(20, bool)), population=population))
+    detections = scene([(f, 50, 50) for f in range(1, 11)], [(f, 50, 50) for f in range(40, 50)])
+    assert auto.track(detections).track_count == 1
+    assert one_each(
+        auto.track(detections, hints=Hints(exits=np.ones(20, bool)), population=population)
+    )
 
 
 def test_nothing_outruns_the_top_speed():
-    found = scene(WALKER[:10], [(f, x + 12, y) for f, x, y in WALKER[10:]])
-    assert auto.track(found).track_count == 1
-    assert one_each(auto.track(found, hints=Hints(top_speed=5)))
+    detections = scene(WALKER[:10], [(f, x + 12, y) for f, x, y in WALKER[10:]])
+    assert auto.track(detections).track_count == 1
+    assert one_each(auto.track(detections, hints=Hints(top_speed=5)))
 
 
 def test_odometry_keeps_near_and_far_fruit_apart():
@@ -77,13 +79,13 @@ def test_a_turn_seen_in_the_pixels_settles_what_boxes_cannot():
     spokes = 80 * 1j ** np.arange(4)
     places = [[200 + 200j + spoke * (1j if f >= 4 else 1) for f in range(8)] for spoke in spokes]
     places += np.random.default_rng(0).normal(0, 3, (4, 8, 2)) @ [1, 1j]
-    found = scene(
+    detections = scene(
         *([(f, z.real - 20, z.imag - 20) for f, z in enumerate(p)] for p in places), size=40
     )
     camera = np.full((8, 1, 2, 3), np.nan)
     camera[4, 0] = [[0, -1, 400], [1, 0, 0]]
-    assert all(len(ids) == 2 for ids in identities(auto.track(found)))
-    assert one_each(auto.track(found, hints=Hints(camera=camera)))
+    assert all(len(ids) == 2 for ids in identities(auto.track(detections)))
+    assert one_each(auto.track(detections, hints=Hints(camera=camera)))
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,8 @@ def seen(rows, seed, jitter=0.5, side=40.0, points=False):
     return Detections.from_xywh(rows[:, 0], np.hstack([centres - sides / 2, sides])), rows[:, 1]
 
 
-def is_right(found, objects, **settings):
-    tracks = phenomot.track(found, **settings).tracks[: len(found)]
+def is_right(detections, objects, **settings):
+    tracks = phenomot.track(detections, **settings).tracks[: len(detections)]
     pairs = set(zip(tracks, objects, strict=True))
     return tracks.min() > 0 and len(pairs) == len(set(tracks)) == len(set(objects))
 
@@ -72,16 +72,16 @@ def test_one_object_that_is_reported_twice_counts_once(seed):
 
 def test_a_head_count_leaves_no_arena_empty_for_a_speck(seed):
     rows = [(f, k, 150 + 300 * k, 150) for f in range(100) for k in range(3) if k < 2 or f < 40]
-    found, objects = seen(rows + [(f, 9, 60, 40) for f in range(60)], seed, side=20)
-    tracks = phenomot.track(found, population=3, hints=Hints(group=(objects % 9).astype(int)))
-    assert set(objects[tracks.tracks[: len(found)] > 0]) == {0, 1, 2}
+    detections, objects = seen(rows + [(f, 9, 60, 40) for f in range(60)], seed, side=20)
+    tracks = phenomot.track(detections, population=3, hints=Hints(group=(objects % 9).astype(int)))
+    assert set(objects[tracks.tracks[: len(detections)] > 0]) == {0, 1, 2}
 
 
 def test_scores_that_only_flicker_do_not_double_the_count(seed):
     rows = [(f, k, 100 + k % 3 * 250, 100 + k // 3 * 250) for f in range(80) for k in range(6)]
-    found, objects = seen(rows, seed)
-    scores = np.random.default_rng(seed).uniform(0.25, 0.95, len(found))
-    assert is_right(found.with_rows(found.rows.with_columns(score=scores)), objects)
+    detections, objects = seen(rows, seed)
+    scores = np.random.default_rng(seed).uniform(0.25, 0.95, len(detections))
+    assert is_right(detections.with_rows(detections.rows.with_columns(score=scores)), objects)
 
 
 def test_a_long_second_look_counts_nothing_again(seed):

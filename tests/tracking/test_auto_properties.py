@@ -27,18 +27,18 @@ def table_of(rows, first_frame=0):
 
 @given(st.lists(box, max_size=60), st.sampled_from([0, -5, 2**62]), st.sampled_from([None, 1, 3]))
 def test_every_row_comes_back_unchanged_tracked_or_with_a_reason(rows, first_frame, population):
-    found = table_of(rows, first_frame)
-    tracks = auto.track(found, population=population)
-    own = tracks.rows.head(len(found))
+    detections = table_of(rows, first_frame)
+    tracks = auto.track(detections, population=population)
+    own = tracks.rows.head(len(detections))
     values = ["frame", "x", "y", "width", "height", "score"]
-    assert own.select(values).equals(found.rows.select(values))
+    assert own.select(values).equals(detections.rows.select(values))
     assert (own["track"].is_null() == own["reason"].is_not_null()).all()
     assert (own["track"].is_null() == (own["status"] == "rejected")).all()
-    assert set(tracks.rows["status"][len(found) :]) <= {"filled"}
+    assert set(tracks.rows["status"][len(detections) :]) <= {"filled"}
     assert not tracks.tracked().rows.select("frame", "track").is_duplicated().any()
     assert tracks.tracked().usable.all()
     assert own["_confidence"].drop_nulls().is_between(0, 1).all()
-    assert tracks.track_count <= (population or len(found))
+    assert tracks.track_count <= (population or len(detections))
     json.dumps(tracks.found, allow_nan=False)
 
 
@@ -67,7 +67,7 @@ def test_a_stored_calibration_gives_the_same_tracks(tray, tracked):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 99}, "version 99"), ({"model": {}}, "damaged")]
+    ("change", "message"), [({"format_version": 99}, "format 99"), ({"model": {}}, "damaged")]
 )
 def test_a_calibration_that_cannot_be_read_is_refused(tracked, change, message):
     with pytest.raises(InputError, match=message):
@@ -113,13 +113,13 @@ def test_points_are_tracked_without_a_size(tray):
 
 
 def test_a_head_count_is_met_and_its_forced_joins_are_flagged(tray):
-    found = tray.detections
+    detections = tray.detections
     # One animal is carried across the tray while the camera is covered.
-    moved = (tray.origins == 1) & (found.frames > found.clock.frames[80])
-    rows = found.rows.with_columns(x=pl.col("x") + pl.Series(moved * 3000.0))
-    found = found.with_rows(rows).with_facts(size=None)
-    assert auto.track(found).track_count > 20
-    closed = auto.track(found, population=20)
+    moved = (tray.origins == 1) & (detections.frames > detections.clock.frames[80])
+    rows = detections.rows.with_columns(x=pl.col("x") + pl.Series(moved * 3000.0))
+    detections = detections.with_rows(rows).with_facts(size=None)
+    assert auto.track(detections).track_count > 20
+    closed = auto.track(detections, population=20)
     assert closed.track_count == 20
     forced = closed.rows.filter("_forced")
     assert forced["x"].max() > 3000

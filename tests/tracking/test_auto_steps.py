@@ -6,16 +6,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judges.__main__ import lessons_of
 from phenomot.data import Clock, Detections, Facts, Hints
 from phenomot.simulate.varied import experiment
 from phenomot.tracking import auto
-from phenomot.tracking.auto import linking, tracker, warps
-from phenomot.tracking.auto.ends import TAIL, sum_up
-from phenomot.tracking.auto.network import shipped
+from phenomot.tracking.auto import tracker
+from phenomot.tracking.auto.linking import cascade
+from phenomot.tracking.auto.motion.homography import (
+    area_scale,
+    motion_between,
+    motion_into,
+    warp_point,
+)
+from phenomot.tracking.auto.networks.mlp import load_mlp
 from phenomot.tracking.auto.records import FRAME
-from phenomot.tracking.auto.scene import lay_out
+from phenomot.tracking.auto.scene import build_scene
+from phenomot.tracking.auto.tracklets import TAIL, tracklet_ends
 from tests.tracking.scenes import identities, one_each, scene
+from train_auto.__main__ import samples_of
 
 
 def nothing(*_):
@@ -27,27 +34,27 @@ def test_neighbours_are_the_nearest_in_any_crowd(seed, count, height):
     random = np.random.default_rng(seed)
     x, y = random.uniform(0, 5000, 2 * count), random.exponential(height, 2 * count)
     boxes = np.column_stack([x, y, np.full((2 * count, 2), 0.01)])
-    rows = lay_out(Detections.from_xywh(np.repeat([1, 2], count), boxes)).rows
-    apart = abs(rows["at"][:, None] - rows["at"])
+    rows = build_scene(Detections.from_xywh(np.repeat([1, 2], count), boxes)).rows
+    apart = abs(rows["centre"][:, None] - rows["centre"])
     apart[(rows["frame"][:, None] != rows["frame"]) | np.eye(len(rows), dtype=bool)] = np.inf
-    found = np.take_along_axis(apart, rows["near"], axis=1)
-    assert found == pytest.approx(np.sort(apart)[:, : found.shape[1]])
+    nearest = np.take_along_axis(apart, rows["neighbours"], axis=1)
+    assert nearest == pytest.approx(np.sort(apart)[:, : nearest.shape[1]])
 
 
 @given(st.integers(0, 10**6))
-def test_warps_compose_and_are_undone(seed):
+def test_homographies_compose_and_are_undone(seed):
     random, frames = np.random.default_rng(seed), np.zeros(5, FRAME)
-    for name, spread in (("turn", 0.1), ("skew", 0.05), ("shift", 50), ("tilt", 5e-5)):
-        frames[name] = random.normal(0, spread, (5, 2)) @ [1, 1j] + (name == "turn")
-    frames["moves"], frames = np.arange(5), frames.view(np.recarray)
+    for name, spread in (("rotation", 0.1), ("shear", 0.05), ("shift", 50), ("perspective", 5e-5)):
+        frames[name] = random.normal(0, spread, (5, 2)) @ [1, 1j] + (name == "rotation")
+    frames["motion_count"], frames = np.arange(5), frames.view(np.recarray)
     start = end = complex(*random.uniform(0, 500, 2))
     for frame in frames[1:]:
-        end = warps.carry(warps.into(frame), end)
-    whole = warps.between(frames, 0, 4)
-    assert warps.carry(whole, start) == pytest.approx(end)
-    assert warps.carry(warps.between(frames, 4, 0), end) == pytest.approx(start)
-    right, down = (warps.carry(whole, start + step) - end for step in (1e-3, 1e-3j))
-    assert warps.zoom(whole, start) == pytest.approx((right.conjugate() * down).imag * 1e6, 1e-3)
+        end = warp_point(motion_into(frame), end)
+    whole = motion_between(frames, 0, 4)
+    assert warp_point(whole, start) == pytest.approx(end)
+    assert warp_point(motion_between(frames, 4, 0), end) == pytest.approx(start)
+    right, down = (warp_point(whole, start + step) - end for step in (1e-3, 1e-3j))
+    assert area_scale(whole, start) == pytest.approx((right.conjugate() * down).imag * 1e6, 1e-3)
 
 
 def panned():
@@ -63,15 +70,15 @@ def panned():
     centres, sides = np.column_stack([x, y]), sides[who] * zoom[:, None]
     boxes = np.hstack([centres - sides / 2 + random.normal(0, 0.7, centres.shape), sides])
     facts, clock = Facts(size=(2000, 1000)), Clock(np.arange(len(yaws)))
-    found = Detections.from_xywh(frames, boxes, facts=facts, clock=clock)
-    return found.with_rows(found.rows.with_columns(who=who))
+    detections = Detections.from_xywh(frames, boxes, facts=facts, clock=clock)
+    return detections.with_rows(detections.rows.with_columns(who=who))
 
 
 def test_a_camera_that_turns_back_finds_its_fruit_again(monkeypatch):
     tracks = auto.track(panned())
     assert one_each(tracks)
     assert tracks.found["own_step_px"] < 1.5  # the boxes' noise alone gives 1.2
-    monkeypatch.setattr(linking, "refit_motion", nothing)
+    monkeypatch.setattr(cascade, "refit_homographies", nothing)
     assert auto.track(panned()).found["own_step_px"] > 5
 
 
@@ -99,7 +106,7 @@ def goes_straight(tracks):
 
 def test_a_box_that_slides_to_another_fish_does_not_take_the_identity_along(monkeypatch):
     assert goes_straight(auto.track(slid()))
-    monkeypatch.setattr(tracker, "uncross", nothing)
+    monkeypatch.setattr(tracker, "fix_id_switches", nothing)
     assert not goes_straight(auto.track(slid()))
 
 
@@ -109,24 +116,24 @@ def test_an_encounter_that_a_reviewer_has_settled_stays_as_it_is():
 
 def test_two_boxes_for_a_moment_do_not_break_a_track(monkeypatch):
     others = [[(f, 2 * f, y) for f in range(80)] for y in (200, 300)]
-    found = scene(
+    detections = scene(
         [(f, 2 * f, 100) for f in range(42)], [(f, 2 * f, 101) for f in range(40, 80)], *others
     )
-    tracks = auto.track(found)
+    tracks = auto.track(detections)
     assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
     assert tracks.rows["reason"].str.contains("second box").sum() == 2
-    monkeypatch.setattr(tracker, "hand_over", nothing)
-    assert one_each(auto.track(found))
+    monkeypatch.setattr(tracker, "merge_overlapping", nothing)
+    assert one_each(auto.track(detections))
 
 
 def test_a_second_box_takes_over_although_the_first_wanders_off(monkeypatch):
     others = [[(f, 2 * f, y) for f in range(300)] for y in (300, 400)]
     wandering = [(f, 2 * f, 100 - 0.25 * max(f - 140, 0) ** 2) for f in range(155)]
-    found = scene(wandering, [(f, 2 * f, 102) for f in range(140, 300)], *others)
-    tracks = auto.track(found)
+    detections = scene(wandering, [(f, 2 * f, 102) for f in range(140, 300)], *others)
+    tracks = auto.track(detections)
     assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
-    monkeypatch.setattr(tracker, "hand_over", nothing)
-    assert one_each(auto.track(found))
+    monkeypatch.setattr(tracker, "merge_overlapping", nothing)
+    assert one_each(auto.track(detections))
 
 
 def test_a_track_that_starts_says_how_likely_it_is_a_sequel():
@@ -141,10 +148,10 @@ def test_a_track_that_starts_says_how_likely_it_is_a_sequel():
 
 
 def test_a_shared_motion_that_has_run_wild_leaves_every_end_finite():
-    laid = lay_out(scene([(f, f, 100) for f in range(40)]))
-    laid.frames["moves"], laid.frames["turn"] = np.arange(40), 30
-    (end,) = sum_up(laid, np.array([39]), TAIL)
-    assert np.isfinite(end["remote"])
+    laid = build_scene(scene([(f, f, 100) for f in range(40)]))
+    laid.frames["motion_count"], laid.frames["rotation"] = np.arange(40), 30
+    (end,) = tracklet_ends(laid, np.array([39]), TAIL)
+    assert np.isfinite(end["far_velocity"])
 
 
 def test_simulated_leaves_are_grown_over_and_come_out_again():
@@ -162,29 +169,29 @@ def test_a_gap_in_an_exact_path_is_filled(gap):
 
 
 def test_a_box_that_flips_between_two_sizes_is_one_object(monkeypatch):
-    found = scene(*([(f, 100 * k + f, 100) for f in range(14)] for k in range(4)), size=40)
+    detections = scene(*([(f, 100 * k + f, 100) for f in range(14)] for k in range(4)), size=40)
     flipped = (pl.col("who") == 0) & pl.col("frame").is_in([3, 4, 6, 8, 9])
-    found = found.with_rows(
-        found.rows.with_columns(width=pl.when(flipped).then(12.0).otherwise("width"))
+    detections = detections.with_rows(
+        detections.rows.with_columns(width=pl.when(flipped).then(12.0).otherwise("width"))
     )
-    assert one_each(auto.track(found))
-    monkeypatch.setattr(tracker, "weave", nothing)
-    assert not one_each(auto.track(found))
+    assert one_each(auto.track(detections))
+    monkeypatch.setattr(tracker, "merge_interleaved", nothing)
+    assert not one_each(auto.track(detections))
 
 
 def test_short_sequences_give_the_same_together_as_one_by_one():
     sequences = [trial.detections for seed in range(60) for trial in experiment(seed, 300)]
     pooled = zip(sequences, auto.pool(sequences), auto.track_pooled(sequences), strict=True)
     compared = 0
-    for found, calibration, together in pooled:
+    for detections, calibration, together in pooled:
         assert (calibration is None) == (together is None)
         if calibration:
-            alone, compared = auto.track(found, calibration=calibration), compared + 1
+            alone, compared = auto.track(detections, calibration=calibration), compared + 1
             assert together.rows.equals(alone.rows)
             assert together.found == alone.found
     assert compared > 40
 
 
-def test_the_shipped_networks_fit_the_lessons_that_train_them():
-    for name, lessons in zip(("links", "tracks", "fills", "trades"), lessons_of(0), strict=True):
-        assert lessons[0].features.shape[1] == len(shipped(name).layers[0]) - 1
+def test_the_shipped_networks_fit_the_samples_that_train_them():
+    for name, samples in zip(("links", "tracks", "fills", "swaps"), samples_of(0), strict=True):
+        assert samples[0].features.shape[1] == len(load_mlp(name).layers[0]) - 1

@@ -1,4 +1,4 @@
-"""The best one-to-one matching on a sparse graph, in which staying unmatched gains nothing.
+"""Sparse linear assignment (maximum-weight matching), where staying unmatched gains nothing.
 
 Rows enter one at a time along a shortest augmenting path (Jonker and Volgenant, 1987). A search
 stops as soon as no cheaper end is possible, so it sees only the few rows that compete with it.

@@ -64,10 +64,10 @@ def _variances(filters: Floats, i: int, noise: Floats, kind: int) -> Coordinates
 
 
 @kernel
-def start(filters: Floats, i: int, seen: Coordinates, noise: Floats) -> None:
+def start(filters: Floats, i: int, measurement: Coordinates, noise: Floats) -> None:
     """Start filter `i` at rest."""
     for axis in range(4):
-        filters[i, axis, VALUE], filters[i, axis, SPEED] = seen[axis], 0.0
+        filters[i, axis, VALUE], filters[i, axis, SPEED] = measurement[axis], 0.0
     value = _variances(filters, i, noise, FIRST_VALUE)
     speed = _variances(filters, i, noise, FIRST_SPEED)
     for axis in range(4):
@@ -91,15 +91,17 @@ def predict(filters: Floats, i: int, ticks: float, noise: Floats) -> None:
 
 
 @kernel
-def correct(filters: Floats, i: int, seen: Coordinates, noise: Floats, doubt: float) -> None:
-    """Give filter `i` a measurement, whose variance is multiplied by `doubt`."""
+def correct(
+    filters: Floats, i: int, measurement: Coordinates, noise: Floats, noise_factor: float
+) -> None:
+    """Give filter `i` a measurement, with its variance times `noise_factor`."""
     measured = _variances(filters, i, noise, MEASURED)
     for axis in range(4):
         pp, ps = filters[i, axis, PP], filters[i, axis, PS]
-        weight = 1 / (pp + measured[axis] * doubt)
-        surprise = (seen[axis] - filters[i, axis, VALUE]) * weight
-        filters[i, axis, VALUE] += pp * surprise
-        filters[i, axis, SPEED] += ps * surprise
+        weight = 1 / (pp + measured[axis] * noise_factor)
+        innovation = (measurement[axis] - filters[i, axis, VALUE]) * weight
+        filters[i, axis, VALUE] += pp * innovation
+        filters[i, axis, SPEED] += ps * innovation
         filters[i, axis, PP] -= pp * pp * weight
         filters[i, axis, PS] -= pp * ps * weight
         filters[i, axis, SS] -= ps * ps * weight
@@ -118,11 +120,11 @@ def spreads(filters: Floats, i: int, noise: Floats) -> Coordinates:
 
 
 @kernel
-def mahalanobis(filters: Floats, i: int, seen: Coordinates, noise: Floats) -> float:
+def mahalanobis(filters: Floats, i: int, measurement: Coordinates, noise: Floats) -> float:
     """Return the squared Mahalanobis distance of a measurement from filter `i`."""
     variances, total = spreads(filters, i, noise), 0.0
     for axis in range(4):
-        total += (seen[axis] - filters[i, axis, VALUE]) ** 2 / variances[axis]
+        total += (measurement[axis] - filters[i, axis, VALUE]) ** 2 / variances[axis]
     return total
 
 

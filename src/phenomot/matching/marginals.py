@@ -1,4 +1,4 @@
-"""How likely each edge is to be in a one-to-one matching of a sparse graph."""
+"""Marginal probabilities of the edges in a one-to-one matching, by loopy belief propagation."""
 
 import math
 
@@ -11,42 +11,42 @@ _SWEEPS = 8
 
 
 @kernel
-def marginals(rows: Ints, cols: Ints, gains: Floats, n_rows: int, n_cols: int) -> Floats:
-    """Return the (E,) probability of each edge, when a matching weighs exp(sum of its gains).
+def marginals(rows: Ints, cols: Ints, log_odds: Floats, n_rows: int, n_cols: int) -> Floats:
+    """Return the (E,) probability of each edge, when a matching weighs exp(sum of its log odds).
 
-    Edges are sorted by row. This is belief propagation, which alone grows
-    sure of either side of a near tie between two pairs; such swaps are weighed exactly on top.
+    Edges are sorted by row. Belief propagation alone grows sure of either side of a near tie
+    between two pairs; such swaps are weighed exactly on top.
     """
     firsts = np.zeros(n_rows + 1, np.int64)
-    weights, offers = np.empty(len(gains)), np.zeros(len(gains))
-    for e in range(len(gains)):
+    weights, messages = np.empty(len(log_odds)), np.zeros(len(log_odds))
+    for e in range(len(log_odds)):
         firsts[rows[e] + 1] += 1
-        weights[e] = math.exp(min(gains[e], 25.0))
+        weights[e] = math.exp(min(log_odds[e], 25.0))
     for row in range(n_rows):
         firsts[row + 1] += firsts[row]
-    demand, chances = np.ones(n_cols), np.empty(len(gains))
+    column_sums, probabilities = np.ones(n_cols), np.empty(len(log_odds))
     for _ in range(_SWEEPS):
         for row in range(n_rows):
             total = 1.0
             for e in range(firsts[row], firsts[row + 1]):
-                chances[e] = weights[e] / max(demand[cols[e]] - offers[e], 1.0)
-                total += chances[e]
+                probabilities[e] = weights[e] / max(column_sums[cols[e]] - messages[e], 1.0)
+                total += probabilities[e]
             for e in range(firsts[row], firsts[row + 1]):
-                offer = weights[e] / max(total - chances[e], 1.0)
-                demand[cols[e]] += offer - offers[e]
-                offers[e] = offer
-                chances[e] /= total
-    _allow_for_swaps(rows, cols, weights, firsts, n_cols, chances)
-    return chances
+                message = weights[e] / max(total - probabilities[e], 1.0)
+                column_sums[cols[e]] += message - messages[e]
+                messages[e] = message
+                probabilities[e] /= total
+    _allow_for_swaps(rows, cols, weights, firsts, n_cols, probabilities)
+    return probabilities
 
 
 @kernel
 def _allow_for_swaps(
-    rows: Ints, cols: Ints, weights: Floats, firsts: Ints, n_cols: int, chances: Floats
+    rows: Ints, cols: Ints, weights: Floats, firsts: Ints, n_cols: int, probabilities: Floats
 ) -> None:
     holder = np.full(n_cols, -1)
-    for e in range(len(chances)):
-        if chances[e] > 0.5:
+    for e in range(len(probabilities)):
+        if probabilities[e] > 0.5:
             holder[cols[e]] = e
     for e in holder:
         if e >= 0:
@@ -58,4 +58,4 @@ def _allow_for_swaps(
                         if cols[theirs] == cols[e]:
                             swapped = weights[mine] * weights[theirs]
                             against += swapped / (weights[e] * weights[rival])
-            chances[e] = min(chances[e], 1 / (1 + against))
+            probabilities[e] = min(probabilities[e], 1 / (1 + against))

@@ -1,4 +1,4 @@
-"""Which boxes lie in which search windows, without looking at all pairs."""
+"""Which boxes touch which search windows, by sweep and prune."""
 
 import numpy as np
 

@@ -1,10 +1,10 @@
 """Fair comparisons of tracking methods on labelled sequences."""
 
-from phenomot.studies.calibrating import LeafCalibration, calibrate_leaves
 from phenomot.studies.cases import Case, load_cases
 from phenomot.studies.comparison import Comparison, compare
 from phenomot.studies.entries import Entry, list_entries, read_entry
-from phenomot.studies.perturbing import Perturbation
+from phenomot.studies.leaf_calibration import LeafCalibration, calibrate_leaves
+from phenomot.studies.perturbations import Perturbation
 from phenomot.studies.training import train_predictor
 
 __all__ = [

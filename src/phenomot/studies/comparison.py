@@ -13,10 +13,10 @@ from phenomot import __version__, formats, metrics
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats.atomic import write_text
-from phenomot.studies import calibrating, diagnostics, plots, strata
+from phenomot.studies import diagnostics, leaf_calibration, plots, strata
 from phenomot.studies.cases import Case
 from phenomot.studies.entries import AUTO, Entry
-from phenomot.studies.perturbing import Perturbation
+from phenomot.studies.perturbations import Perturbation
 from phenomot.studies.statistics import paired_tests
 
 FORMAT_VERSION = 1
@@ -24,7 +24,7 @@ RECORD = "comparison.json"
 CLEAN = str(Perturbation())
 TRUTH = "truth"
 _TABLES = ("summary", "scores", "tests", "difficulty", "strata", "identities", "cost_shares")
-_FILES = (*(f"{name}.csv" for name in _TABLES), *plots.FILES, *calibrating.FILES)
+_FILES = (*(f"{name}.csv" for name in _TABLES), *plots.FILES, *leaf_calibration.FILES)
 
 
 @dataclass(frozen=True)

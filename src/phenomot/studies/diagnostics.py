@@ -9,10 +9,10 @@ import polars as pl
 from phenomot.data import Detections
 from phenomot.studies.cases import Case
 from phenomot.tracking import live
-from phenomot.tracking.live.catalogue import build
-from phenomot.tracking.live.leaf import TERMS, Biology
-from phenomot.tracking.live.loop import Adviser
-from phenomot.tracking.live.state import State
+from phenomot.tracking.live.loop import Hook
+from phenomot.tracking.live.presets.leaf import TERMS, Biology
+from phenomot.tracking.live.presets.registry import build
+from phenomot.tracking.live.state import LoopState
 
 
 def identities(tracks: Detections) -> pl.DataFrame:
@@ -26,14 +26,14 @@ def identities(tracks: Detections) -> pl.DataFrame:
     return pl.DataFrame({"frame": frames, "active": active, "cumulative": cumulative})
 
 
-class _Ledger(Adviser):
+class _CostShares(Hook):
     """Adds up the weights, and the shares of the cost, over the matches that are made."""
 
     def __init__(self, cue: Biology) -> None:
         self.cue, self.matches, self.priced = cue, 0, 0
         self.weights, self.shares = np.zeros(len(TERMS)), np.zeros(len(TERMS))
 
-    def close(self, state: State) -> None:
+    def after_matching(self, state: LoopState) -> None:
         rows = np.flatnonzero((state.tracks["match"] >= 0) & (state.tracks["hits"] > 0))
         if len(rows):
             terms, weights, _ = self.cue.terms(state, rows, state.tracks["match"][rows])
@@ -52,10 +52,10 @@ def cost_shares(case: Case, method: str, parameters: Mapping[str, Any]) -> list[
     cue = build(method, parameters).stages[0].cue
     if not isinstance(cue, Biology):
         return []
-    ledger, case = _Ledger(cue), case.plain or case
-    live.track(case.found, method, parameters, hints=case.hints, advisers=[ledger])
+    totals, case = _CostShares(cue), case.plain or case
+    live.track(case.found, method, parameters, hints=case.hints, hooks=[totals])
     return [
-        {"term": term, "weight": weight / ledger.matches, "share": 100 * share / ledger.priced}
-        for term, weight, share in zip(TERMS, ledger.weights, ledger.shares, strict=True)
-        if ledger.priced
+        {"term": term, "weight": weight / totals.matches, "share": 100 * share / totals.priced}
+        for term, weight, share in zip(TERMS, totals.weights, totals.shares, strict=True)
+        if totals.priced
     ]

@@ -7,10 +7,11 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Floats32
+from phenomot.data.row_groups import RowGroups
 from phenomot.errors import InputError
 from phenomot.matching import costs
-from phenomot.tracking.live.leaf import Biology
-from phenomot.tracking.live.predictor import LARGEST_WEIGHT, SHAPES, Predictor
+from phenomot.tracking.live.presets.leaf import Biology
+from phenomot.tracking.live.presets.weight_predictor import LARGEST_WEIGHT, SHAPES, Predictor
 
 MARGIN = 0.1
 _APPEARANCE = 0.5  # stands in for every appearance cost, so that the network cannot lean on it
@@ -41,13 +42,13 @@ def train_predictor(
     batches = min(max(features.shape[1], 4 * _BATCH), _DRAWS) // _BATCH
     for step in range(1, epochs * batches + 1):
         drawn = rng.integers(features.shape[1], size=_BATCH)
-        _, slopes = ranking_loss(predictor, features[:, drawn], terms[:, drawn])
-        length = math.sqrt(sum(float(np.square(slope).sum()) for slope in slopes.values()))
+        _, gradients = ranking_loss(predictor, features[:, drawn], terms[:, drawn])
+        length = math.sqrt(sum(float(np.square(gradient).sum()) for gradient in gradients.values()))
         rate = _RATE * (1 + math.cos(math.pi * ((step - 1) // batches) / epochs)) / 2
         for name, values in predictor.arrays.items():  # Adam
-            slope = slopes[name] / max(length, 1.0) + _DECAY * values
-            means[name] += 0.1 * (slope - means[name])
-            squares[name] += 0.001 * (slope * slope - squares[name])
+            gradient = gradients[name] / max(length, 1.0) + _DECAY * values
+            means[name] += 0.1 * (gradient - means[name])
+            squares[name] += 0.001 * (gradient * gradient - squares[name])
             scale = np.sqrt(squares[name] / (1 - 0.999**step)) + 1e-8
             values -= rate / (1 - 0.9**step) * means[name] / scale
     return predictor
@@ -63,11 +64,11 @@ def triplets(truth: Detections, gaps: int, rng: np.random.Generator) -> list[tup
         return []
     cue, boxes, ids = Biology(()), truth.boxes, truth.tracks
     width = truth.facts.size[0] if truth.facts.size else (boxes[:, 0] + boxes[:, 2]).max()
-    steps, count = truth.clock.index(truth.frames), len(truth.clock)
-    order = np.argsort(steps, kind="stable")
-    by_frame = np.split(order, np.searchsorted(steps[order], np.arange(1, count)))
-    found = []
-    for t, later in enumerate(by_frame):
+    count = len(truth.clock)
+    by_frame = RowGroups(truth.clock.index(truth.frames), count)
+    samples = []
+    for t in range(count):
+        later = by_frame[t]
         for missed in range(min(gaps + 1, t) if len(later) > 1 else 0):
             earlier = by_frame[t - missed - 1]
             _, anchors, own = np.intersect1d(ids[earlier], ids[later], return_indices=True)
@@ -81,8 +82,8 @@ def triplets(truth: Detections, gaps: int, rng: np.random.Generator) -> list[tup
                 alike = np.full(2 * len(own), 1 - _APPEARANCE)
                 terms = costs.leaf_costs(*pairs, alike, cue.reach * width, cue.shrinkage)
                 features = costs.leaf_features(*pairs, float(width), (t + 1) / count)
-                found.append((features.reshape(2, -1, 5), terms.reshape(2, -1, 4)))
-    return found
+                samples.append((features.reshape(2, -1, 5), terms.reshape(2, -1, 4)))
+    return samples
 
 
 def ranking_loss(
@@ -96,17 +97,17 @@ def ranking_loss(
     signs = np.outer([1, -1], (excess > 0) / len(excess))
     back = (terms * signs[..., None]).reshape(weights.shape).astype(np.float32)
     back *= weights * (1 - weights / LARGEST_WEIGHT)
-    slopes = {"weights3": hidden.T @ back, "bias3": back.sum(axis=0)}
+    gradients = {"weights3": hidden.T @ back, "bias3": back.sum(axis=0)}
     for layer, (given, normal, scale) in zip("21", reversed(traces), strict=True):
         back = (back @ arrays[f"weights{int(layer) + 1}"].T) * (hidden > 0)
-        slopes[f"gain{layer}"] = np.einsum("ek,ek->k", back, normal)
-        slopes[f"shift{layer}"] = back.sum(axis=0)
+        gradients[f"gain{layer}"] = np.einsum("ek,ek->k", back, normal)
+        gradients[f"shift{layer}"] = back.sum(axis=0)
         back *= arrays[f"gain{layer}"]
         along = (back * normal).mean(axis=1, keepdims=True)
         back = (back - back.mean(axis=1, keepdims=True) - normal * along) * scale
-        slopes[f"weights{layer}"], slopes[f"bias{layer}"] = given.T @ back, back.sum(axis=0)
+        gradients[f"weights{layer}"], gradients[f"bias{layer}"] = given.T @ back, back.sum(axis=0)
         hidden = given
-    return float(excess.mean()), slopes
+    return float(excess.mean()), gradients
 
 
 def _first_weights(rng: np.random.Generator) -> dict[str, Floats32]:

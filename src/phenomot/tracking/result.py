@@ -1,4 +1,4 @@
-"""Turns a tracker's verdict on each row into the table of tracks. Every method ends here."""
+"""Turns the identity or rejection of each row into the table of tracks. Every method ends here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -31,7 +31,7 @@ class Fills:
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
 
 
-class Verdicts:
+class Assignments:
     """What became of each of a table's N rows. Rows that cannot be tracked start out rejected.
 
     Attributes:
@@ -43,18 +43,18 @@ class Verdicts:
         forced: (N,) links made only to meet a head count.
     """
 
-    def __init__(self, found: Detections, hints: Hints | None = None) -> None:
-        self._found = found
+    def __init__(self, detections: Detections, hints: Hints | None = None) -> None:
+        self._detections = detections
         self._reasons: list[str | None] = [None]
-        self._reason = np.zeros(len(found), np.uint32)
-        self.open: Bools = np.ones(len(found), np.bool_)
-        self.ids: Ints = np.full(len(found), -1)
-        self.confidence: Floats = np.full(len(found), np.nan)
+        self._reason = np.zeros(len(detections), np.uint32)
+        self.open: Bools = np.ones(len(detections), np.bool_)
+        self.ids: Ints = np.full(len(detections), -1)
+        self.confidence: Floats = np.full(len(detections), np.nan)
         self.sequel: Floats | None = None
-        self.realness: Floats = np.full(len(found), np.nan)
-        self.forced: Bools = np.zeros(len(found), np.bool_)
-        if len(unusable := np.flatnonzero(~found.usable)):
-            self._reject_each(unusable, _faults(found, unusable))
+        self.realness: Floats = np.full(len(detections), np.nan)
+        self.forced: Bools = np.zeros(len(detections), np.bool_)
+        if len(unusable := np.flatnonzero(~detections.usable)):
+            self._reject_each(unusable, _unusable_reasons(detections, unusable))
         if hints is not None and hints.rejected is not None:
             barred = np.flatnonzero(hints.rejected.astype(np.bool_) & self.open)
             self._reject_each(barred, hints.rejected[barred].tolist())
@@ -71,9 +71,9 @@ class Verdicts:
         self._reasons += reasons
         self.open[rows] = False
 
-    def table(self, found_out: Mapping[str, Any], fills: Fills | None = None) -> Detections:
+    def table(self, summary: Mapping[str, Any], fills: Fills | None = None) -> Detections:
         """Return the input rows, unchanged and in their order, then the filled ones."""
-        found, rows = self._found, self._found.rows.clone()
+        detections, rows = self._detections, self._detections.rows.clone()
         track, rejected = pl.Series("track", self.ids), np.flatnonzero(~self.open)
         if len(rejected):
             track = track.scatter(rejected, None)
@@ -82,7 +82,7 @@ class Verdicts:
         else:
             status = _STATUS.new_from_index(1, len(rows))
             reason = _NO_REASON.new_from_index(0, len(rows))
-        verdict = [
+        added = [
             track,
             status,
             reason,
@@ -91,26 +91,30 @@ class Verdicts:
             pl.Series(REALNESS, self.realness, nan_to_null=True),
         ]
         if self.sequel is not None:
-            verdict.append(pl.Series(SEQUEL, self.sequel, nan_to_null=True))
+            added.append(pl.Series(SEQUEL, self.sequel, nan_to_null=True))
         elif SEQUEL in rows.columns:
             rows.drop_in_place(SEQUEL)
         if rows["track"].null_count() < len(rows) and INPUT_TRACK not in rows.columns:
-            verdict.insert(0, rows["track"].alias(INPUT_TRACK))
+            added.insert(0, rows["track"].alias(INPUT_TRACK))
         # Not `with_columns`, which would take longer than linking a short sequence does.
         names = rows.columns
-        for column in verdict:
+        for column in added:
             if column.name in names:
                 rows.replace_column(names.index(column.name), column)
-        rows = rows.hstack([column for column in verdict if column.name not in names])
+        rows = rows.hstack([column for column in added if column.name not in names])
         if fills is not None and len(fills.step):
-            rows = pl.concat([rows, _filled_rows(found, rows, fills)], how="diagonal")
-        return replace(found, rows=rows, found=found_out)
+            rows = pl.concat([rows, _filled_rows(detections, rows, fills)], how="diagonal")
+        return replace(detections, rows=rows, found=summary)
 
 
-def _faults(found: Detections, rows: Ints) -> list[str]:
+def _unusable_reasons(detections: Detections, rows: Ints) -> list[str]:
     """Say, for each unusable row, what is wrong with it and where it stands in its file."""
-    lines = found.rows[LINE].gather(rows) if LINE in found.rows.columns else [None] * len(rows)
-    finite = np.asarray(np.isfinite(found.boxes[rows]).all(axis=1))
+    lines = (
+        detections.rows[LINE].gather(rows)
+        if LINE in detections.rows.columns
+        else [None] * len(rows)
+    )
+    finite = np.asarray(np.isfinite(detections.boxes[rows]).all(axis=1))
     return [
         ("the box has no size" if known else "a coordinate is not a number")
         + (f" (row {row + 1})" if line is None else f" (line {line})")
@@ -118,11 +122,11 @@ def _faults(found: Detections, rows: Ints) -> list[str]:
     ]
 
 
-def _filled_rows(found: Detections, rows: pl.DataFrame, fills: Fills) -> pl.DataFrame:
-    columns: dict[str, Any] = {"frame": found.clock.frames[fills.step]}
-    if found.clock.seconds is not None:
-        columns["time"] = found.clock.seconds[fills.step]
-    names = ("x", "y") if found.geometry == "points" else ("x", "y", "width", "height")
+def _filled_rows(detections: Detections, rows: pl.DataFrame, fills: Fills) -> pl.DataFrame:
+    columns: dict[str, Any] = {"frame": detections.clock.frames[fills.step]}
+    if detections.clock.seconds is not None:
+        columns["time"] = detections.clock.seconds[fills.step]
+    names = ("x", "y") if detections.geometry == "points" else ("x", "y", "width", "height")
     # Six digits of the largest coordinate: short in a file, whatever the unit of length.
     decimals = 5 - int(np.log10(np.abs(fills.boxes).max() + 1e-9))
     columns |= dict(zip(names, np.round(fills.boxes, decimals).T, strict=False))

@@ -1,4 +1,4 @@
-"""A long recording, tracked in overlapping windows with identities carried across.
+"""Sliding-window tracking of a long recording, with tracks stitched across the overlaps.
 
 Each frame is taken from the window in which it lies furthest from an end, so every link was
 decided with frames on both sides of it.
@@ -12,6 +12,7 @@ import polars as pl
 
 from phenomot.data import Clock, Detections, Hints
 from phenomot.data.arrays import Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED
 
 #: Rows in a window. The tracker's working memory grows with this, and not with the recording.
@@ -49,43 +50,45 @@ def plan(rows_before: Ints, size: int) -> list[Window]:
 
 
 def track_in_windows(
-    found: Detections,
+    detections: Detections,
     hints: Hints | None,
     solve: Solver,
     population: int | None = None,
     size: int = WINDOW_ROWS,
 ) -> Detections:
-    """Return what `solve(found, hints)` would, while handing it only about `size` rows at once."""
-    if len(found) <= size:
-        return solve(found, hints)
-    at = found.clock.index(found.frames)
-    order = np.argsort(at, kind="stable")
-    rows_before = np.searchsorted(at[order], np.arange(len(found.clock) + 1))
-    windows = plan(rows_before, size)
-    identities = _Identities(np.full(len(found), -1), population)
-    pieces, fills, findings = [], [], []
+    """Return what `solve` would for the whole table, handing it only about `size` rows at once."""
+    if len(detections) <= size:
+        return solve(detections, hints)
+    by_frame = RowGroups(detections.clock.index(detections.frames), len(detections.clock))
+    windows = plan(by_frame.starts, size)
+    stitcher = _Stitcher(np.full(len(detections), -1), population)
+    pieces, fills, summaries = [], [], []
     for window in windows:
-        rows = order[rows_before[window.start] : rows_before[window.stop]]
-        part = replace(found, rows=found.rows[rows], clock=_clock_of(found.clock, window))
-        tracks = solve(part, hints and _hints_of(hints, rows, window, len(found)))
-        tracks = identities.carry(tracks, rows, window, hints)
-        first, last = found.clock.frames[[window.keep_from, window.keep_to - 1]]
+        rows = by_frame.order[by_frame.starts[window.start] : by_frame.starts[window.stop]]
+        part = replace(
+            detections, rows=detections.rows[rows], clock=_clock_of(detections.clock, window)
+        )
+        tracks = solve(part, hints and _hints_of(hints, rows, window, len(detections)))
+        tracks = stitcher.renumber(tracks, rows, window, hints)
+        first, last = detections.clock.frames[[window.keep_from, window.keep_to - 1]]
         kept = pl.col("frame").is_between(first, last)
-        decided = [c for c in tracks.rows.columns if c not in found.rows.columns or c in _ALWAYS]
+        decided = [
+            c for c in tracks.rows.columns if c not in detections.rows.columns or c in _ALWAYS
+        ]
         seen = tracks.rows.head(len(rows)).with_columns(pl.Series(_ROW, rows))
         pieces.append(seen.filter(kept).select(_ROW, *decided))
         fills.append(tracks.rows.slice(len(rows)).filter(kept))
-        findings.append(tracks.found)
-    del at, order
+        summaries.append(tracks.found)
+    del by_frame
     decisions = pl.concat(pieces, how="diagonal")
     pieces.clear()
     if not decisions[_ROW].is_sorted():
         decisions = decisions.sort(_ROW)
-    whole = _with_fills(found.rows.with_columns(decisions.drop(_ROW)), fills)
+    whole = _with_fills(detections.rows.with_columns(decisions.drop(_ROW)), fills)
     return replace(
-        found,
+        detections,
         rows=whole,
-        found=dict(findings[0]) | _counts(whole, found.clock) | {"windows": len(windows)},
+        found=dict(summaries[0]) | _counts(whole, detections.clock) | {"windows": len(windows)},
     )
 
 
@@ -105,7 +108,7 @@ def _counts(rows: pl.DataFrame, clock: Clock) -> dict[str, int]:
 
 
 @dataclass
-class _Identities:
+class _Stitcher:
     """Gives the tracks of each window the numbers that they had in the window before."""
 
     of_row: Ints  # (N,) the identity of each row so far, -1 for none
@@ -113,7 +116,7 @@ class _Identities:
     count: int = 0
     last_seen: dict[int, Floats] = field(default_factory=dict)  # only in a closed scene
 
-    def carry(
+    def renumber(
         self, tracks: Detections, rows: Ints, window: Window, hints: Hints | None
     ) -> Detections:
         """Renumber the tracks of a window, whose first rows are `rows` of the whole table."""

@@ -1,4 +1,4 @@
-"""Finds each box's nearest neighbours in its frame, and how much they cover it."""
+"""The k nearest neighbours of each box in its frame, by a sweep line, and how they overlap it."""
 
 import math
 
@@ -6,33 +6,33 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.matching.boxes import intersection
-from phenomot.matching.jit import inline, kernel
-from phenomot.tracking.auto.records import NEIGHBOURS, Record, Records
-from phenomot.tracking.auto.warps import square
+from phenomot.matching.jit import Record, Records, inline, kernel
+from phenomot.matching.numerics import norm2
+from phenomot.tracking.auto.records import NEIGHBOURS
 
-_MOST_BANDS = 64
+_MAX_BANDS = 64  # in a frame; bounds the scratch arrays
 
 
 @kernel
-def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
-    """Write `near`, `room`, `cover` and `twin`. Rows that wait are no neighbours to the others.
+def find_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
+    """Write each row's neighbours and overlaps. Low-score rows are no neighbours to the others.
 
-    A frame's rows run from left to right. A crowd is dealt into horizontal bands, which keep that
+    A frame's rows run from left to right. A crowd is sorted into horizontal bands, which keep that
     order, so a row looks at few others however many there are.
     """
     distances, order = np.empty(NEIGHBOURS), np.empty(len(rows), np.int64)
-    firsts, passed = np.empty(_MOST_BANDS + 1, np.int64), np.empty(_MOST_BANDS, np.int64)
-    places = np.empty(len(rows), np.complex128)  # in that order, side by side for the sweep
+    firsts, passed = np.empty(_MAX_BANDS + 1, np.int64), np.empty(_MAX_BANDS, np.int64)
+    centres = np.empty(len(rows), np.complex128)  # in that order, side by side for the sweep
     for frame in frames:
-        bands = min(max(int(math.sqrt(frame.stop - frame.first) / 4), 1), _MOST_BANDS)
-        top, height = _deal(rows, frame, bands, firsts, passed, order)
+        bands = min(max(int(math.sqrt(frame.stop - frame.first) / 4), 1), _MAX_BANDS)
+        top, height = _sort_into_bands(rows, frame, bands, firsts, passed, order)
         for n in range(frame.first, frame.stop):
-            places[n] = rows[order[n]].at
+            centres[n] = rows[order[n]].centre
         for i in range(frame.first, frame.stop):
             row = rows[i]
             for k in range(NEIGHBOURS):
-                distances[k], row.near[k] = math.inf, -1
-            depth = row.at.imag - top
+                distances[k], row.neighbours[k] = math.inf, -1
+            depth = row.centre.imag - top
             own = _band(depth, height, bands)
             for way in (1, -1):
                 band = own if way == 1 else own - 1
@@ -41,11 +41,11 @@ def meet_neighbours(boxes: Floats, rows: Records, frames: Records) -> None:
                     if gap * gap > distances[-1]:
                         break
                     span = firsts[band], passed[band], firsts[band + 1]
-                    _sweep(rows, i, order, places, span, distances)
+                    _sweep(rows, i, order, centres, span, distances)
                     band += way
             passed[own] += 1
-            row.room = min(math.sqrt(distances[0]) / row.size, 100.0)
-            _measure_cover(boxes, rows, i)
+            row.nn_distance = min(math.sqrt(distances[0]) / row.size, 100.0)
+            _measure_overlap(boxes, rows, i)
 
 
 @inline
@@ -54,23 +54,23 @@ def _band(depth: float, height: float, bands: int) -> int:
 
 
 @inline
-def _deal(
+def _sort_into_bands(
     rows: Records, frame: Record, bands: int, firsts: Ints, passed: Ints, order: Ints
 ) -> tuple[float, float]:
     """Sort a frame's rows by band into `order`. Return the top of the bands and their height."""
-    top = bottom = rows[frame.first].at.imag if frame.stop > frame.first else 0.0
+    top = bottom = rows[frame.first].centre.imag if frame.stop > frame.first else 0.0
     for i in range(frame.first, frame.stop):
-        top, bottom = min(top, rows[i].at.imag), max(bottom, rows[i].at.imag)
+        top, bottom = min(top, rows[i].centre.imag), max(bottom, rows[i].centre.imag)
     height = max((bottom - top) / bands, 1e-9)
     for band in range(bands + 1):
         firsts[band] = 0 if band else frame.first
     for i in range(frame.first, frame.stop):
-        firsts[_band(rows[i].at.imag - top, height, bands) + 1] += 1
+        firsts[_band(rows[i].centre.imag - top, height, bands) + 1] += 1
     for band in range(bands):
         firsts[band + 1] += firsts[band]
         passed[band] = firsts[band + 1]
     for i in range(frame.stop - 1, frame.first - 1, -1):
-        band = _band(rows[i].at.imag - top, height, bands)
+        band = _band(rows[i].centre.imag - top, height, bands)
         passed[band] -= 1
         order[passed[band]] = i
     return top, height
@@ -81,7 +81,7 @@ def _sweep(
     rows: Records,
     i: int,
     order: Ints,
-    places: Points,
+    centres: Points,
     span: tuple[int, int, int],
     distances: Floats,
 ) -> None:
@@ -90,27 +90,27 @@ def _sweep(
     for side in (-1, 1):
         n = middle if side == 1 else middle - 1
         while first <= n < stop:
-            away, k = places[n] - row.at, NEIGHBOURS - 1
+            away, k = centres[n] - row.centre, NEIGHBOURS - 1
             if away.real**2 > distances[k]:
                 break
             j = order[n]
-            if square(away) < distances[k] and j != i and rows[j].waiting <= row.waiting:
-                while k and distances[k - 1] > square(away):
-                    distances[k], row.near[k] = distances[k - 1], row.near[k - 1]
+            if norm2(away) < distances[k] and j != i and rows[j].low_score <= row.low_score:
+                while k and distances[k - 1] > norm2(away):
+                    distances[k], row.neighbours[k] = distances[k - 1], row.neighbours[k - 1]
                     k -= 1
-                distances[k], row.near[k] = square(away), j
+                distances[k], row.neighbours[k] = norm2(away), j
             n += side
 
 
 @inline
-def _measure_cover(boxes: Floats, rows: Records, i: int) -> None:
+def _measure_overlap(boxes: Floats, rows: Records, i: int) -> None:
     row = rows[i]
-    row.cover, row.twin, row.rival_doubt = 0, 0, row.doubt
+    row.occlusion, row.max_iou, row.neighbour_penalty = 0, 0, row.score_penalty
     for k in range(NEIGHBOURS):
-        j = row.near[k]
+        j = row.neighbours[k]
         if j >= 0:
             shared, own = intersection(boxes, i, boxes, j), boxes[i, 2] * boxes[i, 3]
-            row.cover = max(row.cover, shared / own)
-            twin = shared / (own + boxes[j, 2] * boxes[j, 3] - shared)
-            if twin > row.twin:
-                row.twin, row.rival_doubt = twin, rows[j].doubt
+            row.occlusion = max(row.occlusion, shared / own)
+            max_iou = shared / (own + boxes[j, 2] * boxes[j, 3] - shared)
+            if max_iou > row.max_iou:
+                row.max_iou, row.neighbour_penalty = max_iou, rows[j].score_penalty

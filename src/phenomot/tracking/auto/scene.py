@@ -1,28 +1,29 @@
-"""Lays a table out as the record arrays that the kernels work on."""
+"""A table of detections and its hints, laid out as the record arrays that the kernels work on."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.data import Detections
+from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
-from phenomot.matching.jit import kernel
-from phenomot.tracking.auto.neighbours import meet_neighbours
-from phenomot.tracking.auto.records import FRAME, ROW, Records
-from phenomot.tracking.auto.scores import weigh_scores
-from phenomot.tracking.auto.screening import copies, wild
-from phenomot.tracking.auto.warps import square
+from phenomot.matching.jit import Records, kernel
+from phenomot.matching.numerics import norm2
+from phenomot.tracking.auto.neighbours import find_neighbours
+from phenomot.tracking.auto.outliers import duplicate_boxes, outlier_boxes
+from phenomot.tracking.auto.records import BY_PIXELS, BY_REVIEWER, FRAME, ROW
+from phenomot.tracking.auto.scores import normalise_scores
+from phenomot.tracking.gates import NO_SPEED_LIMIT, SpeedLimit, group_gate, speed_gate
 
-Limit = tuple[float, float]
 # Boxes that are all alike still differ by this variance in log size and aspect.
-_LEAST_VARIETY = 0.01
+_MIN_SHAPE_VARIANCE = 0.01
+_PIXEL_LINK_CONFIDENCE = 0.98  # of a link that pixels suggest
 
 
 @dataclass(frozen=True)
-class Scene:
+class TrackingScene:
     """One or more sequences, ready for linking.
 
     Attributes:
@@ -30,70 +31,74 @@ class Scene:
         frames: (T,) FRAME records.
         boxes: (N, 4) left, top, width, height in pixels; points are given a size.
         source: (N,) each row's position in its table.
-        guesses: (T, K, 2, 3) shared motions that pixels suggest; NaN for none.
-        looks: (N, D) unit appearance vectors, less their mean; 0 in rows without one.
+        camera_hints: (T, K, 2, 3) camera motions that pixels suggest; NaN for none.
+        embeddings: (N, D) unit appearance vectors, less their mean; 0 in rows without one.
         masks: (N,) each row's mask, or None.
-        limit: The top speed in pixels per tick, and the pixels that jitter may seem to move a box.
-        parted: (P, 2) rows that may not share a track.
+        speed_limit: Per tick.
+        cannot_link: (P, 2) rows that may not share a track.
     """
 
     rows: Records
     frames: Records
     boxes: Floats
     source: Ints
-    guesses: Floats
-    looks: Floats32 | None = None
+    camera_hints: Floats
+    embeddings: Floats32 | None = None
     masks: NDArray[np.object_] | None = None
-    limit: Limit = (1e100, 0.0)
-    parted: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    speed_limit: SpeedLimit = NO_SPEED_LIMIT
+    cannot_link: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
 
-def lay_out(found: Detections) -> Scene:
+def build_scene(detections: Detections) -> TrackingScene:
     """Return the scene of a table's usable rows, of which there is at least one.
 
-    Wild boxes and copies are left out.
+    Outliers and duplicate boxes are left out.
     """
-    source = np.flatnonzero(found.usable)
-    boxes = found.boxes[source]
-    sane = ~wild(boxes)
-    scene = _scene_of(found, source[sane], boxes[sane])
-    while (copied := copies(scene.rows, scene.masks)).any():
-        source = np.sort(scene.source[~copied])
-        scene = _scene_of(found, source, found.boxes[source])
+    source = np.flatnonzero(detections.usable)
+    boxes = detections.boxes[source]
+    inliers = ~outlier_boxes(boxes)
+    scene = _scene_of(detections, source[inliers], boxes[inliers])
+    while (duplicates := duplicate_boxes(scene.rows, scene.masks)).any():
+        source = np.sort(scene.source[~duplicates])
+        scene = _scene_of(detections, source, detections.boxes[source])
     return scene
 
 
-def _scene_of(found: Detections, source: Ints, boxes: Floats) -> Scene:
-    steps = found.clock.index(found.frames[source])
+def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingScene:
+    steps = detections.clock.index(detections.frames[source])
     order = _order(boxes, steps)
     source, boxes, steps = source[order], boxes[order], steps[order]
-    rows, frames = np.zeros(len(source), ROW), np.zeros(len(found.clock), FRAME)
-    frames["tick"] = found.clock.ticks()
+    rows, frames = np.zeros(len(source), ROW), np.zeros(len(detections.clock), FRAME)
+    frames["tick"] = detections.clock.ticks()
     if not boxes[0, 2]:
         boxes = _give_points_a_size(boxes, steps, rows, frames)
-    width, height = found.facts.size or (0, 0)
-    place_boxes(boxes, steps, complex(width, height), rows, frames)
-    rows["doubt"], rows["weak"], rows["waiting"] = weigh_scores(found.scores[source], steps)
-    meet_neighbours(boxes, rows, frames)
-    frames["unit"] = np.sort(rows["size"])[len(rows) // 2]
-    masks = found.rows[MASK].to_numpy()[source] if found.geometry == "masks" else None
-    guesses = np.zeros((len(frames), 0, 2, 3))
-    return Scene(rows, frames, boxes, source, guesses, _looks(found, source), masks)
+    width, height = detections.facts.size or (0, 0)
+    init_records(boxes, steps, complex(width, height), rows, frames)
+    rows["score_penalty"], rows["score_deficit"], rows["low_score"] = normalise_scores(
+        detections.scores[source], steps
+    )
+    find_neighbours(boxes, rows, frames)
+    frames["median_size"] = np.sort(rows["size"])[len(rows) // 2]
+    masks = detections.rows[MASK].to_numpy()[source] if detections.geometry == "masks" else None
+    camera_hints = np.zeros((len(frames), 0, 2, 3))
+    return TrackingScene(
+        rows, frames, boxes, source, camera_hints, _centred_embeddings(detections, source), masks
+    )
 
 
-def _looks(found: Detections, source: Ints) -> Floats32 | None:
+def _centred_embeddings(detections: Detections, source: Ints) -> Floats32 | None:
     """What all objects have in common says nothing about which is which, so the mean goes."""
-    if found.embeddings is None:
+    if detections.embeddings is None:
         return None
-    looks = found.embeddings[source].astype(np.float32)
-    known = np.isfinite(looks).all(axis=1) & looks.any(axis=1)
+    embeddings = detections.embeddings[source].astype(np.float32)
+    known = np.isfinite(embeddings).all(axis=1) & embeddings.any(axis=1)
     if not known.any():
         return None
-    looks[known] /= np.linalg.norm(looks[known], axis=1, keepdims=True)
-    looks -= looks[known].mean(axis=0)
-    looks[~known] = 0
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-6
-    return np.ascontiguousarray(looks)
+    embeddings[known] /= np.linalg.norm(embeddings[known], axis=1, keepdims=True)
+    embeddings -= embeddings[known].mean(axis=0)
+    embeddings[~known] = 0
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6
+    return np.ascontiguousarray(embeddings)
 
 
 def _order(boxes: Floats, steps: Ints) -> Ints:
@@ -115,9 +120,9 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
     """Return boxes around points, a third as wide as the usual distance between neighbours."""
     extent = max(np.ptp(points[:, 0]), np.ptp(points[:, 1])) or 1.0
     boxes = points + np.array([-0.5, -0.5, 1, 1]) * extent / 20
-    place_boxes(boxes, steps, 0j, rows, frames)
-    meet_neighbours(boxes, rows, frames)
-    apart = rows["room"][(rows["near"][:, 0] >= 0) & (rows["room"] > 0)]
+    init_records(boxes, steps, 0j, rows, frames)
+    find_neighbours(boxes, rows, frames)
+    apart = rows["nn_distance"][(rows["neighbours"][:, 0] >= 0) & (rows["nn_distance"] > 0)]
     side = extent / 20 * (min(float(np.median(apart)) / 3, 2.0) if len(apart) else 1.0)
     if 2 * len(apart) < len(points) > 1:  # alone, its extent may be nothing but its jitter
         side = max(side, 8 * float(np.median(np.hypot(*np.diff(points[:, :2], axis=0).T))))
@@ -125,42 +130,106 @@ def _give_points_a_size(points: Floats, steps: Ints, rows: Records, frames: Reco
 
 
 @kernel
-def place_boxes(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Records) -> None:
+def init_records(boxes: Floats, steps: Ints, view: complex, rows: Records, frames: Records) -> None:
     """Write what follows from the boxes alone. `view` is 0 when the frame size is unknown."""
     left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
-    middle, usual, area = 0j, 0j, 0.0
+    centroid, mean_shape, area = 0j, 0j, 0.0
     for i in range(len(rows)):
         x, y, width, height = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
         row = rows[i]
-        row.at = complex(x + width / 2, y + height / 2)
+        row.centre = complex(x + width / 2, y + height / 2)
         row.sides = complex(width, height)
         row.size = math.sqrt((width * width + height * height) / 2)
         row.shape = complex(math.log(row.size), math.log(width / height))
-        row.wide = (width * width - height * height) / (width * width + height * height)
-        row.frame, row.next, row.last, row.group = steps[i], -1, -1, -1
+        row.elongation = (width * width - height * height) / (width * width + height * height)
+        row.frame, row.next, row.previous, row.group = steps[i], -1, -1, -1
         left, top = min(left, x), min(top, y)
         right, bottom = max(right, x + width), max(bottom, y + height)
-        middle += row.at * (1 / len(rows))
-        usual += row.shape * (1 / len(rows))
+        centroid += row.centre * (1 / len(rows))
+        mean_shape += row.shape * (1 / len(rows))
         area += row.size**2 / len(rows)
-    extent, variety = complex(area, area), complex(_LEAST_VARIETY, _LEAST_VARIETY)
+    extent, shape_variance = complex(area, area), complex(_MIN_SHAPE_VARIANCE, _MIN_SHAPE_VARIANCE)
     for i in range(len(rows)):
-        away, odd = rows[i].at - middle, rows[i].shape - usual
+        away, deviation = rows[i].centre - centroid, rows[i].shape - mean_shape
         extent += complex(away.real**2, away.imag**2) * (1 / len(rows))
-        variety += complex(odd.real**2, odd.imag**2) * (1 / len(rows))
-        rows[i].outward = away * (1 / math.sqrt(square(away) + 0.1 * rows[i].size ** 2))
-    row_index, busy = 0, 0
+        shape_variance += complex(deviation.real**2, deviation.imag**2) * (1 / len(rows))
+        rows[i].outward = away * (1 / math.sqrt(norm2(away) + 0.1 * rows[i].size ** 2))
+    row_index, occupied_frames = 0, 0
     for t in range(len(frames)):
         frames[t].first = row_index
         while row_index < len(rows) and steps[row_index] == t:
             row_index += 1
         frames[t].stop = row_index
-        busy += row_index > frames[t].first
+        occupied_frames += row_index > frames[t].first
     for frame in frames:
-        frame.closing, frame.turn = len(frames) - 1, 1
-        frame.low = 0j if view.real else complex(left, top)
-        frame.high = view if view.real else complex(right, bottom)
-        frame.middle, frame.usual, frame.variety = middle, usual, variety
-        frame.spread = math.sqrt(extent.real + extent.imag - area)
+        frame.sequence_end, frame.rotation = len(frames) - 1, 1
+        frame.view_min = 0j if view.real else complex(left, top)
+        frame.view_max = view if view.real else complex(right, bottom)
+        frame.centroid = centroid
+        frame.mean_shape = mean_shape
+        frame.shape_variance = shape_variance
+        frame.rms_radius = math.sqrt(extent.real + extent.imag - area)
         # An even spread of variance v on each axis covers an area of 12 v.
-        frame.density = len(rows) / busy / (12 * math.sqrt(extent.real * extent.imag))
+        frame.density = len(rows) / occupied_frames / (12 * math.sqrt(extent.real * extent.imag))
+
+
+def scene_with_hints(detections: Detections, hints: Hints | None) -> TrackingScene:
+    """Return the scene of a table's usable rows, with what the hints say about them."""
+    scene = build_scene(detections)
+    if hints is None:
+        return scene
+    rows, source = scene.rows, scene.source
+    if hints.shift is not None:
+        shift = hints.shift[source] @ np.array([1, 1j])
+        rows["has_odometry"], rows["odometry"] = np.isfinite(shift), np.nan_to_num(shift)
+    for name, values in (("group", hints.group), ("exit", hints.exits), ("known_real", hints.kept)):
+        if values is not None:
+            rows[name] = values[source]
+    if hints.rejected is not None:
+        rows["dropped"] = hints.rejected[source].astype(np.bool_)
+    if hints.camera is not None:
+        scene = replace(scene, camera_hints=np.ascontiguousarray(hints.camera, np.float64))
+    if hints.top_speed is not None and len(detections.clock) > 1:
+        time = (
+            detections.clock.frames
+            if detections.clock.seconds is None
+            else detections.clock.seconds
+        )
+        tick = float(time[-1] - time[0]) / scene.frames["tick"][-1]
+        scene = replace(scene, speed_limit=(float(hints.top_speed * tick), float(hints.jitter)))
+    if hints.parted is not None:
+        scene = replace(scene, cannot_link=_scene_pairs(hints.parted, scene, len(detections)))
+    if hints.joined is not None:
+        joined = _scene_pairs(hints.joined, scene, len(detections))
+        _pin_links(rows, joined, BY_REVIEWER, 1.0)
+        rows["known_real"][joined] = True
+    if hints.likely is not None:
+        likely = _scene_pairs(hints.likely, scene, len(detections))
+        groups, step = rows["group"][likely], np.diff(rows["centre"][likely]).ravel()
+        ticks = np.diff(scene.frames["tick"][rows["frame"][likely]]).ravel()
+        allowed = group_gate(*groups.T)
+        allowed &= speed_gate(np.abs(step) ** 2, ticks, scene.speed_limit)
+        _pin_links(rows, likely[allowed], BY_PIXELS, _PIXEL_LINK_CONFIDENCE)
+    return scene
+
+
+def _pin_links(rows: Records, pairs: Ints, pinned_by: int, confidence: float) -> None:
+    """Link (n, 2) pairs of rows. Where several want one end, the first has it."""
+    pairs = pairs[(rows["next"][pairs[:, 0]] < 0) & (rows["previous"][pairs[:, 1]] < 0)]
+    for side in range(2):
+        pairs = pairs[np.sort(np.unique(pairs[:, side], return_index=True)[1])]
+    earlier, later = pairs.T
+    rows["next"][earlier], rows["previous"][later] = later, earlier
+    rows["low_score"][pairs] = False
+    rows["pinned"][later], rows["confidence"][later] = pinned_by, confidence
+
+
+def _scene_pairs(pairs: Ints, scene: TrackingScene, table_length: int) -> Ints:
+    """Return pairs of table rows as pairs of scene rows, earlier first, in different frames."""
+    scene_row = np.full(table_length, -1)
+    scene_row[scene.source] = np.arange(len(scene.source))
+    inside = np.sort(scene_row[np.asarray(pairs, np.int64).reshape(-1, 2)], axis=1)
+    frames = scene.rows["frame"][inside]
+    apart: Ints = inside[(inside[:, 0] >= 0) & (frames[:, 0] < frames[:, 1])]
+    apart = apart[~scene.rows["dropped"][apart].any(axis=1)]
+    return apart

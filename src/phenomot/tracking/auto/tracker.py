@@ -1,119 +1,166 @@
-"""The `auto` tracker from end to end."""
+"""The stages of `auto`, in order: calibrate, associate, refine, tabulate."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from phenomot.data import Detections, Hints
-from phenomot.errors import InputError
-from phenomot.tracking.auto.calibration import Calibration, calibrate, profile, sample
-from phenomot.tracking.auto.chains import label_tracks
-from phenomot.tracking.auto.filling import fill_gaps
-from phenomot.tracking.auto.findings import findings
-from phenomot.tracking.auto.handover import hand_over
-from phenomot.tracking.auto.hinting import hinted_scene
-from phenomot.tracking.auto.judging import realness
-from phenomot.tracking.auto.linking import FULL, link, link_the_weak
-from phenomot.tracking.auto.model import Model
-from phenomot.tracking.auto.offers import Judge, learned_judge
-from phenomot.tracking.auto.population import meet_head_count
-from phenomot.tracking.auto.records import DOUBLE, LEFT_OVER, UNREAL
-from phenomot.tracking.auto.revision import mend, revise
-from phenomot.tracking.auto.scene import Scene
-from phenomot.tracking.auto.shared_motion import find_shared_motion
-from phenomot.tracking.auto.streaks import link_streaks
-from phenomot.tracking.auto.uncrossing import uncross
-from phenomot.tracking.auto.weaving import weave
-from phenomot.tracking.result import Fills, Verdicts
+from phenomot.tracking.auto.calibration import Calibration, calibrate, pool_scenes, profile, sample
+from phenomot.tracking.auto.linking.candidates import LinkScorer, mlp_link_scorer
+from phenomot.tracking.auto.linking.cascade import FULL_PASSES, link_cascade, link_low_scores
+from phenomot.tracking.auto.model.scene_model import SceneModel
+from phenomot.tracking.auto.motion.camera_motion import estimate_camera_motion
+from phenomot.tracking.auto.records import DUPLICATE, FALSE_TRACK, SURPLUS
+from phenomot.tracking.auto.refine.false_tracks import reject_false_tracks
+from phenomot.tracking.auto.refine.fast_objects import link_fast_objects
+from phenomot.tracking.auto.refine.id_switches import fix_id_switches
+from phenomot.tracking.auto.refine.interpolation import fill_gaps
+from phenomot.tracking.auto.refine.merge_duplicates import merge_interleaved, merge_overlapping
+from phenomot.tracking.auto.refine.population import enforce_population
+from phenomot.tracking.auto.refine.relink import close_gaps, relink
+from phenomot.tracking.auto.scene import TrackingScene, build_scene, scene_with_hints
+from phenomot.tracking.auto.sequences import concat_sequences, split_sequences
+from phenomot.tracking.auto.summary import summarise
+from phenomot.tracking.auto.tracklets import label_tracks
+from phenomot.tracking.population import check_population, surplus_reason
+from phenomot.tracking.result import Assignments, Fills
 
-_UNREAL = "its track is too short or too weak to be an object of its own"
-_MANY_WEAK = 0.1  # share of rows
+_FALSE_TRACK_REASON = "its track is too short or too weak to be an object of its own"
+_MANY_LOW_SCORES = 0.1  # share of rows, from which a detector's output counts as unfiltered
+_BATCH = 64  # short sequences that are tracked as one scene
 
 
 def track(
-    found: Detections,
+    detections: Detections,
     *,
     population: int | None = None,
     calibration: Calibration | None = None,
     hints: Hints | None = None,
 ) -> Detections:
-    """Return the rows of `found` with their identities, followed by boxes for missed frames.
+    """Return the rows of `detections` with their identities, followed by boxes for missed frames.
 
     Args:
-        found: The detections of one sequence. Identities in it are not looked at.
+        detections: The detections of one sequence. Identities in it are not looked at.
         population: The scene is closed and holds this many individuals.
         calibration: What was learned on sequences like this one. By default it learns on this one.
         hints: What pixels, sensors, regions or a reviewer have to add.
     """
-    if population is not None and population < 1:
-        raise InputError(f"The population must be at least 1, not {population}.")
-    verdicts = Verdicts(found, hints)
-    if not verdicts.open.any():
-        return verdicts.table({"method": "auto"})
-    scene = hinted_scene(found, hints)
-    calibration = calibration or Calibration(calibrate(sample(scene)), profile(found))
-    solve(scene, calibration.model, learned_judge)
-    fills = conclude(scene, calibration.model, population)
-    return tabulate(verdicts, scene, fills, calibration, population)
+    check_population(population)
+    assignments = Assignments(detections, hints)
+    if not assignments.open.any():
+        return assignments.table({"method": "auto"})
+    scene = scene_with_hints(detections, hints)
+    calibration = calibration or Calibration(calibrate(sample(scene)), profile(detections))
+    associate(scene, calibration.model, mlp_link_scorer)
+    fills = refine_tracks(scene, calibration.model, population)
+    return tabulate(assignments, scene, fills, calibration, population)
 
 
-def solve(scene: Scene, model: Model, judge: Judge | None) -> None:
-    """Find the scene's shared motion and its links."""
-    find_shared_motion(scene, model.noise)
-    link(scene, model, FULL, judge)
-    if has_many_weak(scene):
-        revise(scene, model, judge, weak_too=False)
-        link_the_weak(scene, model, judge)
+def associate(scene: TrackingScene, model: SceneModel, scorer: LinkScorer | None) -> None:
+    """Find the scene's camera motion and its links."""
+    estimate_camera_motion(scene, model.noise)
+    link_cascade(scene, model, FULL_PASSES, scorer)
+    if has_many_low_scores(scene):
+        relink(scene, model, scorer, with_low_scores=False)
+        link_low_scores(scene, model, scorer)
     else:
-        link_the_weak(scene, model, judge)
-        revise(scene, model, judge, weak_too=True)
+        link_low_scores(scene, model, scorer)
+        relink(scene, model, scorer, with_low_scores=True)
 
 
-def has_many_weak(scene: Scene) -> bool:
-    """Say whether the weak rows are so many that they have no say in the links of the strong."""
-    return bool(np.count_nonzero(scene.rows["waiting"]) > _MANY_WEAK * len(scene.rows))
+def has_many_low_scores(scene: TrackingScene) -> bool:
+    """Say whether low-score rows are so many that they have no say in the others' links."""
+    return bool(np.count_nonzero(scene.rows["low_score"]) > _MANY_LOW_SCORES * len(scene.rows))
 
 
-def conclude(scene: Scene, model: Model, population: int | None) -> Fills:
-    """Drop a solved scene's false tracks, settle the others, and return boxes for their gaps."""
+def refine_tracks(scene: TrackingScene, model: SceneModel, population: int | None) -> Fills:
+    """Drop a linked scene's false tracks, repair the others, and return boxes for their gaps."""
     rows = scene.rows
-    link_streaks(scene)
-    labels, real = label_tracks(rows)[0], realness(scene, model)
-    taking_part = labels >= 0
-    rows["realness"] = np.append(real, np.nan)[labels]
-    # A head count vouches for that many tracks, however unlikely they look.
-    bar = min(0.5, np.sort(real)[::-1][:population][-1]) if population else 0.5
-    rows["dropped"] |= np.append(real < bar, True)[labels]
-    rows["fate"] = taking_part * np.where(rows["dropped"], UNREAL, LEFT_OVER)
-    mend(scene, model, learned_judge)
-    hand_over(scene, model, learned_judge)
-    weave(scene, model)
-    uncross(scene, model)
+    usable = ~rows["dropped"]
+    link_fast_objects(scene)
+    reject_false_tracks(scene, model, population)
+    close_gaps(scene, model, mlp_link_scorer)
+    merge_overlapping(scene, model, mlp_link_scorer)
+    merge_interleaved(scene, model)
+    fix_id_switches(scene, model)
     if population:
-        rows["forced"][meet_head_count(scene, model, population)] = True
-    spare = rows["dropped"] & taking_part
-    spare[scene.parted] = False
-    fills = fill_gaps(scene, model, spare)
-    labels, heads, _ = label_tracks(rows)
-    adopted = np.flatnonzero(spare & (labels >= 0))
-    rows["realness"][adopted] = rows["realness"][heads[labels[adopted]]]
-    return fills
+        rows["forced"][enforce_population(scene, model, population)] = True
+    spare = rows["dropped"] & usable
+    spare[scene.cannot_link] = False
+    return fill_gaps(scene, model, spare)
 
 
 def tabulate(
-    verdicts: Verdicts, scene: Scene, fills: Fills, calibration: Calibration, population: int | None
+    assignments: Assignments,
+    scene: TrackingScene,
+    fills: Fills,
+    calibration: Calibration,
+    population: int | None,
 ) -> Detections:
-    """Return the table of a concluded one-sequence scene."""
+    """Return the table of a refined one-sequence scene."""
     rows, source = scene.rows, scene.source
-    screened, fate = verdicts.open.copy(), rows["fate"] * rows["dropped"]
+    screened, reason = assignments.open.copy(), np.where(rows["dropped"], rows["reject_reason"], 0)
     screened[source] = False
-    verdicts.ids[source] = np.where(rows["dropped"], -1, label_tracks(rows)[0] + 1)
-    verdicts.reject(screened, "it repeats another box, or is absurdly large or far away")
-    verdicts.reject(source[fate == UNREAL], _UNREAL)
-    verdicts.reject(source[fate == DOUBLE], "it is a second box on an object that has a track")
-    verdicts.reject(
-        source[fate == LEFT_OVER], f"its track has no place in a population of {population}"
+    assignments.ids[source] = np.where(rows["dropped"], -1, label_tracks(rows)[0] + 1)
+    assignments.reject(screened, "it repeats another box, or is absurdly large or far away")
+    assignments.reject(source[reason == FALSE_TRACK], _FALSE_TRACK_REASON)
+    assignments.reject(
+        source[reason == DUPLICATE], "it is a second box on an object that has a track"
     )
-    verdicts.realness[source], verdicts.forced[source] = rows["realness"], rows["forced"]
-    linked, verdicts.sequel = rows["last"] >= 0, np.full(len(verdicts.ids), np.nan)
-    verdicts.confidence[source] = np.where(linked, rows["confidence"], np.nan)
-    verdicts.sequel[source] = np.where(linked | rows["dropped"], np.nan, rows["confidence"])
-    return verdicts.table(findings(scene, calibration, population), fills)
+    assignments.reject(source[reason == SURPLUS], surplus_reason(population))
+    assignments.realness[source], assignments.forced[source] = rows["realness"], rows["forced"]
+    linked, assignments.sequel = rows["previous"] >= 0, np.full(len(assignments.ids), np.nan)
+    assignments.confidence[source] = np.where(linked, rows["confidence"], np.nan)
+    assignments.sequel[source] = np.where(linked | rows["dropped"], np.nan, rows["confidence"])
+    return assignments.table(summarise(scene, calibration, population), fills)
+
+
+def track_pooled(sequences: Sequence[Detections]) -> list[Detections | None]:
+    """Return just what `track` gives with the calibrations of `pool`; None where there is none.
+
+    Many short sequences are tracked as one scene, since starting on each costs more than its work.
+    """
+    scene_of = cache(lambda i: build_scene(sequences[i]))
+    groups: dict[tuple[Calibration, object], list[int]] = {}
+    for i, calibration in enumerate(pool_scenes(sequences, scene_of)):
+        if calibration:
+            scene = scene_of(i)
+            # What decides the steps that a scene goes through must be the same for all its parts.
+            low_scores = scene.rows["low_score"].any(), has_many_low_scores(scene)
+            kind = (
+                low_scores,
+                scene.masks is None,
+                scene.embeddings is None or scene.embeddings.shape[1],
+            )
+            groups.setdefault((calibration, kind), []).append(i)
+    tracks: list[Detections | None] = [None] * len(sequences)
+    for (calibration, _), members in groups.items():
+        for start in range(0, len(members), _BATCH):
+            batch = members[start : start + _BATCH]
+            for i, fills in zip(
+                batch, _track_together(list(map(scene_of, batch)), calibration), strict=True
+            ):
+                tracks[i] = tabulate(
+                    Assignments(sequences[i]), scene_of(i), fills, calibration, None
+                )
+    return tracks
+
+
+def _track_together(scenes: Sequence[TrackingScene], calibration: Calibration) -> list[Fills]:
+    """Associate and refine scenes together, and return the boxes for the gaps of each."""
+    joined = concat_sequences(scenes)
+    associate(joined, calibration.model, mlp_link_scorer)
+    fills = refine_tracks(joined, calibration.model, None)
+    split_sequences(joined, scenes)
+    sequence_starts = np.cumsum([0, *(len(scene.frames) for scene in scenes)])
+    cuts = np.searchsorted(joined.frames["sequence_start"][fills.step], sequence_starts)
+    return [
+        Fills(
+            fills.after[start:stop],
+            fills.step[start:stop] - sequence_start,
+            fills.boxes[start:stop],
+        )
+        for sequence_start, (start, stop) in zip(sequence_starts, pairwise(cuts), strict=False)
+    ]

@@ -35,6 +35,13 @@ def density(distance: float, variance: float) -> float:
 
 
 @inline
+def diagonal_density(error: complex, variances: complex) -> float:
+    """Return the density under a diagonal covariance, given as x's variance + i y's."""
+    distance = error.real**2 / variances.real + error.imag**2 / variances.imag
+    return density(distance, math.sqrt(variances.real * variances.imag))
+
+
+@inline
 def precision(error: complex, iso: float, aniso: complex) -> tuple[float, complex, float]:
     """Return the two parts of a covariance's inverse, and the weight of a sample with this error.
 

@@ -73,6 +73,22 @@ _PRIOR_VARIANCES: dict[int, list[float]] = {  # in thousandths
     VELOCITY: [4, 4, 2, 2, 50, 50, 20, 10, 1, 10, 0, 0, 0, 0],
     ANY_VELOCITY: [20, 20, 5, 5, 0, 0, 0, 10, 1, 0, 0, 0, 0, 0],
 }
+# The same for POSITION and SHAPE in a live tracker, which sees only what lies before a link.
+# A term that is not listed stays out.
+CAUSAL_MEANS = [
+    {MOMENTUM: 0.7, LAST_STEP: 0, LONG_RUN: 0.1, YOUNG_MOMENTUM: -0.1, FAST_LAST_STEP: 0,
+     FAST_MOMENTUM: 0, OUTWARD: 0, NEWBORN_OUTWARD: 0, NEWBORN_FLOW: 0.4, FLOW: 0},
+    {GROWTH: 0, CATCH_UP: 0, RECENT_SIZE: 0.3, RECENT_ASPECT: 0.3, MEAN_SIZE: 0.1, MEAN_ASPECT: 0.1,
+     USUAL_ASPECT: 0, ROTATION: 1, ZOOM: 1},
+]  # fmt: skip
+_CAUSAL_VARIANCES = [
+    {WALK: 0.006, WALK_OF_ANY_SIZE: 0.004, ALONG_BODY: 0.004, ALONG_X: 0.002, ALONG_HEADING: 0.03,
+     BY_SPEED: 0.02, BY_ACCELERATION: 0.1, ALONG_CAMERA: 0.002, PARALLAX: 0.0002,
+     WALK_OCCLUDED: 0.002, NEWBORN_VELOCITY: 0.02, SHORT_HISTORY: 0.002},
+    {SIZE_WALK: 0.006, ASPECT_WALK: 0.012, WIDTH_WALK: 0.002, HEIGHT_WALK: 0.002, SIZE_NOISE: 0.1,
+     ASPECT_NOISE: 0.1, YOUNG_SIZE: 0.004, YOUNG_ASPECT: 0.008, SHAPE_OCCLUDED: 0.004,
+     ROTATED_ASPECT: 0.1},
+]  # fmt: skip
 #: The prior of each gap bin is the bin before it, with its means and variances scaled by these.
 MEAN_DECAY, VARIANCE_GROWTH = 0.9, 1.1
 
@@ -92,9 +108,9 @@ class LinkMotion(NamedTuple):
     acceleration: float  # mean square change of velocity, summed over the two sides
     flow: complex  # the neighbours' own move
     flow_weight: float  # how well that is known, from 0 to 1
-    camera: complex  # the shared motion
+    camera: complex  # the move that all objects share
     camera_error: float  # factor on the variance along it
-    odometry: complex  # the move by depth and odometry, less the shared motion
+    odometry: complex  # the move by depth and odometry, less the camera motion
     outward: complex  # unit vector from the middle of the scene
     elongation: float  # (w² - h²) / (w² + h²)
     occlusion: float  # share of a box that lies under a neighbour
@@ -113,7 +129,7 @@ class LinkShape(NamedTuple):
     youth: float  # the sum of 1 / boxes seen, over the two sides
     bearing: float  # change in the cosine of twice its angle about the middle of the scene
     rotation: float  # squared sine of the angle by which the scene has turned
-    zoom: float  # factor by which the shared motion enlarges areas
+    zoom: float  # factor by which the camera motion enlarges areas
     speed: float  # squared, in sizes per tick
     elongation: float
     occlusion: float
@@ -128,6 +144,15 @@ def prior_weights() -> Records:
         weights["mean"][:, regression] = _PRIOR_MEANS[regression]
         weights["variance"][:, regression] = np.divide(_PRIOR_VARIANCES[regression], 1000)
     return weights
+
+
+def causal_prior_weights() -> Records:
+    """Return the (2,) WEIGHTS records of POSITION and SHAPE for a live tracker to start from."""
+    priors = np.zeros(2, WEIGHTS)
+    for part, tables in (("mean", CAUSAL_MEANS), ("variance", _CAUSAL_VARIANCES)):
+        for regression, table in enumerate(tables):
+            priors[part][regression, list(table)] = list(table.values())
+    return priors
 
 
 @inline

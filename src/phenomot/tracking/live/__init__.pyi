@@ -1,9 +1,9 @@
-from .catalogue import METHODS as METHODS
-from .catalogue import check as check
-from .catalogue import defaults as defaults
-from .catalogue import needs as needs
-from .catalogue import parse as parse
-from .own_cues import Objects as Objects
+from .presets.registry import METHODS as METHODS
+from .presets.registry import check as check
+from .presets.registry import defaults as defaults
+from .presets.registry import needs as needs
+from .presets.registry import parse as parse
 from .table import describe as describe
 from .table import track as track
 from .tracker import Tracker as Tracker
+from .user_cues import Objects as Objects

@@ -1,4 +1,4 @@
-"""The cues of the general-purpose trackers and of WormSORT."""
+"""The association costs of the SORT family and of WormSORT: IoU, appearance and Mahalanobis."""
 
 import math
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ from phenomot.data import masks
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.matching import costs, kalman
-from phenomot.matching.jit import kernel
+from phenomot.matching.jit import Records, kernel
 from phenomot.tracking.live.filtering import Kalman
-from phenomot.tracking.live.parts import Cue, Priced
-from phenomot.tracking.live.state import NUMBER, Records, State, X, Y
+from phenomot.tracking.live.parts import Costs, Cue
+from phenomot.tracking.live.slots import NUMBER, X, Y
+from phenomot.tracking.live.state import LoopState
 
 #: The 0.95 quantile of chi-square with four degrees of freedom.
 GATE = 9.4877
@@ -38,10 +39,10 @@ class Overlap(Cue):
     last: bool = False
     on_masks: bool = False
 
-    def windows(self, state: State) -> Floats:
+    def windows(self, state: LoopState) -> Floats:
         return state.last if self.last else state.predicted
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         cost = costs.overlap_costs(self.windows(state), state.frame.boxes, rows, cols)
         if self.on_masks and MASK in state.frame.data and MASK in state.data:
             pairs = zip(state.data[MASK][rows], state.frame.data[MASK][cols], strict=True)
@@ -55,7 +56,7 @@ class Overlap(Cue):
 class Appearance(Cue):
     """1 - cosine similarity, at any distance."""
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         cost = 1 - state.similarity(rows, cols)
         return cost, cost
 
@@ -67,7 +68,7 @@ class Momentum(Overlap):
     inertia: float = 0.2
     span: int = 3
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         frame, (overlap, _) = state.frame, super().price(state, rows, cols)
         origins = _origins(state.tracks, state.trail, self.span)
         angles = costs.turning_angles(origins, state.last, frame.boxes, rows, cols)
@@ -76,23 +77,23 @@ class Momentum(Overlap):
 
 
 @dataclass(frozen=True)
-class OverlapOrLook(Overlap):
+class OverlapOrAppearance(Overlap):
     """BoT-SORT: half the cosine distance where both it and 1 - IoU are small, if that is less."""
 
     max_distance: float = 0.25
     max_overlap_cost: float = 0.5
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         cost, _ = super().price(state, rows, cols)
         if state.frame.embeddings is not None:
-            unlike = 1 - state.similarity(rows, cols)
-            close = (unlike < self.max_distance) & (cost < self.max_overlap_cost)
-            cost = np.where(close, np.minimum(cost, unlike / 2), cost)
+            distance = 1 - state.similarity(rows, cols)
+            close = (distance < self.max_distance) & (cost < self.max_overlap_cost)
+            cost = np.where(close, np.minimum(cost, distance / 2), cost)
         return cost, cost
 
 
 @dataclass(frozen=True)
-class GatedLook(Cue):
+class GatedAppearance(Cue):
     """DeepSORT and StrongSORT: cosine distance mixed with Mahalanobis distance, inside its gate.
 
     A pair without appearance costs its Mahalanobis distance, scaled so that the gate is `limit`.
@@ -103,16 +104,21 @@ class GatedLook(Cue):
     motion_weight: float
     gate: float = GATE
 
-    def windows(self, state: State) -> Floats:
-        return centred(state.predicted, _reaches(self.motion.filters, self.motion.noise, self.gate))
+    def windows(self, state: LoopState) -> Floats:
+        return centred(
+            state.predicted, _gate_radii(self.motion.filters, self.motion.noise, self.gate)
+        )
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         motion = self.motion
-        far = _squared(motion.filters, motion.layout, motion.noise, state.frame.boxes, rows, cols)
-        inside, cost = np.flatnonzero(far <= self.gate), np.full(len(rows), np.inf)
-        far, unlike = far[inside], 1 - state.similarity(rows[inside], cols[inside])
-        mixed = self.motion_weight * far + (1 - self.motion_weight) * unlike
-        cost[inside] = np.where(np.isnan(unlike), far * (self.limit / self.gate), mixed)
+        mahalanobis = _mahalanobis(
+            motion.filters, motion.layout, motion.noise, state.frame.boxes, rows, cols
+        )
+        inside, cost = np.flatnonzero(mahalanobis <= self.gate), np.full(len(rows), np.inf)
+        mahalanobis = mahalanobis[inside]
+        distance = 1 - state.similarity(rows[inside], cols[inside])
+        mixed = self.motion_weight * mahalanobis + (1 - self.motion_weight) * distance
+        cost[inside] = np.where(np.isnan(distance), mahalanobis * (self.limit / self.gate), mixed)
         return cost, cost
 
 
@@ -126,10 +132,10 @@ class Padded(Cue):
     cue: Cue
     within: float
 
-    def windows(self, state: State) -> Floats:
+    def windows(self, state: LoopState) -> Floats:
         return self.cue.windows(state)
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
         apart = cost = self.cue.price(state, rows, cols)[0]
         if isinstance(self.cue, Overlap):
             apart = distances(state.last, state.frame.boxes, rows, cols)
@@ -157,20 +163,20 @@ def _origins(tracks: Records, trail: Floats, span: int) -> Floats:
 
 
 @kernel
-def _reaches(filters: Floats, noise: Floats, gate: float) -> Floats:
-    reaches = np.empty((len(filters), 2), np.float64)
+def _gate_radii(filters: Floats, noise: Floats, gate: float) -> Floats:
+    radii = np.empty((len(filters), 2), np.float64)
     for i in range(len(filters)):
         x, y, _, _ = kalman.spreads(filters, i, noise)
-        reaches[i, 0], reaches[i, 1] = math.sqrt(gate * x), math.sqrt(gate * y)
-    return reaches
+        radii[i, 0], radii[i, 1] = math.sqrt(gate * x), math.sqrt(gate * y)
+    return radii
 
 
 @kernel
-def _squared(
+def _mahalanobis(
     filters: Floats, layout: int, noise: Floats, boxes: Floats, rows: Ints, cols: Ints
 ) -> Floats:
-    far = np.empty(len(rows), np.float64)
+    mahalanobis = np.empty(len(rows), np.float64)
     for e in range(len(rows)):
         seen = kalman.coordinates(boxes, cols[e], layout)
-        far[e] = kalman.mahalanobis(filters, rows[e], seen, noise)
-    return far
+        mahalanobis[e] = kalman.mahalanobis(filters, rows[e], seen, noise)
+    return mahalanobis

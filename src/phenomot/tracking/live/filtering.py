@@ -6,10 +6,11 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints
 from phenomot.matching import kalman
-from phenomot.matching.jit import kernel
+from phenomot.matching.jit import Records, kernel
 from phenomot.matching.kalman import SPEED, XYAH, XYSR, XYWH
 from phenomot.tracking.live.parts import Motion
-from phenomot.tracking.live.state import Records, State, grown
+from phenomot.tracking.live.slots import grown
+from phenomot.tracking.live.state import LoopState
 
 Model = Literal["sort", "deepsort", "botsort", "movement", "released"]
 _NO_CAMERA = np.zeros((0, 2, 3))
@@ -63,13 +64,13 @@ class Kalman(Motion):
         self._freeze_lost, self._camera = freeze_lost, camera
         self._by_score, self._replay = by_score, replay
 
-    def predict(self, state: State) -> None:
+    def predict(self, state: LoopState) -> None:
         frame = state.frame
         camera = frame.camera if self._camera and frame.camera is not None else _NO_CAMERA
         given = (self.layout, self.noise, frame.ticks, camera, self._freeze_lost)
         _predict(state.tracks, self.filters, state.predicted, *given)
 
-    def learn(self, state: State) -> None:
+    def update(self, state: LoopState) -> None:
         frame, tracks = state.frame, state.tracks
         self.filters = grown(self.filters, len(tracks))
         given = (frame.boxes, state.owner, self.layout, self.noise)
@@ -78,8 +79,8 @@ class Kalman(Motion):
             _replay(tracks, self.filters, self._when_seen, state.last, frame.ticks, *given)
         _correct(tracks, self.filters, frame.scores, self._by_score, *given)
         if self._replay:
-            seen = state.owner[state.owner >= 0]
-            self._when_seen[seen] = self.filters[seen]
+            measured = state.owner[state.owner >= 0]
+            self._when_seen[measured] = self.filters[measured]
 
 
 @kernel
@@ -98,9 +99,9 @@ def _predict(
             if freeze_lost and tracks[i].missed:
                 filters[i, 2, SPEED] = filters[i, 3, SPEED] = 0.0
             kalman.predict(filters, i, ticks, noise)
-            for guess in range(len(camera)):
-                if not np.isnan(camera[guess, 0, 0]):
-                    kalman.warp(filters, i, layout, camera[guess])
+            for hint in range(len(camera)):
+                if not np.isnan(camera[hint, 0, 0]):
+                    kalman.warp(filters, i, layout, camera[hint])
                     break
             kalman.write_box(filters, i, layout, predicted)
 
@@ -119,12 +120,12 @@ def _correct(
     for j in range(len(owner)):
         i = owner[j]
         if i >= 0:
-            seen = kalman.coordinates(boxes, j, layout)
+            measured = kalman.coordinates(boxes, j, layout)
             if tracks[i].hits:
-                doubt = min(max(1 - scores[j], 1e-3), 1.0) if by_score else 1.0
-                kalman.correct(filters, i, seen, noise, doubt)
+                noise_factor = min(max(1 - scores[j], 1e-3), 1.0) if by_score else 1.0
+                kalman.correct(filters, i, measured, noise, noise_factor)
             else:
-                kalman.start(filters, i, seen, noise)
+                kalman.start(filters, i, measured, noise)
 
 
 @kernel

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from phenomot.data.arrays import Floats, Ints
-from phenomot.tracking.live.state import State
-
-if TYPE_CHECKING:
-    from phenomot.tracking.live.looks import Looks
+from phenomot.tracking.live.embeddings import EmbeddingBank
+from phenomot.tracking.live.state import LoopState
 
 # The ranges of parameters.
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -23,32 +21,32 @@ Count = Annotated[int, Field(ge=1, le=10**6)]
 Frames = Annotated[int, Field(ge=0, le=10**12)]
 
 #: For E pairs: what the assignment minimises, and what the stage's limit is applied to.
-Priced = tuple[Floats, Floats]
+Costs = tuple[Floats, Floats]
 _FAR = 1e15
 
 
 class Motion:
     """Says where each track is expected. This one expects it where it was last seen."""
 
-    def predict(self, state: State) -> None:
+    def predict(self, state: LoopState) -> None:
         """Set `state.predicted`."""
         state.predicted = state.last
 
-    def learn(self, state: State) -> None:
+    def update(self, state: LoopState) -> None:
         """Take in the frame's matches. A track with no hits yet was born in this frame."""
 
 
 class Cue:
     """Says what it costs to match a track with a detection."""
 
-    def windows(self, state: State) -> Floats:
-        """Return (T, 4) a box for each track; detections that do not touch it are not priced."""
+    def windows(self, state: LoopState) -> Floats:
+        """Return (T, 4) a box for each track; detections that do not touch it are not costed."""
         everywhere = np.empty((len(state.tracks), 4))
         everywhere[:] = -_FAR, -_FAR, 2 * _FAR, 2 * _FAR
         return everywhere
 
-    def price(self, state: State, rows: Ints, cols: Ints) -> Priced:
-        """Price the pairs of track `rows[e]` and detection `cols[e]`. NaN or inf forbids one."""
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
+        """Cost each pair of track `rows[e]` and detection `cols[e]`. NaN or inf forbids one."""
         raise NotImplementedError
 
 
@@ -101,17 +99,17 @@ class Method:
     """The parts of one tracker. They may hold state, so each loop works on its own copy.
 
     Attributes:
-        looks: Remembers appearance, if a cue asks for it.
+        bank: Remembers appearance, if a cue asks for it.
         trail: How many past detections of a track the cues need.
         uses: What it can use besides boxes: "appearance", "camera", "masks", "points".
-        blind: What it does without appearance. None if it cannot run then, and empty if
+        fallback: What it does without appearance. None if it cannot run then, and empty if
             there is nothing to say.
     """
 
     stages: Sequence[Stage]
     motion: Motion = field(default_factory=Motion)
     life: Life = Life()
-    looks: "Looks | None" = None
+    bank: EmbeddingBank | None = None
     trail: int = 1
     uses: frozenset[str] = frozenset()
-    blind: str | None = None
+    fallback: str | None = None

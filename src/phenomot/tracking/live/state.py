@@ -1,39 +1,17 @@
 """What the loop knows while it works on a frame. Its parts read and write this."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats, Floats32, Ints
+from phenomot.matching.jit import Records
+from phenomot.tracking.live.embeddings import EmbeddingBank
 
-if TYPE_CHECKING:
-    from phenomot.tracking.live.looks import Looks
-
-Records = NDArray[Any]
-Record = Any
-Array = TypeVar("Array", bound=NDArray[Any])
-
-#: A track keeps one slot for life. Parts keep what they know of it at that index of their arrays.
-TRACK = np.dtype(
-    [
-        ("serial", "i8"),  # counts births from 1; 0 marks a free slot
-        ("id", "i8"),  # counts confirmations from 1; -1 before that
-        ("hits", "i8"),
-        ("missed", "i8"),  # frames in a row without a detection, before this one
-        ("unseen", "f8"),  # ticks from its last detection to the frame before this one
-        ("match", "i8"),  # its detection in this frame, or -1
-        ("trusted", "?"),  # confirm it at once
-        ("leaving", "?"),  # end it if it is missed
-        ("held", "?"),  # its next detection is given, so it waits for that one
-    ],
-    align=True,
-)
-#: One entry of a trail: the centre, the frame's number, and the absolute step that led there.
-X, Y, NUMBER, STEP_X, STEP_Y = range(5)
-#: In `State.owner`: a detection without a track, and one that takes no part.
-FREE, BARRED = -1, -2
+#: In `LoopState.owner`: a detection without a track, and one that takes no part.
+FREE, EXCLUDED = -1, -2
 
 
 @dataclass(slots=True)
@@ -45,7 +23,7 @@ class Frame:
         scores: (N,) finite.
         ticks: Time since the frame before, in usual steps between frames.
         embeddings: (N, D); NaN in rows without one.
-        camera: (K, 2, 3) guesses at the affine map from the frame before; NaN for none.
+        camera: (K, 2, 3) estimates of the affine map from the frame before; NaN for none.
         data: Anything else about the detections, each (N, ...). Tracks carry their last values.
     """
 
@@ -58,7 +36,7 @@ class Frame:
 
 
 @dataclass(slots=True)
-class State:
+class LoopState:
     """The T slots for tracks, and the frame at hand.
 
     Attributes:
@@ -67,8 +45,8 @@ class State:
         predicted: (T, 4) where it is expected now.
         trail: (T, L, 5) its latest detections; that of hit `h`, from 0, is at `h % L`.
         data: The `Frame.data` of its last detection.
-        looks: What it looks like, if the method asks.
-        owner: (N,) the slot of each detection, FREE or BARRED.
+        bank: Its appearance embeddings, if the method asks.
+        owner: (N,) the slot of each detection, FREE or EXCLUDED.
         number: Of this frame, from 1.
         size: (width, height) of the frames, if known.
         extent: (4,) left, top, right, bottom of all boxes so far.
@@ -80,7 +58,7 @@ class State:
     predicted: Floats
     trail: Floats
     data: dict[str, NDArray[Any]]
-    looks: "Looks | None"
+    bank: EmbeddingBank | None
     frame: Frame
     owner: Ints
     extent: Floats
@@ -93,21 +71,12 @@ class State:
         """Of the frames. If that is unknown: how far boxes have reached, and at least ten boxes."""
         if self.size:
             return float(self.size[0])
-        widths = self.frame.boxes[self.owner != BARRED, 2]
+        widths = self.frame.boxes[self.owner != EXCLUDED, 2]
         least = 10 * widths.min() if len(widths) else 0.0
         return float(max(self.extent[2] - min(self.extent[0], 0.0), least))
 
     def similarity(self, rows: Ints, cols: Ints) -> Floats:
         """Return the (E,) cosine similarity of pairs; NaN where a side has no embedding."""
-        if self.looks is None or self.frame.embeddings is None:
+        if self.bank is None or self.frame.embeddings is None:
             return np.full(len(rows), np.nan)
-        return self.looks.similarity(rows, cols)
-
-
-def grown(array: Array, slots: int) -> Array:
-    """Return `array` with zeros added, so that it has this many slots."""
-    if len(array) >= slots:
-        return array
-    larger = np.zeros_like(array, shape=(slots, *array.shape[1:]))
-    larger[: len(array)] = array
-    return cast(Array, larger)
+        return self.bank.similarity(rows, cols)

@@ -9,41 +9,42 @@ from numpy.typing import NDArray
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
-from phenomot.errors import InputError, PhenomotWarning
-from phenomot.tracking.live.bookkeeping import BORN
+from phenomot.errors import PhenomotWarning
 from phenomot.tracking.live.constraints import Constraints
-from phenomot.tracking.live.head_count import meet_head_count
-from phenomot.tracking.live.loop import Adviser, Loop
-from phenomot.tracking.live.own_cues import OwnCue, OwnCues
+from phenomot.tracking.live.loop import BORN, Hook, Loop
 from phenomot.tracking.live.parts import Life, Method
+from phenomot.tracking.live.population import enforce_population
 from phenomot.tracking.live.state import Frame
-from phenomot.tracking.live.tracker import prepared
-from phenomot.tracking.result import Verdicts
+from phenomot.tracking.live.tracker import resolve_method
+from phenomot.tracking.live.user_cues import UserCue, UserCues
+from phenomot.tracking.population import check_population
+from phenomot.tracking.result import Assignments
 
 if TYPE_CHECKING:
-    from phenomot.tracking.live.learning import Earlier
+    from phenomot.tracking.live.presets.auto.method import EarlierRun
 
 _SURE = 1e300  # the score of a row that is known to be real
 _CONSTRAINING = ("group", "exits", "top_speed", "kept", "joined", "parted")
 
 
 def track(
-    found: Detections,
+    detections: Detections,
     method: str | Method,
     parameters: Mapping[str, Any] | None = None,
     *,
     population: int | None = None,
     hints: Hints | None = None,
-    cues: Sequence[OwnCue] = (),
-    calibration: "Earlier | None" = None,
+    cues: Sequence[UserCue] = (),
+    calibration: "EarlierRun | None" = None,
     backfill: bool = True,
-    advisers: Sequence[Adviser] = (),
+    hooks: Sequence[Hook] = (),
 ) -> Detections:
-    """Return the rows of `found`, unchanged and in their order, with their identities.
+    """Return the rows of `detections`, unchanged and in their order, with their identities.
 
     Args:
-        found: The detections of one sequence. Identities in it are not looked at.
+        detections: The detections of one sequence. Identities in it are not looked at.
         method: The name of a preset, or the parts of a method of your own.
         parameters: Changes to the preset's defaults.
         population: The scene is closed: join tracks until at most this many are left.
@@ -51,21 +52,20 @@ def track(
         cues: Functions whose costs are added to the method's own.
         calibration: What `live-auto` starts from.
         backfill: Give a confirmed track its earlier rows too, which a live tracker cannot.
-        advisers: Further parts that watch or steer the loop.
+        hooks: Further parts that watch or steer the loop.
     """
-    if population is not None and population < 1:
-        raise InputError(f"The population must be at least 1, not {population}.")
-    name, parts = prepared(method, parameters, calibration)
-    hints, usable = hints or Hints(), Verdicts(found, hints).open
-    scores, rules = np.nan_to_num(found.scores, nan=1.0), None
-    advisers = [*advisers, *([OwnCues(cues)] if cues else [])]
+    check_population(population)
+    name, parts = resolve_method(method, parameters, calibration)
+    hints, usable = hints or Hints(), Assignments(detections, hints).open
+    scores, rules = np.nan_to_num(detections.scores, nan=1.0), None
+    hooks = [*hooks, *([UserCues(cues)] if cues else [])]
     if any(getattr(hints, kind) is not None for kind in _CONSTRAINING):
-        advisers.append(rules := Constraints(found, hints, usable))
+        hooks.append(rules := Constraints(detections, hints, usable))
         scores[rules.kept] = _SURE
-    loop = Loop(name, parts, advisers, found.facts.size, len(found.clock))
+    loop = Loop(name, parts, hooks, detections.facts.size, len(detections.clock))
 
-    ids, serials = np.full(len(found), -1), np.zeros(len(found), np.int64)
-    for rows, frame in _frames(found, loop, usable, scores, hints, bool(cues)):
+    ids, serials = np.full(len(detections), -1), np.zeros(len(detections), np.int64)
+    for rows, frame in _frames(detections, loop, usable, scores, hints, bool(cues)):
         if rules:
             rules.rows = rows
         ids[rows] = loop.step(frame)
@@ -76,60 +76,63 @@ def track(
         id_of[serials[ids > 0]] = ids[ids > 0]
         ids = id_of[serials]
 
-    reasons = np.full(len(found), None) if hints.rejected is None else hints.rejected.astype(object)
+    reasons = (
+        np.full(len(detections), None) if hints.rejected is None else hints.rejected.astype(object)
+    )
     left = np.flatnonzero(usable & (ids < 0))
     reasons[left] = _reasons(parts.life, scores[left], np.bincount(serials), serials[left])
     _hint_at_threshold(name, parts.life, scores[usable], ids[usable])
-    verdicts = Verdicts(found, Hints(rejected=reasons))
-    verdicts.ids[:] = ids
+    assignments = Assignments(detections, Hints(rejected=reasons))
+    assignments.ids[:] = ids
     if population is not None:
-        rules = rules or Constraints(found, hints, usable)
-        meet_head_count(found, verdicts, population, rules, hints.parted)
-    return verdicts.table(
+        rules = rules or Constraints(detections, hints, usable)
+        enforce_population(detections, assignments, population, rules, hints.parted)
+    return assignments.table(
         {
             "method": name,
             "parameters": {key: _plain(value) for key, value in (parameters or {}).items()},
-            "without_appearance": parts.blind if loop.went_blind else None,
+            "without_appearance": parts.fallback if loop.lacked_appearance else None,
             "population": population,
         }
     )
 
 
-def describe(found: Mapping[str, Any]) -> list[str]:
-    """Return plain lines about the `found` of a table that `track` returned."""
-    changed = ", ".join(f"{key}={value}" for key, value in found.get("parameters", {}).items())
-    lines = [f"Tracked frame by frame with {found['method']} ({changed or 'its defaults'})."]
-    if cues := found.get("without_appearance"):
+def describe(summary: Mapping[str, Any]) -> list[str]:
+    """Return plain lines about the `Detections.found` of a table that `track` returned."""
+    changed = ", ".join(f"{key}={value}" for key, value in summary.get("parameters", {}).items())
+    lines = [f"Tracked frame by frame with {summary['method']} ({changed or 'its defaults'})."]
+    if cues := summary.get("without_appearance"):
         lines.append(f"There was no appearance to compare, so it ran on {cues}.")
     return lines
 
 
 def _frames(
-    found: Detections, loop: Loop, usable: Bools, scores: Floats, hints: Hints, with_data: bool
+    detections: Detections, loop: Loop, usable: Bools, scores: Floats, hints: Hints, with_data: bool
 ) -> Iterator[tuple[Ints, Frame]]:
     """Yield each frame of the clock, with its table rows in an order that the file cannot sway."""
-    boxes, steps = found.boxes, found.clock.index(found.frames)
-    order = np.lexsort((boxes[:, 2], boxes[:, 1], boxes[:, 0], steps))
-    order = order[usable[order]]
-    starts = np.searchsorted(steps[order], np.arange(len(found.clock) + 1))
-    ticks = np.diff(found.clock.ticks(), prepend=-1.0)
-    embeddings = found.embeddings
+    boxes, steps = detections.boxes, detections.clock.index(detections.frames)
+    order = np.lexsort((boxes[:, 2], boxes[:, 1], boxes[:, 0]))
+    by_frame = RowGroups(steps[order], len(detections.clock), usable[order])
+    ticks = np.diff(detections.clock.ticks(), prepend=-1.0)
+    embeddings = detections.embeddings
     if embeddings is not None and np.isnan(embeddings[:, 0]).all():
         embeddings = None
     data: dict[str, NDArray[Any]] = {}
     if with_data:
-        data = {name: found.rows[name].to_numpy() for name in ("class", *found.own_columns)}
+        data = {
+            name: detections.rows[name].to_numpy() for name in ("class", *detections.own_columns)
+        }
         data |= {} if embeddings is None else {"embedding": embeddings}
-    if found.geometry == "masks" and (with_data or "masks" in loop.method.uses):
-        data[MASK] = found.rows[MASK].to_numpy()
-    points, looks = found.geometry == "points", loop.method.looks is not None
+    if detections.geometry == "masks" and (with_data or "masks" in loop.method.uses):
+        data[MASK] = detections.rows[MASK].to_numpy()
+    points, embedded = detections.geometry == "points", loop.method.bank is not None
     camera = None if hints.camera is None else np.ascontiguousarray(hints.camera, np.float64)
-    for t in range(len(found.clock)):
-        rows = order[starts[t] : starts[t + 1]]
+    for t in range(len(detections.clock)):
+        rows = order[by_frame[t]]
         frame = Frame(
             loop.around(boxes[rows, :2]) if points else boxes[rows], scores[rows], ticks[t]
         )
-        frame.embeddings = embeddings[rows] if looks and embeddings is not None else None
+        frame.embeddings = embeddings[rows] if embedded and embeddings is not None else None
         frame.camera = None if camera is None else camera[t]
         frame.data = {name: values[rows] for name, values in data.items()}
         yield rows, frame
@@ -154,11 +157,11 @@ def _reasons(life: Life, scores: Floats, hits: Ints, serials: Ints) -> list[str]
 
 def _hint_at_threshold(name: str, life: Life, scores: Floats, ids: Ints) -> None:
     limit = max(life.min_score, life.new_score)
-    weak = scores[(ids < 0) & (scores < limit)]
-    if len(weak) > len(scores) / 2:
+    low = scores[(ids < 0) & (scores < limit)]
+    if len(low) > len(scores) / 2:
         warnings.warn(
-            f"{name} rejected {len(weak)} of {len(scores)} rows, whose scores (median "
-            f"{np.median(weak):.2g}) are below the {limit:g} that starts a track. Lower its "
+            f"{name} rejected {len(low)} of {len(scores)} rows, whose scores (median "
+            f"{np.median(low):.2g}) are below the {limit:g} that starts a track. Lower its "
             "min_score, new_score or high_score, or use auto.",
             PhenomotWarning,
             stacklevel=3,

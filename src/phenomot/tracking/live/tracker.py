@@ -13,15 +13,14 @@ from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.errors import InputError
-from phenomot.tracking.live.bookkeeping import ALIVE, CONFIRMED
-from phenomot.tracking.live.catalogue import LIVE_AUTO, build
-from phenomot.tracking.live.loop import Loop
-from phenomot.tracking.live.own_cues import OwnCue, OwnCues
+from phenomot.tracking.live.loop import ALIVE, CONFIRMED, Loop
 from phenomot.tracking.live.parts import Method
+from phenomot.tracking.live.presets.registry import LIVE_AUTO, build
 from phenomot.tracking.live.state import Frame
+from phenomot.tracking.live.user_cues import UserCue, UserCues
 
 if TYPE_CHECKING:
-    from phenomot.tracking.live.learning import Earlier
+    from phenomot.tracking.live.presets.auto.method import EarlierRun
 
 #: From an RGB frame and (N, 4) left, top, width, height to (N, D) embeddings.
 Embedder = Callable[[Bytes, Floats], ArrayLike]
@@ -50,15 +49,17 @@ class Tracker:
         self,
         method: str | Method = "auto",
         *,
-        calibration: "Earlier | None" = None,
-        cues: Sequence[OwnCue] = (),
+        calibration: "EarlierRun | None" = None,
+        cues: Sequence[UserCue] = (),
         embedder: Embedder | None = None,
         registrar: Registrar | None = None,
         size: tuple[int, int] | None = None,
         **parameters: Any,
     ) -> None:
-        name, parts = prepared(LIVE_AUTO if method == "auto" else method, parameters, calibration)
-        self._loop = Loop(name, parts, [OwnCues(cues)] if cues else [], size)
+        name, parts = resolve_method(
+            LIVE_AUTO if method == "auto" else method, parameters, calibration
+        )
+        self._loop = Loop(name, parts, [UserCues(cues)] if cues else [], size)
         self._uses, self._has_cues = parts.uses, bool(cues)
         self._embedder, self._registrar = embedder, registrar
         self._has_seen = False
@@ -106,7 +107,7 @@ class Tracker:
         sized = self._sized(boxes)
         now = Frame(sized, _scores(scores, len(sized)))
         if frame is not None:
-            embeddings = self._see(_rgb(np.asarray(frame)), now, embeddings)
+            embeddings = self._read_pixels(_rgb(np.asarray(frame)), now, embeddings)
         if embeddings is not None and len(sized):
             now.embeddings = _per_row("embeddings", np.asarray(embeddings, np.float32), sized, 2)
         if self._has_cues and len(sized):
@@ -141,7 +142,9 @@ class Tracker:
             boxes[:, 2:] -= boxes[:, :2]
         return boxes
 
-    def _see(self, pixels: Bytes, now: Frame, embeddings: ArrayLike | None) -> ArrayLike | None:
+    def _read_pixels(
+        self, pixels: Bytes, now: Frame, embeddings: ArrayLike | None
+    ) -> ArrayLike | None:
         """Take size, camera motion and, unless they are given, embeddings from the pixels."""
         state = self._loop.state
         state.size = state.size or (pixels.shape[1], pixels.shape[0])
@@ -189,8 +192,8 @@ class Tracker:
         return self._steps[-1] / usual
 
 
-def prepared(
-    method: str | Method, parameters: Mapping[str, Any] | None, calibration: "Earlier | None"
+def resolve_method(
+    method: str | Method, parameters: Mapping[str, Any] | None, calibration: "EarlierRun | None"
 ) -> tuple[str, Method]:
     """Return the name and the parts of a method, as users may give it."""
     if calibration is not None and method != LIVE_AUTO:
@@ -201,7 +204,7 @@ def prepared(
         return "your method", method
     parts = build(method, parameters)
     if calibration is not None:
-        from phenomot.tracking.live.learning import start_from
+        from phenomot.tracking.live.presets.auto.method import start_from
 
         start_from(parts, calibration)
     return method, parts

@@ -1,1 +1,0 @@
-"""Trains the networks that `auto` ships with, on simulated scenes. Run `python -m judges`."""

@@ -1,0 +1,1 @@
+"""Data association: gate candidate links, score them, and accept the surest first."""

@@ -1,0 +1,1 @@
+"""Camera motion compensation from the boxes, and the motion of neighbours."""

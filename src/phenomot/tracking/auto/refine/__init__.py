@@ -1,0 +1,1 @@
+"""Post-processing of linked tracks: relink, reject, merge, fix identity switches, interpolate."""

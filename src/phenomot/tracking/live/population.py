@@ -1,0 +1,70 @@
+"""Chains the finished tracks of a preset into a known number of individuals, by distance."""
+
+import numpy as np
+
+from phenomot.data import Detections
+from phenomot.data.arrays import Bools, Ints
+from phenomot.tracking.live.constraints import Constraints
+from phenomot.tracking.population import BOX_REWARD, best_chains, surplus_reason
+from phenomot.tracking.result import Assignments
+
+_NEXT_TRACKS = 300  # beyond the head count, among which a track's successor is sought
+
+
+def enforce_population(
+    detections: Detections,
+    assignments: Assignments,
+    population: int,
+    rules: Constraints,
+    parted: Ints | None,
+) -> None:
+    """Rewrite `assignments` so that at most `population` identities remain."""
+    rows = np.flatnonzero(assignments.ids > 0)
+    steps, centres = detections.clock.index(detections.frames), detections.centres
+    rows = rows[np.argsort(steps[rows], kind="stable")]
+    # Tracks are numbered from 0, in the order in which they start.
+    _, firsts, labels = np.unique(assignments.ids[rows], return_index=True, return_inverse=True)
+    if len(firsts) <= population:
+        return
+    labels, heads = firsts.argsort().argsort()[labels], rows[np.sort(firsts)]
+    tails = rows[::-1][np.unique(labels[::-1], return_index=True)[1]]
+    track_of = np.full(len(detections), -1)
+    track_of[rows] = labels
+    apart = np.sort(track_of[np.asarray([] if parted is None else parted, np.int64).reshape(-1, 2)])
+    apart = apart[(apart[:, 0] >= 0) & (apart[:, 0] < apart[:, 1])]
+
+    earlier, later = _joins(steps[heads], steps[tails], population)
+    distances = np.linalg.norm(centres[heads[later]] - centres[tails[earlier]], axis=1)
+    size = float(np.median(detections.boxes[rows, 2:])) or distances.max(initial=1.0) / 100
+    log_odds = -2 * np.log1p(distances / size) - np.log(steps[heads[later]] - steps[tails[earlier]])
+    log_odds[~rules.allows(tails[earlier], heads[later])] = np.nan
+    rewards = BOX_REWARD * np.bincount(labels).astype(np.float64)
+    while True:
+        joins, kept = best_chains(earlier, later, log_odds, rewards, population)
+        joins = joins[joins >= 0]
+        individual = _individuals(earlier[joins], later[joins], kept)
+        first, second = individual[apart].T
+        if not len(reunited := apart[(first == second) & (first > 0), 1]):
+            break
+        log_odds[joins[np.isin(later[joins], reunited)]] = np.nan
+    assignments.ids[rows] = individual[labels]
+    assignments.forced[heads[later[joins]]] = True
+    assignments.reject(rows[~kept[labels]], surplus_reason(population))
+
+
+def _joins(starts: Ints, ends: Ints, population: int) -> tuple[Ints, Ints]:
+    """Return (J,) earlier tracks, and (J,) the next few that start after each has ended."""
+    width = min(len(starts), population + _NEXT_TRACKS)
+    later = np.searchsorted(starts, ends + 1)[:, None] + np.arange(width)
+    earlier, slot = np.nonzero(later < len(starts))
+    return earlier, later[earlier, slot]
+
+
+def _individuals(earlier: Ints, later: Ints, kept: Bools) -> Ints:
+    """Return (K,) the chain of each track, from 1, or -1. `earlier` rises."""
+    opens = kept.copy()
+    opens[later] = False
+    individual = np.where(opens, np.cumsum(opens), -1)
+    for before, after in zip(earlier, later, strict=True):
+        individual[after] = individual[before]
+    return individual

@@ -1,0 +1,1 @@
+"""The methods by name. Each preset is a function that returns a `Method`."""
