@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from phenomot import formats
 from phenomot.data import Clock, Detections, Facts, masks
 from phenomot.errors import InputError
-from phenomot.formats import limits, rle
-from phenomot.formats.converting import convert
+from phenomot.formats import limits, segmentations
+from phenomot.formats.conversion import convert
 
 
 def coco(**annotation):
@@ -85,9 +85,11 @@ def test_run_lengths_pass_the_check_only_if_they_fill_their_frame(batch):
         masks.to_coco(masks.from_coco({"size": [1, 1], "counts": runs}))["counts"] for runs in batch
     ]
     pixels = np.array([sum(runs) for runs in batch])
-    assert rle.fills(counts, pixels)
-    assert [one["counts"] for one in rle.uncompressed([f"1x1:{text}" for text in counts])] == batch
-    assert not rle.fills(counts, pixels + (np.arange(len(batch)) == len(batch) - 1))
+    assert segmentations.fills(counts, pixels)
+    assert [
+        one["counts"] for one in segmentations.uncompressed([f"1x1:{text}" for text in counts])
+    ] == batch
+    assert not segmentations.fills(counts, pixels + (np.arange(len(batch)) == len(batch) - 1))
 
 
 NAMES = ("../../up.png", "/top/a.png", "C:\\b\\..\\c.png", "..", "nul.png")

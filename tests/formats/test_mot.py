@@ -87,7 +87,7 @@ def test_a_long_file_read_in_slices_is_the_same(saved, monkeypatch):
         "".join(f"{i},-1,{i}.5,1,5,5,0.5,-1,-1,-1\n" + "\n" * (i % 3) for i in range(40)), "a.txt"
     )
     whole = formats.read(path)
-    monkeypatch.setattr("phenomot.formats.cells._SLICE_BYTES", 100)
+    monkeypatch.setattr("phenomot.formats.tabular.delimited._SLICE_BYTES", 100)
     assert len(whole) == 40 and formats.read(path).rows.equals(whole.rows)
 
 

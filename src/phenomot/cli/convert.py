@@ -51,14 +51,14 @@ def convert(
 
     The input's format is recognised from its content.
     """
-    from phenomot.formats import converting
+    from phenomot.formats import conversion
 
     output = target or out
     if output is None or (target and out):
         raise InputError("Name one output: phenomot convert INPUT OUTPUT.")
     sources = _sources(source, truth, reading)
     with progress("Converting", len(sources)) as advance:
-        for table, path in converting.convert(sources, output, to, overwrite):
+        for table, path in conversion.convert(sources, output, to, overwrite):
             say(
                 f"{path}: from {counted(len(table), 'row')} in "
                 f"{counted(len(table.clock), 'frame')}, {counted(table.track_count, 'track')}"

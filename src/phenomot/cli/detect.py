@@ -38,6 +38,10 @@ def detect(
         str | None,
         typer.Option(metavar="dmy|mdy|ymd", help="Whether 03-04 is 3 April or March 4."),
     ] = None,
+    name_pattern: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help='How photos are named: "{sequence}_day{time}".'),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files that exist.")
     ] = False,
@@ -52,7 +56,7 @@ def detect(
 
     order = ReadOptions(date_order=date_order).date_order
     failed = False
-    for recording, path in destinations(inputs, out, overwrite):
+    for recording, path in destinations(inputs, out, overwrite, name_pattern):
         try:
             with counting(recording.name) as progress:
                 result = vision.detect(
@@ -61,6 +65,7 @@ def detect(
                     detector=detector,
                     cues=False,
                     date_order=order,
+                    name_pattern=name_pattern,
                     part=recording.part,
                     progress=progress,
                 )

@@ -48,6 +48,7 @@ def label(
                 count,
                 most_frames=most_frames,
                 date_order=reading.date_order,
+                name_pattern=reading.name_pattern,
                 progress=done,
             )
     if outline:

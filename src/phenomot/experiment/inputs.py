@@ -3,16 +3,17 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenomot import formats, media, vision
-from phenomot.data.series import WHOLE, series_in
+from phenomot.discovery.photos import photo_series
+from phenomot.discovery.series import ONLY, WHOLE
 from phenomot.errors import InputError
 from phenomot.experiment.pixels import wants_pixels
 from phenomot.experiment.records import TABLES
 from phenomot.experiment.settings import Settings
-from phenomot.media.finding import photos_in
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Input:
         media: Its video or folder of photos, if it has one.
         shown: Whether the user gave the pictures, and not just a file that lies beside them.
         part: Which sequence of `path` it is, if that holds several.
-        photos: Those of that part, which spares listing a large folder again for each.
+        photos: Its own among those of `media`, which spares listing a large folder again.
     """
 
     name: str
@@ -86,10 +87,17 @@ class Input:
             return []
         if not self.media.is_dir():
             return [self.media, *vision.side_files(self.media)]
-        if not (names := list(self.photos)):
-            names = photos_in(self.media)
-            names = series_in(names).get(self.part or "", names)
+        names = self.photos or _photos_of(self.media, self.part, self.source)
         return [self.media / name for name in names] + vision.side_files(self.media)
+
+
+def _photos_of(folder: Path, part: str | None, source: formats.Source | None) -> list[str]:
+    """Return the photos that go with some detections: their subject's, or else all."""
+    pattern = source.options.name_pattern if source else None
+    with suppress(InputError):
+        if names := photo_series(folder, pattern).get(part or ONLY):
+            return names
+    return [name for names in photo_series(folder, whole=True).values() for name in names]
 
 
 def key_of(path: str | Path, part: str | None) -> str:
@@ -108,34 +116,36 @@ def digest_of(file: Path) -> str:
 def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:
     """Return the sequences at one of the user's paths, leaving out results in `out`."""
     root = path.resolve()
-    found = []
+    inputs = []
     for source in formats.find(path, **settings.reading):
         pictures = (beside := source.media()) and beside.resolve()
         shown = pictures is not None and path.is_dir()
-        found.append(
+        inputs.append(
             Input(source.name, _home(source), _absolute(source), pictures, shown, source.part)
         )
-    homes = {one.path for one in found} | {one.media for one in found}
-    found += [
-        Input(one.name, one.home, None, one.path, True, one.part, one.photos)
-        for one in media.find(path, split=settings.sequence != WHOLE)
-        if homes.isdisjoint((one.path.resolve(), *one.path.resolve().parents))
-        and (one.part is None or settings.sequence in (None, one.part, one.name))
-        and not (one.path.is_dir() and one.path != root and formats.is_answers(one.path))
-    ]
+    described = {one.path for one in inputs} | {one.media for one in inputs}
     results = out if root in out.parents else out / TABLES
-    found = [
-        one
-        for one in found
-        if one.path == root
-        or not (one.path.is_relative_to(results) or one.path in settings.files.values())
+
+    def is_ours(place: Path) -> bool:
+        return place != root and (place.is_relative_to(results) or place in settings.files.values())
+
+    def skip(place: Path) -> bool:
+        if is_ours(place) or not described.isdisjoint((place, *place.parents)):
+            return True
+        return place != root and place.is_dir() and formats.is_answers(place)
+
+    whole = settings.sequence == WHOLE
+    inputs = [one for one in inputs if not is_ours(one.path)] + [
+        Input(one.name, one.home, None, one.path, True, one.part, one.photos)
+        for one in media.find(path, settings.name_pattern, whole=whole, skip=skip)
+        if one.part is None or settings.sequence in (None, one.part, one.name)
     ]
-    if not found:
+    if not inputs:
         raise InputError(
             f"{path}: holds nothing to track. Give a file of detections, a video, a folder of "
             "photos, or a folder of these."
         )
-    return found
+    return inputs
 
 
 def _home(source: formats.Source) -> Path:

@@ -60,13 +60,16 @@ def _claim(one: Input, alike: list[Result], fresh: str) -> str | None:
         if content and content != one.content(int(content.partition(":")[0])):
             continue  # many files begin alike
         moved = not was.exists() or _is_copy(one.path, was, result.folder)
-        # The only subject in a folder of photos gets a name once another joins it.
-        joined = was == one.path and origin["part"] is origin["detections"] is one.source is None
+        # Photos are grouped anew when a second subject or day joins them, or under a pattern.
+        are_photos = origin["detections"] is None and one.source is None and one.path.is_dir()
+        regrouped = are_photos and one.path in (was, was.parent)
         if moved and was.name == one.path.name:
             alike.remove(result)
             return result.name
-        if joined or (moved and content):
+        if regrouped or (moved and content):
             alike.remove(result)
+            if result.name == one.name:
+                return result.name
             return result.folder.rename(result.folder.with_name(fresh)).name
     return None
 

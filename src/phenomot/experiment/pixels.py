@@ -51,6 +51,7 @@ def scan(
             detector=settings.detector,
             cues=settings.pixels is not False and _has_use(settings),
             date_order=settings.date_order,
+            name_pattern=settings.name_pattern,
             part=part,
             **options,
         )

@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,10 +12,19 @@ from typing import TypeVar, cast
 import polars as pl
 
 from phenomot.data import Detections
-from phenomot.data.series import series_in
+from phenomot.discovery import filenames, photos
+from phenomot.discovery.series import (
+    WHOLE,
+    Series,
+    UnclearNamesError,
+    has_times,
+    split,
+    subjects_in,
+)
 from phenomot.errors import InputError, PhenomotError
-from phenomot.formats import cells, limits, listing
+from phenomot.formats import limits
 from phenomot.formats.options import ReadOptions
+from phenomot.formats.plain_text import sniff, utf8
 
 _HEAD_BYTES = 65536
 _Loaded = TypeVar("_Loaded")
@@ -23,8 +32,8 @@ _last: dict[object, object] = {}
 
 
 @dataclass(frozen=True)
-class Source:
-    """One sequence of detections that has not been read yet. Small, and can be pickled.
+class SourceRef:
+    """Where one sequence of detections lies, and how to read it: what a reader is given.
 
     Attributes:
         name: Becomes `facts.name`. Safe as the name of a folder.
@@ -33,6 +42,7 @@ class Source:
         format: The name of the format; None if it is left to `read` to recognise or refuse.
         part: Which sequence of `path` is meant, if it holds several.
         truth: Whether it was asked for as answers, whose identities matter.
+        names: The per-frame files of `part`, from `path`.
     """
 
     name: str
@@ -42,24 +52,36 @@ class Source:
     part: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     truth: bool = False
+    names: tuple[str, ...] = ()
 
-    def read(self) -> Detections:
-        """Read the sequence."""
-        from phenomot.formats.registry import read_source
+    def series(self, names: Iterable[str]) -> Series:
+        """Return the frame names in this file or folder by sequence; nothing if they are one."""
+        pattern, listed = self.options.name_pattern, list(names)
+        if self.options.sequence == WHOLE or not any(listed):
+            return {}
+        try:
+            if self.path.is_dir():
+                series = photos.series_in(self.path, listed, pattern, whole=False)
+            else:
+                series = split(listed, self.path, pattern)
+        except UnclearNamesError:
+            if self.truth and not pattern and not has_times(listed):
+                return {}  # Photos that were picked for labelling need not be a series.
+            raise
+        if not subjects_in(series):
+            raise photos.misfit(self.path, pattern, listed[0])
+        if len(series) < 2:
+            return {}
+        return {label or self.path.stem: some for label, some in series.items()}
 
-        return read_source(self)
+    def sequence_of(self, names: Iterable[str]) -> dict[str, str]:
+        """Return the sequence of each frame name; nothing if they are one."""
+        return {name: label for label, some in self.series(names).items() for name in some}
 
-    def media(self) -> Path | None:
-        """Return the video or the folder of photos that goes with the rows."""
-        from phenomot.formats.registry import media_of
-
-        return media_of(self)
-
-    def files(self) -> list[Path]:
-        """Return the files whose change would change what `read` returns."""
-        from phenomot.formats.registry import files_of
-
-        return files_of(self)
+    def frame_names(self, files: Iterable[Path]) -> list[str]:
+        """Return the names of per-frame files, with the day folders that they lie in."""
+        folder = self.path if self.path.is_dir() else self.path.parent
+        return [path.relative_to(folder).as_posix() for path in files]
 
 
 class Probe:
@@ -73,7 +95,7 @@ class Probe:
     @cached_property
     def text(self) -> str:
         """The start as text, without leading space; empty for a binary file."""
-        text = cells.utf8(self.head).decode().lstrip()
+        text = utf8(self.head).decode().lstrip()
         return "" if "\0" in text else text
 
     def has_keys(self, pattern: str) -> bool:
@@ -106,7 +128,7 @@ class Probe:
         if self.text.startswith(("{", "<", "[{", "[\n", "[\r", "[]", "[ ")):
             return []
         whole = self.text if len(self.head) < _HEAD_BYTES else self.text.rpartition("\n")[0]
-        rows = cells.sniff((whole or self.text).encode())[1]
+        rows = sniff((whole or self.text).encode())[1]
         return [row for row in rows if any(map(str.strip, row))]
 
 
@@ -128,25 +150,18 @@ class Format:
     name: str
     suffix: str | None
     recognises: Callable[[Probe], bool] | None = None
-    read: Callable[[Source], Detections] | None = None
+    read: Callable[[SourceRef], Detections] | None = None
     write: Callable[[Detections, Path], None] | None = None
-    parts: Callable[[Source], list[str]] | None = None
+    parts: Callable[[SourceRef], list[str]] | None = None
     picks: Callable[[list[Path]], list[Path]] | None = None
-    media: Callable[[Source], Path | None] | None = None
+    media: Callable[[SourceRef], Path | None] | None = None
 
 
-def frame_files(source: Source, picks: Callable[[list[Path]], list[Path]]) -> list[Path]:
+def frame_files(source: SourceRef, picks: Callable[[list[Path]], list[Path]]) -> list[Path]:
     """Return the per-frame files of a source, in natural order."""
-    files = picks(listing.files_in(source.path)) if source.path.is_dir() else [source.path]
-    if source.part and (names := series_in(path.name for path in files).get(source.part)):
-        return [source.path / name for name in names]
-    return files
-
-
-def series_among(source: Source, picks: Callable[[list[Path]], list[Path]]) -> list[str]:
-    """Return the sequences that the names of some per-frame files show; empty for just one."""
-    series = series_in(path.name for path in frame_files(source, picks))
-    return list(series) if len(series) > 1 else []
+    if source.names:
+        return [source.path / name for name in source.names]
+    return picks(filenames.files_in(source.path)) if source.path.is_dir() else [source.path]
 
 
 def with_suffix(*suffixes: str) -> Callable[[list[Path]], list[Path]]:
@@ -191,13 +206,17 @@ def reading(path: object) -> Iterator[None]:
             gc.enable()
 
 
-def remembered(load: Callable[[Source], _Loaded]) -> Callable[[Source], _Loaded]:
+def remembered(load: Callable[[SourceRef], _Loaded]) -> Callable[[SourceRef], _Loaded]:
     """Keep the last file that was parsed, so that one of many sequences is not parsed for each."""
 
-    def recall(source: Source) -> _Loaded:
+    def recall(source: SourceRef) -> _Loaded:
         facts = source.path.stat()
-        options = replace(source.options, sequence=None)
-        key = (load, source.path.absolute(), facts.st_mtime_ns, facts.st_size, options)
+        asked = (
+            replace(source.options, sequence=None),
+            source.options.sequence == WHOLE,
+            source.truth,
+        )
+        key = (load, source.path.absolute(), facts.st_mtime_ns, facts.st_size, asked)
         loaded = _last.get(key)
         if loaded is None:
             forget()

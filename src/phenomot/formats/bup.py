@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 
 from phenomot.data import Detections, masks
-from phenomot.formats import limits, photos, pickles
-from phenomot.formats.base import Format, Probe, Source, frame_files, reading, with_suffix
+from phenomot.formats import alignment, limits, pickles
+from phenomot.formats.alignment import Size
+from phenomot.formats.base import Format, Probe, SourceRef, frame_files, reading, with_suffix
 from phenomot.formats.shapes import Shapes
 
 _picks = with_suffix(".pkl")
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     files = frame_files(source, _picks)
     # A detector's keys only count the objects of one frame.
     labelled = source.truth or any(
         "annotation" in part for part in source.path.absolute().parts[-3:]
     )
     shapes = Shapes(source.path)
-    sizes: list[photos.Size | None] = [None] * len(files)
+    sizes: list[Size | None] = [None] * len(files)
     for position, path in enumerate(files):
         with reading(path):
             for key, entry in ((pickles.load(path) or {}) if path.stat().st_size else {}).items():
@@ -31,7 +32,7 @@ def _read(source: Source) -> Detections:
                 label = _plain(entry.get("semantic_label", entry.get("semlabel")))
                 score = _plain(entry.get("score", entry.get("confidence")))
                 shapes.add(position, box, mask, score, _plain(key) if labelled else None, label)
-    pairing = photos.pair([path.name for path in files], source, every_photo=not labelled)
+    pairing = alignment.pair(source.frame_names(files), source, every_photo=not labelled)
     return pairing.table(shapes.rows(), sizes, source)
 
 

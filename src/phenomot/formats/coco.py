@@ -13,26 +13,30 @@ import numpy as np
 
 from phenomot.data import Clock, Detections, masks
 from phenomot.data.order import natural_sorted
-from phenomot.data.series import series_of
+from phenomot.discovery import filenames
+from phenomot.discovery.dates import dated_clock
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import documents, exporting, listing, photos, rle
-from phenomot.formats.base import Format, Probe, Source, remembered
+from phenomot.formats import alignment, documents, export, segmentations
+from phenomot.formats.alignment import Size
+from phenomot.formats.base import Format, Probe, SourceRef, remembered
 from phenomot.formats.shapes import Shapes, box_around
 
 Entry = dict[str, Any]
 _NOT_OWN = {"track_id", "score", "rotation", "keyframe", "occluded"}
 
 
-def mask_of(shape: Any, size: photos.Size | None, where: object) -> str | None:
+def mask_of(shape: Any, size: Size | None, where: object) -> str | None:
     """Return the mask of a COCO segmentation: polygons or run lengths."""
     if isinstance(shape, dict):
-        return rle.from_coco(shape, where)
+        return segmentations.from_coco(shape, where)
     if not shape or size is None:
         return None
-    return rle.from_polygons(shape if isinstance(shape[0], list) else [shape], size, where)
+    return segmentations.from_polygons(
+        shape if isinstance(shape[0], list) else [shape], size, where
+    )
 
 
-def size_of(entry: Entry) -> photos.Size | None:
+def size_of(entry: Entry) -> Size | None:
     """Return the size that an image or a video states."""
     width, height = entry.get("width"), entry.get("height")
     return (int(width), int(height)) if width and height else None
@@ -48,19 +52,19 @@ def class_names(document: Entry) -> dict[Any, str | None]:
 
 def categories(names: dict[int, str], table: Detections) -> list[Entry]:
     """Return the categories of a document to write."""
-    unnamed = exporting.UNNAMED_CLASS not in table.rows["class"]
+    unnamed = export.UNNAMED_CLASS not in table.rows["class"]
     return [
         {"id": number, "name": name, "supercategory": ""}
-        | ({"unnamed": True} if unnamed and name == exporting.UNNAMED_CLASS else {})
+        | ({"unnamed": True} if unnamed and name == export.UNNAMED_CLASS else {})
         for number, name in names.items()
     ]
 
 
-def companion(source: Source, key: str, ids: set[Any]) -> Entry | None:
+def companion(source: SourceRef, key: str, ids: set[Any]) -> Entry | None:
     """Return the annotation file whose `key` (images or videos) a list of results refers to."""
     chosen = source.options.annotations
     others = [
-        path for path in listing.files_in(source.path.parent, (".json",)) if path != source.path
+        path for path in filenames.files_in(source.path.parent, (".json",)) if path != source.path
     ]
     fitting = []
     for path in [Path(chosen)] if chosen else others:
@@ -81,7 +85,7 @@ def companion(source: Source, key: str, ids: set[Any]) -> Entry | None:
 
 
 @remembered
-def _load(source: Source) -> tuple[Entry, dict[str, list[Entry]], dict[Any, list[Entry]]]:
+def _load(source: SourceRef) -> tuple[Entry, dict[str, list[Entry]], dict[Any, list[Entry]]]:
     """Return the document, the images of each sequence, and the objects of each image."""
     document = documents.read_json(source.path)
     if isinstance(document, dict) and "images" not in document:
@@ -101,10 +105,10 @@ def _load(source: Source) -> tuple[Entry, dict[str, list[Entry]], dict[Any, list
             f"{source.path}: image {unknown.pop()!r} has annotations but is not in 'images'. "
             "Export the file again."
         )
-    return document, _sequences(document), objects
+    return document, _sequences(document, source), objects
 
 
-def _images_of(results: list[Entry], source: Source) -> list[Entry]:
+def _images_of(results: list[Entry], source: SourceRef) -> list[Entry]:
     names = {entry["image_id"]: entry.get("file_name") for entry in results}
     if all(names.values()) or not all(isinstance(key, int) for key in names):
         return [{"id": key, "file_name": name or str(key)} for key, name in names.items()]
@@ -116,23 +120,25 @@ def _images_of(results: list[Entry], source: Source) -> list[Entry]:
     return [{"id": key, "frame_id": key} for key in names]
 
 
-def _sequences(document: Entry) -> dict[str, list[Entry]]:
-    """Group images by video, or else by what their names show, or else by their folder."""
+def _sequences(document: Entry, source: SourceRef) -> dict[str, list[Entry]]:
+    """Group images by video, or else by what their names and folders show."""
     videos = {v["id"]: v.get("name") or v.get("file_name") for v in document.get("videos", ())}
     distinct = len(set(videos.values())) == len(videos)
-    series = series_of(image.get("file_name", "") for image in document["images"])
+    series = source.sequence_of(
+        image.get("file_name", "") for image in document["images"] if image.get("video_id") is None
+    )
     groups = defaultdict(list)
     for image in document["images"]:
         if (video := image.get("video_id")) is None:
-            name = image.get("file_name", "")
-            groups[series.get(name) or listing.folder_name(name)].append(image)
+            groups[series.get(image.get("file_name", ""), "")].append(image)
         else:
             groups[str((distinct and videos.get(video)) or video)].append(image)
-    by_date = not videos and len(groups) == len(document["images"])  # A folder for each photo.
-    return {"": document["images"]} if by_date or len(groups) < 2 else groups
+    # Some tools make a video of each image.
+    lone = not videos and not series and len(groups) == len(document["images"])
+    return {"": document["images"]} if lone or len(groups) < 2 else groups
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     document, sequences, objects = _load(source)
     images, labels = sequences.get(source.part or "") or document["images"], class_names(document)
     sizes = [size_of(image) or source.options.size for image in images]
@@ -147,7 +153,7 @@ def _add(
     shapes: Shapes,
     position: int,
     entries: Iterable[Entry],
-    size: photos.Size | None,
+    size: Size | None,
     labels: dict[Any, str | None],
 ) -> None:
     for entry in entries:
@@ -169,7 +175,7 @@ def _add(
         shapes.add(position, box, mask, score, track, labels.get(label, label), own)
 
 
-def _pairing(document: Entry, images: list[Entry], source: Source) -> photos.Pairing:
+def _pairing(document: Entry, images: list[Entry], source: SourceRef) -> alignment.Pairing:
     names = [image.get("file_name") or str(image["id"]) for image in images]
     # Roboflow adds a hash to each name, which would hide the frame number.
     plain = [re.sub(r"_(jpe?g|png)\.rf\.[0-9a-f]+(?=\.\w+$)", "", name) for name in names]
@@ -181,27 +187,27 @@ def _pairing(document: Entry, images: list[Entry], source: Source) -> photos.Pai
         )
     numbered = [image.get("frame_id", image.get("frame_index")) for image in images]
     if not images or None in numbered or len(set(numbered)) < len(numbered):
-        pairing = photos.pair(names, source, names[0] if names else "")
+        pairing = alignment.pair(names, source, names[0] if names else "")
         return (
             pairing
             if pairing.photos or len(set(plain)) < len(plain)
-            else photos.pair(plain, source)
+            else alignment.pair(plain, source)
         )
     frames = np.array(numbered, np.int64)
-    found = photos.find(names, source, names[0])
+    photos = alignment.photos_of(names, source, names[0])
     order = np.argsort(frames)
     if "file_name" not in images[0]:
-        return photos.Pairing(frames, Clock.infer(frames), None)
-    listed = [photo.name for photo in found[1]] if found else names
+        return alignment.Pairing(frames, Clock.infer(frames), None)
+    listed = photos.named if photos else names
     clock = Clock(frames[order], names=tuple(listed[i] for i in order))
-    return photos.Pairing(
+    return alignment.Pairing(
         frames,
         timed(clock, [images[i].get("seconds") for i in order], document, source),
-        found and found[1],
+        photos,
     )
 
 
-def timed(clock: Clock, seconds: list[Any] | None, document: Entry, source: Source) -> Clock:
+def timed(clock: Clock, seconds: list[Any] | None, document: Entry, source: SourceRef) -> Clock:
     """Return a clock with the time that phenomot wrote into a document, or that its names hold."""
     if seconds and None not in seconds:
         start = document.get("info", {}).get("start")
@@ -210,7 +216,7 @@ def timed(clock: Clock, seconds: list[Any] | None, document: Entry, source: Sour
             seconds=np.array(seconds, np.float64),
             start=start and datetime.fromisoformat(start),
         )
-    dated = listing.dated_clock(clock.names or (), source.options.date_order, source.path)
+    dated = dated_clock(clock.names or (), source.options.date_order, source.path)
     return (
         replace(clock, seconds=dated.seconds, start=dated.start)
         if dated.names == clock.names
@@ -225,9 +231,9 @@ def info(table: Detections) -> Entry:
 
 
 def _write(table: Detections, path: Path) -> None:
-    table = exporting.boxed(table, "COCO")
+    table = export.boxed(table, "COCO")
     clock = table.clock
-    sizes = exporting.frame_sizes(table, "COCO", exact=False)
+    sizes = export.frame_sizes(table, "COCO", exact=False)
     images = [
         {
             "id": i,
@@ -238,14 +244,14 @@ def _write(table: Detections, path: Path) -> None:
             "frame_id": frame,
         }
         for i, (name, size, frame) in enumerate(
-            zip(exporting.frame_names(clock), sizes, clock.frames.tolist(), strict=True), 1
+            zip(export.frame_names(clock), sizes, clock.frames.tolist(), strict=True), 1
         )
     ]
     for image, seconds in zip(
         images, () if clock.seconds is None else clock.seconds.tolist(), strict=False
     ):
         image["seconds"] = seconds
-    numbers, names = exporting.class_numbers(table.rows["class"], 1)
+    numbers, names = export.class_numbers(table.rows["class"], 1)
     document = {
         "info": info(table),
         "licenses": [],
@@ -262,11 +268,11 @@ def _annotations(table: Detections, numbers: list[int]) -> list[Entry]:
         (table.clock.index(table.frames) + 1).tolist(),
         numbers,
         table.boxes.tolist(),
-        exporting.areas(table),
-        exporting.mask_list(table),
+        export.areas(table),
+        export.mask_list(table),
         table.rows["score"].fill_nan(None),
         table.rows["track"],
-        exporting.own_values(table),
+        export.own_values(table),
         strict=True,
     )
     entries = []
@@ -288,15 +294,15 @@ def _recognises(probe: Probe) -> bool:
     return probe.has_keys("images") and probe.has_keys("annotations|categories")
 
 
-def _parts(source: Source) -> list[str]:
+def _parts(source: SourceRef) -> list[str]:
     sequences = _load(source)[1]
     return natural_sorted(sequences) if len(sequences) > 1 else []
 
 
-def _media(source: Source) -> Path | None:
+def _media(source: SourceRef) -> Path | None:
     document, sequences, _ = _load(source)
     images = sequences.get(source.part or "") or document["images"]
-    return photos.folder_of([image.get("file_name", "") for image in images], source)
+    return alignment.folder_of([image.get("file_name", "") for image in images], source)
 
 
 FORMATS = [Format("coco", ".json", _recognises, _read, _write, _parts, media=_media)]

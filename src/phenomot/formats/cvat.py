@@ -1,32 +1,43 @@
-"""CVAT XML in: the form for video, with tracks, and the form for images.
+"""CVAT XML: in, the forms for video and for images; out, the form for video.
 
-CVAT counts a video's frames from 0 and phenomot from 1, so 1 is added.
+CVAT counts a video's frames from 0 and phenomot from 1, so 1 is added. In an export every
+sighting is a keyframe, and every absence is marked as outside.
 """
 
 import json
 import math
 import re
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from html import escape
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import polars as pl
 
-from phenomot.data import Clock, Detections, Facts
-from phenomot.data.series import series_of
+from phenomot.data import Clock, Detections, Facts, masks
 from phenomot.data.suffixes import VIDEOS
+from phenomot.data.table import MASK
+from phenomot.data.versions import check_version
+from phenomot.discovery import filenames
+from phenomot.discovery.photos import photos_in
 from phenomot.errors import InputError
-from phenomot.formats import cvat_writing, documents, limits, listing, photos, rle
-from phenomot.formats.base import Format, Probe, Source, remembered
+from phenomot.formats import alignment, documents, export, limits, segmentations
+from phenomot.formats.alignment import Size
+from phenomot.formats.base import Format, Probe, SourceRef, remembered
 from phenomot.formats.shapes import Box, Shapes, box_around, ellipse, from_corners
+from phenomot.formats.tabular.box_columns import DIGITS
 
 _SHAPES = ("box", "polygon", "polyline", "points", "ellipse", "mask", "skeleton")
+_VERSION = 1
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @remembered
-def _load(source: Source) -> tuple[Element, dict[str, Element]]:
+def _load(source: SourceRef) -> tuple[Element, dict[str, Element]]:
     """Return the root, and by name the tasks of a project that has several."""
     root = documents.read_xml(source.path)
     tasks = root.findall("meta/project/tasks/task")
@@ -36,24 +47,52 @@ def _load(source: Source) -> tuple[Element, dict[str, Element]]:
     return root, dict(zip(names, tasks, strict=True)) if len(tasks) > 1 else {}
 
 
-def _read(source: Source) -> Detections:
-    root, tasks = _load(source)
-    if source.part and not tasks:
-        series = _series(root)
-        images = [e for e in root.iterfind("image") if series[e.attrib["name"]] == source.part]
-        return _from_images(images, source)
-    meta = tasks[source.part] if source.part else next(root.iter("meta"), Element("meta"))
-    entries = [e for e in root if not source.part or e.get("task_id") == meta.findtext("id")]
+def _read(source: SourceRef) -> Detections:
+    meta, entries = _entries(source)
+    if version := meta.findtext("phenomot/version"):
+        check_version(int(version), _VERSION, source.path)
     if images := [entry for entry in entries if entry.tag == "image"]:
         return _from_images(images, source)
     return _from_tracks([entry for entry in entries if entry.tag == "track"], meta, source)
 
 
-def _size(width: str | None, height: str | None) -> photos.Size | None:
+def _entries(source: SourceRef) -> tuple[Element, list[Element]]:
+    """Return the description of a sequence, and its images or tracks."""
+    root, tasks = _load(source)
+    if source.part and tasks:
+        task = tasks[source.part]
+        return task, [entry for entry in root if entry.get("task_id") == task.findtext("id")]
+    meta = next(root.iter("meta"), Element("meta"))
+    if not source.part:
+        return meta, list(root)
+    series = _series(root, source)
+    return meta, [e for e in root.iterfind("image") if series[e.attrib["name"]] == source.part]
+
+
+def _media(source: SourceRef) -> Path | None:
+    meta, entries = _entries(source)
+    names = [entry.attrib["name"] for entry in entries if entry.tag == "image"]
+    if names := names or json.loads(meta.findtext("phenomot/files") or "[]"):
+        return alignment.folder_of(names, source)
+    return _footage(meta, source)
+
+
+def _footage(meta: Element, source: SourceRef) -> Path | None:
+    """Return the video of a task with tracks, or the frames that were exported with it."""
+    beside = source.path.absolute().parent
+    name = filenames.base_name(meta.findtext(".//source") or "")
+    videos = [path for path in filenames.files_in(beside, VIDEOS) if path.name == name]
+    is_export = source.path.name == "annotations.xml" and not source.part
+    if not videos and is_export and photos_in(beside / "images"):
+        return beside / "images"
+    return next(iter(videos), None)
+
+
+def _size(width: str | None, height: str | None) -> Size | None:
     return (int(width), int(height)) if width and height else None
 
 
-def _from_images(images: list[Element], source: Source) -> Detections:
+def _from_images(images: list[Element], source: SourceRef) -> Detections:
     shapes = Shapes(source.path)
     sizes = [_size(image.get("width"), image.get("height")) for image in images]
     for position, (image, size) in enumerate(zip(images, sizes, strict=True)):
@@ -61,10 +100,10 @@ def _from_images(images: list[Element], source: Source) -> Detections:
             if shape.tag in _SHAPES:
                 _add(shapes, position, shape, size, shape.get("track_id"), shape.get("label"))
     names = [image.attrib["name"] for image in images]
-    return photos.pair(names, source, names[0]).table(shapes.rows(), sizes, source)
+    return alignment.pair(names, source, names[0]).table(shapes.rows(), sizes, source)
 
 
-def _from_tracks(tracks: list[Element], meta: Element, source: Source) -> Detections:
+def _from_tracks(tracks: list[Element], meta: Element, source: SourceRef) -> Detections:
     size = _size(meta.findtext(".//original_size/width"), meta.findtext(".//original_size/height"))
     size = size or source.options.size
     listed = _listed_frames(meta, source)
@@ -83,17 +122,16 @@ def _from_tracks(tracks: list[Element], meta: Element, source: Source) -> Detect
         own = Clock(
             np.array(keys or range(1, len(names) + 1), np.int64), names=tuple(names) or None
         )
-        media = photos.folder_of(names, source)
+        media = alignment.folder_of(names, source)
         table = Detections.from_rows(rows.with_columns(frame=own.frames[places]), own, facts)
         return table.with_facts(media=str(media) if media else None)
     clock = Clock(np.union1d(np.array(listed, np.int64), places) + 1) if listed else None
-    name = listing.base_name(meta.findtext(".//source") or "")
-    videos = [path for path in listing.files_in(source.path.parent, VIDEOS) if path.name == name]
+    footage = _footage(meta, source)
     table = Detections.from_rows(rows.with_columns(frame=places + 1), clock, facts)
-    return table.with_facts(media=str(videos[0].absolute())) if videos else table
+    return table.with_facts(media=str(footage)) if footage else table
 
 
-def _listed_frames(meta: Element, source: Source) -> range:
+def _listed_frames(meta: Element, source: SourceRef) -> range:
     """Return the frames of the task or job. A project numbers them on across tasks, so: none."""
     step = re.search(r"step *= *([1-9]\d*)", meta.findtext(".//frame_filter") or "")
     start, count = (int(meta.findtext(f".//{tag}") or 0) for tag in ("start_frame", "size"))
@@ -135,7 +173,7 @@ def _visible(track: Element, listed: range) -> Iterator[tuple[int, Element]]:
 
 
 def _add(
-    shapes: Shapes, frame: int, shape: Element, size: photos.Size | None, track: Any, label: Any
+    shapes: Shapes, frame: int, shape: Element, size: Size | None, track: Any, label: Any
 ) -> None:
     own = {
         entry.get("name", ""): entry.text
@@ -151,9 +189,7 @@ def _add(
     shapes.add(frame, *_geometry(shape, size, shapes.where), score, track or given, label, own)
 
 
-def _geometry(
-    shape: Element, size: photos.Size | None, where: object
-) -> tuple[Box | None, str | None]:
+def _geometry(shape: Element, size: Size | None, where: object) -> tuple[Box | None, str | None]:
     values, turn = shape.attrib, float(shape.get("rotation", 0))
     if shape.tag == "mask":
         return None, _mask(values, size, where)
@@ -175,7 +211,9 @@ def _geometry(
         ]
     points = _rotated(points, turn) if turn else points
     filled = shape.tag in ("polygon", "ellipse") and size is not None
-    return box_around(points), rle.from_polygons([points], size, where) if filled and size else None
+    return box_around(points), segmentations.from_polygons(
+        [points], size, where
+    ) if filled and size else None
 
 
 def _rotated(points: list[float], degrees: float) -> list[float]:
@@ -184,7 +222,7 @@ def _rotated(points: list[float], degrees: float) -> list[float]:
     return list(turned.view(np.float64).round(6).tolist())
 
 
-def _mask(values: dict[str, str], size: photos.Size | None, where: object) -> str:
+def _mask(values: dict[str, str], size: Size | None, where: object) -> str:
     """Decode CVAT's own run lengths, which go along the rows of the mask's box."""
     if size is None:
         raise InputError(f"{where}: has masks but no frame size. Give it with --image-size WxH.")
@@ -198,18 +236,167 @@ def _mask(values: dict[str, str], size: photos.Size | None, where: object) -> st
             f"{where}: a mask's runs do not fill its {width}x{height} box. Export the file again."
         )
     crop = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)
-    return rle.from_crop(crop, (left, top), size, where)
+    return segmentations.from_crop(crop, (left, top), size, where)
 
 
-def _parts(source: Source) -> list[str]:
+def _parts(source: SourceRef) -> list[str]:
     if not re.search("<project>|<image ", Probe(source.path).text):
         return []
     root, tasks = _load(source)
-    return list(tasks or dict.fromkeys(_series(root).values()))
+    return list(tasks or dict.fromkeys(_series(root, source).values()))
 
 
-def _series(root: Element) -> dict[str, str]:
-    return series_of(image.attrib["name"] for image in root.iterfind("image"))
+def _series(root: Element, source: SourceRef) -> dict[str, str]:
+    return source.sequence_of(image.attrib["name"] for image in root.iterfind("image"))
+
+
+class _Keyframe(NamedTuple):
+    """One row. `place` is its frame as CVAT counts, and `values` its attributes."""
+
+    track: int
+    label: str
+    place: int
+    box: list[float]
+    mask: str | None
+    values: dict[str, Any]
+
+
+def _write(table: Detections, path: Path) -> None:
+    """Write boxes or points; a track in which every sighting has a mask is written as masks."""
+    table = export.identified(table, "CVAT for video")
+    places = export.positions(table.clock)
+    count = int(places[-1]) + 1 if len(places) else 0
+    keyframes = _keyframes(table)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(
+            '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n'
+        )
+        file.write(_meta(table, keyframes, count))
+        for number, own in groupby(keyframes, key=lambda one: one.track):
+            file.writelines(_track(number, list(own), count, table.geometry == "points"))
+        file.write("</annotations>\n")
+
+
+def _write_boxes(table: Detections, path: Path) -> None:
+    """Write boxes even where there are masks, for tools that take no masks in tracks."""
+    size = (
+        max(export.frame_sizes(table, "CVAT for video"), default=None)
+        if table.geometry == "masks"
+        else table.facts.size
+    )
+    _write(table.with_rows(table.rows.drop(MASK, strict=False)).with_facts(size=size), path)
+
+
+@lru_cache(maxsize=4096)
+def _escaped(value: str) -> str:
+    """Return text that stays text inside an element or an attribute."""
+    return re.sub(
+        "[\t\n\r]", lambda space: f"&#{ord(space[0])};", escape(_NOT_XML.sub("\ufffd", value))
+    )
+
+
+def _keyframes(table: Detections) -> list[_Keyframe]:
+    table = table.with_rows(table.rows.sort("track", "frame"))
+    columns = zip(
+        table.tracks.tolist(),
+        export.track_classes(table).fill_null(export.UNNAMED_CLASS),
+        export.positions(table.clock)[table.clock.index(table.frames)].tolist(),
+        table.boxes.tolist(),
+        export.mask_list(table),
+        export.own_values(table),
+        strict=True,
+    )
+    keyframes = [_Keyframe(*row) for row in columns]
+    for one, (label, score) in zip(
+        keyframes,
+        table.rows.select("class", pl.col("score").fill_nan(None)).iter_rows(),
+        strict=True,
+    ):
+        one.values["track_id"] = one.track
+        if score is not None:
+            one.values["score"] = score
+        if label not in (None, one.label):  # A fruit ripens, but a CVAT track has one label.
+            one.values["class"] = label
+    return keyframes
+
+
+def _meta(table: Detections, keyframes: list[_Keyframe], count: int) -> str:
+    width, height = max(export.frame_sizes(table, "CVAT for video", exact=False), default=(1, 1))
+    attributes = "".join(
+        f"<attribute><name>{_escaped(name)}</name><mutable>{name != 'track_id'}</mutable>"
+        "<input_type>text</input_type><default_value></default_value><values></values></attribute>"
+        for name in sorted(
+            {name for one in keyframes for name in one.values} - {"occluded", "interpolated"}
+        )
+    )
+    kind = f"<type>any</type><attributes>{attributes}</attributes>"
+    names = sorted({one.label for one in keyframes})
+    labels = "".join(f"<label><name>{_escaped(name)}</name>{kind}</label>\n" for name in names)
+    ours = f"<version>{_VERSION}</version>"
+    frames = table.clock.frames
+    if not np.array_equal(export.positions(table.clock) + 1, frames):
+        keys = frames.tolist() if len(frames) == count else list(range(count))
+        ours += f"<frames>{json.dumps(keys)}</frames>"
+    if table.clock.names:  # The video form has no file names of its own.
+        ours += f"<files>{_escaped(json.dumps(table.clock.names))}</files>"
+    if export.UNNAMED_CLASS not in table.rows["class"]:
+        ours += f"<unnamed>{export.UNNAMED_CLASS}</unnamed>"
+    return (
+        f"<meta>\n<task>\n<name>{_escaped(table.facts.name or 'tracks')}</name><size>{count}</size>"
+        "<mode>interpolation</mode><start_frame>0</start_frame>"
+        f"<stop_frame>{max(count - 1, 0)}</stop_frame>\n"
+        f"<labels>\n{labels}</labels>\n"
+        f"<original_size><width>{width}</width><height>{height}</height></original_size>\n"
+        f"</task>\n<phenomot>{ours}</phenomot>\n</meta>\n"
+    )
+
+
+def _track(number: int, own: list[_Keyframe], count: int, points: bool) -> Iterator[str]:
+    seen = [one for one in own if one.values.get("status") != "filled"]
+    masked = bool(seen) and all(one.mask for one in seen)
+    own = [one for one in own if one.mask] if masked else own
+    yield f'<track id="{number}" label="{_escaped(own[0].label)}" source="auto">\n'
+    last = own[0].place - 2
+    for one, (place, following) in zip(
+        own, pairwise([*(one.place for one in own), count]), strict=True
+    ):
+        tag, shape = _shape(one, masked, points)
+        occluded = int(str(one.values.pop("occluded", "")).lower() in ("1", "true"))
+        guessed = one.values.pop("interpolated", "") == "1" or one.values.get("status") == "filled"
+        keyframe = int(not guessed or place > last + 1 or following > place + 1 or one is own[-1])
+        rest = (
+            f'occluded="{occluded}" {shape} z_order="0">{_attributes(one.values.items())}</{tag}>\n'
+        )
+        yield f'<{tag} frame="{place}" outside="0" keyframe="{keyframe}" {rest}'
+        if following > place + 1:
+            yield f'<{tag} frame="{place + 1}" outside="1" keyframe="1" {rest}'
+        last = place
+    yield "</track>\n"
+
+
+def _attributes(values: Iterable[tuple[str, Any]]) -> str:
+    return "".join(
+        f'<attribute name="{_escaped(name)}">'
+        f"{value if type(value) in (int, float) else _escaped(str(value))}</attribute>"
+        for name, value in values
+    )
+
+
+def _shape(one: _Keyframe, masked: bool, points: bool) -> tuple[str, str]:
+    x, y, width, height = one.box
+    if points:
+        return "points", f'points="{x},{y}"'
+    if not (masked and one.mask):
+        right, bottom = round(x + width, DIGITS), round(y + height, DIGITS)
+        return "box", f'xtl="{x}" ytl="{y}" xbr="{right}" ybr="{bottom}"'
+    crop, (left, top) = masks.decode_crop(one.mask)
+    crop = crop if crop.size else np.zeros((1, 1), np.bool_)
+    edges = np.flatnonzero(np.diff(crop.ravel(), prepend=False))
+    runs = ", ".join(map(str, np.diff(edges, prepend=0, append=crop.size).tolist()))
+    return (
+        "mask",
+        f'rle="{runs}" left="{left}" top="{top}" width="{crop.shape[1]}" height="{crop.shape[0]}"',
+    )
 
 
 FORMATS = [
@@ -218,8 +405,9 @@ FORMATS = [
         ".xml",
         lambda probe: probe.root == "annotations",
         _read,
-        cvat_writing.write,
+        _write,
         _parts,
+        media=_media,
     ),
-    Format("cvat-boxes", ".xml", write=cvat_writing.write_boxes),
+    Format("cvat-boxes", ".xml", write=_write_boxes),
 ]

@@ -5,7 +5,8 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from phenomot.errors import InputError
-from phenomot.formats import cells, limits
+from phenomot.formats import limits
+from phenomot.formats.plain_text import read_text, utf8
 
 
 def read_json(path: Path) -> Any:
@@ -13,7 +14,7 @@ def read_json(path: Path) -> Any:
     from pydantic_core import from_json
 
     try:
-        return from_json(cells.utf8(limits.read_bytes(path)), allow_inf_nan=True)
+        return from_json(utf8(limits.read_bytes(path)), allow_inf_nan=True)
     except ValueError as error:
         if "recursion" in str(error):
             raise _too_deep(path) from error
@@ -27,7 +28,7 @@ def read_xml(path: Path) -> Element:
     from defusedxml import DefusedXmlException, ElementTree
 
     try:
-        root: Element = ElementTree.fromstring(cells.read_text(path).lstrip())
+        root: Element = ElementTree.fromstring(read_text(path).lstrip())
     except DefusedXmlException as error:
         raise InputError(
             f"{path}: declares XML entities, which are never expanded. Remove its DOCTYPE."
@@ -47,7 +48,7 @@ def read_yaml(path: Path) -> Any:
     import yaml
 
     try:
-        return yaml.safe_load(cells.read_text(path))
+        return yaml.safe_load(read_text(path))
     except RecursionError as error:
         raise _too_deep(path) from error
     except yaml.YAMLError as error:

@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from phenomot import media
 from phenomot.data import Clock, Detections, masks
 from phenomot.data.suffixes import IMAGES
+from phenomot.data.versions import check_version
+from phenomot.discovery import filenames
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import documents, exporting, limits, listing, photos, rle
-from phenomot.formats.base import Format, Probe, Source, frame_files
+from phenomot.formats import alignment, documents, export, limits, segmentations
+from phenomot.formats.base import Format, Probe, SourceRef, frame_files
 from phenomot.formats.shapes import Shapes
 
 if TYPE_CHECKING:
@@ -29,14 +32,14 @@ Labels = NDArray[np.integer[Any]]
 
 def _picks(files: list[Path]) -> list[Path]:
     images = [path for path in files if path.suffix.lower() in IMAGES]
-    named = [path for path in images if listing.LABEL_WORD.search(path.stem)]
+    named = [path for path in images if filenames.LABEL_WORD.search(path.stem)]
     lossless = [path for path in named or images if path.suffix.lower() not in (".jpg", ".jpeg")]
     return lossless or named or images
 
 
 def is_stack(path: Path) -> bool:
     """Return whether an image has several pages."""
-    with photos.opened(path) as image:
+    with media.opened(path) as image:
         return getattr(image, "n_frames", 1) > 1
 
 
@@ -57,7 +60,7 @@ def _values(image: "Image") -> Labels:
 
 def _pages(path: Path) -> Iterator[tuple[Labels, bool]]:
     """Yield each page's values, and whether they are colours."""
-    with photos.opened(path) as image:
+    with media.opened(path) as image:
         if image.format in ("JPEG", "MPO"):
             raise InputError(
                 f"{path}: JPEG blurs the values of a label image. "
@@ -80,7 +83,7 @@ def _ground(pages: Sequence[Labels]) -> int:
     return usual if usual in _WHITES and lined > 0.9 and fills else 0
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     files = frame_files(source, _picks)
     shapes, sizes, coloured = Shapes(source.path), [], False
     objects: list[dict[int, str]] = []
@@ -88,7 +91,9 @@ def _read(source: Source) -> Detections:
     ground = 0 if _noted(source) else _ground([p for p in samples if p.any()] or samples)
     for path in files:
         for labels, colours in _pages(path):
-            objects.append(rle.from_labels(labels, [ground], path) if labels.any() else {})
+            objects.append(
+                segmentations.from_labels(labels, [ground], path) if labels.any() else {}
+            )
             sizes.append((labels.shape[1], labels.shape[0]))
             coloured |= colours
     if len(files) > 1 and len(objects) > len(files):
@@ -104,16 +109,16 @@ def _read(source: Source) -> Detections:
             for piece in binary[mask] if binary else [mask]:
                 shapes.add(position, None, piece, track=None if binary else ids[value])
     if source.path.is_dir():
-        pairing = photos.pair([path.name for path in files], source)
+        pairing = alignment.pair(source.frame_names(files), source)
     else:
         frames = np.arange(1, len(objects) + 1)
-        pairing = photos.Pairing(frames, Clock(frames), None)
+        pairing = alignment.Pairing(frames, Clock(frames), None)
     table = pairing.table(shapes.rows(), sizes, source)
-    return exporting.by_frame(table if binary else _with_identities(table, source))
+    return export.by_frame(table if binary else _with_identities(table, source))
 
 
 def _pieces(
-    objects: list[dict[int, str]], value: int, source: Source
+    objects: list[dict[int, str]], value: int, source: SourceRef
 ) -> dict[str, list[str]] | None:
     """Split masks of one value into their connected parts; None if the value names one object."""
     import cv2
@@ -127,19 +132,25 @@ def _pieces(
     pieces = {}
     for mask in (frame[value] for frame in objects if frame):
         _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
-        pieces[mask] = list(rle.from_labels(parts.astype(np.int32), [0], source.path).values())
+        pieces[mask] = list(
+            segmentations.from_labels(parts.astype(np.int32), [0], source.path).values()
+        )
     # 1 may be white, or the number of the only object, which now and then is cut in two.
     areas = (masks.areas(parts) for parts in pieces.values())
     several = np.mean([np.sum(10 * area > area.max()) > 1 for area in areas]) > 0.5
     return pieces if value != 1 or several else None
 
 
-def _noted(source: Source) -> dict[str, Any]:
+def _noted(source: SourceRef) -> dict[str, Any]:
     note = source.path / _NOTE
-    return dict(documents.read_json(note)) if note.is_file() else {}
+    if not note.is_file():
+        return {}
+    noted = dict(documents.read_json(note))
+    check_version(noted.get("version", _VERSION), _VERSION, note)
+    return noted
 
 
-def _with_identities(table: Detections, source: Source) -> Detections:
+def _with_identities(table: Detections, source: SourceRef) -> Detections:
     """Keep the values as ids only if they name the same object from frame to frame."""
     noted = _noted(source)
     chosen = source.options.label_values or noted.get("values")
@@ -155,9 +166,9 @@ def _with_identities(table: Detections, source: Source) -> Detections:
 
 
 def _persist(table: Detections) -> bool:
-    table = exporting.by_frame(table)
+    table = export.by_frame(table)
     tracks, centres, tops = table.tracks, table.centres, table.boxes[:, 1]
-    spans = [span for span in exporting.frame_spans(table) if span.stop > span.start]
+    spans = [span for span in export.frame_spans(table) if span.stop > span.start]
     if len(spans) < 2:
         return True
     if table.track_count == len(table):  # No value comes back.
@@ -180,7 +191,7 @@ def _persist(table: Detections) -> bool:
 def _recognises(probe: Probe) -> bool:
     """Tell labels from photos: each value covers a flat patch, on an exactly even background."""
     path = probe.path
-    named = any(map(listing.LABEL_WORD.search, (path.stem, path.absolute().parent.name)))
+    named = any(map(filenames.LABEL_WORD.search, (path.stem, path.absolute().parent.name)))
     if (path.parent / _NOTE).is_file() and path.suffix in (".png", ".tif"):
         return True
     if path.suffix.lower() in (".jpg", ".jpeg"):  # To be refused with the reason.
@@ -192,7 +203,7 @@ def _recognises(probe: Probe) -> bool:
         return False
     try:
         labels, _ = next(_pages(path))
-    except ValueError:  # If it is named like labels, reading it will say what is wrong.
+    except InputError:  # If it is named like labels, reading it will say what is wrong.
         return named
     inside = labels != (background := _ground([labels]))
     if not inside.any() or (inside.all() and not named):
@@ -220,19 +231,19 @@ def _one_patch_each(labels: Labels, values: Labels) -> bool:
 def _write(table: Detections, folder: Path) -> None:
     from PIL import Image
 
-    table = exporting.masked(table, "a label image")
+    table = export.masked(table, "a label image")
     tracked = table.track_count > 0
-    table = exporting.identified(table, "a label image") if tracked else table
+    table = export.identified(table, "a label image") if tracked else table
     added = int(tracked and table.tracks.min() == 0)  # 0 is the background.
     ids, outlines = table.tracks + added, table.rows["mask"].to_list()
     largest = int(ids.max()) if tracked else len(table)
     limits.check(table.facts.name, largest, 2**31 - 1, "as an id", "Number the tracks from 1.")
-    sizes = exporting.frame_sizes(table, "a label image")
+    sizes = export.frame_sizes(table, "a label image")
     for stem, size, span in zip(
-        exporting.file_stems(table.clock), sizes, exporting.frame_spans(table), strict=True
+        export.file_stems(table.clock), sizes, export.frame_spans(table), strict=True
     ):
         values = ids[span].tolist() if tracked else range(1, span.stop - span.start + 1)
-        labels = rle.paint(outlines[span], values, size)
+        labels = segmentations.paint(outlines[span], values, size)
         if largest < 2**16:
             Image.fromarray(labels.astype(np.uint16)).save(folder / f"{stem}.png", compress_level=3)
         else:

@@ -12,18 +12,19 @@ import polars as pl
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.formats import documents, limits, photos, rle
-from phenomot.formats.base import Format, Source, frame_files, with_suffix
+from phenomot.formats import alignment, documents, limits, segmentations
+from phenomot.formats.alignment import Size
+from phenomot.formats.base import Format, SourceRef, frame_files, with_suffix
 from phenomot.formats.shapes import Shapes, box_around, ellipse
 
 _picks = with_suffix(".json")
 _AREAS = ("polygon", "circle", "mask", "rotation", "oriented_rectangle")
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     shapes, hint = Shapes(source.path), ""
     names: list[str] = []
-    sizes: list[photos.Size | None] = []
+    sizes: list[Size | None] = []
     for path in frame_files(source, _picks):
         document = documents.read_json(path)
         if "shapes" not in document:  # Some other file that shares the folder.
@@ -39,7 +40,7 @@ def _read(source: Source) -> Detections:
             shapes.add(
                 len(names), box, mask, parts[0].get("score"), group, label, parts[0].get("flags")
             )
-        names.append(path.name)
+        names += source.frame_names([path])
         sizes.append(size)
         hint = document.get("imagePath") or hint
     rows = shapes.rows()
@@ -47,12 +48,10 @@ def _read(source: Source) -> Detections:
         # Each label has its own series of group ids.
         each = pl.struct("class", "track").rank("dense").cast(pl.Int64)
         rows = rows.with_columns(pl.when(pl.col("track").is_not_null()).then(each).alias("track"))
-    return photos.pair(names, source, hint).table(rows, sizes, source)
+    return alignment.pair(names, source, hint).table(rows, sizes, source)
 
 
-def _instance(
-    parts: list[dict[str, Any]], size: photos.Size | None, path: Path
-) -> tuple[Any, str | None]:
+def _instance(parts: list[dict[str, Any]], size: Size | None, path: Path) -> tuple[Any, str | None]:
     """Return the box around the shapes of one object, and the mask of those that have an area."""
     points, outlines = [], []
     for shape in parts:
@@ -64,13 +63,13 @@ def _instance(
         if kind == "mask" and size:
             outlines.append(_mask(shape["mask"], flat, size, path))
             flat = [flat[0], flat[1], flat[2] + 1, flat[3] + 1]  # Both corners are pixels of it.
-        elif kind in _AREAS and size and (mask := rle.from_polygons([flat], size, path)):
+        elif kind in _AREAS and size and (mask := segmentations.from_polygons([flat], size, path)):
             outlines.append(mask)
         points += flat
-    return box_around(points), rle.union(outlines)
+    return box_around(points), segmentations.union(outlines)
 
 
-def _mask(encoded: str, corners: list[float], size: photos.Size, path: Path) -> str:
+def _mask(encoded: str, corners: list[float], size: Size, path: Path) -> str:
     from PIL import Image
 
     try:
@@ -81,7 +80,7 @@ def _mask(encoded: str, corners: list[float], size: photos.Size, path: Path) -> 
         raise InputError(
             f"{path}: a mask cannot be decoded. Save the file again in LabelMe."
         ) from error
-    return rle.from_crop(crop, (int(corners[0]), int(corners[1])), size, path)
+    return segmentations.from_crop(crop, (int(corners[0]), int(corners[1])), size, path)
 
 
 FORMATS = [

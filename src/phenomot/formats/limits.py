@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from phenomot.errors import InputError
+from phenomot.media.frames import MAX_PIXELS
 
 FILE_BYTES = 4 * 2**30
 ROWS = 50_000_000
@@ -10,7 +11,7 @@ COLUMNS = 20_000
 ATTRIBUTES = 1000
 FRAMES = 20_000_000
 BOXES_PER_FRAME = 100_000
-IMAGE_PIXELS = 175_000_000
+IMAGE_PIXELS = MAX_PIXELS
 NESTING = 200  # The JSON parser has this limit built in.
 FOLDER_DEPTH = 16
 

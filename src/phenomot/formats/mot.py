@@ -10,10 +10,11 @@ import polars as pl
 from phenomot.data import Detections
 from phenomot.data.table import EMBEDDING, LINE
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import boxes, cells, sequence
-from phenomot.formats.base import Format, Probe, Source
-from phenomot.formats.exporting import belongs, in_pieces
-from phenomot.formats.numbers import first_true, place, to_numbers
+from phenomot.formats import seqinfo
+from phenomot.formats.base import Format, Probe, SourceRef
+from phenomot.formats.export import belongs, in_pieces
+from phenomot.formats.tabular import box_columns, delimited
+from phenomot.formats.tabular.numbers import first_true, place, to_numbers
 
 _START = ["frame", "track", "x", "y", "width", "height", "score"]
 _SHORTEST_EMBEDDING = 16  # DeepSORT's detection files carry one after the tenth column.
@@ -25,12 +26,12 @@ def is_number(cell: str | None) -> bool:
     return bool(cell and _NUMBER.fullmatch(cell))
 
 
-def is_data(row: cells.Row) -> bool:
+def is_data(row: delimited.Row) -> bool:
     """Return whether a row is one of numbers, not a header or a title."""
     return len(row) > 1 and is_number(row[0]) and sum(map(is_number, row)) > 1
 
 
-def _is_title(row: cells.Row) -> bool:
+def _is_title(row: delimited.Row) -> bool:
     filled = [cell for cell in row if cell and cell.strip()]
     return len(filled) < 4 or filled[0].lstrip().startswith("#")
 
@@ -44,8 +45,8 @@ def _recognises(probe: Probe) -> bool:
     return len(rows[0]) >= 6 and is_data(rows[0])
 
 
-def _read(source: Source) -> Detections:
-    slices = cells.read_slices(source.path, source.options.sheet)
+def _read(source: SourceRef) -> Detections:
+    slices = delimited.read_slices(source.path, source.options.sheet)
     first = _without_titles(next(slices))
     if first.is_empty():
         return Detections.from_rows(pl.DataFrame(schema=dict.fromkeys([*_START, LINE], pl.Int64)))
@@ -57,16 +58,16 @@ def _read(source: Source) -> Detections:
             f"{place(first, 0, source.path)}: {count} values, but MOTChallenge text has at least "
             "6 (frame, id, left, top, width, height). Add a header that names the columns."
         )
-    rows = cells.joined(_values(grid, count, source) for grid in chain([first], slices))
-    rows = boxes.from_origin(boxes.blanks_as_nan(rows), source)
+    rows = delimited.joined(_values(grid, count, source) for grid in chain([first], slices))
+    rows = box_columns.from_origin(box_columns.blanks_as_nan(rows), source)
     if ((rows["width"] == -1) & (rows["height"] == -1)).all():
-        return Detections.from_rows(boxes.in_pixels(rows.drop("width", "height"), source))
+        return Detections.from_rows(box_columns.in_pixels(rows.drop("width", "height"), source))
     xy = source.options.xy or (_six_columns(rows, source) if count == 6 else None)
-    return Detections.from_rows(boxes.in_pixels(boxes.to_corner(rows, xy), source))
+    return Detections.from_rows(box_columns.in_pixels(box_columns.to_corner(rows, xy), source))
 
 
 def _without_titles(grid: pl.DataFrame) -> pl.DataFrame:
-    start = next((i for i, row in enumerate(cells.head_rows(grid)) if is_data(row)), 0)
+    start = next((i for i, row in enumerate(delimited.head_rows(grid)) if is_data(row)), 0)
     return _without_comments(grid[start:])
 
 
@@ -75,7 +76,7 @@ def _without_comments(grid: pl.DataFrame) -> pl.DataFrame:
     return grid.filter(~comments.fill_null(False)) if comments.any() else grid
 
 
-def _values(grid: pl.DataFrame, count: int, source: Source) -> pl.DataFrame:
+def _values(grid: pl.DataFrame, count: int, source: SourceRef) -> pl.DataFrame:
     """Return the values in some lines of a file that has `count` columns."""
     rest = ["class", "visibility"] if count < 10 else ["world_x", "world_y", "world_z"]
     names = [*_START, *rest]
@@ -84,7 +85,7 @@ def _values(grid: pl.DataFrame, count: int, source: Source) -> pl.DataFrame:
     # -1 throughout is how the format says that a column is not used.
     grid = grid.drop(c.name for c in grid[:, 6:-1] if (c == "-1").all())
     numeric = [name for name in grid.columns if name not in ("class", LINE)]
-    boxes.check_thousands(grid, numeric[2:], source)
+    box_columns.check_thousands(grid, numeric[2:], source)
     rows = to_numbers(grid, numeric, source.path, whole=_START[:2], decimal=source.options.decimal)
     if (row := first_true(rows["frame"].is_null())) is not None:
         raise InputError(f"{place(rows, row, source.path)}: the frame number is missing. Add it.")
@@ -113,7 +114,7 @@ def _classes(given: pl.Series) -> pl.Series:
     )
 
 
-def _six_columns(rows: pl.DataFrame, source: Source) -> str:
+def _six_columns(rows: pl.DataFrame, source: SourceRef) -> str:
     """Settle whether x, y are a corner, as in MOTChallenge, or a centre, as for silkworms."""
     x, y, width, height = (rows[name].fill_nan(None) for name in _START[2:6])
     # A centre lies at least half a box inside the frame, since labelling tools clip boxes.
@@ -126,7 +127,7 @@ def _six_columns(rows: pl.DataFrame, source: Source) -> str:
         )
         warnings.warn(message, PhenomotWarning, stacklevel=2)
         return "centre"
-    if sequence.seqinfo_of(source.path):
+    if seqinfo.seqinfo_of(source.path):
         return "corner"
     raise InputError(
         f"{place(rows, 0, source.path)}: with six columns, x and y may be a box's top-left corner "

@@ -9,10 +9,12 @@ import polars as pl
 from phenomot.data import Detections, Facts, masks
 from phenomot.data.table import LINE, MASK
 from phenomot.errors import InputError
-from phenomot.formats import cells, exporting, limits, rle
-from phenomot.formats.base import Format, Probe, Source
-from phenomot.formats.numbers import first_true, place
+from phenomot.formats import export, limits, segmentations
+from phenomot.formats.base import Format, Probe, SourceRef
+from phenomot.formats.plain_text import read_text
 from phenomot.formats.shapes import boxes_from_masks
+from phenomot.formats.tabular import delimited
+from phenomot.formats.tabular.numbers import first_true, place
 
 _LINE = r"^\s*(\d{1,19})\s+(-?\d{1,18})\s+(\d{1,9})\s+(\d{1,9})\s+(\d{1,9})\s+([0-o]+)\s*$"
 _IGNORE = 10_000  # The id of a region that nobody labelled.
@@ -23,13 +25,17 @@ def _recognises(probe: Probe) -> bool:
     # A mask of digits alone could be a box's height, but then it would not fill its frame.
     match = re.match(_LINE, re.split("[\r\n]", probe.text, maxsplit=1)[0])
     return bool(
-        match and (not match[6].isdigit() or rle.fills([match[6]], [int(match[4]) * int(match[5])]))
+        match
+        and (
+            not match[6].isdigit()
+            or segmentations.fills([match[6]], [int(match[4]) * int(match[5])])
+        )
     )
 
 
-def _read(source: Source) -> Detections:
-    lines = cells.numbered(
-        pl.DataFrame({"text": cells.read_text(source.path).splitlines()}, {"text": pl.String})
+def _read(source: SourceRef) -> Detections:
+    lines = delimited.numbered(
+        pl.DataFrame({"text": read_text(source.path).splitlines()}, {"text": pl.String})
     )
     limits.check_rows(source.path, len(lines))
     lines = lines.filter(pl.col("text").str.strip_chars() != "")
@@ -47,7 +53,7 @@ def _read(source: Source) -> Detections:
         track=pl.col("2").cast(pl.Int64),
         **dict.fromkeys(("x", "y", "width", "height"), np.nan),
     ).filter((pl.col("track") != _IGNORE) | (pl.col("class") != "10"))
-    rle.check(rows[MASK], source.path)
+    segmentations.check(rows[MASK], source.path)
     ids, classes = rows["track"], rows["class"].cast(pl.Int64)
     if (ids // _PER_CLASS == classes).all() and (ids % _PER_CLASS).n_unique() == ids.n_unique():
         ids = ids % _PER_CLASS
@@ -57,14 +63,14 @@ def _read(source: Source) -> Detections:
 
 
 def _write(table: Detections, path: Path) -> None:
-    table = exporting.identified(exporting.masked(table, "MOTS"), "MOTS")
-    classes = exporting.track_classes(table)
-    numbers = np.array(exporting.class_numbers(classes, 1)[0], np.int64)
+    table = export.identified(export.masked(table, "MOTS"), "MOTS")
+    classes = export.track_classes(table)
+    numbers = np.array(export.class_numbers(classes, 1)[0], np.int64)
     if "10" not in classes:  # Class 10 means "ignore".
         numbers += numbers >= 10
     ids = table.tracks + (numbers * _PER_CLASS if (table.tracks < _PER_CLASS).all() else 0)
     outlines = table.rows[MASK].to_list()
-    for span in exporting.frame_spans(table):
+    for span in export.frame_spans(table):
         outlines[span] = _apart(outlines[span], path)
     shape = pl.Series(outlines, dtype=pl.String).str.replace(r"^(\d+)x(\d+):", "$1 $2 ")
     rows = pl.DataFrame({"frame": table.frames, "id": ids, "class": numbers, "shape": shape})
@@ -73,12 +79,14 @@ def _write(table: Detections, path: Path) -> None:
 
 def _apart(outlines: list[str], path: Path) -> list[str | None]:
     """Return the masks of one frame without overlap, as MOTS demands; None for a hidden one."""
-    whole = rle.union(outlines)
+    whole = segmentations.union(outlines)
     if whole is None or masks.areas([whole])[0] == masks.areas(outlines).sum():
         return list(outlines)
     height, width = masks.to_coco(outlines[0])["size"]
     numbers = range(1, len(outlines) + 1)
-    shown = rle.from_labels(rle.paint(outlines, numbers, (width, height)), [0], path)
+    shown = segmentations.from_labels(
+        segmentations.paint(outlines, numbers, (width, height)), [0], path
+    )
     return [shown.get(number) for number in numbers]
 
 

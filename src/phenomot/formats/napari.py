@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from phenomot.data import Detections
-from phenomot.formats import exporting
+from phenomot.formats import export
 from phenomot.formats.base import Format
 
 
@@ -18,12 +18,12 @@ def to_napari(table: Detections) -> dict[str, Any]:
 
 
 def _by_track(table: Detections) -> Detections:
-    table = exporting.identified(table, "napari")
+    table = export.identified(table, "napari")
     return table.with_rows(table.rows.sort("track", "frame"))
 
 
 def _points(table: Detections) -> pl.DataFrame:
-    places = exporting.positions(table.clock)[table.clock.index(table.frames)]
+    places = export.positions(table.clock)[table.clock.index(table.frames)]
     x, y = table.centres.T
     return pl.DataFrame({"track_id": table.tracks, "t": places, "y": y, "x": x})
 

@@ -1,6 +1,6 @@
 """The options that settle what a file leaves open. Declared once, for the API and every command.
 
-Only the standard library is imported here, so that `--help` stays quick.
+Nothing heavy is imported here, so that `--help` stays quick.
 """
 
 import re
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from phenomot.discovery.syntax import pieces_of
 from phenomot.errors import InputError
 
 #: The formats that can be written. A test holds this to the registry, which is slow to import.
@@ -57,6 +58,11 @@ class ReadOptions:
     date_order: str | None = _option(
         "Whether 03-04 is 3 April or March 4.", None, "dmy", "mdy", "ymd"
     )
+    name_pattern: str | None = _option(
+        'How photos or per-frame files are named, such as "{sequence}_day{time}" or '
+        '"{time}/{sequence}". * stands for anything else.',
+        "PATTERN",
+    )
     sheet: str | None = _option("The sheet to read from a workbook.", "NAME")
     sequence: str | None = _option("The one sequence to read from a file of several.", "NAME")
     image_size: str | None = _option("The size of the frames, such as 1920x1080.", "WxH")
@@ -91,6 +97,8 @@ class ReadOptions:
                     f"Unknown {flag(option.name)} '{value}'. Choose from: {', '.join(choices)}."
                 )
         _ = self.size, self.roles, self.offset
+        if self.name_pattern is not None:
+            pieces_of(self.name_pattern)
 
     @classmethod
     def of(cls, **options: Any) -> Self:

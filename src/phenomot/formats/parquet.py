@@ -13,9 +13,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections, Facts
-from phenomot.errors import InputError
+from phenomot.data.versions import check_version
 from phenomot.formats import limits
-from phenomot.formats.base import Format, Source
+from phenomot.formats.base import Format, SourceRef
+from phenomot.formats.csv import from_table
 
 VERSION = 1
 _KEY = "phenomot"
@@ -36,21 +37,15 @@ def _write(table: Detections, path: Path) -> None:
     table.rows.write_parquet(path, metadata={_KEY: text})
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     path = source.path
     stored = pl.read_parquet_metadata(path).get(_KEY)
     lazy = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     limits.check_rows(path, lazy.select(pl.len()).collect().item())
     if stored is None:
-        from phenomot.formats.headed import from_table
-
         return from_table(lazy.collect(), source)
     about = json.loads(stored)
-    if about["version"] > VERSION:
-        raise InputError(
-            f"{path}: written in format {about['version']} by a newer phenomot, and this one reads "
-            f"up to {VERSION}. Upgrade phenomot."
-        )
+    check_version(about.get("version"), VERSION, path)
     clock = Clock(
         np.cumsum(_unpack(about["frames"], "<i8")),
         about["seconds"] and _unpack(about["seconds"], "<f8"),
@@ -62,7 +57,7 @@ def _read(source: Source) -> Detections:
     return Detections(lazy.collect(), clock, Facts(**facts), about["found"])
 
 
-def _media(source: Source) -> Path | None:
+def _media(source: SourceRef) -> Path | None:
     stored = pl.read_parquet_metadata(source.path).get(_KEY)
     place = stored and json.loads(stored)["facts"].get("media")
     return Path(place) if place and Path(place).exists() else None

@@ -3,27 +3,44 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import polars as pl
 
 from phenomot.data import Detections
 from phenomot.data.suffixes import IMAGES
+from phenomot.discovery import filenames
 from phenomot.errors import InputError
-from phenomot.formats import atomic, cells, limits, listing, mot, parquet, photos, sequence
-from phenomot.formats.base import Format, Probe, Source, forget, frame_files, reading
+from phenomot.formats import (
+    alignment,
+    atomic,
+    bup,
+    canola,
+    coco,
+    csv,
+    cvat,
+    label_images,
+    labelme,
+    limits,
+    mot,
+    mots,
+    napari,
+    parquet,
+    seqinfo,
+    via,
+    voc,
+    yolo,
+    youtube_vis,
+)
+from phenomot.formats.base import Format, Probe, SourceRef, forget, frame_files, reading
+from phenomot.formats.tabular import delimited
 
 # Recognisers are asked in this order, from the most particular to the most tolerant.
-_MODULES = """
-    parquet bup label_images voc cvat canola youtube_vis coco labelme
-    yolo mots via headed mot napari
-"""
-FORMATS: dict[str, Format] = {
-    one.name: one
-    for module in _MODULES.split()
-    for one in import_module(f"phenomot.formats.{module}").FORMATS
-}
+_MODULES = (
+    *(parquet, bup, label_images, voc, cvat, canola, youtube_vis, coco, labelme),
+    *(yolo, mots, via, csv, mot, napari),
+)
+FORMATS: dict[str, Format] = {one.name: one for module in _MODULES for one in module.FORMATS}
 _BY_SUFFIX = {
     ".txt": "mot",
     ".csv": "csv",
@@ -32,6 +49,22 @@ _BY_SUFFIX = {
     ".xml": "cvat",
     ".parquet": "parquet",
 }
+
+
+class Source(SourceRef):
+    """One sequence of detections that has not been read yet. Small, and can be pickled."""
+
+    def read(self) -> Detections:
+        """Read the sequence."""
+        return _read(self)
+
+    def media(self) -> Path | None:
+        """Return the video or the folder of photos that goes with the rows."""
+        return _media_of(self)
+
+    def files(self) -> list[Path]:
+        """Return the files whose change would change what `read` returns."""
+        return _files_of(self)
 
 
 def recognise(path: Path) -> Format | None:
@@ -48,7 +81,7 @@ def nearest(path: Path) -> Format | None:
         return FORMATS["mot"]
     if path.suffix.lower() == ".json":
         return FORMATS["coco"]
-    return FORMATS["csv"] if rows or cells.is_workbook(probe.head) else None
+    return FORMATS["csv"] if rows or delimited.is_workbook(probe.head) else None
 
 
 def named(name: str, job: str) -> Format:
@@ -61,29 +94,29 @@ def named(name: str, job: str) -> Format:
     return FORMATS[name.lower()]
 
 
-def read_source(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     """Read one sequence, with what its surroundings and the options add."""
     path = source.path
     with reading(path):
-        found = named(source.format, "read") if source.format else recognise(path) or nearest(path)
-        if found is None or found.read is None:
+        format = named(source.format, "read") if source.format else recognise(path) or nearest(path)
+        if format is None or format.read is None:
             raise InputError(
                 f"{path}, line 1: not a format of detections that phenomot knows. "
                 "Give a table with "
                 "the columns frame, x, y, width and height, or name the --format."
             )
         try:
-            table = found.read(replace(source, format=found.name))
+            table = format.read(replace(source, format=format.name))
         finally:
             if source.part is None:
                 forget()
-        if not (found.name == "parquet" and parquet.is_whole(path)):
-            table = sequence.with_surroundings(table, path, source.part)
+        if not (format.name == "parquet" and parquet.is_whole(path)):
+            table = seqinfo.with_surroundings(table, path, source.part)
             table = table.with_facts(name=source.name, source=str(source.home.absolute()))
         return finished(table, source)
 
 
-def finished(table: Detections, source: Source) -> Detections:
+def finished(table: Detections, source: SourceRef) -> Detections:
     """Apply the options that are the same for every format, and the limits."""
     if source.options.size:
         table = table.with_facts(size=source.options.size)
@@ -100,28 +133,28 @@ def finished(table: Detections, source: Source) -> Detections:
     return table
 
 
-def files_of(source: Source) -> list[Path]:
+def _files_of(source: SourceRef) -> list[Path]:
     """Return the files that reading a source depends on, apart from its photos."""
     path = source.path
     if path.is_dir():
         picks = FORMATS[source.format].picks if source.format else None
-        others = [one for one in listing.files_in(path) if one.suffix.lower() not in IMAGES]
+        others = [one for one in filenames.files_in(path) if one.suffix.lower() not in IMAGES]
         return list(dict.fromkeys([*(frame_files(source, picks) if picks else ()), *others]))
     listed = source.options.annotations
-    return [one for one in (path, sequence.seqinfo_of(path), listed and Path(listed)) if one]
+    return [one for one in (path, seqinfo.seqinfo_of(path), listed and Path(listed)) if one]
 
 
-def media_of(source: Source) -> Path | None:
+def _media_of(source: SourceRef) -> Path | None:
     """Return the video or folder of photos of a source."""
-    found = FORMATS.get(source.format or "")
+    format = FORMATS.get(source.format or "")
     media = None
     with suppress(InputError), reading(source.path):  # `read` is the one to say what is wrong.
-        if found and found.media:
-            media = found.media(source)
-        elif found and found.picks:
-            names = [path.name for path in frame_files(source, found.picks)]
-            media = photos.folder_of(names, source)
-        media = media or sequence.media_of(source.path, source.part)
+        if format and format.media:
+            media = format.media(source)
+        elif format and format.picks:
+            names = source.frame_names(frame_files(source, format.picks))
+            media = alignment.folder_of(names, source)
+        media = media or seqinfo.media_of(source.path, source.part)
     return media
 
 

@@ -11,9 +11,10 @@ import polars as pl
 from phenomot.data import masks
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, MASK
-from phenomot.formats import cells, limits, rle
-from phenomot.formats.boxes import DIGITS
-from phenomot.formats.numbers import MISSING
+from phenomot.formats import limits, segmentations
+from phenomot.formats.plain_text import unused_name
+from phenomot.formats.tabular.box_columns import DIGITS
+from phenomot.formats.tabular.numbers import MISSING
 
 Box = Sequence[float | None]  # left, top, width, height in pixels; a point has None for its size
 NO_BOX = (math.nan,) * 4
@@ -58,7 +59,7 @@ class Shapes:
         if any(outlines):
             rows = rows.with_columns(pl.Series(MASK, outlines, pl.String))
             if check_masks:
-                rle.check(rows[MASK], self.where)
+                segmentations.check(rows[MASK], self.where)
             rows = boxes_from_masks(rows)
         if rows["width"].null_count() < len(rows):  # A point among boxes is a box without a size.
             rows = rows.with_columns(pl.col("width", "height").fill_null(math.nan))
@@ -114,8 +115,8 @@ def identities(given: pl.Series) -> pl.Series:
 def own_name(name: str, taken: Sequence[str]) -> str:
     """Return the name for a column of the user's. One that is ours becomes source_<name>."""
     if name in COLUMNS or name == MASK or name.startswith("_") or not name:
-        return cells.unused_name(f"source_{name.lstrip('_')}", taken)
-    return cells.unused_name(name, ())
+        return unused_name(f"source_{name.lstrip('_')}", taken)
+    return unused_name(name, ())
 
 
 def _floats(name: str, values: Sequence[Any]) -> pl.Series:

@@ -7,9 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from phenomot.data.table import LINE
-from phenomot.formats import cells
 from phenomot.formats.atomic import replacing
 from phenomot.formats.base import reading
+from phenomot.formats.plain_text import plain
+from phenomot.formats.tabular import delimited
 
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes
 # first. Text that has apostrophes already gets one more, so that reading can undo it exactly.
@@ -35,13 +36,13 @@ def read_table(
         with path.open("rb") as file:
             parquet = file.read(4) == b"PAR1"
         if parquet:
-            table = cells.numbered(pl.read_parquet(path, glob=False).cast(pl.String))
+            table = delimited.numbered(pl.read_parquet(path, glob=False).cast(pl.String))
         else:
-            grid = cells.read_grid(path, sheet, knows)
+            grid = delimited.read_grid(path, sheet, knows)
             if grid.is_empty():
                 return grid.select(LINE)
-            header = cells.find_header(cells.head_rows(grid), knows)
-            table = unguarded(cells.with_header(grid, header, path))
+            header = delimited.find_header(delimited.head_rows(grid), knows)
+            table = unguarded(delimited.with_header(grid, header, path))
     names = {plain(name): name for name in reversed(table.columns) if name != LINE}
     renamed = {names[k]: name for k, name in expected.items() if k in names and name not in table}
     return table.with_columns(
@@ -74,11 +75,6 @@ def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
     marked = frame.select(pl.col(pl.String).str.starts_with("'").any())
     frame = frame.with_columns(_unguard(frame[one.name]) for one in marked if one.item())
     return frame.rename(dict(zip(frame.columns, _unguard(pl.Series(frame.columns)), strict=True)))
-
-
-def plain(name: str) -> str:
-    """Return a column name without letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _guard(text: pl.Series) -> pl.Series:

@@ -7,16 +7,40 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Clock, Detections
-from phenomot.formats import exporting, photos
-from phenomot.formats.base import Format, Source
+from phenomot.discovery.series import Series
+from phenomot.formats import alignment, export
+from phenomot.formats.base import Format, SourceRef, remembered
+from phenomot.formats.plain_text import plain
 from phenomot.formats.shapes import Box, Shapes, box_around
-from phenomot.formats.spreadsheet import guarded, plain, read_table
+from phenomot.formats.spreadsheet import guarded, read_table
 
 _CELLS = ("filename", "file_attributes", "region_shape_attributes", "region_attributes")
 
 
-def _read(source: Source) -> Detections:
-    table = read_table(source.path, expect=_CELLS).select(_CELLS).drop_nulls(_CELLS[2])
+@remembered
+def _load(source: SourceRef) -> pl.DataFrame:
+    return read_table(source.path, expect=_CELLS).select(_CELLS).drop_nulls(_CELLS[2])
+
+
+def _series(source: SourceRef) -> Series:
+    return source.series(_load(source)["filename"].unique(maintain_order=True))
+
+
+def _rows(source: SourceRef) -> pl.DataFrame:
+    table = _load(source)
+    return (
+        table.filter(pl.col("filename").is_in(_series(source)[source.part]))
+        if source.part
+        else table
+    )
+
+
+def _media(source: SourceRef) -> Path | None:
+    return alignment.folder_of(_rows(source)["filename"].unique().sort().to_list(), source)
+
+
+def _read(source: SourceRef) -> Detections:
+    table = _rows(source)
     files = table.unique("filename", keep="first", maintain_order=True)
     names = files["filename"].to_list()
     position = {name: i for i, name in enumerate(names)}
@@ -29,10 +53,12 @@ def _read(source: Source) -> Detections:
     numbers = [json.loads(text or "{}").get("frame") for text in files["file_attributes"]]
     if names and None not in numbers:
         frames = np.array(numbers, np.int64)
-        pairing = photos.Pairing(frames, Clock.infer(frames), None)
+        pairing = alignment.Pairing(frames, Clock.infer(frames), None)
     else:
-        pairing = photos.pair(names, source)
-    return pairing.table(shapes.rows(), [None] * len(names), source)
+        pairing = alignment.pair(names, source)
+    detections = pairing.table(shapes.rows(), [None] * len(names), source)
+    folder = _media(source)
+    return detections.with_facts(media=str(folder)) if folder else detections
 
 
 def _box(shape: dict[str, float]) -> Box:
@@ -53,8 +79,8 @@ def _box(shape: dict[str, float]) -> Box:
 
 
 def _write(table: Detections, path: Path) -> None:
-    table = exporting.identified(exporting.boxed(table, "VIA tracks"), "VIA tracks")
-    names = pl.Series(exporting.frame_names(table.clock), dtype=pl.String).gather(
+    table = export.identified(export.boxed(table, "VIA tracks"), "VIA tracks")
+    names = pl.Series(export.frame_names(table.clock), dtype=pl.String).gather(
         table.clock.index(table.frames)
     )
     # movement reads these cells as Python, which has no null, so a column is full or absent.
@@ -62,7 +88,7 @@ def _write(table: Detections, path: Path) -> None:
     if table.rows["score"].fill_nan(None).count():
         region.append(pl.col("score").fill_nan(None).fill_null(1).alias("confidence"))
     if table.rows["class"].count():
-        region.append(pl.col("class").fill_null(exporting.UNNAMED_CLASS))
+        region.append(pl.col("class").fill_null(export.UNNAMED_CLASS))
     rows = table.rows.select(
         filename=names,
         file_size=0,
@@ -84,5 +110,7 @@ FORMATS = [
         lambda probe: any("regionshapeattributes" in map(plain, row) for row in probe.rows[:10]),
         _read,
         _write,
+        lambda source: list(_series(source)),
+        media=_media,
     )
 ]

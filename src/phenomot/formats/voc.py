@@ -7,15 +7,15 @@ import polars as pl
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.formats import documents, photos
-from phenomot.formats.base import Format, Source, frame_files, with_suffix
-from phenomot.formats.boxes import DIGITS
+from phenomot.formats import alignment, documents
+from phenomot.formats.base import Format, SourceRef, frame_files, with_suffix
 from phenomot.formats.shapes import Shapes, from_corners
+from phenomot.formats.tabular.box_columns import DIGITS
 
 _picks = with_suffix(".xml")
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     files = frame_files(source, _picks)
     shapes, sizes = Shapes(source.path), []
     for position, path in enumerate(files):
@@ -55,7 +55,7 @@ def _read(source: Source) -> Detections:
         rows = rows.with_columns(
             (pl.col("x", "y") - 1).round(DIGITS), (pl.col("width", "height") + 1).round(DIGITS)
         )
-    return photos.pair([path.name for path in files], source).table(rows, sizes, source)
+    return alignment.pair(source.frame_names(files), source).table(rows, sizes, source)
 
 
 def _number(element: Element, tag: str, path: Path, default: str = "") -> float:

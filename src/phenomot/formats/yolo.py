@@ -1,4 +1,4 @@
-"""YOLO text in: a file per frame, with lines of class, shape, and perhaps a score and an id."""
+"""YOLO text: a file per frame, with lines of class, shape, and perhaps a score and an id."""
 
 import math
 import re
@@ -10,16 +10,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from phenomot.data import Detections
-from phenomot.data.dates import dates_in_names
+from phenomot import media
+from phenomot.data import Detections, masks
+from phenomot.data.arrays import Ints
+from phenomot.data.versions import check_version
+from phenomot.discovery.dates import dates_in_names
+from phenomot.discovery.pairing import video_beside
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import cells, documents, limits, photos, rle, sequence, yolo_writing
-from phenomot.formats.base import Format, Probe, Source, frame_files
+from phenomot.formats import alignment, documents, export, limits, segmentations
+from phenomot.formats.alignment import Size
+from phenomot.formats.base import Format, Probe, SourceRef, frame_files
+from phenomot.formats.plain_text import read_text
 from phenomot.formats.shapes import Box, Shapes, box_around
 
 _PIXEL_DIGITS = 4  # Six significant digits of a fraction say no more than this.
 _NOT_FRAMES = {"classes", "labels", "train", "val", "valid", "test", "readme", "notes"}
+_VERSION = 1
 
 
 class Line(NamedTuple):
@@ -55,7 +63,7 @@ def _recognises(probe: Probe) -> bool:
     return 2 * sum(fits) > len(fits)
 
 
-def _videos(source: Source) -> dict[str, list[Path]]:
+def _videos(source: SourceRef) -> dict[str, list[Path]]:
     """Group files named <video>_<frame>.txt by video; empty if they are not all named so."""
     files, videos = frame_files(source, _picks), defaultdict(list)
     for path in files:
@@ -65,12 +73,13 @@ def _videos(source: Source) -> dict[str, list[Path]]:
     return videos
 
 
-def _parts(source: Source) -> list[str]:
+def _parts(source: SourceRef) -> list[str]:
     videos = _videos(source)
     names = [path.name for files in videos.values() for path in files]
     if (
         len(videos) < 2
-        or photos.find(names, source)
+        or source.options.name_pattern
+        or alignment.photos_of(names, source)
         or dates_in_names(names, "dmy")
         or dates_in_names(names, "mdy")
     ):
@@ -78,7 +87,7 @@ def _parts(source: Source) -> list[str]:
     return list(videos)
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     if source.path.is_file():
         raise InputError(
             f"{source.path}: a YOLO file holds one frame and no frame numbers, and phenomot does "
@@ -86,7 +95,8 @@ def _read(source: Source) -> Detections:
         )
     files = _videos(source).get(source.part or "") or frame_files(source, _picks)
     about = _description(source.path)
-    pairing = photos.pair([path.name for path in files], source, every_photo=True)
+    check_version(about.get("phenomot", _VERSION), _VERSION, source.path)
+    pairing = alignment.pair(source.frame_names(files), source, every_photo=True)
     video = _media(source) if pairing.photos is None else None
     sizes = _sizes(pairing, video, about, source)
     lines = _lines(files, source)
@@ -106,18 +116,17 @@ def _read(source: Source) -> Detections:
     if len(twice):
         raise InputError(
             f"{files[twice['frame'][0]]}: id {twice['track'][0]} occurs twice, so the file holds "
-            "several "
-            "frames or runs. Save each frame to its own file, in an empty folder."
+            "several frames or runs. Save each frame to its own file, in an empty folder."
         )
     table = pairing.table(rows, sizes, source)
     return table.with_facts(media=str(video)) if video else table
 
 
-def _lines(files: list[Path], source: Source) -> list[Line]:
+def _lines(files: list[Path], source: SourceRef) -> list[Line]:
     lines, repeats = [], 0
     for position, path in enumerate(files):
         seen = set()
-        for number, text in enumerate(cells.read_text(path).splitlines(), 1):
+        for number, text in enumerate(read_text(path).splitlines(), 1):
             try:
                 values = tuple(map(float, text.split()))
             except ValueError:
@@ -141,7 +150,7 @@ def _lines(files: list[Path], source: Source) -> list[Line]:
     return lines
 
 
-def _shape_length(lines: Sequence[Line], about: dict[str, Any], source: Source) -> int | None:
+def _shape_length(lines: Sequence[Line], about: dict[str, Any], source: SourceRef) -> int | None:
     """Return how many numbers a box and its keypoints take; None for polygons, which vary."""
     chosen = source.options.keypoints or "x".join(map(str, about.get("kpt_shape", ())))
     if pose := re.fullmatch(r"(\d+)x([23])", chosen):
@@ -172,7 +181,7 @@ def _looks_posed(values: Sequence[float]) -> bool:
     return False
 
 
-def _extra(lines: Sequence[Line], fixed: int | None, source: Source) -> str:
+def _extra(lines: Sequence[Line], fixed: int | None, source: SourceRef) -> str:
     """Decide, over the whole folder, what follows the shape."""
     spare = [
         len(line.values) - 1 - fixed if fixed else (len(line.values) - 1) % 2 for line in lines
@@ -211,8 +220,8 @@ def _taken_apart(
     kinds = [] if extra == "none" else extra.split(",")
     count = len(values) - 1
     spare = count - fixed if fixed else 1 if count % 2 else 2 * (len(kinds) == 2)
-    found = dict(zip(kinds, values[len(values) - spare :], strict=False))
-    track = found.get("id")
+    extras = dict(zip(kinds, values[len(values) - spare :], strict=False))
+    track = extras.get("id")
     if not 0 <= spare <= len(kinds) or (track is not None and not track.is_integer()):
         raise InputError(
             f"{where}: {count} numbers after the class are not a shape followed by '{extra}'. "
@@ -220,52 +229,49 @@ def _taken_apart(
         )
     return (
         values[1 : len(values) - spare],
-        found.get("score"),
+        extras.get("score"),
         None if track is None else int(track),
     )
 
 
-def _box(shape: Sequence[float], size: photos.Size) -> Box:
+def _box(shape: Sequence[float], size: Size) -> Box:
     x, y, across, down = shape[:4]
     width, height = size
     sides = (x - across / 2) * width, (y - down / 2) * height, across * width, down * height
     return [round(side, _PIXEL_DIGITS) for side in sides]
 
 
-def _outline(shape: Sequence[float], size: photos.Size, where: str) -> tuple[Box, str | None]:
+def _outline(shape: Sequence[float], size: Size, where: str) -> tuple[Box, str | None]:
     if len(shape) == 4:  # A box among polygons.
         return _box(shape, size), None
     points = (np.reshape(shape, (-1, 2)) * size).round(_PIXEL_DIGITS).ravel().tolist()
-    return box_around(points), rle.from_polygons([points], size, where)
+    return box_around(points), segmentations.from_polygons([points], size, where)
 
 
 def _sizes(
-    pairing: photos.Pairing, video: Path | None, about: dict[str, Any], source: Source
-) -> list[photos.Size]:
+    pairing: alignment.Pairing, video: Path | None, about: dict[str, Any], source: SourceRef
+) -> list[Size]:
     size = source.options.size
     if size is None and pairing.photos:
-        return [photos.displayed(photo)[0] for photo in pairing.photos]
+        return [media.displayed(photo)[0] for photo in pairing.photos.paths]
     if size is None and "image_size" in about:
         size = int(about["image_size"][0]), int(about["image_size"][1])
-    size = size or (photos.media_size(video) if video else None)
+    size = size or (media.frame_size(video) if video else None)
     if size is None:
         raise InputError(
             f"{source.path}: YOLO gives fractions of the frame, and no photo or video is beside it "
-            "to "
-            "tell the frame's size. Give --image-size WxH."
+            "to tell the frame's size. Give --image-size WxH."
         )
     return [size] * len(pairing.frames)
 
 
-def _media(source: Source) -> Path | None:
+def _media(source: SourceRef) -> Path | None:
     files = frame_files(source, _picks)
-    if folder := photos.folder_of([path.name for path in files], source):
+    if folder := alignment.folder_of(source.frame_names(files), source):
         return folder
     name = source.part or next(iter(_videos(source)), None)
     folders = (source.path, source.path.absolute().parent) if name else ()
-    return next(
-        filter(None, (sequence.video_beside(folder / f"{name}.txt") for folder in folders)), None
-    )
+    return next(filter(None, (video_beside(folder / f"{name}.txt") for folder in folders)), None)
 
 
 def _nearby(folder: Path, *patterns: str) -> Iterator[Path]:
@@ -280,7 +286,7 @@ def _nearby(folder: Path, *patterns: str) -> Iterator[Path]:
 
 
 def _description(folder: Path) -> dict[str, Any]:
-    others = (p for p in _nearby(folder, "*.y*ml") if re.search("(?m)^names:", cells.read_text(p)))
+    others = (p for p in _nearby(folder, "*.y*ml") if re.search("(?m)^names:", read_text(p)))
     path = next(chain(_nearby(folder, "data.yaml", "dataset.yaml"), others), None)
     about = documents.read_yaml(path) if path else None
     return about if isinstance(about, dict) else {}
@@ -290,7 +296,7 @@ def _class_names(folder: Path, about: dict[str, Any]) -> dict[str, str | None]:
     names = about.get("names")
     if names is None:
         path = next(_nearby(folder, "classes.txt", "obj.names"), None)
-        names = [line.strip() for line in cells.read_text(path).splitlines()] if path else []
+        names = [line.strip() for line in read_text(path).splitlines()] if path else []
     pairs = names.items() if isinstance(names, dict) else enumerate(names)
     return {
         str(number): None if number == about.get("unnamed") else str(name)
@@ -299,7 +305,100 @@ def _class_names(folder: Path, about: dict[str, Any]) -> dict[str, str | None]:
     }
 
 
+def _write(table: Detections, folder: Path, plain: bool = False) -> None:
+    """Write each object's class and shape, then its score and id if the table has them."""
+    table = export.boxed(table, "YOLO")
+    sizes = export.frame_sizes(table, "YOLO")
+    numbers, names = export.class_numbers(table.rows["class"], 0)
+    extras = {"score": table.rows["score"].fill_nan(None), "id": table.rows["track"]}
+    extras = {kind: values for kind, values in extras.items() if values.count() and not plain}
+    if "score" in extras:  # A line without one would have its id taken for it.
+        extras["score"] = extras["score"].fill_null(1)
+    columns = [pl.Series(numbers, dtype=pl.Int64), _shapes(table, sizes), *extras.values()]
+    texts = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
+    lines = (
+        texts.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True) + "\n")
+        .to_series()
+        .to_list()
+    )
+    (folder / "labels").mkdir()
+    for stem, span in zip(export.file_stems(table.clock), export.frame_spans(table), strict=True):
+        (folder / "labels" / f"{stem}.txt").write_bytes("".join(lines[span]).encode())
+    _describe(table, folder, names, max(sizes, default=(1, 1)), ",".join(extras) or "none")
+
+
+def _write_plain(table: Detections, folder: Path) -> None:
+    """Write class and shape alone, as training tools want them. Filled rows were never seen."""
+    _write(table.filter(pl.col("status").ne_missing("filled")), folder, plain=True)
+
+
+def _polygon_of(mask: str) -> Ints:
+    """Return (P, 2) x, y: one polygon along the pixel edges of a mask, parts and holes too."""
+    import cv2
+
+    crop, corner = masks.decode_crop(mask)
+    doubled = np.pad(crop.repeat(2, 0).repeat(2, 1).astype(np.uint8), 2)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [(ring[:, 0].astype(np.int64) - 1) // 2 + corner for ring in contours]
+    if not rings:
+        return np.zeros((0, 2), np.int64)
+    start, path = rings[0][0], [rings[0]]
+    for ring in rings[1:]:
+        # Out and back along the same two straight lines, which enclose nothing.
+        knee = [start[0], ring[0, 1]]
+        path += [np.array([start, knee]), ring, np.array([ring[0], knee])]
+    points = np.concatenate(path)
+    return np.asarray(points[(points != np.roll(points, -1, axis=0)).any(axis=1)], np.int64)
+
+
+def _shapes(table: Detections, sizes: list[tuple[int, int]]) -> pl.Series:
+    size = np.reshape(sizes, (-1, 2))[table.clock.index(table.frames)]
+    boxes = table.boxes
+    fractions = np.hstack([table.centres / size, boxes[:, 2:] / size]).round(9)
+    texts = (
+        pl.DataFrame(fractions, orient="row")
+        .select(pl.concat_str(pl.all(), separator=" "))
+        .to_series()
+    )
+    if table.geometry != "masks":
+        return texts
+    polygons = []
+    for mask, (x, y, width, height), scale in zip(
+        export.mask_list(table), boxes, size, strict=True
+    ):
+        points = _polygon_of(mask) if mask else ()
+        corners = (
+            points
+            if len(points)
+            else [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+        )
+        polygons.append(
+            " ".join(f"{value:.9g}" for value in (np.array(corners) / scale).ravel().tolist())
+        )
+    return pl.Series(polygons, dtype=pl.String)
+
+
+def _describe(
+    table: Detections, folder: Path, names: dict[int, str], size: tuple[int, int], extra: str
+) -> None:
+    import yaml
+
+    about = {
+        "train": "images",
+        "val": "images",
+        "names": {
+            number: names.get(number, str(number)) for number in range(max(names, default=-1) + 1)
+        },
+        "phenomot": _VERSION,
+        "image_size": list(size),
+        "extra": extra,
+    }
+    if table.rows["class"].has_nulls() and export.UNNAMED_CLASS not in table.rows["class"]:
+        about["unnamed"] = next(n for n, name in names.items() if name == export.UNNAMED_CLASS)
+    (folder / "data.yaml").write_bytes(yaml.safe_dump(about, sort_keys=False).encode())
+
+
 FORMATS = [
-    Format("yolo", None, _recognises, _read, yolo_writing.write_plain, _parts, _picks, _media),
-    Format("yolo-tracks", None, write=yolo_writing.write),
+    Format("yolo", None, _recognises, _read, _write_plain, _parts, _picks, _media),
+    Format("yolo-tracks", None, write=_write),
 ]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from phenomot.data import Clock, Detections, masks
+from phenomot.discovery import filenames
 from phenomot.errors import InputError
-from phenomot.formats import coco, documents, exporting, limits, listing, photos, rle
-from phenomot.formats.base import Format, Probe, Source, remembered
+from phenomot.formats import alignment, coco, documents, export, limits, segmentations
+from phenomot.formats.base import Format, Probe, SourceRef, remembered
 from phenomot.formats.coco import Entry
 from phenomot.formats.shapes import Shapes
 
@@ -18,7 +19,7 @@ _LIST_ENTRIES = 200_000_000  # Tracks times frames: each track lists every frame
 
 
 @remembered
-def _load(source: Source) -> tuple[Entry, dict[str, Entry], dict[Any, list[Entry]]]:
+def _load(source: SourceRef) -> tuple[Entry, dict[str, Entry], dict[Any, list[Entry]]]:
     """Return the document, its videos by name, and the tracks of each video."""
     document = documents.read_json(source.path)
     if isinstance(document, list):
@@ -31,13 +32,13 @@ def _load(source: Source) -> tuple[Entry, dict[str, Entry], dict[Any, list[Entry
     for entry in document.get("annotations") or ():
         tracks[entry["video_id"]].append(entry)
     videos = document["videos"]
-    names = [listing.folder_name((video.get("file_names") or [""])[0]) for video in videos]
+    names = [filenames.folder_name((video.get("file_names") or [""])[0]) for video in videos]
     if not all(names) or len(set(names)) < len(names):
         names = [str(video["id"]) for video in videos]
     return document, dict(zip(names, videos, strict=True)), tracks
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     (document, _, tracks), video = _load(source), _video(source)
     size, labels = coco.size_of(video) or source.options.size, coco.class_names(document)
     shapes, length = Shapes(source.path), len(video.get("file_names", ()))
@@ -64,20 +65,20 @@ def _read(source: Source) -> Detections:
     return _pairing(document, video, length, source).table(rows, [size] * length, source)
 
 
-def _pairing(document: Entry, video: Entry, length: int, source: Source) -> photos.Pairing:
+def _pairing(document: Entry, video: Entry, length: int, source: SourceRef) -> alignment.Pairing:
     frames = np.array(video.get("frames", range(1, length + 1)), np.int64)
     names = video.get("file_names")
     if not names:
-        return photos.Pairing(frames, Clock(frames), None)
-    found = photos.find(names, source, names[0])
-    listed = [photo.name for photo in found[1]] if found else map(listing.base_name, names)
+        return alignment.Pairing(frames, Clock(frames), None)
+    photos = alignment.photos_of(names, source, names[0])
+    listed = photos.named if photos else map(filenames.base_name, names)
     clock = coco.timed(Clock(frames, names=tuple(listed)), video.get("seconds"), document, source)
-    return photos.Pairing(frames, clock, found[1] if found else None)
+    return alignment.Pairing(frames, clock, photos)
 
 
 def _write(table: Detections, path: Path) -> None:
-    table = exporting.identified(exporting.boxed(table, "YouTube-VIS"), "YouTube-VIS")
-    clock, folder = table.clock, listing.safe_name(table.facts.name or "video")
+    table = export.identified(export.boxed(table, "YouTube-VIS"), "YouTube-VIS")
+    clock, folder = table.clock, filenames.safe_name(table.facts.name or "video")
     limits.check(
         folder,
         table.track_count * len(clock),
@@ -85,33 +86,35 @@ def _write(table: Detections, path: Path) -> None:
         "tracks times frames",
         "Choose coco, which lists only what is there.",
     )
-    width, height = max(exporting.frame_sizes(table, "YouTube-VIS", exact=False), default=(1, 1))
+    width, height = max(export.frame_sizes(table, "YouTube-VIS", exact=False), default=(1, 1))
     video = {
         "id": 1,
         "width": width,
         "height": height,
         "length": len(clock),
         "file_names": [
-            f"{folder}/{listing.base_name(name)}" for name in exporting.frame_names(clock)
+            f"{folder}/{filenames.base_name(name)}" for name in export.frame_names(clock)
         ],
         "frames": clock.frames.tolist(),
         "seconds": None if clock.seconds is None else clock.seconds.tolist(),
     }
-    voted = exporting.track_classes(table)
-    numbers, names = exporting.class_numbers(voted, 1)
+    voted = export.track_classes(table)
+    numbers, names = export.class_numbers(voted, 1)
     shared = {"video_id": 1, "width": width, "height": height, "length": len(clock), "iscrowd": 0}
     document = {
         "info": coco.info(table),
         "videos": [video],
         "categories": coco.categories(names, table),
-        "annotations": [entry | shared for entry in _tracks(table, numbers, rle.uncompressed)],
+        "annotations": [
+            entry | shared for entry in _tracks(table, numbers, segmentations.uncompressed)
+        ],
     }
     documents.write_json(document, path)
 
 
 def _write_results(table: Detections, path: Path) -> None:
-    table = exporting.identified(exporting.masked(table, "YouTube-VIS results"), "YouTube-VIS")
-    numbers, _ = exporting.class_numbers(exporting.track_classes(table), 1)
+    table = export.identified(export.masked(table, "YouTube-VIS results"), "YouTube-VIS")
+    numbers, _ = export.class_numbers(export.track_classes(table), 1)
     entries = _tracks(table, numbers, lambda outlines: list(map(masks.to_coco, outlines)))
     documents.write_json([entry | {"video_id": 1} for entry in entries], path)
 
@@ -119,12 +122,12 @@ def _write_results(table: Detections, path: Path) -> None:
 def _tracks(
     table: Detections, numbers: list[int], spelled: Callable[[list[str]], list[Entry]]
 ) -> list[Entry]:
-    outlines = exporting.mask_list(table)
+    outlines = export.mask_list(table)
     shapes = iter(spelled([mask for mask in outlines if mask]))
     columns = {
         "segmentations": [next(shapes) if mask else None for mask in outlines],
         "bboxes": table.boxes.tolist(),
-        "areas": exporting.areas(table),
+        "areas": export.areas(table),
         "scores": table.rows["score"].fill_nan(None).to_list(),
     }
     entries: dict[int, Entry] = {}
@@ -147,18 +150,18 @@ def _recognises(probe: Probe) -> bool:
     return probe.has_keys("videos") and not probe.has_keys("images")
 
 
-def _parts(source: Source) -> list[str]:
+def _parts(source: SourceRef) -> list[str]:
     videos = _load(source)[1]
     return list(videos) if len(videos) > 1 else []
 
 
-def _video(source: Source) -> Entry:
+def _video(source: SourceRef) -> Entry:
     videos = _load(source)[1]
     return videos[source.part] if source.part else next(iter(videos.values()), {"id": None})
 
 
-def _media(source: Source) -> Path | None:
-    return photos.folder_of(_video(source).get("file_names", []), source)
+def _media(source: SourceRef) -> Path | None:
+    return alignment.folder_of(_video(source).get("file_names", []), source)
 
 
 FORMATS = [

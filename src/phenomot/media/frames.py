@@ -16,6 +16,10 @@ from phenomot.errors import InputError, PhenomotWarning
 
 # After this many warnings, more would only bury the rest of the output.
 _MOST_NAMED = 20
+#: The limit for one frame, which keeps a damaged file from filling memory.
+MAX_PIXELS = 175_000_000
+#: Crops of one view often differ by a pixel or two; more than this is another view.
+SIZE_SLACK = 4
 
 
 class UnreadableError(InputError):
@@ -31,7 +35,10 @@ class Frames(ABC):
         path: The video, stack or folder.
         clock: Frame numbers, real times where known, and the names of photos.
         skipped: Why each frame that could not be read so far was skipped, by position.
+        origin: (x, y) of the frames' top-left pixel in the whole recording's frames.
     """
+
+    origin = (0, 0)
 
     def __init__(self, path: Path, clock: Clock) -> None:
         self.path = path
@@ -78,6 +85,36 @@ class Frames(ABC):
         for index in range(len(self)) if indices is None else indices:
             if (pixels := self.read(int(index))) is not None:
                 yield int(index), pixels
+
+    def section(
+        self,
+        first: int | None = None,
+        last: int | None = None,
+        crop: tuple[int, int, int, int] | None = None,
+    ) -> "Frames":
+        """Return the frames numbered `first` to `last`, both included, cut to a rectangle.
+
+        They keep their numbers and times. None leaves an end, or the picture, as it is. `crop` is
+        x, y, width and height in pixels; add `origin` to a position to undo it.
+        """
+        numbers = self.clock.frames
+        low, high = int(numbers[0]), int(numbers[-1])
+        first, last = low if first is None else first, high if last is None else last
+        positions = np.flatnonzero((numbers >= first) & (numbers <= last))
+        if first < low or last > high or not len(positions):
+            raise InputError(
+                f"{self.path}: --frames {first}:{last} is not a span of its frames, which are "
+                f"numbered {low} to {high}. Give FIRST:LAST within those."
+            )
+        if crop:
+            (x, y, width, height), (across, down) = crop, self.size
+            if not (0 <= x < x + width <= across and 0 <= y < y + height <= down):
+                raise InputError(
+                    f"{self.path}: --crop {x},{y},{width},{height} does not lie inside its "
+                    f"{across}x{down} frames. Give the left, top, width and height in pixels."
+                )
+        whole = len(positions) == len(self) and not crop
+        return self if whole else _Section(self, positions, crop)
 
     def spread(self, count: int) -> Ints:
         """Return up to `count` positions, evenly spread from the first frame to the last."""
@@ -136,8 +173,84 @@ class Frames(ABC):
             return
         self.skipped[index] = reason
         if len(self.skipped) <= _MOST_NAMED:
-            more = " Further ones are skipped unnamed." * (len(self.skipped) == _MOST_NAMED)
+            more = " Further ones are skipped unnamed." if len(self.skipped) == _MOST_NAMED else ""
             warnings.warn(f"{reason} The frame is skipped.{more}", PhenomotWarning, stacklevel=3)
+
+
+class Selection(Frames):
+    """Some frames, on another clock. `positions` (T,) is -1 where there is no such frame."""
+
+    def __init__(self, frames: Frames, clock: Clock, positions: Ints) -> None:
+        super().__init__(frames.path, clock)
+        self._frames = frames
+        self._positions = positions
+
+    def values(self, index: int) -> NDArray[Any]:
+        if self._positions[index] < 0:
+            raise UnreadableError(f"{self.path}: it has no frame {self.clock.frames[index]}.")
+        return self._frames.values(int(self._positions[index]))
+
+    def stamp(self, index: int) -> str:
+        position = int(self._positions[index])
+        return self._frames.stamp(position) if position >= 0 else ""
+
+    def name_of(self, index: int) -> str | None:
+        position = int(self._positions[index])
+        return self._frames.name_of(position) if position >= 0 else None
+
+    def landmarks(self, count: int) -> Ints:
+        present = np.flatnonzero(self._positions >= 0)
+        quick = np.flatnonzero(np.isin(self._positions, self._frames.landmarks(count)))
+        return quick if len(quick) > 1 else present[:: 1 + len(present) // count]
+
+    def close(self) -> None:
+        self._frames.close()
+
+    def _fitted(self, pixels: Bytes) -> Bytes:
+        return self._frames._fitted(pixels)
+
+
+class _Section(Selection):
+    """A span and a rectangle of some frames, which look just as they do in the whole."""
+
+    def __init__(
+        self, frames: Frames, positions: Ints, crop: tuple[int, int, int, int] | None
+    ) -> None:
+        super().__init__(frames, frames.clock.take(positions), positions)
+        self._crop = crop
+        x, y = crop[:2] if crop else (0, 0)
+        self.origin = frames.origin[0] + x, frames.origin[1] + y
+
+    def values(self, index: int) -> NDArray[Any]:
+        values = super().values(index)
+        if self._crop is None:
+            return values
+        x, y, width, height = self._crop
+        inside = values[y : y + height, x : x + width]
+        lack = height - inside.shape[0], width - inside.shape[1]
+        if max(lack) > SIZE_SLACK or not inside.size:
+            number = self.clock.frames[index]
+            raise UnreadableError(f"{self.path}, frame {number}: it is too small for the crop.")
+        return np.pad(inside, [(0, lack[0]), (0, lack[1]), (0, 0)][: inside.ndim], "edge")
+
+    def landmarks(self, count: int) -> Ints:
+        quick = np.flatnonzero(np.isin(self._positions, self._frames.landmarks(count)))
+        return quick if 2 * len(quick) >= count else self.spread(count)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._crop[2:] if self._crop else self._frames.size
+
+    @cached_property
+    def signature(self) -> str:
+        return f"{self._frames.signature}{self._crop or ''}"
+
+    @cached_property
+    def stretch(self) -> tuple[float, float]:
+        return self._frames.stretch
+
+    def _fitted(self, pixels: Bytes) -> Bytes:
+        return pixels if self._crop else super()._fitted(pixels)
 
 
 def evenly(length: int, count: int) -> Ints:

@@ -186,7 +186,8 @@ def _index_of(path: Path, _stamp: str) -> _Index:
                 count, broken = count + 1, packet.is_corrupt
                 if packet.pts is not None:
                     stamps.append(packet.pts)
-                    keys.extend([packet.pts] * packet.is_keyframe)
+                    if packet.is_keyframe:
+                        keys.append(packet.pts)
         if not count:
             raise InputError(f"{path}: this video holds no frames.")
         rising = np.unique(np.asarray(stamps, np.int64))

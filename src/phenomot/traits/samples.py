@@ -16,7 +16,7 @@ from phenomot.data.dates import parse_dates
 from phenomot.data.order import loose_name
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
-from phenomot.formats.spreadsheet import plain
+from phenomot.formats.plain_text import plain
 from phenomot.traits.naming import describe
 from phenomot.traits.subjects import SUBJECTS
 

@@ -11,12 +11,12 @@ _FILES = (".parquet", ".csv", ".tsv", ".txt", ".json", ".xml")
 
 
 def destinations(
-    inputs: Sequence[Path], out: Path, overwrite: bool
+    inputs: Sequence[Path], out: Path, overwrite: bool, name_pattern: str | None = None
 ) -> list[tuple[media.Recording, Path]]:
     """Return the recordings at some paths, each with a file of its own at or in `out`."""
     recordings: dict[media.Recording, None] = {}
     for path in inputs:
-        if not (found := media.find(path)):
+        if not (found := media.find(path, name_pattern)):
             fault = (
                 "holds no video or photos" if path.exists() else "there is no such file or folder"
             )

@@ -40,6 +40,7 @@ def detect(
     max_depth: float | None = None,
     date_order: str | None = None,
     part: str | None = None,
+    name_pattern: str | None = None,
     cache: str | Path | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -55,14 +56,16 @@ def detect(
             published methods' thresholds are for an embedder's own vectors.
         max_depth: Metres beyond which objects are rejected, if there are depth images. By default
             1.2 for a robot with odometry, and no limit otherwise.
-        date_order, part: As for `phenomot.media.open_frames`.
+        date_order, part, name_pattern: As for `phenomot.media.open_frames`.
         cache: A folder that keeps each frame's results, so that only new frames cost time.
         progress: Called with the number of frames done, and of all.
     """
     if model is not None and detector is not None:
         raise InputError("--model and --detector both say what finds the objects. Give only one.")
     frames = (
-        source if isinstance(source, media.Frames) else media.open_frames(source, date_order, part)
+        source
+        if isinstance(source, media.Frames)
+        else media.open_frames(source, date_order, part, name_pattern)
     )
     with frames, Cache(Path(cache) if cache else None) as store:
         chosen, subject = _choose_detector(frames, model, detector, store)

@@ -9,8 +9,9 @@ import numpy as np
 
 from phenomot import formats, media
 from phenomot.data.arrays import Floats, Floats32
+from phenomot.discovery.filenames import PHOTO_FOLDERS
+from phenomot.discovery.photos import photos_in
 from phenomot.errors import InputError
-from phenomot.media.finding import FRAME_FOLDERS, photos_in
 
 _CAMERA = ("cam_params.yaml", "cam_params.yml", "camera.yaml", "camera.yml", "camera.json")
 _POSITION, _TURN = ("tx", "ty", "tz"), ("qx", "qy", "qz", "qw")
@@ -111,7 +112,7 @@ def _places(path: Path) -> tuple[Path | None, Path | None, list[Path]]:
     """
     path = path.absolute()
     name, root = path.stem if path.is_file() else path.name, path.parent.parent
-    home = path.parent if path.is_file() or name.lower() in FRAME_FOLDERS else path
+    home = path.parent if path.is_file() or name.lower() in PHOTO_FOLDERS else path
     folders = (home / "depth" / name, home / "depth", root / "depth" / name)
     folder = next((f for f in folders if f != path and f.is_dir() and photos_in(f)), None)
     if folder is None:

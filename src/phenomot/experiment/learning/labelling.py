@@ -52,6 +52,7 @@ def label(
     *,
     most_frames: int = 600,
     date_order: str | None = None,
+    name_pattern: str | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> LabellingSummary:
     """Write the `count` frames most worth labelling into a new folder, and a model's labels.
@@ -62,7 +63,8 @@ def label(
         raise InputError(
             f"--count must be at least 1 and --most-frames 2, not {count} and {most_frames}."
         )
-    sequences, summary = recordings(folders.listed(inputs), date_order), LabellingSummary()
+    sequences = recordings(folders.listed(inputs), date_order, name_pattern)
+    summary = LabellingSummary()
     tables: list[Detections] = []
     ranked = []
     with atomic.new_folder(out) as draft:

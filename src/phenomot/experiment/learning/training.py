@@ -54,7 +54,8 @@ def train(
     require_torch()
     file = check_writable(model)
     sets = as_label_sets(labelled, reading)
-    targets = recordings(listed(unlabelled), reading.date_order if reading else None)
+    reading = reading or ReadOptions()
+    targets = recordings(listed(unlabelled), reading.date_order, reading.name_pattern)
     first = model_file(start_from) if start_from else None
     from phenomot.experiment.learning.trainer import Trainer
     from phenomot.vision.training.optimisation import Budget

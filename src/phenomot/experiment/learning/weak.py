@@ -21,16 +21,18 @@ from phenomot.vision.models.dense import DenseDetector
 _CLIP_FRAMES = 60
 
 
-def recordings(places: Sequence[Path], date_order: str | None = None) -> list[Detections]:
+def recordings(
+    places: Sequence[Path], date_order: str | None = None, name_pattern: str | None = None
+) -> list[Detections]:
     """Return an empty table for each video or photo folder at some paths, under distinct names."""
     tables, used = [], Counter[str]()
     for place in places:
-        if not (found := media.find(place)):
+        if not (found := media.find(place, name_pattern)):
             raise InputError(f"{place}: no photos or video are there. Check the path.")
         for one in found:
             used[one.name.lower()] += 1
             name = one.name + (f"_{n}" if (n := used[one.name.lower()]) > 1 else "")
-            with media.open_frames(one.path, date_order, one.part) as frames:
+            with media.open_frames(one.path, date_order, one.part, name_pattern) as frames:
                 facts = Facts(name, frames.size, str(one.path), str(frames.path))
                 tables.append(Detections.from_xywh([], [], clock=frames.clock, facts=facts))
     return tables

@@ -7,7 +7,7 @@ from pathlib import Path
 from phenomot.data import Detections
 from phenomot.errors import InputError
 from phenomot.formats import registry
-from phenomot.formats.base import Source
+from phenomot.formats.registry import Source
 
 
 def convert(

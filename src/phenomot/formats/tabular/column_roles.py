@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from phenomot.data.table import COLUMNS
-from phenomot.errors import InputError
-from phenomot.formats.spreadsheet import plain
+from phenomot.errors import InputError, first_few
+from phenomot.formats.plain_text import plain
 
 #: Seconds in the unit of a time column, by how its name ends.
 TIME_UNITS = {
@@ -72,13 +72,13 @@ def knows(name: str) -> bool:
 def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dict[str, str]:
     """Return the column for each role that has one. `chosen` holds the user's own choices."""
     if is_ours(columns):
-        found = {role: role for role in COLUMNS if role in _NAMES}
+        roles = {role: role for role in COLUMNS if role in _NAMES}
     else:
-        found = _by_name([name for name in columns if not name.startswith("_")])
+        roles = _by_name([name for name in columns if not name.startswith("_")])
     if chosen.keys() & set(_SPATIAL) - {"width", "height"}:
-        found = {role: name for role, name in found.items() if role not in _SPATIAL[:-2]}
+        roles = {role: name for role, name in roles.items() if role not in _SPATIAL[:-2]}
     if chosen.keys() & {"frame", "file"}:
-        found.pop("frame", None)
+        roles.pop("frame", None)
     for role, name in chosen.items():
         if role not in _NAMES:
             raise InputError(
@@ -91,9 +91,9 @@ def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dic
             raise InputError(
                 f"{where}: there is no column '{name}'. Choose from: {listed(columns)}."
             )
-        found = {other: c for other, c in found.items() if c != column and other != role}
-        found |= {role: column} if column else {}
-    return found
+        roles = {other: c for other, c in roles.items() if c != column and other != role}
+        roles |= {role: column} if column else {}
+    return roles
 
 
 def is_ours(columns: Sequence[str]) -> bool:
@@ -104,7 +104,7 @@ def is_ours(columns: Sequence[str]) -> bool:
 def listed(columns: Sequence[str]) -> str:
     """Return the first column names, for a message."""
     names = [" ".join(name.split())[:30] for name in columns if not name.startswith("_")]
-    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+    return first_few(names, 12)
 
 
 def is_a_time(name: str) -> bool:
@@ -136,17 +136,17 @@ def _by_name(columns: Sequence[str]) -> dict[str, str]:
     # box_width beats width, which beside it is the width of the picture.
     boxed = {_bare(n): n for n in reversed(columns) if plain(n).startswith(("bb", "box"))}
     spatial = {_bare(name): name for name in reversed(columns)} | exact | boxed
-    found = {}
+    roles = {}
     for role, names in _NAMES.items():
         present = spatial if role in _SPATIAL else exact
         if column := next((present[name] for name in names if name in present), None):
-            found[role] = column
+            roles[role] = column
     if {"x0", "y0", "x1", "y1"} <= spatial.keys() and "x2" not in spatial:
-        found |= {r: spatial[n] for r, n in zip(_SPATIAL, ("x0", "y0", "x1", "y1"), strict=False)}
+        roles |= {r: spatial[n] for r, n in zip(_SPATIAL, ("x0", "y0", "x1", "y1"), strict=False)}
     elif {"x1", "x2", "x3"} <= spatial.keys():  # Several points, not two corners.
-        found = {role: name for role, name in found.items() if not _bare(name)[1:].isdigit()}
-    if not found.keys() & {"frame", "file", "time", "date"}:
-        found |= dict(zip(["time"], filter(is_a_time, columns), strict=False))
-    if not found.keys() & {"frame", "file"} and plain(found.get("time", "")) == "t":
-        found["t"] = found.pop("time")
-    return found
+        roles = {role: name for role, name in roles.items() if not _bare(name)[1:].isdigit()}
+    if not roles.keys() & {"frame", "file", "time", "date"}:
+        roles |= dict(zip(["time"], filter(is_a_time, columns), strict=False))
+    if not roles.keys() & {"frame", "file"} and plain(roles.get("time", "")) == "t":
+        roles["t"] = roles.pop("time")
+    return roles

@@ -8,26 +8,23 @@ import polars as pl
 
 from phenomot.data import Detections, Facts
 from phenomot.data.order import natural_sorted
-from phenomot.data.series import series_of
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
+from phenomot.discovery import filenames
 from phenomot.errors import InputError
-from phenomot.formats import (
-    boxes,
-    cells,
-    documents,
+from phenomot.formats import alignment, documents, segmentations, spreadsheet
+from phenomot.formats.base import Format, Probe, SourceRef, remembered
+from phenomot.formats.export import by_frame, in_pieces
+from phenomot.formats.plain_text import plain
+from phenomot.formats.shapes import identities, own_name
+from phenomot.formats.tabular import (
+    box_columns,
+    column_roles,
+    delimited,
+    frame_columns,
     keypoints,
-    listing,
-    photos,
-    rle,
-    roles,
-    spreadsheet,
-    timing,
     workbooks,
 )
-from phenomot.formats.base import Format, Probe, Source, remembered
-from phenomot.formats.exporting import by_frame, in_pieces
-from phenomot.formats.numbers import to_numbers
-from phenomot.formats.shapes import identities, own_name
+from phenomot.formats.tabular.numbers import to_numbers
 
 _STATUSES = ["observed", "filled", "edited", "rejected"]
 _BOX = ("x", "y", "width", "height")
@@ -35,64 +32,64 @@ _BOX = ("x", "y", "width", "height")
 
 def describes_objects(columns: list[str]) -> bool:
     """Return whether a header names positions and frames, as a table of detections does."""
-    found = roles.assign(columns, {}, "")
-    placed = any(set(shape) <= found.keys() for shape, _ in roles.SHAPES) or keypoints.parts_in(
-        columns
-    )
-    return bool(placed and found.keys() & {"frame", "file", "time", "date", "t"})
+    roles = column_roles.assign(columns, {}, "")
+    placed = any(
+        set(shape) <= roles.keys() for shape, _ in column_roles.SHAPES
+    ) or keypoints.parts_in(columns)
+    return bool(placed and roles.keys() & {"frame", "file", "time", "date", "t"})
 
 
-def from_table(table: pl.DataFrame, source: Source) -> Detections:
+def from_table(table: pl.DataFrame, source: SourceRef) -> Detections:
     """Make detections from columns of any type under the names that people use."""
-    found = roles.assign(table.columns, source.options.roles, source.path)
+    roles = column_roles.assign(table.columns, source.options.roles, source.path)
     if source.part is not None:
-        table = table.filter(_sequence_names(table, found) == source.part)
+        table = table.filter(_sequence_names(table, roles, source) == source.part)
     if (
-        "class" in found
+        "class" in roles
         and "class" not in source.options.roles
-        and _is_no_class(table[found["class"]])
+        and _is_no_class(table[roles["class"]])
     ):
-        del found["class"]
-    shape, used = _shape(table, found, source)
+        del roles["class"]
+    shape, used = _shape(table, roles, source)
     if not used and not shape["x"].is_not_nan().all():  # An animal without any part is not there.
         table, shape = (frame.filter(shape["x"].is_not_nan()) for frame in (table, shape))
-    frames, clock = timing.frames_and_clock(table, found, source)
-    standard = {"frame": pl.Series(frames), **shape.to_dict(), **_labels(table, found, source)}
+    frames, clock = frame_columns.frames_and_clock(table, roles, source)
+    standard = {"frame": pl.Series(frames), **shape.to_dict(), **_labels(table, roles, source)}
     # What was converted on the way (dates, the user's own ids) also stays as it was given.
-    used += [found[role] for role in ("frame", "score", "class") if role in found]
+    used += [roles[role] for role in ("frame", "score", "class") if role in roles]
     used += [
-        name for name in ("time", "track") if found.get(name) == name and _is_plain(table[name])
+        name for name in ("time", "track") if roles.get(name) == name and _is_plain(table[name])
     ]
     rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
-    media = photos.folder_of(clock.names, source) if clock.names else None
+    media = alignment.folder_of(clock.names, source) if clock.names else None
     facts = Facts(media=str(media) if media else None)
     if media and clock.names and not (media / clock.names[0]).is_file():
-        clock = replace(clock, names=tuple(map(listing.base_name, clock.names)))
-    result = Detections.from_rows(boxes.from_origin(rows, source), clock, facts)
+        clock = replace(clock, names=tuple(map(filenames.base_name, clock.names)))
+    result = Detections.from_rows(box_columns.from_origin(rows, source), clock, facts)
     if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
         given = to_numbers(table, ["time"], source.path, decimal=source.options.decimal)["time"]
         return result.with_rows(result.rows.with_columns(given.fill_null(result.rows["time"])))
     return result
 
 
-def sequences_in(table: pl.DataFrame, source: Source) -> list[str]:
+def sequences_in(table: pl.DataFrame, source: SourceRef) -> list[str]:
     """Return the names of the videos in a table of several."""
-    found = roles.assign(table.columns, source.options.roles, source.path)
-    if not found.keys() & {"sequence", "file"}:
+    roles = column_roles.assign(table.columns, source.options.roles, source.path)
+    if not roles.keys() & {"sequence", "file"}:
         return []
-    if "sequence" not in found and "frame" in found and table[found["file"]].is_unique().all():
+    if "sequence" not in roles and "frame" in roles and table[roles["file"]].is_unique().all():
         return []  # such as a crop of each object
-    names = _sequence_names(table, found).unique().to_list()
+    names = _sequence_names(table, roles, source).unique().to_list()
     counts_rows = len(names) == len(table) and "sequence" not in source.options.roles
     return natural_sorted(names) if len(names) > 1 and not counts_rows else []
 
 
-def _sequence_names(table: pl.DataFrame, found: dict[str, str]) -> pl.Series:
-    names = table[found.get("sequence") or found["file"]].cast(pl.String)
+def _sequence_names(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> pl.Series:
+    names = table[roles.get("sequence") or roles["file"]].cast(pl.String)
     names = names.str.strip_chars().fill_null("")
-    if "sequence" in found:
+    if "sequence" in roles:
         return names
-    series = series_of(names.unique().sort())
+    series = source.sequence_of(names.unique().sort())
     return names.replace_strict(series, default="", return_dtype=pl.String)
 
 
@@ -116,42 +113,44 @@ def _is_plain(column: pl.Series) -> bool:
 
 
 def _shape(
-    table: pl.DataFrame, found: dict[str, str], source: Source
+    table: pl.DataFrame, roles: dict[str, str], source: SourceRef
 ) -> tuple[pl.DataFrame, list[str]]:
     """Return x, y and, unless they are points, width and height; and the columns that gave them."""
-    fits = [(shape, xy) for shape, xy in roles.SHAPES if set(shape) <= found.keys()]
+    fits = [(shape, xy) for shape, xy in column_roles.SHAPES if set(shape) <= roles.keys()]
     if (not fits or source.options.keypoints) and keypoints.parts_in(table.columns):
-        shape = boxes.blanks_as_nan(keypoints.reduce(table, source))
-        if name := found.get("score"):
+        shape = box_columns.blanks_as_nan(keypoints.reduce(table, source))
+        if name := roles.get("score"):
             shape = shape.with_columns(
                 score=to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
             )
         return shape, []
     if not fits or (
         len(fits[0][0]) == 2
-        and len(found.keys() & {"width", "height"}) == 1
-        and "x" in found
+        and len(roles.keys() & {"width", "height"}) == 1
+        and "x" in roles
         and not source.options.roles
     ):
         raise InputError(
-            f"{source.path}: the header ({roles.listed(table.columns)}) lacks x and y, or half of "
-            "width and height. "
+            f"{source.path}: the header ({column_roles.listed(table.columns)}) lacks x and y, "
+            "or half of width and height. "
             "Name the columns so, or give --columns x=NAME,y=NAME,width=NAME,height=NAME."
         )
-    names = [found[role] for role in fits[0][0]]
-    numeric = names + ([found["score"]] if "score" in found else [])
-    boxes.check_thousands(table, numeric, source)
+    names = [roles[role] for role in fits[0][0]]
+    numeric = names + ([roles["score"]] if "score" in roles else [])
+    box_columns.check_thousands(table, numeric, source)
     values = to_numbers(table, numeric, source.path, decimal=source.options.decimal)
     shape = pl.DataFrame({new: values[old] for new, old in zip(_BOX, names, strict=False)})
-    if "score" in found:
-        shape = shape.with_columns(score=values[found["score"]])
+    if "score" in roles:
+        shape = shape.with_columns(score=values[roles["score"]])
     if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
-        shape = boxes.blanks_as_nan(shape.drop("width", "height", strict=False))
+        shape = box_columns.blanks_as_nan(shape.drop("width", "height", strict=False))
     else:
-        shape = boxes.to_corner(
-            boxes.blanks_as_nan(shape), fits[0][1] or source.options.xy or _usual_xy(table)
+        shape = box_columns.to_corner(
+            box_columns.blanks_as_nan(shape), fits[0][1] or source.options.xy or _usual_xy(table)
         )
-    return shape if roles.is_ours(table.columns) else boxes.in_pixels(shape, source), names
+    return shape if column_roles.is_ours(table.columns) else box_columns.in_pixels(
+        shape, source
+    ), names
 
 
 def _usual_xy(table: pl.DataFrame) -> str:
@@ -159,27 +158,27 @@ def _usual_xy(table: pl.DataFrame) -> str:
     return "centre" if {"detection_id", "class_id", "confidence"} <= {*table.columns} else "corner"
 
 
-def _labels(table: pl.DataFrame, found: dict[str, str], source: Source) -> dict[str, pl.Series]:
+def _labels(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> dict[str, pl.Series]:
     labels = {}
-    if "class" in found:
-        names = table[found["class"]].cast(pl.String).str.strip_chars().replace("", None)
+    if "class" in roles:
+        names = table[roles["class"]].cast(pl.String).str.strip_chars().replace("", None)
         spellings = names.drop_nulls().unique()
         composed = spellings.str.normalize("NFC")  # An accent can be stored in two ways.
         labels["class"] = (
             names if composed.equals(spellings) else names.replace(spellings, composed)
         )
-    if "track" in found:
-        labels["track"] = identities(table[found["track"]])
+    if "track" in roles:
+        labels["track"] = identities(table[roles["track"]])
     return labels
 
 
-def _others(table: pl.DataFrame, source: Source) -> list[pl.Series]:
+def _others(table: pl.DataFrame, source: SourceRef) -> list[pl.Series]:
     """Return the remaining columns. One that only shares a name with ours becomes source_<name>."""
     status = table.get_column("status", default=pl.Series(["?"]))
     ours = [LINE]
     if status.cast(pl.String).drop_nulls().is_in(_STATUSES).all() and "reason" in table.columns:
         ours += ["status", "reason"]
-    if MASK in table.columns and rle.are_masks(table[MASK], source.path):
+    if MASK in table.columns and segmentations.are_masks(table[MASK], source.path):
         ours.append(MASK)
     others = []
     for column in table:
@@ -193,8 +192,8 @@ def _others(table: pl.DataFrame, source: Source) -> list[pl.Series]:
     return others
 
 
-def _header(rows: list[cells.Row]) -> list[str]:
-    return [(cell or "").strip() for cell in rows[cells.find_header(rows, roles.knows)]]
+def _header(rows: list[delimited.Row]) -> list[str]:
+    return [(cell or "").strip() for cell in rows[delimited.find_header(rows, column_roles.knows)]]
 
 
 def _listed_columns(probe: Probe) -> list[str]:
@@ -206,8 +205,8 @@ def _listed_columns(probe: Probe) -> list[str]:
 def _recognises(probe: Probe) -> bool:
     if columns := _listed_columns(probe):
         return describes_objects(columns)
-    rows: list[cells.Row] = list(probe.rows)
-    if cells.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES:
+    rows: list[delimited.Row] = list(probe.rows)
+    if delimited.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES:
         try:
             rows = list(workbooks.heads(probe.path))
         except InputError:
@@ -216,48 +215,50 @@ def _recognises(probe: Probe) -> bool:
 
 
 @remembered
-def _load(source: Source) -> pl.DataFrame:
-    chosen = {spreadsheet.plain(name) for name in source.options.roles.values()}
+def _load(source: SourceRef) -> pl.DataFrame:
+    chosen = {plain(name) for name in source.options.roles.values()}
 
     def knows(name: str) -> bool:
-        return roles.knows(name) or spreadsheet.plain(name) in chosen
+        return column_roles.knows(name) or plain(name) in chosen
 
     if _listed_columns(Probe(source.path)):
         records = pl.DataFrame(documents.read_json(source.path), infer_schema_length=None)
         return records.with_columns(pl.col(pl.String).replace("", None))
-    grid = cells.read_grid(source.path, source.options.sheet, knows)
+    grid = delimited.read_grid(source.path, source.options.sheet, knows)
     if grid.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(["frame", *_BOX], pl.String))
-    rows = cells.head_rows(grid)
+    rows = delimited.head_rows(grid)
     if keypoints.is_deeplabcut(rows):
         return keypoints.from_deeplabcut(grid)
     return spreadsheet.unguarded(
-        cells.with_header(grid, cells.find_header(rows, knows), source.path, roles.with_unit)
+        delimited.with_header(
+            grid, delimited.find_header(rows, knows), source.path, column_roles.with_unit
+        )
     )
 
 
-def _may_have(role: str, source: Source) -> bool:
+def _may_have(role: str, source: SourceRef) -> bool:
     """Return whether a role may have a column, without reading more than the start of a text."""
-    rows: list[cells.Row] = list(Probe(source.path).rows)
-    return not rows or role in {*roles.assign(_header(rows), {}, ""), *source.options.roles}
+    rows: list[delimited.Row] = list(Probe(source.path).rows)
+    return not rows or role in {*column_roles.assign(_header(rows), {}, ""), *source.options.roles}
 
 
-def _parts(source: Source) -> list[str]:
+def _parts(source: SourceRef) -> list[str]:
     several = _may_have("sequence", source) or _may_have("file", source)
     return sequences_in(_load(source), source) if several else []
 
 
-def _media(source: Source) -> Path | None:
+def _media(source: SourceRef) -> Path | None:
     if not _may_have("file", source):
         return None
     table = _load(source)
-    found = roles.assign(table.columns, source.options.roles, source.path)
+    roles = column_roles.assign(table.columns, source.options.roles, source.path)
     if source.part is not None:
-        table = table.filter(_sequence_names(table, found) == source.part)
-    if "file" not in found:
+        table = table.filter(_sequence_names(table, roles, source) == source.part)
+    if "file" not in roles:
         return None
-    names = table[found["file"]].drop_nulls().str.strip_chars().unique().sort()
-    return photos.folder_of(names.to_list(), source)
+    names = table[roles["file"]].drop_nulls().str.strip_chars().unique().sort()
+    return alignment.folder_of(names.to_list(), source)
 
 
 def public_rows(table: Detections) -> pl.DataFrame:
@@ -276,7 +277,7 @@ def _write(table: Detections, path: Path, separator: str = ",") -> None:
             spreadsheet.guarded(piece).write_csv(file, separator=separator, include_header=not done)
 
 
-def _read(source: Source) -> Detections:
+def _read(source: SourceRef) -> Detections:
     return from_table(_load(source), source)
 
 

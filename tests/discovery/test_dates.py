@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from phenomot.data.dates import clock_of_names, dates_in_names
+from phenomot.discovery.dates import clock_of_names, dates_in_names
 from phenomot.errors import InputError
 
 

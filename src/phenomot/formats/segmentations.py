@@ -1,4 +1,4 @@
-"""Masks to and from the forms in files. Damaged run lengths could crash a decoder."""
+"""Masks to and from polygons, label images and run lengths, which are checked on the way in."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def check(texts: pl.Series, where: object) -> None:
     whole = not parts["3"].has_nulls()
     for height, width in sizes.unique().rows() if whole else ():
         limits.check_size(where, width, height)
-    for start in range(0, len(parts) * whole, _BATCH):
+    for start in range(0, len(parts) if whole else 0, _BATCH):
         pixels = sizes[start : start + _BATCH].to_numpy().prod(axis=1)
         whole &= fills(parts["3"][start : start + _BATCH].to_list(), pixels)
     if not whole:
@@ -113,15 +113,15 @@ def from_labels(labels: NDArray[Any], background: Sequence[int], where: object) 
     distinct, firsts = np.unique(values[runs], return_index=True)
     remedy = "It looks like a photo; give label images, in which each object has one value."
     limits.check(where, len(distinct), limits.BOXES_PER_FRAME, "different values", remedy)
-    found = {}
+    segments = {}
     for value, own in zip(distinct.tolist(), np.split(runs, firsts[1:]), strict=False):
         counts = np.diff(
             np.column_stack([edges[own], edges[own + 1]]).ravel(), prepend=0, append=flat.size
         )
-        found[value] = masks.from_coco(
+        segments[value] = masks.from_coco(
             {"size": labels.shape, "counts": counts if counts[-1] else counts[:-1]}
         )
-    return found
+    return segments
 
 
 def paint(

@@ -8,17 +8,17 @@ import polars as pl
 
 from phenomot.data.table import LINE
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import boxes, cells
-from phenomot.formats.base import Source
-from phenomot.formats.numbers import to_numbers
-from phenomot.formats.spreadsheet import plain
+from phenomot.formats.base import SourceRef
+from phenomot.formats.plain_text import plain
+from phenomot.formats.tabular import box_columns, delimited
+from phenomot.formats.tabular.numbers import to_numbers
 
 # DeepLabCut places every part in every frame, seen or not; this is its own default cut-off.
 _LEAST_LIKELIHOOD = 0.6
 _X_NAME = re.compile(r"(.+[-_. ])[xX]()|()[xX]([-_. ].+|[A-Z0-9].*)")
 
 
-def is_deeplabcut(rows: Sequence[cells.Row]) -> bool:
+def is_deeplabcut(rows: Sequence[delimited.Row]) -> bool:
     """Return whether rows hold DeepLabCut's header of three or four lines."""
     firsts = [plain(row[0] or "") for row in rows if row]
     return "bodyparts" in firsts and "coords" in firsts
@@ -26,7 +26,7 @@ def is_deeplabcut(rows: Sequence[cells.Row]) -> bool:
 
 def from_deeplabcut(grid: pl.DataFrame) -> pl.DataFrame:
     """Return one row per frame and animal: frame, individual, then <part>_x, _y and _likelihood."""
-    rows = cells.head_rows(grid)
+    rows = delimited.head_rows(grid)
     head = {plain(row[0] or ""): row for row in reversed(rows)}
     body = grid[rows.index(head["coords"]) + 1 :]
     animals: dict[str | None, list[pl.Expr]] = {}
@@ -59,7 +59,7 @@ def parts_in(columns: Sequence[str]) -> dict[str, tuple[str, str, str | None]]:
     return parts
 
 
-def reduce(table: pl.DataFrame, source: Source) -> pl.DataFrame:
+def reduce(table: pl.DataFrame, source: SourceRef) -> pl.DataFrame:
     """Return x, y and, for boxes, width and height, with a score if the parts have likelihoods."""
     parts = parts_in(table.columns)
     how = _choice(list(parts), source)
@@ -88,10 +88,10 @@ def reduce(table: pl.DataFrame, source: Source) -> pl.DataFrame:
         _box(xs, ys) if how == "box" else {"x": pl.mean_horizontal(xs), "y": pl.mean_horizontal(ys)}
     )
     score = {"score": pl.mean_horizontal(scores)} if scores else {}
-    return values.select(**shape, **score).with_columns(pl.all().round(boxes.DIGITS))
+    return values.select(**shape, **score).with_columns(pl.all().round(box_columns.DIGITS))
 
 
-def _choice(parts: list[str], source: Source) -> str:
+def _choice(parts: list[str], source: SourceRef) -> str:
     how = source.options.keypoints
     if how in ("box", "point", *parts):
         return str(how)

@@ -10,17 +10,19 @@ import polars as pl
 
 from phenomot.data import Clock, Detections, masks
 from phenomot.errors import InputError, PhenomotError
-from phenomot.formats import cells, exporting, headed, keypoints, registry
-from phenomot.formats.base import Source, reading
+from phenomot.formats import csv, export, registry
+from phenomot.formats.base import SourceRef, reading
 from phenomot.formats.options import ReadOptions
+from phenomot.formats.plain_text import unused_name
 from phenomot.formats.shapes import Shapes, from_corners
+from phenomot.formats.tabular import delimited, keypoints
 
 
 def from_object(given: Any, options: ReadOptions) -> Detections:
     """Make a table from a data frame or from supervision's detections."""
     if isinstance(given, Detections):
         return given
-    source = Source("table", Path("The table"), Path(), options=options)
+    source = SourceRef("table", Path("The table"), Path(), options=options)
     with reading(source.path):
         if isinstance(given, pl.DataFrame | pl.LazyFrame):
             table = _from_frame(given.lazy().collect(), source)
@@ -45,7 +47,7 @@ def to_pandas(table: Detections) -> Any:
             )
         return column.to_list() if column.dtype.is_nested() else column.to_numpy()
 
-    return pd.DataFrame({column.name: converted(column) for column in headed.public_rows(table)})
+    return pd.DataFrame({column.name: converted(column) for column in csv.public_rows(table)})
 
 
 def to_supervision(table: Detections) -> dict[int, Any]:
@@ -54,9 +56,9 @@ def to_supervision(table: Detections) -> dict[int, Any]:
         import supervision as sv
     except ImportError as error:
         raise PhenomotError("This needs supervision. Run: pip install supervision") from error
-    table = exporting.boxed(table, "supervision")
-    numbers, names = exporting.class_numbers(table.rows["class"], 0)
-    boxes, outlines = table.boxes, exporting.mask_list(table)
+    table = export.boxed(table, "supervision")
+    numbers, names = export.class_numbers(table.rows["class"], 0)
+    boxes, outlines = table.boxes, export.mask_list(table)
     columns = {
         "xyxy": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
         "confidence": None if np.isnan(table.scores).all() else table.scores,
@@ -73,33 +75,31 @@ def to_supervision(table: Detections) -> dict[int, Any]:
             else None,
             data={name: values[span] for name, values in data.items()},
         )
-        for frame, span in zip(
-            table.clock.frames.tolist(), exporting.frame_spans(table), strict=True
-        )
+        for frame, span in zip(table.clock.frames.tolist(), export.frame_spans(table), strict=True)
     }
 
 
-def _from_frame(frame: pl.DataFrame, source: Source) -> Detections:
-    names, wanted = headed.sequences_in(frame, source), source.options.sequence
+def _from_frame(frame: pl.DataFrame, source: SourceRef) -> Detections:
+    names, wanted = csv.sequences_in(frame, source), source.options.sequence
     if names and wanted not in names:
         raise InputError(
             f"The table holds {len(names)} sequences ({', '.join(names[:8])}). "
             "Name one with sequence=."
         )
-    return headed.from_table(frame, replace(source, part=wanted if names else None))
+    return csv.from_table(frame, replace(source, part=wanted if names else None))
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """Convert column by column, since Polars' own conversion needs pyarrow for text."""
     if frame.columns.nlevels > 1:
         return keypoints.from_deeplabcut(
-            cells.joined(cells.split(frame.to_csv().encode(), Path("The table")))
+            delimited.joined(delimited.split(frame.to_csv().encode(), Path("The table")))
         )
     if any(frame.index.names):
         frame = frame.reset_index()
     columns: list[pl.Series] = []
     for label, column in frame.items():
-        name = cells.unused_name(str(label), [one.name for one in columns])
+        name = unused_name(str(label), [one.name for one in columns])
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
             columns.append(pl.Series(name, column.to_numpy(), nan_to_null=True))
         else:
@@ -112,35 +112,43 @@ def _from_supervision(given: Any) -> Detections:
     if hasattr(given, "xyxy") or not isinstance(given, Iterable):
         given = [given]
     shapes, frames, numbered = Shapes("The detections"), [], False
-    for frame, found in given.items() if isinstance(given, Mapping) else enumerate(given, 1):
-        if not hasattr(found, "xyxy"):
+    for frame, detections in given.items() if isinstance(given, Mapping) else enumerate(given, 1):
+        if not hasattr(detections, "xyxy"):
             raise InputError(
-                f"Cannot read a {type(found).__name__}. Give a path, a data frame or supervision's "
-                "Detections; for arrays, use Detections.from_xywh or from_xyxy."
+                f"Cannot read a {type(detections).__name__}. Give a path, a data frame or "
+                "supervision's Detections; for arrays, use Detections.from_xywh or from_xyxy."
             )
         frames.append(frame)
-        numbered |= _add(shapes, frame, found)
+        numbered |= _add(shapes, frame, detections)
     return Detections.from_rows(
         shapes.rows(), None if numbered else Clock(np.unique(np.array(frames, np.int64)))
     )
 
 
-def _add(shapes: Shapes, frame: int, found: Any) -> bool:
+def _add(shapes: Shapes, frame: int, detections: Any) -> bool:
     """Add supervision's detections, and return whether they carry frame numbers of their own."""
 
     def listed(values: Any) -> list[Any]:
-        return [None] * len(found) if values is None else np.asarray(values).tolist()
+        return [None] * len(detections) if values is None else np.asarray(values).tolist()
 
-    data = {name: listed(values) for name, values in found.data.items()}
-    labels = data.pop("class_name", None) or listed(found.class_id)
+    data = {name: listed(values) for name, values in detections.data.items()}
+    labels = data.pop("class_name", None) or listed(detections.class_id)
     frames = next(
         (data.pop(key) for key in ("frame", "frame_index", "frame_number") if key in data), None
     )
     columns = zip(
-        listed(found.xyxy), listed(found.confidence), listed(found.tracker_id), labels, strict=True
+        listed(detections.xyxy),
+        listed(detections.confidence),
+        listed(detections.tracker_id),
+        labels,
+        strict=True,
     )
     for i, (corners, score, track, label) in enumerate(columns):
-        mask = None if found.mask is None else masks.encode(np.asarray(found.mask[i], np.bool_))
+        mask = (
+            None
+            if detections.mask is None
+            else masks.encode(np.asarray(detections.mask[i], np.bool_))
+        )
         own = {name: values[i] for name, values in data.items()}
         shapes.add(
             frames[i] if frames else frame, from_corners(*corners), mask, score, track, label, own

@@ -5,8 +5,8 @@ from typing import cast
 import polars as pl
 
 from phenomot.errors import InputError
-from phenomot.formats.base import Source
-from phenomot.formats.numbers import ONLY, first_true, place
+from phenomot.formats.base import SourceRef
+from phenomot.formats.tabular.numbers import ONLY, first_true, place
 
 # Sums of decimals pick up binary noise (0.1 + 0.2), which rounding this far down removes.
 DIGITS = 9
@@ -30,7 +30,7 @@ def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col(present).fill_null(float("nan")))
 
 
-def check_thousands(cells: pl.DataFrame, names: list[str], source: Source) -> None:
+def check_thousands(cells: pl.DataFrame, names: list[str], source: SourceRef) -> None:
     """Refuse pixels such as 1.234 among whole ones such as 987: the point may mark thousands."""
     columns = [cells[name] for name in names if cells[name].dtype == pl.String]
 
@@ -49,7 +49,7 @@ def check_thousands(cells: pl.DataFrame, names: list[str], source: Source) -> No
             )
 
 
-def in_pixels(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+def in_pixels(rows: pl.DataFrame, source: SourceRef) -> pl.DataFrame:
     """Return shapes in pixels. Those that all lie within one pixel are fractions of the frame."""
     reach = [rows[name].max() for name in _BOX if name in rows.columns]  # NaN is passed over
     if not all(isinstance(value, float) and value <= _WHOLE_FRAME for value in reach):
@@ -75,7 +75,7 @@ def scaled(rows: pl.DataFrame, width: float | pl.Expr, height: float | pl.Expr) 
     )
 
 
-def from_origin(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+def from_origin(rows: pl.DataFrame, source: SourceRef) -> pl.DataFrame:
     """Return rows counted from pixel 0, if the user says that the file counts from 1."""
     return (
         rows.with_columns((pl.col("x", "y") - 1).round(DIGITS))

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from phenomot import media
 from phenomot.data import Clock, Detections, masks
 from phenomot.data.arrays import Bools, Ints
 from phenomot.data.order import natural_sorted
+from phenomot.data.row_groups import RowGroups
 from phenomot.data.suffixes import IMAGES
 from phenomot.data.table import MASK
+from phenomot.discovery import filenames
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import limits, listing, photos
+from phenomot.formats import limits
 
 UNNAMED_CLASS = "object"
 _PIECE = 500_000  # rows
@@ -118,14 +121,14 @@ def own_values(table: Detections) -> list[dict[str, Any]]:
 
 def frame_spans(table: Detections) -> Iterator[slice]:
     """Yield the rows of each frame of the clock, for rows in frame order."""
-    ends = np.searchsorted(table.frames, table.clock.frames, "right").tolist()
-    return map(slice, [0, *ends], ends)
+    starts = RowGroups(table.clock.index(table.frames), len(table.clock)).starts.tolist()
+    return map(slice, starts, starts[1:])
 
 
 def frame_names(clock: Clock) -> Sequence[str]:
     """Return a file name for each frame: its photo's, or its number."""
     if clock.names is None or not all(name.lower().endswith(IMAGES) for name in clock.names):
-        stems = [listing.stem(name) for name in clock.names or ()] or [
+        stems = [filenames.stem(name) for name in clock.names or ()] or [
             f"{frame:06}" for frame in clock.frames.tolist()
         ]
         return [f"{stem}.jpg" for stem in stems]
@@ -134,7 +137,7 @@ def frame_names(clock: Clock) -> Sequence[str]:
 
 def file_stems(clock: Clock) -> list[str]:
     """Return a distinct, harmless file stem for each frame."""
-    stems = [listing.safe_name(listing.stem(name)) for name in frame_names(clock)]
+    stems = [filenames.safe_name(filenames.stem(name)) for name in frame_names(clock)]
     if len({stem.casefold() for stem in stems}) == len(stems):
         return stems
     return [f"{frame:06}" for frame in clock.frames.tolist()]
@@ -156,7 +159,7 @@ def frame_sizes(table: Detections, format: str, exact: bool = True) -> list[tupl
         own = {frame: tuple(masks.to_coco(mask)["size"][::-1]) for frame, mask in first.rows()}
     size = table.facts.size or max(own.values(), default=None)
     if size is None and table.facts.media:
-        size = photos.media_size(Path(table.facts.media))
+        size = media.frame_size(Path(table.facts.media))
     if size is None and len(table):
         unknown = f"{_name(table)}: {format} needs the size of the frames"
         if exact:

@@ -1,8 +1,7 @@
-"""What the folder around a file of detections says about it: frames, size and pictures."""
+"""MOTChallenge's sequence folder around a file of detections: seqinfo.ini, frames and size."""
 
 import configparser
 import math
-import re
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,12 @@ import numpy as np
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Ints
 from phenomot.data.suffixes import IMAGES, VIDEOS
+from phenomot.discovery.dates import counter_in
+from phenomot.discovery.filenames import base_name, files_in, photo_folders
+from phenomot.discovery.pairing import video_beside
 from phenomot.errors import InputError
-from phenomot.formats import cells, limits
-from phenomot.formats.listing import base_name, counter_in, files_in
+from phenomot.formats import limits
+from phenomot.formats.plain_text import read_text
 
 
 def home_of(path: Path) -> Path | None:
@@ -60,23 +62,13 @@ def with_surroundings(table: Detections, path: Path, part: str | None) -> Detect
     )
 
 
-def video_beside(path: Path) -> Path | None:
-    """Return the video that a file is named after: clip.mp4 for clip.csv or clip_gt.txt."""
-    videos = [
-        video
-        for video in files_in(path.parent, VIDEOS)
-        if re.fullmatch(rf"{re.escape(video.stem)}([-_. ][^0-9].*|DLC.*)?", path.stem)
-    ]
-    return max(videos, key=lambda video: len(video.stem)).absolute() if videos else None
-
-
 def media_of(path: Path, part: str | None) -> Path | None:
     """Return the folder of photos, or the video, that a file of detections describes."""
     home = home_of(path)
     if home is None:
         return video_beside(path.parent / base_name(part) if part else path)
     named = _read_seqinfo(home / "seqinfo.ini").get("imdir") if _has_info(home) else None
-    folders = [home / Path(name).name for name in (named, "img1", "img", "images") if name]
+    folders = [*([home / Path(named).name] if named else []), *photo_folders(home)]
     videos = files_in(home, VIDEOS)
     return next(
         (f for f in folders if files_in(f, IMAGES)), videos[0] if len(videos) == 1 else None
@@ -109,7 +101,7 @@ def _read_seqinfo(path: Path) -> dict[str, str]:
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, inline_comment_prefixes=(";", "#")
     )
-    lines = (line.strip() for line in cells.read_text(path).splitlines())
+    lines = (line.strip() for line in read_text(path).splitlines())
     try:
         parser.read_file(["[Sequence]", *lines])
     except configparser.ParsingError as error:

@@ -3,9 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,30 +11,14 @@ import polars as pl
 
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
-from phenomot.formats import limits, workbooks
+from phenomot.formats import limits
+from phenomot.formats.plain_text import HEAD_ROWS, sniff, unused_name, utf8
+from phenomot.formats.tabular import workbooks
 
 Row = Sequence[str | None]
-HEAD_ROWS = 60  # A header is looked for among this many rows.
 _SLICE_BYTES = 2**25
 # A row of these below the header is not data.
 _UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|sec|min|h|d|days?|hours?|[-%#])\s*")
-_SEPARATORS = "\t;|,"  # In a tie the comma loses, since it may be a decimal mark.
-
-
-def utf8(raw: bytes) -> bytes:
-    """Return text as UTF-8 without a byte-order mark."""
-    if raw.isascii():
-        return raw
-    from bs4.dammit import UnicodeDammit
-
-    return (
-        UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
-    ).encode()
-
-
-def read_text(path: Path) -> str:
-    """Return the text of a file."""
-    return utf8(limits.read_bytes(path)).decode()
 
 
 def read_grid(
@@ -106,35 +88,6 @@ def _split_slice(text: bytes, count: int, separator: str, width: int, path: Path
     return _split_irregular(text.decode(), separator, path)
 
 
-def sniff(text: bytes) -> tuple[str, list[list[str]]]:
-    """Return the separator of UTF-8 text, and the cells of its first lines that are not blank."""
-    lines = [
-        line[:120_000].decode(errors="replace")
-        for line in islice(
-            filter(bytes.strip, io.BytesIO(text.replace(b"\r", b"\n", 200))), HEAD_ROWS
-        )
-    ]
-    best: tuple[int, str, list[list[str]]] = (0, " ", [line.split() for line in lines])
-    for separator in _SEPARATORS:
-        rows = [
-            next(
-                csv.reader(
-                    [line.strip("\r\n").replace("\r", "")],
-                    delimiter=separator,
-                    skipinitialspace=True,
-                )
-            )
-            for line in lines
-        ]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        agree = max(widths.values(), default=0)
-        if agree > best[0] and (2 * widths.total() >= len(rows) or len(rows[-1]) > 1):
-            best = agree, separator, rows
-    if not best[0] and len({len(row) for row in best[2][-2:]}) > 1 and not _numeric(best[2][-1]):
-        return ",", [[line] for line in lines]  # One column of text.
-    return best[1:]
-
-
 def head_rows(grid: pl.DataFrame) -> list[Row]:
     """Return the first rows of a grid."""
     return list(grid.head(HEAD_ROWS).drop(LINE).rows())
@@ -199,18 +152,6 @@ def with_header(
                 )
         names[str(i)] = unused_name(name or f"column_{i + 1}", list(names.values()))
     return body.select(*list(names)[1:], LINE).rename(names)
-
-
-def unused_name(name: str, taken: Sequence[str]) -> str:
-    """Return `name`, numbered if it is taken, and changed if Polars would take it for a pattern."""
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        name = f"column_{name}"
-    numbered = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
-    return next(candidate for candidate in numbered if candidate not in taken)
-
-
-def _numeric(row: Sequence[str]) -> bool:
-    return any(re.fullmatch(r"[-+0-9.e]+", cell) for cell in row)
 
 
 def _without_blanks(grid: pl.DataFrame) -> pl.DataFrame:

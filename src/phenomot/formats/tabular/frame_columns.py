@@ -9,56 +9,57 @@ import polars as pl
 from phenomot.data import Clock
 from phenomot.data.arrays import Ints
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.formats import photos, roles
-from phenomot.formats.base import Source
-from phenomot.formats.moments import DAY, NUMBER, Moments, holds, moments_of
-from phenomot.formats.numbers import first_true, place, to_numbers
+from phenomot.formats import alignment
+from phenomot.formats.base import SourceRef
+from phenomot.formats.tabular import column_roles
+from phenomot.formats.tabular.numbers import first_true, place, to_numbers
+from phenomot.formats.tabular.time_columns import DAY, NUMBER, Moments, holds, moments_of
 
 
 def frames_and_clock(
-    table: pl.DataFrame, found: dict[str, str], source: Source
+    table: pl.DataFrame, roles: dict[str, str], source: SourceRef
 ) -> tuple[Ints, Clock]:
-    """Return each row's frame and the clock. Roles that turn out to be wrong leave `found`."""
-    _settle_roles(table, found, source)
-    moments = moments_of(table, found, source)
-    if "frame" in found:
-        frames = _frame_numbers(table, found["frame"], source)
+    """Return each row's frame and the clock. Roles that turn out to be wrong leave `roles`."""
+    _settle_roles(table, roles, source)
+    moments = moments_of(table, roles, source)
+    if "frame" in roles:
+        frames = _frame_numbers(table, roles["frame"], source)
         clock = _timed(frames, moments, source)
-        return frames, _named(clock, frames, table[found["file"]]) if "file" in found else clock
-    if "file" in found and (moments is None or not _one_moment_each(table[found["file"]], moments)):
-        names = _filled(table, found["file"], source).cast(pl.String).str.strip_chars()
+        return frames, _named(clock, frames, table[roles["file"]]) if "file" in roles else clock
+    if "file" in roles and (moments is None or not _one_moment_each(table[roles["file"]], moments)):
+        names = _filled(table, roles["file"], source).cast(pl.String).str.strip_chars()
         listed = names.unique().sort().to_list()
-        pairing = photos.pair(listed, source, listed[0] if listed else "", every_photo=True)
+        pairing = alignment.pair(listed, source, listed[0] if listed else "", every_photo=True)
         return names.replace_strict(
             listed, pairing.frames, return_dtype=pl.Int64
         ).to_numpy(), pairing.clock
     if moments is None:
         raise InputError(
             f"{source.path}: no column says which frame a row belongs to (there are "
-            f"{roles.listed(table.columns)}). "
+            f"{column_roles.listed(table.columns)}). "
             "Add a column frame, or name it with --columns frame=NAME."
         )
     if (row := first_true(pl.Series(np.isnan(moments.seconds)))) is not None:
         raise InputError(f"{place(table, row, source.path)}: the time is missing. Add it.")
     seconds, index = np.unique(moments.seconds, return_inverse=True)
     clock = Clock(np.arange(1, len(seconds) + 1), seconds, moments.start)
-    return index + 1, _named(clock, index + 1, table[found["file"]]) if "file" in found else clock
+    return index + 1, _named(clock, index + 1, table[roles["file"]]) if "file" in roles else clock
 
 
-def _settle_roles(table: pl.DataFrame, found: dict[str, str], source: Source) -> None:
+def _settle_roles(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> None:
     """Look at the values where a name can mean two things."""
-    if name := found.pop("t", None):
+    if name := roles.pop("t", None):
         values = to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
-        found["frame" if (values == values.round()).all() else "time"] = name
-    if "frame" in found and len(table) and not holds(table[found["frame"]], NUMBER):
-        name = found.pop("frame")
+        roles["frame" if (values == values.round()).all() else "time"] = name
+    if "frame" in roles and len(table) and not holds(table[roles["frame"]], NUMBER):
+        name = roles.pop("frame")
         dated = holds(table[name], r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.]+)?$")
-        found["time" if dated else "file"] = name
-    if "file" in found and "frame" not in found and holds(table[found["file"]], r"^\d+$"):
-        found["frame"] = found.pop("file")
+        roles["time" if dated else "file"] = name
+    if "file" in roles and "frame" not in roles and holds(table[roles["file"]], r"^\d+$"):
+        roles["frame"] = roles.pop("file")
 
 
-def _filled(table: pl.DataFrame, name: str, source: Source) -> pl.Series:
+def _filled(table: pl.DataFrame, name: str, source: SourceRef) -> pl.Series:
     if (row := first_true(table[name].is_null())) is not None:
         raise InputError(
             f"{place(table, row, source.path)}: {name} is empty. Fill it in, or remove the row."
@@ -66,7 +67,7 @@ def _filled(table: pl.DataFrame, name: str, source: Source) -> pl.Series:
     return table[name]
 
 
-def _frame_numbers(table: pl.DataFrame, name: str, source: Source) -> Ints:
+def _frame_numbers(table: pl.DataFrame, name: str, source: SourceRef) -> Ints:
     table = to_numbers(table, [name], source.path, whole=[name], decimal=source.options.decimal)
     return _filled(table, name, source).to_numpy()
 
@@ -76,7 +77,7 @@ def _one_moment_each(names: pl.Series, moments: Moments) -> bool:
     return len(pairs) == pairs["name"].n_unique() == pairs["time"].n_unique()
 
 
-def _timed(frames: Ints, moments: Moments | None, source: Source) -> Clock:
+def _timed(frames: Ints, moments: Moments | None, source: SourceRef) -> Clock:
     if moments is None:
         return Clock.infer(frames)
     known = np.isfinite(moments.seconds)

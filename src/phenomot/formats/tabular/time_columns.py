@@ -9,10 +9,10 @@ import polars as pl
 from phenomot.data.arrays import Floats
 from phenomot.data.dates import UnclearDateError, elapsed, parse_dates
 from phenomot.errors import InputError
-from phenomot.formats import roles
-from phenomot.formats.base import Source
-from phenomot.formats.numbers import MISSING, place, shown, to_numbers
-from phenomot.formats.spreadsheet import plain
+from phenomot.formats.base import SourceRef
+from phenomot.formats.plain_text import plain
+from phenomot.formats.tabular import column_roles
+from phenomot.formats.tabular.numbers import MISSING, place, shown, to_numbers
 
 DAY = 86400.0
 NUMBER = r"^\s*[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?\s*$"
@@ -42,28 +42,31 @@ def holds(column: pl.Series, pattern: str) -> bool:
     return 2 * int(values.str.contains(pattern).sum()) >= len(values)
 
 
-def moments_of(table: pl.DataFrame, found: dict[str, str], source: Source) -> Moments | None:
-    """Return the time of each row. Roles that turn out to be wrong leave `found`."""
+def moments_of(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> Moments | None:
+    """Return the time of each row. Roles that turn out to be wrong leave `roles`."""
     if (
         table.is_empty()
-        and found.keys() & {"time", "date"}
-        and not found.keys() & {"frame", "file"}
+        and roles.keys() & {"time", "date"}
+        and not roles.keys() & {"frame", "file"}
     ):
         return Moments(np.zeros(0))
     for role in ("time", "date"):
-        if role in found and table[found[role]].null_count() == len(table):
-            del found[role]
-    if "time" in found and "frame" in found and _is_a_word(table[found["time"]]):
-        del found["time"]
-    columns = [table[found[role]] for role in ("date", "time") if role in found]
+        if role in roles and table[roles[role]].null_count() == len(table):
+            del roles[role]
+    if "time" in roles and "frame" in roles and _is_a_word(table[roles["time"]]):
+        del roles["time"]
+    columns = [table[roles[role]] for role in ("date", "time") if role in roles]
     if not columns:
         return None
     if len(columns) == 2 and not holds(columns[1], NUMBER):
         return _of_column(_on_its_day(*columns), table, source)
-    is_chosen = roles.is_ours(table.columns) or source.options.roles.keys() & {"time", "date"}
-    others = map(plain, set(table.columns) - set(found.values()))
-    if not is_chosen and any(name == "month" or roles.is_a_time(name) for name in others):
-        columns = _with_other_parts(columns, table, found, source)
+    is_chosen = column_roles.is_ours(table.columns) or source.options.roles.keys() & {
+        "time",
+        "date",
+    }
+    others = map(plain, set(table.columns) - set(roles.values()))
+    if not is_chosen and any(name == "month" or column_roles.is_a_time(name) for name in others):
+        columns = _with_other_parts(columns, table, roles, source)
     parts = {column.name: _of_column(column, table, source) for column in columns}
     known = {name: part for name, part in parts.items() if part}
     if not known:
@@ -71,10 +74,10 @@ def moments_of(table: pl.DataFrame, found: dict[str, str], source: Source) -> Mo
     (name, whole), *finer = sorted(known.items(), key=lambda one: -(one[1].unit or 0))
     for other, part in finer:
         whole = _refined(whole, part, f"{source.path}: the columns {name} and {other}")
-    if "time" in found and whole is not parts.get(found["time"]):
-        del found["time"]  # it holds only a part, and stays as the user's own column
+    if "time" in roles and whole is not parts.get(roles["time"]):
+        del roles["time"]  # it holds only a part, and stays as the user's own column
     if len(columns) == 1 and holds(columns[0], _CLOCK_TIME):
-        return _past_midnight(whole, table[found["frame"]] if "frame" in found else None)
+        return _past_midnight(whole, table[roles["frame"]] if "frame" in roles else None)
     return whole
 
 
@@ -99,16 +102,16 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _with_other_parts(
-    columns: list[pl.Series], table: pl.DataFrame, found: dict[str, str], source: Source
+    columns: list[pl.Series], table: pl.DataFrame, roles: dict[str, str], source: SourceRef
 ) -> list[pl.Series]:
     """Add the columns that may hold another part of the time, such as day beside hours."""
-    key, own = found.get("frame") or found.get("file"), _of_column(columns[-1], table, source)
+    key, own = roles.get("frame") or roles.get("file"), _of_column(columns[-1], table, source)
     is_complete = own and own.start and own.unit != DAY
     tells_frames_apart = key and table[key].n_unique() == columns[-1].n_unique()
-    if is_complete or (tells_frames_apart and not roles.is_a_time(columns[-1].name)):
+    if is_complete or (tells_frames_apart and not column_roles.is_a_time(columns[-1].name)):
         return columns
     named = {plain(name): name for name in table.columns}
-    if "date" not in found and {"year", "month", "day"} <= named.keys():
+    if "date" not in roles and {"year", "month", "day"} <= named.keys():
         year, month, day = (_text(table[named[part]]) for part in ("year", "month", "day"))
         date = (year + "-" + month + "-" + day).alias("date")
         table = table.drop(named["day"])
@@ -116,9 +119,9 @@ def _with_other_parts(
     return columns + [
         column
         for column in table
-        if column.name not in found.values()
-        and roles.is_a_time(column.name)
-        and roles.time_unit(column.name) != (own and own.unit)
+        if column.name not in roles.values()
+        and column_roles.is_a_time(column.name)
+        and column_roles.time_unit(column.name) != (own and own.unit)
         and column.null_count() < len(column)
         and holds(column, NUMBER)
         # One that differs within a frame, such as a leaf's age, is about the objects.
@@ -145,7 +148,7 @@ def _refined(coarse: Moments, fine: Moments, which: str) -> Moments:
     )
 
 
-def _of_column(column: pl.Series, table: pl.DataFrame, source: Source) -> Moments | None:
+def _of_column(column: pl.Series, table: pl.DataFrame, source: SourceRef) -> Moments | None:
     name = column.name
     if isinstance(column.dtype, pl.Duration):
         return Moments(column.dt.total_microseconds().to_numpy() / 1e6)
@@ -178,7 +181,9 @@ def _past_midnight(clock: Moments, frames: pl.Series | None) -> Moments:
     return Moments(seconds + DAY * (seconds < met[0]))
 
 
-def _from_numbers(values: Floats, name: str, table: pl.DataFrame, source: Source) -> Moments | None:
+def _from_numbers(
+    values: Floats, name: str, table: pl.DataFrame, source: SourceRef
+) -> Moments | None:
     if np.isnan(values).all():
         return None
     first, chosen = float(np.nanmin(values)), source.options.roles
@@ -190,8 +195,8 @@ def _from_numbers(values: Floats, name: str, table: pl.DataFrame, source: Source
         if 1e9 < first / per_second < 4e9 and (name != "time" or per_second > 1):
             start = datetime.fromtimestamp(first / per_second, UTC)
             return Moments((values - first) / per_second, start)
-    unit = roles.time_unit(name)
-    is_said = unit or "time" in chosen or roles.is_ours(table.columns)
+    unit = column_roles.time_unit(name)
+    is_said = unit or "time" in chosen or column_roles.is_ours(table.columns)
     if not is_said and _RECENT_DAYS[0] < first and np.nanmax(values) < _RECENT_DAYS[1]:
         raise InputError(
             f"{source.path}: {first:g} in {name} may be a spreadsheet's date, or seconds. Say "
@@ -200,7 +205,7 @@ def _from_numbers(values: Floats, name: str, table: pl.DataFrame, source: Source
     return Moments(values * (unit or 1.0), None, unit)
 
 
-def _from_dates(text: pl.Series, table: pl.DataFrame, source: Source) -> Moments:
+def _from_dates(text: pl.Series, table: pl.DataFrame, source: SourceRef) -> Moments:
     spellings = text.drop_nulls().unique(maintain_order=True).to_list()
     try:
         parsed = parse_dates(spellings, source.options.date_order)

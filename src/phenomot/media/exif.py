@@ -1,4 +1,4 @@
-"""The order and the times of a folder's photos."""
+"""The order and the times of a folder's photos, from their names and EXIF tags."""
 
 import filecmp
 import warnings
@@ -8,35 +8,40 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags
 
 from phenomot.data import Clock
-from phenomot.data.dates import (
-    FEW,
-    UnclearDateError,
-    clock_of_names,
-    dates_in_names,
-    elapsed,
-    parse_dates,
-    undated_few,
-)
+from phenomot.data.dates import UnclearDateError, elapsed, parse_dates
+from phenomot.discovery.dates import FEW, clock_of_names, dated, taken_in_rounds, undated_few
+from phenomot.discovery.photos import times_of
+from phenomot.discovery.series import UnclearNamesError, rounds_reason
 from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.media.frames import UnreadableError
-from phenomot.media.pictures import taken_at
+from phenomot.media.images import opened
 
 
-def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) -> Clock:
+def clock_of_photos(
+    folder: Path, names: Sequence[str], date_order: str | None, pattern: str | None = None
+) -> Clock:
     """Return the order and times of photos: from their names, or else from their EXIF tags.
 
     A few strays, which have no time or are copies, are left out. They would cost all their time.
+    Without a pattern, photos that were taken in rounds are refused: they may show several subjects.
     """
     try:
-        clock = clock_of_names(names, date_order)
+        clock = clock_of_names(names, date_order, times_of(names, folder, pattern))
         if clock.seconds is not None:
             return clock
         ordered = clock.names or ()
         dates, strays = _exif_dates(folder, ordered)
+        if dates and not pattern and (pair := taken_in_rounds(list(dates.values()))):
+            first, second = (ordered[list(dates)[i]] for i in pair)
+            raise UnclearNamesError(
+                f"{folder}: {rounds_reason(first, second)}. If they show one, give "
+                '--name-pattern "*".'
+            )
         if not dates and not (strays := undated_few(ordered)):
-            dates = dict(enumerate(dates_in_names(ordered, date_order) or ()))
+            dates = dict(enumerate(dated(ordered, date_order)[0] or ()))
     except UnclearDateError as error:
         raise InputError(f"{folder}: {error}") from error
     why = "the others say when they were taken"
@@ -48,7 +53,8 @@ def clock_of_photos(folder: Path, names: Sequence[str], date_order: str | None) 
     if strays:
         are = "is" if len(strays) == 1 else "are"
         _warn(f"{folder}: {first_few(strays, 3)} {are} left out, since {why}.")
-        return clock_of_photos(folder, [name for name in names if name not in strays], date_order)
+        kept = [name for name in names if name not in strays]
+        return clock_of_photos(folder, kept, date_order, pattern)
     if twins:
         _warn(
             f"{folder}: {' and '.join(twins[0])} have the same time, so real time is left "
@@ -102,3 +108,21 @@ def _twins(dates: dict[int, datetime], names: Sequence[str]) -> list[tuple[str, 
 
 def _warn(message: str) -> None:
     warnings.warn(message, PhenomotWarning, stacklevel=4)
+
+
+def taken_at(path: Path) -> str | None:
+    """Return the moment at which a photo was taken, as EXIF spells it, if it says so."""
+    with opened(path) as image:
+        # Pillow would decode a whole PNG in search of a tag that is almost never there.
+        if image.format == "PNG" and "exif" not in image.info:
+            return None
+        tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+    moment, fraction, zone = (
+        str(tags.get(tag, "")).strip("\0 :")
+        for tag in (
+            ExifTags.Base.DateTimeOriginal,
+            ExifTags.Base.SubsecTimeOriginal,
+            ExifTags.Base.OffsetTimeOriginal,
+        )
+    )
+    return f"{moment}.{fraction or 0}{zone}" if moment else None

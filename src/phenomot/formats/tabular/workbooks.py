@@ -8,14 +8,14 @@ import polars as pl
 
 from phenomot.errors import InputError
 from phenomot.formats import limits
+from phenomot.formats.plain_text import HEAD_ROWS
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_HEAD_ROWS = 60
 
 
 def heads(path: Path) -> list[tuple[str | None, ...]]:
     """Return the first rows of every sheet."""
-    return [row for grid in _sheets(path, _HEAD_ROWS).values() for row in grid.rows()]
+    return [row for grid in _sheets(path, HEAD_ROWS).values() for row in grid.rows()]
 
 
 def read(path: Path, sheet: str | None, knows: Callable[[str], bool] | None) -> pl.DataFrame:
@@ -26,7 +26,7 @@ def read(path: Path, sheet: str | None, knows: Callable[[str], bool] | None) -> 
             f"{path}: there is no table in a sheet '{sheet}'. Choose from: {', '.join(sheets)}."
         )
     known = {
-        name: max(sum(map(knows, filter(None, row))) for row in grid[:_HEAD_ROWS].rows())
+        name: max(sum(map(knows, filter(None, row))) for row in grid[:HEAD_ROWS].rows())
         if knows
         else 0
         for name, grid in sheets.items()

@@ -1,0 +1,1 @@
+"""Tables as people save them: delimited text and workbooks, their columns, numbers and times."""
