@@ -72,8 +72,8 @@ def files(out):
     }
 
 
-def row_of(ledger, track, frame):
-    return ledger.since(track, frame - 1)
+def row_of(tracks, track, frame):
+    return tracks.since(track, frame - 1)
 
 
 class Server:

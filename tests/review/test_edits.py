@@ -144,11 +144,11 @@ def small(tmp_path_factory):
 
 
 def random_edit(session, verb, first, second, step):
-    ledger = session.ledger
-    tracks = sorted(ledger.members) or [1]
-    track, other = tracks[first % len(tracks)], tracks[second % len(tracks)]
-    rows = ledger.rows_at(step)
-    row, later = int(rows[first % len(rows)]), ledger.rows_at(min(step + 1, 7))
+    tracks = session.ledger
+    numbers = sorted(tracks.members) or [1]
+    track, other = numbers[first % len(numbers)], numbers[second % len(numbers)]
+    rows = tracks.rows_at(step)
+    row, later = int(rows[first % len(rows)]), tracks.rows_at(min(step + 1, 7))
     link = {"before": row, "after": int(later[second % len(later)])}
     action, arguments = [
         (actions.swap, {"track": track, "other": other, "step": step}),
@@ -191,10 +191,10 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     found, hints = decisions.before(phenomot.read(small.parent.parent / "tray.csv"), None)
     again = decisions.after(phenomot.track(found, hints=hints))
     assert frozenset().union(*partition(again)) <= frozenset().union(*partition(table))
-    ledger = session.ledger
-    for row in np.flatnonzero(ledger.checked):
+    tracks = session.ledger
+    for row in np.flatnonzero(tracks.checked):
         ends = {
-            (ledger.step[one] + 1, *ledger.boxes[one, :2]) for one in (row, ledger.previous[row])
+            (tracks.step[one] + 1, *tracks.boxes[one, :2]) for one in (row, tracks.previous[row])
         }
         assert any(ends <= track for track in partition(again))
 
@@ -202,7 +202,7 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
         session.undo()
     fresh = Session(Stored(small)).ledger
     for name in ("track", "previous", "next", "state", "checked"):
-        assert np.array_equal(getattr(ledger, name), getattr(fresh, name))
+        assert np.array_equal(getattr(tracks, name), getattr(fresh, name))
 
 
 @pytest.mark.parametrize("pair", [(1, 2), (2, 1)])

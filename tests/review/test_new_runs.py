@@ -95,14 +95,14 @@ def test_every_kind_of_edit_is_the_same_after_a_new_run(tmp_path):
     rows = [*lanes(4), (10, 9, 300.0, 300.0)]
     out = tracked(tmp_path, rows)
     session = Review(out).session("tray")
-    ledger = session.ledger
+    tracks = session.ledger
     session.edit(actions.split, track=1, step=12)
     session.edit(actions.delete_track, track=4)
     session.edit(actions.restore, row=len(rows) - 1)
-    session.edit(actions.move, row=row_of(ledger, 2, 5), box=[20, 51, 20, 20])
-    session.edit(actions.move, row=row_of(ledger, 2, 5), box=[21, 51, 20, 20])
+    session.edit(actions.move, row=row_of(tracks, 2, 5), box=[20, 51, 20, 20])
+    session.edit(actions.move, row=row_of(tracks, 2, 5), box=[21, 51, 20, 20])
     session.edit(actions.draw, step=2, box=[150, 150, 10, 10], name="egg")
-    session.edit(actions.classify, row=row_of(ledger, 3, 1), name="pupa", reach="track")
+    session.edit(actions.classify, row=row_of(tracks, 3, 1), name="pupa", reach="track")
 
     def table():
         rows = pl.read_csv(out / "tray/tracks.csv").sort("frame", "y", "x")
@@ -239,14 +239,14 @@ def in_lane(session, step, lane):
     ],
 )
 def test_an_edit_outlives_a_later_one_to_the_boxes_that_it_names(tmp_path, edits):
-    def tracks():
-        ledger = session.ledger
-        return sorted(ledger.boxes[rows].round().tolist() for rows in ledger.members.values())
+    def paths():
+        tracks = session.ledger
+        return sorted(tracks.boxes[rows].round().tolist() for rows in tracks.members.values())
 
     session = Review(tracked(tmp_path, lanes())).session("tray")
     for edit in edits:
         edit(session)
-    reviewed = tracks()
+    reviewed = paths()
     session.save()
     session.solve()
-    assert tracks() == reviewed
+    assert paths() == reviewed
