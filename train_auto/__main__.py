@@ -25,7 +25,7 @@ from phenomot.tracking.auto.scene import TrackingScene, build_scene
 from phenomot.tracking.auto.sequences import concat_sequences
 from phenomot.tracking.auto.tracker import associate
 from phenomot.tracking.auto.tracklets import label_tracks
-from train_auto.fit import Samples, fit_mlp
+from train_auto.fit import TrainingSamples, fit_mlp
 from train_auto.link_samples import link_samples
 from train_auto.swap_samples import swap_samples
 
@@ -44,7 +44,9 @@ def main() -> None:
         count = int(arguments.experiments * share)
         print(f"Tracking {count} simulated experiments", flush=True)
         runs = [samples_of(seed + n, links) for n in range(count)]
-        samples = [Samples.concat([one for run in runs for one in run[k]]) for k in range(4)]
+        samples = [
+            TrainingSamples.concat([one for run in runs for one in run[k]]) for k in range(4)
+        ]
         del runs
         links = fit_mlp(samples[0], (64, 32), int(arguments.steps * share), _DECAY)
         seed += count
@@ -61,10 +63,10 @@ def main() -> None:
     save_file(layers, Path(mlp.__file__).with_name(WEIGHTS_FILE))
 
 
-def samples_of(seed: int, links: MLP | None = None) -> tuple[list[Samples], ...]:
+def samples_of(seed: int, links: MLP | None = None) -> tuple[list[TrainingSamples], ...]:
     """Track one experiment, and return its samples on links, tracks, fills and swaps."""
     trials, rng = experiment(seed, _BUDGETS[seed % len(_BUDGETS)]), np.random.default_rng(seed)
-    on_links: list[Samples] = []
+    on_links: list[TrainingSamples] = []
     if not trials:
         return [], [], [], []
     scenes = [build_scene(trial.detections) for trial in trials]
@@ -96,7 +98,7 @@ def samples_of(seed: int, links: MLP | None = None) -> tuple[list[Samples], ...]
     return on_links, [on_tracks], [on_fills], swap_samples(scene, model, origins)
 
 
-def _track_samples(features: Floats32, labels: Ints, objects: Ints, fit: Floats) -> Samples:
+def _track_samples(features: Floats32, labels: Ints, objects: Ints, fit: Floats) -> TrainingSamples:
     """Weigh what keeping each track gains against what it costs, in HOTA and in the count.
 
     A box gains by how much of its object its track covers, so a stray scrap of a real object gains
@@ -113,7 +115,7 @@ def _track_samples(features: Floats32, labels: Ints, objects: Ints, fit: Floats)
     np.maximum.at(longest, thing, shared)
     is_object = np.bincount(track, (shared == longest[thing]) & (shared > 0)) > 0
     gain, cost = gain + _COUNTING * is_object, cost + _COUNTING * ~is_object
-    return Samples.plain(
+    return TrainingSamples.plain(
         features, gain / (gain + cost), (gain + cost) / np.sqrt(counts * len(counts))
     )
 
@@ -137,7 +139,7 @@ class _TrueBoxes:
 
 def _fill_samples(
     scene: TrackingScene, model: SceneModel, truth: _TrueBoxes, origins: Ints
-) -> Samples:
+) -> TrainingSamples:
     """Return, for each gap, how well its filled boxes lie on the object."""
     candidates = gap_links(scene, model)
     before = candidates.rows[0]
@@ -147,7 +149,9 @@ def _fill_samples(
     gap = np.searchsorted(before, fills.after)
     counts = np.bincount(gap, minlength=len(before))
     targets = np.bincount(gap, fit, len(before)) / np.maximum(counts, 1)
-    return Samples.plain(candidates.features(), targets, np.sqrt(counts / (len(before) + 10)))
+    return TrainingSamples.plain(
+        candidates.features(), targets, np.sqrt(counts / (len(before) + 10))
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ _LABEL_NOISE = 0.003  # share of labels that no network could predict
 
 
 @dataclass(frozen=True)
-class Samples:
+class TrainingSamples:
     """L samples of a few items each. A sample's log odds are `offset + Σ sign * network(item)`.
 
     Attributes:
@@ -48,7 +48,7 @@ class Samples:
         return cls(*(np.concatenate([getattr(one, f.name) for one in many]) for f in fields(cls)))
 
 
-def fit_mlp(samples: Samples, hidden: tuple[int, int], steps: int, decay: float) -> MLP:
+def fit_mlp(samples: TrainingSamples, hidden: tuple[int, int], steps: int, decay: float) -> MLP:
     """Return the network that best fits the samples, by cross-entropy with weight `decay`."""
     rng = np.random.default_rng(0)
     some = samples.features[:: 1 + len(samples.features) // 100_000].astype(np.float32)

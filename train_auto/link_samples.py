@@ -9,7 +9,7 @@ import numpy as np
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 from phenomot.matching.jit import kernel
 from phenomot.tracking.auto.linking.candidates import CandidateLinks
-from train_auto.fit import Samples
+from train_auto.fit import TrainingSamples
 
 _PER_PASS = 60  # samples
 
@@ -20,7 +20,7 @@ def link_samples(
     log_odds: Floats,
     origins: Ints,
     rng: np.random.Generator,
-) -> Samples:
+) -> TrainingSamples:
     """Return the samples in some candidates, which now have (E,) `log_odds`.
 
     `origins` is (N,), the true identity behind each row of the scene.
@@ -41,7 +41,7 @@ def link_samples(
         candidates.tails["count"][candidates.ends[0]], candidates.heads["count"][candidates.ends[1]]
     )
     stake = np.sqrt(np.where(changes >= 0, shorter[changes], 0).max(axis=1, initial=1))
-    return Samples(
+    return TrainingSamples(
         features[changes[changes >= 0]].astype(np.float16),
         signs[changes >= 0],
         (changes >= 0).sum(axis=1),

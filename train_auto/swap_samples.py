@@ -7,12 +7,12 @@ from phenomot.matching.jit import Records
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.refine.id_switches import find_encounters, swap_features
 from phenomot.tracking.auto.scene import TrackingScene
-from train_auto.fit import Samples
+from train_auto.fit import TrainingSamples
 
 _VOTING_ROWS = 12  # rows beyond the bounds that say which object a track is on
 
 
-def swap_samples(scene: TrackingScene, model: SceneModel, origins: Ints) -> list[Samples]:
+def swap_samples(scene: TrackingScene, model: SceneModel, origins: Ints) -> list[TrainingSamples]:
     """Return the samples in a scene's encounters. `origins` is (N,), each row's true identity."""
     if not len(encounters := find_encounters(scene)):
         return []
@@ -26,7 +26,9 @@ def swap_samples(scene: TrackingScene, model: SceneModel, origins: Ints) -> list
     gain = _agreement(a, d) + _agreement(b, c) - _agreement(a, c) - _agreement(b, d)
     clear, scene_weight = np.abs(gain) > 0.1, 1 / np.sqrt(1 + np.sum(gain > 0.3) / 10)
     return [
-        Samples.plain(features[clear], 1.0 * (gain[clear] > 0), np.abs(gain[clear]) * scene_weight)
+        TrainingSamples.plain(
+            features[clear], 1.0 * (gain[clear] > 0), np.abs(gain[clear]) * scene_weight
+        )
     ]
 
 

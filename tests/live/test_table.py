@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from phenomot import Detections, Hints, InputError, PhenomotWarning, evaluate, read, simulate
+from phenomot.data import Clock
 from phenomot.tracking import live
 from tests.shared import shared
 
@@ -132,3 +133,15 @@ def test_scores_do_not_drop(method, suite, least):
     folders = sorted(shared(f"bench/{suite}").iterdir())
     tracks = [live.track(read(folder), method, backfill=False) for folder in folders]
     assert least < evaluate([read(folder, truth=True) for folder in folders], tracks).HOTA
+
+
+def test_a_head_count_bridges_a_long_absence_among_many_broken_tracks():
+    frames = np.arange(2400)
+    blinking, absent = frames[frames % 6 < 2], frames[(frames < 10) | (frames > 2390)]
+    places = np.repeat([0, 500], [len(blinking), len(absent)])
+    boxes = np.column_stack([places, places, np.full((len(places), 2), 20)])
+    clock = Clock(frames)
+    detections = Detections.from_xywh(np.append(blinking, absent), boxes, clock=clock)
+    assert live.track(detections, "iou").track_count > 400
+    tracks = live.track(detections, "iou", population=2).tracks
+    assert set(zip(places, tracks, strict=True)) == {(0, 1), (500, 2)}

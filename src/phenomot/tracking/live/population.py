@@ -8,7 +8,8 @@ from phenomot.tracking.live.constraints import Constraints
 from phenomot.tracking.population import BOX_REWARD, best_chains, surplus_reason
 from phenomot.tracking.result import Assignments
 
-_NEXT_TRACKS = 300  # beyond the head count, among which a track's successor is sought
+# Any later track may be a successor. Beyond so many pairs, only the next few to start are tried.
+_MAX_JOINS, _NEXT_TRACKS = 4_000_000, 300
 
 
 def enforce_population(
@@ -53,8 +54,8 @@ def enforce_population(
 
 
 def _joins(starts: Ints, ends: Ints, population: int) -> tuple[Ints, Ints]:
-    """Return (J,) earlier tracks, and (J,) the next few that start after each has ended."""
-    width = min(len(starts), population + _NEXT_TRACKS)
+    """Return (J,) earlier tracks, and (J,) tracks that start after each has ended."""
+    width = min(len(starts), max(_MAX_JOINS // len(starts), population + _NEXT_TRACKS))
     later = np.searchsorted(starts, ends + 1)[:, None] + np.arange(width)
     earlier, slot = np.nonzero(later < len(starts))
     return earlier, later[earlier, slot]
