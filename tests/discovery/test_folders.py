@@ -244,3 +244,13 @@ def test_a_table_with_unclear_names_takes_a_pattern_too(tmp_path):
         sequences(tmp_path)
     assert sequences(tmp_path, name_pattern="{sequence}_{time}") == {"1": 3, "2": 3}
     assert sequences(tmp_path, sequence="whole") == {"boxes": 6}
+
+
+def test_a_cvat_job_that_takes_every_second_frame_is_paired_with_them(tmp_path):
+    lay_out(tmp_path, "images/frame_00000{d}.png", subjects=[1], days=(2, 4, 6))
+    job = "<size>3</size><start_frame>2</start_frame><frame_filter>step=2</frame_filter>"
+    box = '<box frame="2" outside="0" xtl="4" ytl="4" xbr="12" ybr="12"/>'
+    body = f'<meta><job>{job}</job></meta><track id="0" label="leaf">{box}</track>'
+    (tmp_path / "annotations.xml").write_text(f"<annotations>{body}</annotations>")
+    middle = media.read_image(tmp_path / "images/frame_000004.png")
+    assert np.array_equal(media.frames_of(phenomot.read(tmp_path)).read(1), middle)

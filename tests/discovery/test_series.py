@@ -146,6 +146,9 @@ def test_names_that_can_be_read_in_two_ways_get_a_pattern_for_each(layout):
         names("day{d}_{s}.jpg", ("light", "dark")),
         names("img_{d}{s}.png", ("", "_m")),
         names("img_{d}.{s}", ("tif", "png")),
+        names("{s}_day{d}.jpg", ("8h", "16h")),
+        names("{s}_2025-05-0{d}.jpg", ("tp1", "tp2")),
+        ["1_day1.jpg", "2_day1.jpg"],
         ["col0.jpg", "ein2.jpg", "wt.jpg"],
         ["A1.jpg", "A2.jpg", "B1.jpg", "B2.jpg"],
         ["wt_1_day1.jpg", "wt_2_day1.jpg", "mut_1_day1.jpg", "mut_2_day1.jpg"],
@@ -172,6 +175,8 @@ _SUBJECTS = st.sampled_from(
         ("Col-0", "Col-0_1", "Col-4"),
         ("0mM", "50mM", "150mM"),
         ("a", "b", "c"),
+        ("0101", "0201", "0301"),
+        ("CS70000", "CS70001"),
     ]
 ).flatmap(lambda some: st.lists(st.sampled_from(some), min_size=2, unique=True))
 _TIMES = ["day{d}", "{d}dpi", "2025-05-{d:02}", "202505{d:02}_10{i}500", "t{d}", "{d}", "{d:04}"]

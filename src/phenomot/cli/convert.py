@@ -74,16 +74,16 @@ def _sources(path: Path, truth: bool, reading: ReadOptions) -> list["Source"]:
 
     if (path / EXPERIMENT).is_file() or (path / RUN).is_file():
         results = [one for one in open_results(path) if reading.sequence in (None, one.name)]
-        found = [
+        sources = [
             formats.Source(r.name, r.folder / TRACKS, r.folder, "parquet", None, reading)
             for r in results
         ]
     else:
-        found = [] if truth else formats.find(path, **asdict(reading))
-        found = found or formats.find(path, truth=True, **asdict(reading))
-    if not found:
+        sources = [] if truth else formats.find(path, **asdict(reading))
+        sources = sources or formats.find(path, truth=True, **asdict(reading))
+    if not sources:
         raise InputError(
             f"{path}: holds no detections, labels or tracks. "
             "For photos or video, run phenomot detect first."
         )
-    return found
+    return sources

@@ -86,7 +86,8 @@ def moments_in(names: Sequence[str]) -> list[datetime] | None:
 
 def has_clocks(names: Sequence[str]) -> bool:
     """Return whether the digits that follow the dates are times of day, not running numbers."""
-    return not any(_count_photos(m) for one in DATES_IN_NAME if (m := _search_all(one, names)))
+    dated = (matches for one in DATES_IN_NAME if (matches := _search_all(one, names)))
+    return not any(_count_photos(matches) or _may_be_tags(matches) for matches in dated)
 
 
 def day_of(text: str) -> str:
@@ -166,6 +167,15 @@ def _as_number(match: re.Match[str]) -> str:
     return f"_{MONTHS.index(match[2][:3].lower()) + 1}_{match[1] or ''}"
 
 
+def _may_be_tags(matches: Sequence[re.Match[str]]) -> bool:
+    """Return whether the same four digits, which are no round times, come day after day."""
+    if not all(m[4] and not m[6] and re.search(r"\D\d{4}$", m[0]) for m in matches):
+        return False
+    days, clocks = ({m.group(*groups) for m in matches} for groups in ((1, 2, 3), (4, 5)))
+    recur = len(days) > 1 and 1 < len(clocks) <= len({m[0] for m in matches}) * (1 - FEW)
+    return recur and any(int(minute) % 5 for _, minute in clocks)
+
+
 def _count_photos(matches: Sequence[re.Match[str]]) -> bool:
     """Return whether what reads as 00:01, 00:02 and so on after some dates is a running number."""
     clocks = [m.group(4, 5, 6) for m in matches if m[4]]
@@ -206,8 +216,8 @@ def undated_few(names: Sequence[str]) -> list[str]:
 def _search_all(pattern: re.Pattern[str], names: Sequence[str]) -> list[re.Match[str]]:
     if not names or not pattern.search(names[0]):
         return []
-    found = [m for name in names if (m := pattern.search(name))]
-    return found if len(found) == len(names) else []
+    matches = [m for name in names if (m := pattern.search(name))]
+    return matches if len(matches) == len(names) else []
 
 
 def _at_time(day: date, *clock: str | None) -> datetime:

@@ -136,13 +136,22 @@ def roles_of(fields: Sequence[Field]) -> dict[Field, Role]:
     roles = {field: _role(*padded[i : i + 5]) for i, field in enumerate(fields)}
     # One letter says little: t2 may be a treatment, d2 a dish and F2 a generation.
     timed = Role.TIME in roles.values()
-    has_days = any(f.kind == "date" or f.matches("days?|da[spitg]|dp[if]") for f in fields)
+    days = [
+        i for i, f in enumerate(fields) if f.kind == "date" or f.matches("days?|da[spitg]|dp[if]")
+    ]
     for letter, field in pairwise(fields):
         if roles[field] is Role.CODE and not letter.varies and letter.matches("[dfhtw]"):
-            if letter.texts[0] == "h" or (letter.texts[0] == "d" and not has_days):
+            if letter.texts[0] == "h" or (letter.texts[0] == "d" and not days):
                 roles[field] = Role.TIME
             elif letter.texts[0].islower() or not timed:
                 roles[field] = Role.NUMBER
+    # Times run from coarse to fine, so the 16h in 16h_day3 may be a length of day.
+    last = max((i for i in days if any(f.varies for f in fields[i : i + 2])), default=0)
+    for i, field in enumerate(fields[:last]):
+        is_week = any(one.matches("weeks?|wk") for one in fields[max(i - 1, 0) : i + 2])
+        is_day = i + 1 == last and field.touches(fields[last])  # 3dpi
+        if roles[field] is Role.TIME and field.kind == "digits" and not (is_week or is_day):
+            roles[field] = Role.NUMBER
     return roles
 
 

@@ -127,13 +127,13 @@ def names_below(folder: Path, pattern: str | None, *, labels: bool = False) -> l
 
 def series_below(folder: Path, names: list[str], pattern: str | None, whole: bool) -> Series:
     """Return the series that files in several folders form; none if each folder is its own."""
-    found = series_in(folder, names, pattern, whole)
-    homes = [{filenames.folder_name(name) for name in some} for some in found.values()]
+    groups = series_in(folder, names, pattern, whole)
+    homes = [{filenames.folder_name(name) for name in some} for some in groups.values()]
     apart = all(len(some) == 1 for some in homes) and len(set().union(*homes)) == len(homes)
-    several = any(len(some) > 1 for some in found.values())
-    if not series.subjects_in(found) or (apart and several and not pattern):
+    several = any(len(some) > 1 for some in groups.values())
+    if not series.subjects_in(groups) or (apart and several and not pattern):
         return {}
-    return found
+    return groups
 
 
 def series_in(folder: Path, names: list[str], pattern: str | None, whole: bool) -> Series:
@@ -144,27 +144,27 @@ def series_in(folder: Path, names: list[str], pattern: str | None, whole: bool) 
             f"{own}/" if depth_of(pattern) or (not pattern and is_time_name(in_digits(own))) else ""
         )
     try:
-        found = series.split([prefix + name for name in names], folder, pattern)
+        groups = series.split([prefix + name for name in names], folder, pattern)
     except UnclearNamesError:
         if not whole:
             raise
         return {WHOLE: names}
-    if whole and len(series.subjects_in(found)) > 1:
+    if whole and len(series.subjects_in(groups)) > 1:
         return {WHOLE: names}
-    return {label: [name.removeprefix(prefix) for name in some] for label, some in found.items()}
+    return {label: [name.removeprefix(prefix) for name in some] for label, some in groups.items()}
 
 
 def photo_series(folder: Path, pattern: str | None = None, whole: bool = False) -> Series:
     """Return the photos of a folder by subject. They may lie in a folder for each day."""
     own, below = photos_in(folder), photos_among(names_below(folder, pattern))
-    if len(below) >= len(own) and (found := series_below(folder, below, pattern, whole)):
-        return found | ({OTHERS: own + found.get(OTHERS, [])} if len(own) > 1 else {})
+    if len(below) >= len(own) and (groups := series_below(folder, below, pattern, whole)):
+        return groups | ({OTHERS: own + groups.get(OTHERS, [])} if len(own) > 1 else {})
     return series_in(folder, own, pattern, whole)
 
 
-def warn_of_strays(folder: Path, found: Series) -> None:
+def warn_of_strays(folder: Path, groups: Series) -> None:
     """Name the photos that belong to no series."""
-    if strays := found.get(OTHERS):
+    if strays := groups.get(OTHERS):
         verb = "is" if len(strays) == 1 else "are"
         message = f"{folder}: {first_few(strays)} {verb} left out, as not named like the others."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
@@ -203,14 +203,14 @@ class Finder:
             return []
         if path.is_file():
             return [Recording.of(path)] if path.suffix.lower() in IMAGES + VIDEOS else []
-        found = list(self._walk(path, frozenset(), alone=False))
-        if not found and not self._misfits and len(photos_in(path)) == 1:
-            found = list(self._of_series(path, self._series(path)))
+        recordings = list(self._walk(path, frozenset(), alone=False))
+        if not recordings and not self._misfits and len(photos_in(path)) == 1:
+            recordings = list(self._of_series(path, self._series(path)))
         for folder, strays in self._misfits.items():
-            if not any(one.photos for one in found):
+            if not any(one.photos for one in recordings):
                 raise misfit(folder, self.pattern, strays[OTHERS][0])
             warn_of_strays(folder, strays)
-        return found
+        return recordings
 
     def _walk(self, folder: Path, taken: Collection[Path], alone: bool) -> Iterator[Recording]:
         """`taken`: photos of a series further up. `alone`: whether one photo is a sequence here."""
@@ -220,11 +220,11 @@ class Finder:
         own = [folder / name for name in photos_in(folder) if folder / name not in taken]
         stacks = own if own and self.is_stack(own[0]) else []
         yield from (Recording.of(path) for path in stacks if self.is_stack(path))
-        found = {} if stacks else self._series(folder, taken)
-        photos = {folder / name for some in found.values() for name in some}
+        groups = {} if stacks else self._series(folder, taken)
+        photos = {folder / name for some in groups.values() for name in some}
         # A lone picture among other things is a thumbnail or a figure.
         if photos != set(own[:1]) or alone or folder.name.lower() in filenames.PHOTO_FOLDERS:
-            yield from self._of_series(folder, found)
+            yield from self._of_series(folder, groups)
         taken = {*taken, *photos}
         inner = [
             one
@@ -250,11 +250,11 @@ class Finder:
             return {}
         return photo_series(folder, self.pattern, self.whole)
 
-    def _of_series(self, folder: Path, found: Series) -> Iterator[Recording]:
-        if not (subjects := series.subjects_in(found)):
-            self._misfits |= {folder: found} if found else {}
+    def _of_series(self, folder: Path, groups: Series) -> Iterator[Recording]:
+        if not (subjects := series.subjects_in(groups)):
+            self._misfits |= {folder: groups} if groups else {}
             return
-        warn_of_strays(folder, found)
+        warn_of_strays(folder, groups)
         whole = Recording.of(folder)
         for label, names in subjects.items():
             # A sample sheet knows plant2 by that name. Mere numbers need the folder's beside them.
@@ -290,7 +290,11 @@ def _of_one_photo(folders: list[Path]) -> list[Path]:
     }
     if len(lone) == len(folders) > 1:
         return folders
-    return [folder for folder, name in lone.items() if re.search(r"\d", folder.name + name[:-4])]
+    return [
+        folder
+        for folder, name in lone.items()
+        if re.search(r"\d|^photos/", f"{folder.name}/{filenames.stem(name)}")
+    ]
 
 
 def times_of(names: Sequence[str], folder: Path, pattern: str | None) -> dict[str, str]:

@@ -276,13 +276,23 @@ class _Table:
                 counts_days = self.times and _pair_off(pairs, [*zip(keys, self.days, strict=True)])
                 if not counts_days and (subject or self.times or not _is_a_clock(numbers)):
                     raise self._unclear(f"{self._example(field)} may be times or subjects")
-            elif self.roles[field] is Role.NUMBER and not self.times:
-                # wt_1_day1 is a replicate, and plant_01_08 may be a day and an hour.
-                before, place = self.fields[self.fields.index(field) - 1], self.fields.index(field)
-                set_off = place > 1 and not self.fields[place - 2].touches(before)
-                bare = before in subject and before.kind == "digits" and set_off
-                if field.kind != "digits" or (subject and self.is_timed) or bare:
-                    raise self._unclear(f"{self._example(field)} may be times or subjects")
+            elif not self.times and not self._may_be_time(field, subject):
+                raise self._unclear(f"{self._example(field)} may be times or subjects")
+
+    def _may_be_time(self, field: Field, subject: list[Field]) -> bool:
+        """Return whether a number can be taken for the time, where no plainer time varies."""
+        role, place = self.roles[field], self.fields.index(field)
+        if role is Role.COUNTER:
+            return True
+        # In 2_day1 and wt_2_2025-05-01 it may be a pot or a replicate, on the first day.
+        later = [one for one in self.fields[place:] if self.roles[one] is Role.TIME]
+        if any(one.kind != "date" for one in later) or (subject and self.is_timed):
+            return False
+        # plant_01_08 may be a day and an hour.
+        before = self.fields[place - 1]
+        set_off = place > 1 and not self.fields[place - 2].touches(before)
+        bare = role is Role.NUMBER and before in subject and before.kind == "digits" and set_off
+        return field.kind == "digits" and not bare
 
     def _check_subjects(self, subject: list[Field], numbers: list[Field]) -> None:
         """Words are subjects if they form a grid with the times. plant2 needs no such proof."""
@@ -329,7 +339,9 @@ class _Table:
         rest = [field for field in varying if field not in serial + self.times]
         numbers = [f for f in varying if f.kind == "digits" and self.roles[f] is not Role.SUBJECT]
         named = self._varying(Role.SUBJECT, Role.WORD, Role.CODE)
-        times = [self.times] if self.times else [[field] for field in numbers[::-1]] or [[]]
+        times = [[field] for field in numbers[::-1]]
+        if self.is_timed or not numbers:
+            times = [self.times]
         splits = [
             ([field for field in some if field not in time], time)
             for some in (rest, varying)
@@ -426,7 +438,7 @@ def _advice(names: Sequence[str], patterns: Sequence[str], given: str | None) ->
         except _UnclearError:
             continue
         count = sum(map(len, series.values()))
-        if count > dates.FEW * len(names):
+        if count > max(dates.FEW * len(names), 1) and (len(series) < count or not offers):
             gives = f"{len(series)} sequences ({first_few(list(series), 3)})"
             gives = gives if len(series) > 1 else f"one sequence of {count}"
             key = tuple(map(tuple, series.values()))

@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from html import escape
 from itertools import groupby, pairwise
@@ -126,8 +127,15 @@ def _from_tracks(tracks: list[Element], meta: Element, source: SourceRef) -> Det
         table = Detections.from_rows(rows.with_columns(frame=own.frames[places]), own, facts)
         return table.with_facts(media=str(media) if media else None)
     clock = Clock(np.union1d(np.array(listed, np.int64), places) + 1) if listed else None
-    footage = _footage(meta, source)
     table = Detections.from_rows(rows.with_columns(frame=places + 1), clock, facts)
+    footage = _footage(meta, source)
+    if footage and footage.is_dir():  # A job may start anywhere, and take every n-th frame.
+        photos = {filenames.stem(name): name for name in photos_in(footage)}
+        stems = [f"frame_{frame - 1:06}" for frame in table.clock.frames.tolist()]
+        if all(stem in photos for stem in stems):
+            table = table.with_clock(
+                replace(table.clock, names=tuple(map(photos.__getitem__, stems)))
+            )
     return table.with_facts(media=str(footage)) if footage else table
 
 

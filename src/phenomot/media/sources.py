@@ -156,7 +156,7 @@ def timed_clock(table: Detections) -> Clock:
 def _positions(keys: Ints, frames: Frames) -> Ints:
     """Return (T,) the position among `frames` of each frame key; -1 where there is none."""
     digits = [re.findall("[0-9]+", Path(name).stem) for name in frames.clock.names or ()]
-    numbered = {int(found[-1]): i for i, found in enumerate(digits) if found}
+    numbered = {int(numbers[-1]): i for i, numbers in enumerate(digits) if numbers}
     dated = any(
         pattern.search(name) for name in (frames.clock.names or ())[:1] for pattern in DATES_IN_NAME
     )

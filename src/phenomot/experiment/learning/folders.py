@@ -12,6 +12,7 @@ from PIL import Image
 from phenomot import formats, media
 from phenomot.data import Clock, Detections, Facts
 from phenomot.data.arrays import Bytes, Ints
+from phenomot.discovery.series import WHOLE
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 
@@ -32,7 +33,7 @@ def listed(places: PathLike | Iterable[PathLike]) -> list[Path]:
 def drafts(folder: PathLike) -> Detections:
     """Return the model's objects in the frames of a label folder; no rows if there was no model."""
     images = Path(folder).absolute() / IMAGES
-    with media.open_frames(images) as frames:
+    with media.open_frames(images, part=WHOLE) as frames:
         clock, facts = frames.clock, Facts(images.parent.name, frames.size, media=str(images))
     if not (file := images.parent / DRAFTS).exists():
         return Detections.from_xywh([], [], clock=clock, facts=facts)
