@@ -1,12 +1,13 @@
-"""Traits against known values: simulated scenes, count intervals, KOMATSUNA leaves, and speed.
+"""Traits against known values: simulated scenes, gaits, bodies, counts, real footage, and speed.
 
-Name the parts to run (known, counts, leaves, photos, speed); by default all of them.
+Name the parts to run (known, gaits, worms, footage, counts, leaves, photos, speed); by default all.
 """
 
 import shutil
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from benchmarks.common import at_least, at_most, print_table, print_targets
 from phenomot import Clock, Detections, traits
 from phenomot.metrics import trajectory_errors
 from phenomot.simulate import Detector, fruit_row, larvae_tray, rosette
+from tests.traits import scenes as drawn
 
 FRUIT_ROWS = {
     "simulated, 10 Hz": {},
@@ -36,6 +38,20 @@ import time
 from phenomot import simulate, traits
 traits.measure(simulate.larvae_tray().truth, "animals")
 tracks = simulate.larvae_tray(animals=5000, frames=2000).truth
+start = time.perf_counter()
+traits.measure(tracks, "animals")
+print(time.perf_counter() - start)
+"""
+MANY_MASKS = """
+import time
+import numpy as np
+from phenomot import traits
+from tests.traits.scenes import of_masks, worm
+texts = [text for seed in range(10) for text in worm("curl", 48, 10, 200, seed=seed)[0]]
+traits.measure(of_masks(texts), "animals")
+track, frame = np.divmod(np.arange(1_000_000), 20_000)
+to_and_fro = 199 - np.abs(frame % 398 - 199)
+tracks = of_masks([texts[i] for i in 200 * (track % 10) + to_and_fro], 25, track, frame)
 start = time.perf_counter()
 traits.measure(tracks, "animals")
 print(time.perf_counter() - start)
@@ -90,6 +106,82 @@ def known():
     worst = 100 * (walked["path_length_px"] / raw).max()
     rows.append(at_most("Jitter of 1 px: share of the raw path, worst of 100", worst, 16.6, "%"))
     return print_targets("Simulated scenes", rows)
+
+
+def gaits():
+    """Walk boxes through a grid of gaits, duty cycles, jitters, sizes and frame rates."""
+    rows, held = [], []
+    for seed, name in enumerate(drawn.GAITS, 100):
+        errors, clear = [], []
+        for (_, _, jitter, size, _), tracks, true in drawn.gait_grid([name], seed):
+            errors.append(drawn.gait_errors(traits.measure(tracks, "animals"), true))
+            clear.append(jitter < 0.05 * size)
+        met, clear = (np.abs(errors) <= drawn.GAIT_LIMITS).all(axis=1), np.array(clear)
+        counts = (f"{met[some].sum()} of {some.sum()}" for some in (clear, ~clear))
+        rows.append((name, *counts, *(100 * np.median(np.abs(errors), axis=0))))
+        held += met.tolist()
+    header = "Gait", "Met, jitter under 5% of size", "Met, more", "Share %", "Bouts %", "Path %"
+    print_table("Gaits, and their median errors", header, rows)
+    what = "Share within 0.03, bouts within 10% and path within 3%"
+    return print_targets("Gaits", [at_least(what, 100 * np.mean(held), 100, "%")])
+
+
+def worms():
+    """Measure rendered worms that curl, undulate or taper, at five sizes."""
+    lengths, headings = [], []
+    sizes = (40, 7), (70, 6), (120, 14), (180, 10), (320, 36)
+    for seed, (kind, size) in enumerate(product(("curl", "wave", "fish"), sizes), 100):
+        texts, true = drawn.worm(kind, *size, seed=seed)
+        seen = traits.measure(drawn.of_masks(texts), "animals").observations
+        lengths += list(np.abs(seen["length_px"].to_numpy() / size[0] - 1) < 0.03)
+        headings += list(drawn.degrees_apart(seen["heading_deg"].to_numpy(), true) < 15)
+    return print_targets(
+        f"Rendered worms: {len(lengths)} masks",
+        [
+            at_least("Length within 3%", 100 * np.mean(lengths), 95, "%"),
+            at_least("Heading within 15 degrees", 100 * np.mean(headings), 95, "%"),
+        ],
+    )
+
+
+def beside_idtracker(tracks, reference):
+    """Return the distances from idtracker.ai's fish, and each path over its own.
+
+    Rows take the identity of the fish that they lie on, so this scores measuring and not tracking.
+    """
+    seen = traits.measure(tracks, "animals").observations.filter(status="observed")
+    away = ((pl.col("cx_px") - pl.col("cx")) ** 2 + (pl.col("cy_px") - pl.col("cy")) ** 2).sqrt()
+    near = seen.join(reference, "frame").with_columns(away=away).drop_nulls("away").sort("away")
+    near = near.unique(["frame", "track"], keep="first", maintain_order=True)
+    matched = near.unique(["frame", "id"], keep="first").select("frame", "track", "id")
+    rows = tracks.rows.join(matched, ["frame", "track"]).with_columns(track="id")
+    ours = traits.measure(tracks.with_rows(rows), "animals").objects["path_length_px"]
+    step = (pl.col("cx").diff() ** 2 + pl.col("cy").diff() ** 2).sqrt()
+    theirs = reference.drop_nulls().sort("frame").group_by("id").agg(step.sum()).sort("id")["cx"]
+    return near["away"], ours / theirs
+
+
+def footage():
+    """Track a mouse and eight fish, and compare with what other trackers measured."""
+    fish = common.shared("data/eight-fish")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def tracked(video, population):
+            phenomot.run(video, Path(scratch, video.stem), population=population, workers=1)
+            return phenomot.open_results(Path(scratch, video.stem))[0].tracks()
+
+        mouse = tracked(common.shared("footage/mouse-open-field/clip.mp4"), 1)
+        shoal = tracked(fish / "eight-fish.mp4", 8)
+    path = traits.measure(mouse, "animals").objects["path_length_px"].item()
+    away, paths = beside_idtracker(shoal, pl.read_csv(fish / "idtrackerai-output.csv"))
+    return print_targets(
+        "Real footage",
+        [
+            at_most(f"Mouse's path of {path:.0f} px, off 370", abs(path / 3.7 - 100), 10, "%"),
+            at_most("Fish: worst path, off idtracker.ai's", 100 * (paths - 1).abs().max(), 3, "%"),
+            at_most("Fish: median distance from its centres", away.median(), 3, "px"),
+        ],
+    )
 
 
 def counted_runs(seeds=range(100, 130)):
@@ -190,22 +282,25 @@ def photos():
 
 
 def speed():
-    """Time one plant's series, and ten million rows of animals."""
+    """Time one plant's series, ten million boxes of animals, and a million masks."""
     tracks = phenomot.track(rosette().detections)
     (series,) = common.side_by_side(lambda: traits.measure(tracks, "leaves"), repeats=20)
     video = common.run(sys.executable, "-c", LONG_VIDEO)
+    masks = common.run(sys.executable, "-c", MANY_MASKS)
     return print_targets(
         "Speed of measuring",
         [
             at_most("31 frames of masks, growth curves included", 1000 * series, 20, "ms"),
             at_most("Ten million rows of animals", float(video.output.split()[-1]), 60, "s"),
             at_most("Its peak memory, the input included", video.megabytes, 4000, "MB"),
+            at_most("A million masks of animals", float(masks.output.split()[-1]), 20, "s"),
         ],
     )
 
 
 def main(words):
-    parts = {part.__name__: part for part in (known, speed, counts, leaves, photos)}
+    every = known, gaits, worms, footage, speed, counts, leaves, photos
+    parts = {part.__name__: part for part in every}
     if unknown := set(words) - set(parts):
         sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")
     met = [parts[word]() for word in words or parts]

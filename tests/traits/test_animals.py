@@ -27,7 +27,10 @@ def test_known_paths_and_bouts_are_recovered_from_noisy_boxes(fps):
 
 def test_body_length_comes_from_masks():
     scene = larvae_tray(animals=8, frames=60, masks=True)
-    got = measure(scene.truth, "animals").objects["length_mm"].to_numpy()
+    seen = measure(scene.truth, "animals").observations
+    # The simulator bends a larva by shearing it, which makes its midline longer.
+    straightest = pl.col("length_mm").bottom_k_by("bending_deg", 10).median()
+    got = seen.group_by("track").agg(straightest).sort("track")["length_mm"].to_numpy()
     assert got == pytest.approx(scene.known["body_length_mm"], rel=0.03)
 
 
@@ -97,9 +100,10 @@ def test_time_in_a_zone():
     zones = Regions([Region.box("food", "zone", 25, 0, 50, 99)])
     there_and_back = [*line((0, 50), (10, 0), 11), *line((90, 50), (-10, 0), 10)]
     got = measure(walkers(there_and_back, fps=2), "animals", regions=zones).tables["zones"]
-    assert got.rows() == [(1, "food", 5.0, 0.5, 2)]
+    assert got.rows() == [(1, "food", 5.0, 0.5, 2, 1.5)]
 
 
+@pytest.mark.filterwarnings("ignore:.*move as one")
 def test_the_ranking_follows_its_weights_and_leaves_fragments_out():
     paths = [
         line((0, 40 * i), (step, 0), n) for i, (step, n) in enumerate([(1, 40), (3, 40), (9, 5)])

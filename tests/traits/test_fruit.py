@@ -4,6 +4,7 @@ import pytest
 
 import phenomot
 from phenomot.data import Detections
+from phenomot.errors import InputError, PhenomotWarning
 from phenomot.simulate import fruit_row
 from phenomot.traits import Region, Regions, correct_counts, measure
 from tests.traits.tracks import line, walkers, with_true_identities
@@ -15,7 +16,7 @@ def test_a_fruit_counts_once_under_its_voted_class():
     classes = ["green", "green", "red", "green"]
     found = Detections.from_xywh(range(4), [(5, 5, 20, 20)] * 4, classes=classes)
     traits = measure(phenomot.track(found), "fruit")
-    assert traits.tables["classes"].rows() == [("green", 1, 1.0)]
+    assert traits.tables["classes"]["class", "count", "share"].rows() == [("green", 1, 1.0)]
     assert traits.objects["class_share"][0] == 0.75
 
 
@@ -97,3 +98,39 @@ def test_a_few_hand_counts_correct_the_other_rows():
     assert np.mean(held) == pytest.approx(0.9, abs=0.04)
     one = correct_counts(pl.DataFrame({"count": [40, 20], "hand_count": [50, None]}))
     assert one.select("corrected_count", "corrected_count_low").row(1) == (25, None)
+
+
+def test_fruit_is_counted_by_class_and_flowers_can_be_left_out():
+    scene = fruit_row(fruit=30, fps=3, seed=1)
+    kinds = np.where(scene.origins % 3 == 0, "Flower", "fruit")
+    found = scene.detections
+    tracks = phenomot.track(found.with_rows(found.rows.with_columns(pl.Series("class", kinds))))
+    true = scene.truth.rows["track"].unique()
+    flowers = (true % 3 == 0).sum()
+    chosen = measure(tracks, "fruit", classes="FRUIT")
+    classes = chosen.tables["classes"]
+    assert classes["class", "counted"].rows() == [("Flower", False), ("fruit", True)]
+    assert (classes["count_low"] <= pl.Series([flowers, len(true) - flowers])).all()
+    assert (classes["count_high"] >= pl.Series([flowers, len(true) - flowers])).all()
+    interval = "count", "count_low", "count_high"
+    assert chosen.sequence[interval].row(0) == classes[interval].row(1)
+    assert chosen.timeline["cumulative_count"][-1] == chosen.objects["counted"].sum() < 25
+    assert measure(tracks, "fruit").sequence["count"][0] == classes["count"].sum()
+
+
+def test_close_votes_widen_the_intervals_of_classes_but_not_of_their_sum():
+    table = walkers(*([(50 * i, 50)] * 5 for i in range(8)))
+    votes = pl.Series("class", ["red", "red", "red", "green", "green"] * 8)
+    traits = measure(table.with_rows(table.rows.with_columns(votes, _realness=1.0)), "fruit")
+    assert traits.tables["classes"]["count_low"][0] < 6
+    assert traits.sequence["count_low", "count_high"].row(0) == (8, 8)
+
+
+def test_a_class_that_is_chosen_but_absent_is_named_and_crosses_no_line():
+    table = walkers(line((60, 50), (20, 0), 5))
+    with pytest.raises(InputError, match="no classes"):
+        measure(table, "fruit", classes=["red"])
+    table = table.with_rows(table.rows.with_columns(pl.lit("green").alias("class")))
+    with pytest.warns(PhenomotWarning, match="class red, so its count is 0.* against green"):
+        traits = measure(table, "fruit", classes=["red"], regions=GATE)
+    assert traits.sequence["count"][0] == traits.tables["lines"]["forward"][0] == 0

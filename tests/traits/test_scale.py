@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from phenomot.errors import InputError
-from phenomot.traits import Scale, measure, top_speed_in_pixels
+from phenomot.traits import MarkerNotFoundError, Scale, measure, top_speed_in_pixels
 from tests.traits.tracks import labelled, line, walkers
 
 PER_MM = 4  # pixels of the drawn sheet
@@ -81,5 +81,5 @@ def test_a_speck_that_reads_as_a_code_sets_no_scale():
 
 
 def test_a_photo_without_a_marker_says_so():
-    with pytest.raises(InputError, match="No ArUco marker"):
+    with pytest.raises(MarkerNotFoundError, match="No ArUco marker"):
         Scale.from_marker(np.zeros((100, 100, 3), np.uint8), 50)

@@ -35,6 +35,7 @@ ROWS = st.lists(
 )
 
 
+@pytest.mark.filterwarnings("ignore::phenomot.errors.PhenomotWarning")
 @pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize("points", [False, True])
 @settings(max_examples=15)
@@ -44,7 +45,7 @@ def test_any_table_is_measured_whatever_its_order(subject, points, rows, regions
         frames, ids, x, size = np.array(rows).reshape(-1, 4).T
         make = Detections.from_points if points else Detections.from_xywh
         table = make(frames, np.c_[x, x, size, size][:, : 2 if points else 4], tracks=ids)
-        return table, measure(table, subject, regions=regions)
+        return table, measure(table, subject, regions=regions, time_bin="3frames")
 
     table, traits = measured(rows)
     assert len(traits.observations) + traits.sequence["rejected_rows"][0] == len(rows)

@@ -5,6 +5,8 @@ from .naming import columns as columns
 from .naming import describe as describe
 from .naming import dictionary as dictionary
 from .pipeline import measure as measure
+from .quantities import Quantity as Quantity
+from .quantities import speed_with_unit as speed_with_unit
 from .region_file import parse_regions as parse_regions
 from .region_file import read_regions as read_regions
 from .region_file import region_entry as region_entry

@@ -40,9 +40,7 @@ def add_colour(rows: Trajectories, out: TableBuilder, frames: Frames) -> None:
     out.objects |= {
         "hue": leaves.quantile(hue),
         "yellow_share": yellow[rows.last],
-        "yellowing": -leaves.max(
-            nan_unless(-rows.time, (yellow >= 0.5) & (rows.time > last_green))
-        ),
+        "yellowing": leaves.min(nan_unless(rows.time, (yellow >= 0.5) & (rows.time > last_green))),
     }
 
 

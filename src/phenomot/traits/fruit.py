@@ -6,7 +6,7 @@ import polars as pl
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
 from phenomot.traits.builder import TableBuilder
-from phenomot.traits.general import track_quantile
+from phenomot.traits.general import usual_value
 from phenomot.traits.groupby import GroupBy, nan_unless
 from phenomot.traits.trajectories import DEPTH, Trajectories, depths
 
@@ -25,16 +25,16 @@ def add_fruit(
     """
     if rows.table.geometry != "points":
         for key, extent in zip(("width", "height"), rows.extents.T, strict=True):
-            out.objects[key] = track_quantile(rows, extent, _UNCOVERED)
+            out.objects[key] = usual_value(rows, rows.by_track, extent, _UNCOVERED)
     place, travel = _along_the_row(rows, centred)
     if odometry is not None:
         travel = 1000 * _driven(odometry, len(rows.times))
     position = place + travel[rows.index]
     if rows.units.length == "mm" and (given := rows.column(_ROW_POSITION)) is not None:
         position = 1000 * given.cast(pl.Float64, strict=False).to_numpy()
-    out.objects["position"] = track_quantile(rows, position)
+    out.objects["position"] = usual_value(rows, rows.by_track, position)
     if (depth := rows.column(DEPTH)) is not None:
-        out.objects["depth"] = track_quantile(rows, depths(depth, rows.by_track))
+        out.objects["depth"] = usual_value(rows, rows.by_track, depths(depth, rows.by_track))
     out.sequence["row_length"] = np.ptp(travel) if len(travel) else np.nan
 
 

@@ -1,4 +1,4 @@
-"""Statistics of rows in groups, such as a track's sightings. NaN values are left out."""
+"""Group-by statistics of rows, such as those of a track. NaN values are left out."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints, Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +15,11 @@ class GroupBy:
 
     labels: Ints
     count: int
+
+    @classmethod
+    def of_runs(cls, starts: Bools) -> "GroupBy":
+        """Group rows into runs, given the first row of each."""
+        return cls(np.cumsum(starts) - 1, int(starts.sum()))
 
     def sum(self, values: ArrayLike) -> Floats:
         """Return each group's sum; 0 if it is empty."""
@@ -30,6 +35,10 @@ class GroupBy:
         largest = np.full(self.count, np.nan)
         np.fmax.at(largest, self.labels, values)
         return largest
+
+    def min(self, values: Floats) -> Floats:
+        """Return each group's smallest value."""
+        return -self.max(-values)
 
     def quantile(self, values: Floats, level: float = 0.5) -> Floats:
         """Return each group's median, or another quantile."""
@@ -62,6 +71,27 @@ def run_starts(values: ArrayLike) -> Bools:
 def last_true(marked: Bools) -> Ints:
     """Return for each row the last marked row up to it; 0 where there is none."""
     return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
+
+
+def next_true(marked: Bools) -> Ints:
+    """Return for each row the first marked row from it on; the last row where there is none."""
+    return len(marked) - 1 - last_true(marked[::-1])[::-1]
+
+
+def interpolate(values: Points, time: Floats, by: GroupBy) -> Points:
+    """Fill NaN linearly in time, within groups of adjacent rows. A group's ends stay level."""
+    known = np.isfinite(values)
+    gaps = np.flatnonzero(~known)
+    before, after = last_true(known)[gaps], next_true(known)[gaps]
+    has_before, has_after = (
+        known[at] & (by.labels[at] == by.labels[gaps]) for at in (before, after)
+    )
+    before = np.where(has_before, before, np.where(has_after, after, gaps))
+    after = np.where(has_after, after, before)
+    share = np.where(before < after, (time[gaps] - time[before]) / (time[after] - time[before]), 0)
+    filled = values.copy()
+    filled[gaps] = values[before] + share * (values[after] - values[before])
+    return filled
 
 
 def debounce(states: Bools, fresh: Bools, least: int) -> Bools:

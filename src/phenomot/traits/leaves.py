@@ -18,10 +18,11 @@ from phenomot.traits.trajectories import Trajectories
 _OUTLINE_SHARED, _BOX_SHARED, _SHRUNK = 0.08, 0.35, 0.8
 
 
-def add_leaves(rows: Trajectories, out: TableBuilder, plants: Compartments, cells: GroupBy) -> None:
-    """Add the traits of leaves and plants. `cells` groups the rows by plant and frame."""
-    leaves, labels = rows.by_track, rows.by_track.labels
-    area = out.observations.get("area")
+def add_leaves(
+    rows: Trajectories, out: TableBuilder, plants: Compartments, area: Floats | None
+) -> None:
+    """Add the traits of leaves and plants. Points have no (N,) area."""
+    leaves, labels, cells = rows.by_track, rows.by_track.labels, out.by_frame
     size = np.ones(len(rows)) if area is None else area
     order = np.lexsort((-size[rows.first], rows.index[rows.first], plants.of_track))
     rank = np.empty(leaves.count, np.int64)
@@ -140,7 +141,7 @@ def _add_growth(rows: Trajectories, out: TableBuilder, area: Floats, covered: Bo
     out.observations |= {"covered": covered, "in_fit": in_fit, "growth_rate": rate, **curves}
     out.objects |= {
         "max_area": leaves.max(area),
-        "max_length": leaves.max(out.observations["length"]),
+        "max_length": leaves.max(out.observations["length"].astype(np.float64)),
         "growth_rate": leaves.slope(rows.time, whole),
         "relative_growth_rate": leaves.slope(rows.time, np.log(whole)),
         **parameters,

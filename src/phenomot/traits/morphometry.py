@@ -1,97 +1,63 @@
-"""Area, length and contact of masks, measured on their runs without drawing whole frames."""
+"""Area, centre, length and contact of masks, measured on their runs without drawing frames."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
-from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.cores import cores
+from phenomot.data import masks
+from phenomot.data.arrays import Floats, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.jit import kernel
+from phenomot.traits import midline
 from phenomot.traits.groupby import nan_unless, run_starts
 from phenomot.traits.trajectories import Trajectories
 
-_BATCH = 20_000  # masks unpacked at a time
+#: (N,) measures by name, NaN in filled rows. Boxes have `area` and `length`; masks also the centre
+#: `x` and `y` in pixels; and masks of bodies all of `midline.FIELDS`.
+Shapes = dict[str, Floats]
+_BATCH = 5000  # masks unpacked at a time
 _REACH = 2  # pixels: masks this near each other touch
 
 
-def sizes(rows: Trajectories) -> tuple[Floats, Floats]:
-    """Return the (N,) area and length of each row, in the tables' units; NaN for filled rows."""
-    if (masks := rows.column(MASK)) is None:
-        length = np.hypot(*rows.extents.T)
-        area = rows.boxes[:, 2] * rows.boxes[:, 3]
+def measure_shapes(rows: Trajectories, as_bodies: bool) -> Shapes:
+    """Measure each row in the tables' units. Points have no shape.
+
+    A body may bend and have a tail. Any other mask is taken whole, along its main axis.
+    """
+    if rows.table.geometry == "points":
+        return {}
+    if (texts := rows.column(MASK)) is None:
+        shapes = {"area": rows.boxes[:, 2] * rows.boxes[:, 3], "length": np.hypot(*rows.extents.T)}
     else:
-        measured = np.full((len(rows), 3), np.nan)
-        for start in range(0, len(rows), _BATCH):
-            _measure(*_unpacked(masks[start : start + _BATCH]), measured[start : start + _BATCH])
-        area = measured[:, 0]
-        length = np.linalg.norm((rows.jacobian * measured[:, None, 1:]).sum(axis=2), axis=1)
-    (a, b), (c, d) = rows.jacobian.transpose(1, 2, 0)
-    return nan_unless(area * np.abs(a * d - b * c), rows.observed), nan_unless(
-        length, rows.observed
-    )
+        shapes = _measure_masks(texts, rows.jacobian, as_bodies)
+    shapes["area"] = shapes["area"] * rows.pixel_size**2
+    return {key: nan_unless(values, rows.observed) for key, values in shapes.items()}
 
 
-def contact(rows: Trajectories, layers: Ints) -> Floats:
-    """Return the (N,) share of each mask's outline that touches a mask with a higher layer."""
-    masks, shares = rows.column(MASK), np.zeros(len(rows))
-    assert masks is not None
-    order = np.lexsort((layers, rows.index))
-    frame_starts = np.flatnonzero(run_starts(rows.index[order]))
-    for batch in np.split(order, frame_starts[run_starts(frame_starts // _BATCH)][1:]):
-        spans, bounds = _unpacked(masks[batch])
-        spans += _REACH
-        canvas = np.zeros(spans[:, ::2].max(axis=0, initial=0) + _REACH + 1, np.int32)
-        frames = np.append(np.flatnonzero(run_starts(rows.index[batch])), len(batch))
-        shares[batch] = _touching(spans, bounds, frames, canvas)
-    return shares
+def _measure_masks(texts: pl.Series, jacobians: Floats, as_bodies: bool) -> Shapes:
+    fields = midline.FIELDS if as_bodies else ("x", "y", "length")
+    measure = midline.measure_bodies if as_bodies else _measure_whole
+    measured, area = np.full((len(texts), len(fields)), np.nan), np.empty(len(texts))
 
+    def measure_batch(start: int) -> None:
+        batch = slice(start, start + _BATCH)
+        spans, bounds = masks.column_spans(texts[batch].to_list())
+        area[batch] = np.diff(np.append(0, np.cumsum(spans[:, 2] - spans[:, 1]))[bounds])
+        measure(spans, bounds, jacobians[batch].copy(), measured[batch])
 
-def _unpacked(masks: pl.Series) -> tuple[Ints, Ints]:
-    """Return (S, 3) upright spans (x, top, bottom), and the (N + 1,) bounds of each mask's."""
-    text = np.frombuffer(("\n".join(masks.fill_null("1x1:1").to_list()) + "\n").encode(), np.uint8)
-    bounds = np.zeros(len(masks) + 1, np.int64)
-    spans = np.empty((len(text), 3), np.int64)
-    # Only masks as tall as their frame have more spans than characters.
-    if (needed := _unpack(text, spans, bounds)) > len(spans):
-        spans = np.empty((needed, 3), np.int64)
-        _unpack(text, spans, bounds)
-    return spans[:needed], bounds
+    measure_batch(0)
+    if len(texts) > _BATCH:
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(measure_batch, range(_BATCH, len(texts), _BATCH)))
+    return {"area": nan_unless(area, area > 0), **dict(zip(fields, measured.T, strict=True))}
 
 
 @kernel
-def _unpack(text: Bytes, spans: Ints, bounds: Ints) -> int:
-    """Read lines of "<height>x<width>:<runs>" into as many spans as fit. Return their number."""
-    at = count = 0
-    for mask in range(len(bounds) - 1):
-        height = 0
-        while text[at] != 120:  # x
-            height, at = 10 * height + text[at] - 48, at + 1
-        while text[at] != 58:  # :
-            at += 1
-        at += 1
-        runs = pixel = last = before_last = 0
-        while text[at] != 10:
-            run, shift, group = 0, 0, 32
-            while group & 32:
-                group = text[at] - 48
-                run, shift, at = run | (group & 31) << shift, shift + 5, at + 1
-            run += (before_last if runs > 2 else 0) - ((group & 16) << (shift - 4))
-            end = pixel + run
-            while runs % 2 and pixel < end:
-                x = pixel // height
-                stop = min(end, (x + 1) * height)
-                if count < len(spans):
-                    spans[count, 0], spans[count, 1] = x, pixel - x * height
-                    spans[count, 2] = stop - x * height
-                count, pixel = count + 1, stop
-            runs, pixel, last, before_last = runs + 1, end, run, last
-        at, bounds[mask + 1] = at + 1, count
-    return count
-
-
-@kernel
-def _measure(spans: Ints, bounds: Ints, measured: Floats) -> None:
-    """Give each mask its area, and x and y of its extent along its main axis."""
-    for mask in range(len(measured)):
+def _measure_whole(spans: Ints, bounds: Ints, jacobians: Floats, out: Floats) -> None:
+    """Give each mask its centroid, and its extent along its main axis."""
+    for mask in range(len(out)):
         area = sx = sy = sxx = sxy = syy = 0.0
         for s in range(bounds[mask], bounds[mask + 1]):
             x, y, n = spans[s, 0], (spans[s, 1] + spans[s, 2]) / 2, spans[s, 2] - spans[s, 1]
@@ -106,8 +72,26 @@ def _measure(spans: Ints, bounds: Ints, measured: Floats) -> None:
             top = spans[s, 0] * cos + spans[s, 1] * sin
             bottom = spans[s, 0] * cos + (spans[s, 2] - 1) * sin
             low, high = min(low, min(top, bottom)), max(high, max(top, bottom))
-        measured[mask, 0] = area
-        measured[mask, 1], measured[mask, 2] = (high - low + 1) * cos, (high - low + 1) * sin
+        to_units = jacobians[mask]
+        across = to_units[0, 0] * cos + to_units[0, 1] * sin
+        down = to_units[1, 0] * cos + to_units[1, 1] * sin
+        out[mask, 0], out[mask, 1] = sx / area + 0.5, sy / area
+        out[mask, 2] = (high - low + 1) * np.hypot(across, down)
+
+
+def contact(rows: Trajectories, layers: Ints) -> Floats:
+    """Return the (N,) share of each mask's outline that touches a mask with a higher layer."""
+    texts, shares = rows.column(MASK), np.zeros(len(rows))
+    assert texts is not None
+    order = np.lexsort((layers, rows.index))
+    frame_starts = np.flatnonzero(run_starts(rows.index[order]))
+    for batch in np.split(order, frame_starts[run_starts(frame_starts // _BATCH)][1:]):
+        spans, bounds = masks.column_spans(texts[batch].to_list())
+        spans += _REACH
+        canvas = np.zeros(spans[:, ::2].max(axis=0, initial=0) + _REACH + 1, np.int32)
+        frames = np.append(np.flatnonzero(run_starts(rows.index[batch])), len(batch))
+        shares[batch] = _touching(spans, bounds, frames, canvas)
+    return shares
 
 
 @kernel

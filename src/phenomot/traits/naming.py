@@ -100,14 +100,14 @@ def dictionary(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame(rows, dict.fromkeys(_DICTIONARY, pl.String), orient="row")
 
 
-def to_table(draft: Values, units: Units) -> pl.DataFrame:
-    """Return a draft as a table, and empty the draft. NaN and infinity become empty cells.
+def to_table(columns: Values, units: Units) -> pl.DataFrame:
+    """Return columns as a table, and empty them. NaN and infinity become empty cells.
 
     Measurements keep the seven digits of a 32-bit number; times and frames keep all of theirs.
     """
     made = []
-    for key in list(draft):
-        about, values = _column("any", key, units), draft.pop(key)
+    for key in list(columns):
+        about, values = _column("any", key, units), columns.pop(key)
         if about.kind == pl.Float64:
             values = np.asarray(values, np.float64 if about.is_key else np.float32)
             values = np.where(np.isinf(values), np.nan, values)

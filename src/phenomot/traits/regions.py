@@ -79,6 +79,15 @@ class Region:
             nearest = np.fmin(nearest, np.abs(at - start - along * side))
         return nearest
 
+    def depth(self, points: Floats) -> Floats:
+        """Return how many pixels each of (N, 2) points lies inside the outline; 0 if outside."""
+        return np.where(self.contains(points), self.distance(points), 0.0)
+
+    def inradius(self) -> float:
+        """Return the greatest depth of any point, as found on a grid through the middle."""
+        across, down = np.linspace(self.outline.min(axis=0), self.outline.max(axis=0), 65).T
+        return float(self.depth(np.stack(np.meshgrid(across, down), axis=2).reshape(-1, 2)).max())
+
 
 @dataclass(frozen=True, eq=False)
 class Regions:

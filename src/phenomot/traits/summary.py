@@ -14,9 +14,19 @@ from phenomot.traits.naming import dictionary
 from phenomot.traits.samples import HAND_COUNT, Samples
 from phenomot.traits.tables import as_text, long_table, typed
 
-_COMBINED = ("sequence", "objects", "timeline", "plants", "classes", "zones", "lines")
-# These grow with the length of a video, so they stay in each sequence's folder.
-_LEFT_IN_PLACE = ("observations", "bouts", "crossings")
+_COMBINED = (
+    "sequence",
+    "objects",
+    "timeline",
+    "plants",
+    "classes",
+    "zones",
+    "lines",
+    "bins",
+    "zone_bins",
+)
+# These grow with the length of a video or with its crowd, so they stay in each sequence's folder.
+_LEFT_IN_PLACE = ("observations", "bouts", "crossings", "pairs")
 
 
 def summarise(

@@ -29,7 +29,8 @@ class Traits:
 
     Attributes:
         tables: Always `observations`, `objects`, `sequence` and `timeline`; and, where they apply,
-            `plants`, `classes`, `bouts`, `zones`, `crossings` and `lines`.
+            `plants`, `classes`, `bins`, `bouts`, `pairs`, `zones`, `zone_bins`, `crossings` and
+            `lines`.
     """
 
     tables: dict[str, pl.DataFrame]

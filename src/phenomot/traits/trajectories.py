@@ -1,5 +1,6 @@
 """The tracked rows of one sequence, in order of track and time, and in the tables' units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property
@@ -8,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Detections
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.errors import InputError
-from phenomot.traits.groupby import GroupBy, last_true, run_starts
+from phenomot.traits.groupby import GroupBy, last_true, next_true, run_starts
 from phenomot.traits.naming import Units
 from phenomot.traits.scale import Scale
 
@@ -33,9 +34,13 @@ class Trajectories:
         index: (N,) each row's position in the clock.
         observed: (N,) rows that were not filled in.
         boxes: (N, 4) left, top, width, height in pixels.
-        centres: (N, 2) in units of length.
+        pixel_centres: (N, 2) in the row's own frame: of the body if known, else of the box.
+        located: (N,) rows whose centre was measured, rather than inferred from the rows around.
+        to_units: Turns (N, 2) pixels, one for each row, into units of length.
         jacobian: (N, 2, 2) units of length per pixel at each row: the scale's Jacobian.
         times: (T,) from the first frame, in units of time.
+        to_ground: (T, 2, 3) from each frame's pixels to the first's; None if the camera is still.
+        adrift: (T,) frames into which the camera's motion is unknown, if there are any.
     """
 
     table: Detections
@@ -46,9 +51,13 @@ class Trajectories:
     index: Ints
     observed: Bools
     boxes: Floats
-    centres: Floats
+    pixel_centres: Floats
+    located: Bools
+    to_units: Callable[[Floats], Floats]
     jacobian: Floats
     times: Floats
+    to_ground: Floats | None = None
+    adrift: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.source)
@@ -93,21 +102,58 @@ class Trajectories:
         return np.flatnonzero(np.roll(self.starts, -1))
 
     @cached_property
+    def anchors(self) -> Bools:
+        """(N,) the rows that a path runs through: those located, and the ends of each track."""
+        return self.located | self.starts | np.roll(self.starts, -1)
+
+    @property
+    def longest_bridge(self) -> float:
+        """The longest time between two sightings that a straight line may stand for."""
+        longest = (_BRIDGED_FRAMES + 1.5) * self.frame_interval
+        return max(longest, _BRIDGED_SECONDS) if self.units.time == "s" else longest
+
+    @cached_property
     def elapsed(self) -> Floats:
         """(N,) time since the row before; NaN at a track's start and within a long gap."""
-        anchors = self.observed | self.starts | np.roll(self.starts, -1)
-        before = np.roll(self.time[last_true(anchors)], 1)
-        after = self.time[::-1][last_true(anchors[::-1])][::-1]
-        longest = (_BRIDGED_FRAMES + 1.5) * self.frame_interval
-        if self.units.time == "s":
-            longest = max(longest, _BRIDGED_SECONDS)
-        broken = self.starts | (after - before > longest)
+        before, after = np.roll(last_true(self.anchors), 1), next_true(self.anchors)
+        broken = self.starts | (self.time[after] - self.time[before] > self.longest_bridge)
+        broken |= ~np.isfinite(self.centres[before, 0] + self.centres[after, 0])
+        if self.adrift is not None:
+            lapses = np.cumsum(self.adrift)[self.index]
+            broken |= lapses[after] > lapses[before]
         return np.where(broken, np.nan, self.time - np.roll(self.time, 1))
 
     @property
-    def pixel_centres(self) -> Floats:
-        """(N, 2) in pixels."""
-        return self.boxes[:, :2] + self.boxes[:, 2:] / 2
+    def dwell(self) -> Floats:
+        """(N,) the time that a row stands for: half of the step before it, and of the next."""
+        elapsed = np.nan_to_num(self.elapsed)
+        return (elapsed + np.roll(elapsed, -1)) / 2
+
+    @cached_property
+    def ground_pixels(self) -> Floats:
+        """(N, 2) where each centre lies in the first frame."""
+        if self.to_ground is None:
+            return self.pixel_centres
+        maps = self.to_ground[self.index]
+        return np.asarray(np.einsum("nij,nj->ni", maps[..., :2], self.pixel_centres) + maps[..., 2])
+
+    @cached_property
+    def centres(self) -> Floats:
+        """(N, 2) over the ground, in units of length."""
+        return self.to_units(self.ground_pixels)
+
+    def direction(self, pixels: Points) -> Points:
+        """Return (N,) short vectors in each row's frame as they lie on the ground."""
+        vectors = as_pairs(pixels)
+        if self.to_ground is not None:
+            vectors = np.einsum("nij,nj->ni", self.to_ground[self.index, :, :2], vectors)
+        return as_points(np.einsum("nij,nj->ni", self.jacobian, vectors))
+
+    @property
+    def pixel_size(self) -> Floats:
+        """(N,) the side of a pixel at each row, in units of length."""
+        (a, b), (c, d) = self.jacobian.transpose(1, 2, 0)
+        return np.asarray(np.sqrt(np.abs(a * d - b * c)))
 
     @property
     def extents(self) -> Floats:
@@ -125,34 +171,60 @@ class Trajectories:
         return touches
 
 
+def as_points(pairs: Floats) -> Points:
+    """Return (N, 2) x, y as (N,) x + iy."""
+    return np.ascontiguousarray(pairs).view(np.complex128)[:, 0]
+
+
+def as_pairs(points: Points) -> Floats:
+    """Undo `as_points`."""
+    return np.ascontiguousarray(points).view(np.float64).reshape(-1, 2)
+
+
 def arrange(
     table: Detections, scale: Scale | None, camera: Floats | None, in_days: bool
 ) -> Trajectories:
-    """Put the tracked rows in order. Depth and a camera matrix come before a flat scale."""
+    """Put the tracked rows in order, each at its box's centre.
+
+    With a camera matrix, the column `depth` takes the place of a flat scale.
+    """
     source, ids, index = _in_order(table)
     starts = run_starts(ids)
-    by_track = GroupBy(np.cumsum(starts) - 1, int(starts.sum()))
+    by_track = GroupBy.of_runs(starts)
     boxes = table.boxes[source]
     centres = boxes[:, :2] + boxes[:, 2:] / 2
-    if deep := camera is not None and DEPTH in table.rows.columns:
-        assert camera is not None
-        depth = depths(table.rows[DEPTH][source], by_track)
-        size = 1000 * depth[:, None] / np.diag(camera)[:2]
-        centres, jacobian = (centres - camera[:2, 2]) * size, size[..., None] * np.eye(2)
+    to_units: Callable[[Floats], Floats]
+    if camera is not None:
+        size = 1000 * depths(table.rows[DEPTH][source], by_track)[:, None] / np.diag(camera)[:2]
+        to_units, jacobian = lambda at: (at - camera[:2, 2]) * size, size[..., None] * np.eye(2)
+    elif scale:
+        to_units, jacobian = scale.apply, scale.jacobian(centres)
     else:
-        flat = scale or Scale.uniform(1.0)
-        centres, jacobian = flat.apply(centres), flat.jacobian(centres)
+        to_units, jacobian = np.asarray, np.broadcast_to(np.eye(2), (len(centres), 2, 2))
 
     clock = table.clock
     time = "frames" if clock.seconds is None else "days" if in_days else "s"
     stamps = clock.frames if clock.seconds is None else clock.seconds
     # Rounded to the nanosecond, so that a tenth of a second is written as 0.1.
     times: Floats = np.asarray(stamps - stamps[:1], np.float64).round(9)
-    times /= _DAY if time == "days" else 1
-    units = Units("mm" if deep or scale else "px", time, table.geometry == "masks")
-    seen = table.rows["status"].ne_missing("filled").to_numpy()[source]
+    if time == "days":
+        times /= _DAY
+    length = "mm" if camera is not None or scale else "px"
+    observed = table.rows["status"].ne_missing("filled").to_numpy()[source]
     return Trajectories(
-        table, units, source, by_track, ids[starts], index, seen, boxes, centres, jacobian, times
+        table=table,
+        units=Units(length, time, table.geometry == "masks"),
+        source=source,
+        by_track=by_track,
+        ids=ids[starts],
+        index=index,
+        observed=observed,
+        boxes=boxes,
+        pixel_centres=centres,
+        located=observed,
+        to_units=to_units,
+        jacobian=jacobian,
+        times=times,
     )
 
 
