@@ -260,15 +260,16 @@ def _axes(steps: Ints, basis: Floats) -> tuple[Ints, Ints]:
         to_axes = (cells * np.linalg.inv(axes)).round().astype(np.int64)
         # The log of the number of sites, in a form that a stray point hardly moves.
         log_sites = sum(map(_entropy, (steps @ to_axes).T)) - log(cells)
-        cost = log_sites + 2 * abs(units[0] @ units[1]) + 0.2 * abs(units[0, 1])
+        cost = log_sites + 2 * abs(units[0] @ units[1]) + 0.3 * abs(units[0, 1])
         stride = np.array([cells, 1] if lengths[0] < 1.1 * lengths[1] else [1, cells])
         choices.append((cost, to_axes, stride))
     return min(choices, key=lambda choice: choice[0])[1:]
 
 
 def _entropy(values: Ints) -> float:
+    """Return the entropy of some whole numbers, with the Miller-Madow correction."""
     shares = np.unique(values, return_counts=True)[1] / len(values)
-    return float(-shares @ np.log(shares))
+    return float(-shares @ np.log(shares) + (len(shares) - 1) / (2 * len(values)))
 
 
 def _area(points: Floats) -> float:
