@@ -18,6 +18,8 @@ CARD, WEIGHTS = "phenomot", "phenomot.weights"
 FILE_NAME = "model.onnx"
 #: The network describes cells of CELL x CELL pixels, in images whose sides are multiples of STRIDE.
 CELL, STRIDE = 4, 16
+#: Training resizes frames so that the usual object is about this many pixels across.
+USUAL_PX = 38.0
 
 
 class ModelCard(BaseModel, frozen=True):

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from phenomot.data import masks as rle
 from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.vision.models.card import USUAL_PX
 from phenomot.vision.models.preprocessing import resize_input
 
 InstanceMap = NDArray[np.uint16]
 
-# The network sees the usual object at about this size, and the small ones at least at the other.
-_USUAL_PX, _SMALL_PX = 38.0, 24.0
+_SMALL_PX = 24.0  # the network sees the small objects at least at this size
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Sample:
 def choose_zoom(boxes: Floats) -> float:
     """Return the factor by which frames are resized, given (N, 4) boxes of labelled objects."""
     small, usual = np.percentile(np.sqrt(boxes[:, 2] * boxes[:, 3]), [10, 50])
-    return float(min(max(_USUAL_PX / usual, min(_SMALL_PX / small, 2 * _USUAL_PX / usual)), 2.0))
+    return float(min(max(USUAL_PX / usual, min(_SMALL_PX / small, 2 * USUAL_PX / usual)), 2.0))
 
 
 def _instance_map(masks: Sequence[str], size: tuple[int, int], zoom: float) -> InstanceMap:
