@@ -19,6 +19,7 @@ from phenomot.experiment.learning.folders import only_frames as some
 from phenomot.metrics import image_ap
 
 FRAMES_A_DAY = 6
+CAMERAS = {"colour": "plant{}-cam0", "low-resolution": "rgbd{}"}
 
 
 @cache
@@ -28,6 +29,10 @@ def komatsuna(name):
 
 def plant(number):
     return komatsuna(f"plant{number}-cam0")
+
+
+def camera(name):
+    return [komatsuna(CAMERAS[name].format(number)) for number in range(3)]
 
 
 def penguin_halves():
@@ -46,6 +51,16 @@ def scores_on(truth, model):
     """Detect and track in the frames of `truth`, and score the tracks against it."""
     seen = vision.detect(media.frames_of(truth), model)
     return phenomot.evaluate(truth, phenomot.track(seen.found, hints=seen.hints, pixels=False))
+
+
+def ap_and_hota(truths, model):
+    """Return the mean mask AP of some sequences, and their pooled HOTA."""
+    aps, tracks = [], []
+    for truth in truths:
+        seen = vision.detect(media.frames_of(truth), model)
+        aps.append(image_ap(truth, seen.found, by_class=False)["AP"])
+        tracks.append(phenomot.track(seen.found, hints=seen.hints, pixels=False))
+    return np.mean(aps), phenomot.evaluate(truths, tracks)["HOTA"]
 
 
 def mask_ap(model):

@@ -6,6 +6,7 @@ AnimalTrack's penguins (Zhang et al.), and scored on plant 2 and on the second h
 
 import argparse
 import tempfile
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ class Runs:
 
         if not (path := self.folder / f"{name}.onnx").exists():
             budget = {"minutes": self.given.minutes, "steps": self.given.steps}
-            record = learning.train(labelled, path, **budget, **options)
+            record = learning.train(labelled, path, **budget | options)
             print(f"{name}: {record['steps']} steps in {record['seconds']:.0f} s", flush=True)
         return path
 
@@ -120,6 +121,38 @@ def weak(runs):
     return print_targets("Two labelled frames, the same budget for each training", rows)
 
 
+def adapt(runs):
+    """Labels of one camera, weak labels of the other, against as many plain steps."""
+    steps = runs.given.steps or 1000
+    first_steps = round(0.7 * steps)
+    rows, table = [], []
+    for source, target in permutations(scenes.CAMERAS):
+        labelled, unlabelled = scenes.camera(source), scenes.camera(target)
+        scores = np.zeros((runs.given.seeds, 3, 4))
+        for seed in range(runs.given.seeds):
+            name = f"{source}-{seed}"
+            first = runs.model(name, labelled, steps=first_steps, seed=2 * seed, hold_out=0)
+            more = {"start_from": first, "steps": steps - first_steps, "seed": 2 * seed + 1}
+            folders = [one.facts.media for one in unlabelled]
+            models = (
+                first,
+                runs.model(f"{name}-plain", labelled, hold_out=0, **more),
+                runs.model(f"{name}-weak", labelled, hold_out=0, unlabelled=folders, **more),
+            )
+            # Plant 0 was in view when the method was chosen, and the others were not.
+            groups = unlabelled[:1], unlabelled[1:]
+            scores[seed] = [np.ravel([scenes.ap_and_hota(g, m) for g in groups]) for m in models]
+        means = scores.mean(axis=0)
+        case = f"{source} to {target}"
+        ways = "first model", "more plain steps", "as many with weak labels"
+        table += [[f"{case}, {way}", *own] for way, own in zip(ways, means.tolist(), strict=True)]
+        for metric, gain in zip(("mask AP", "HOTA"), (means[2] - means[1])[2:], strict=True):
+            rows.append(at_least(f"{case}: gain in {metric}", gain, 0))
+    header = "", "Plant 0: mask AP", "HOTA", "Plants 1 and 2: mask AP", "HOTA"
+    print_table(f"On the unlabelled camera, {steps} steps in all", header, table)
+    return print_targets("Plants 1 and 2, at equal steps", rows)
+
+
 def speed(runs):
     """Photos of 320 px to a result folder, beside a YOLO export's detection alone."""
     from phenomot import vision
@@ -136,16 +169,16 @@ def speed(runs):
     return print_targets("Speed", [at_least("Photos to tracks", rates[0], 60, "frames/s")])
 
 
-ENTRIES = {entry.__name__: entry for entry in (leaves, few, clutter, speed, penguins, weak)}
+ENTRIES = {entry.__name__: entry for entry in (leaves, few, clutter, speed, penguins, weak, adapt)}
 
 
 def main(words):
     listing = " ".join(f"{name}: {entry.__doc__}" for name, entry in ENTRIES.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all but weak")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all but the last two")
     parser.add_argument("--minutes", type=float, default=5, help="for each training")
     parser.add_argument("--steps", type=int, help="instead of --minutes")
-    parser.add_argument("--seeds", type=int, default=3, help="for weak")
+    parser.add_argument("--seeds", type=int, default=3, help="for weak and adapt")
     parser.add_argument("--models", type=Path, help="keep models in this folder, and reuse them")
     parser.add_argument("--yolo", type=Path, help="an ONNX export, to time beside ours")
     given = parser.parse_args(words)
@@ -153,5 +186,5 @@ def main(words):
         parser.error(f"unknown: {', '.join(unknown)}. Choose from: {', '.join(ENTRIES)}")
     with tempfile.TemporaryDirectory() as scratch:
         runs = Runs(given, Path(scratch))
-        met = [ENTRIES[name](runs) for name in given.names or list(ENTRIES)[:-1]]
+        met = [ENTRIES[name](runs) for name in given.names or list(ENTRIES)[:-2]]
     return all(met)
