@@ -23,7 +23,9 @@ class GroupBy:
 
     def sum(self, values: ArrayLike) -> Floats:
         """Return each group's sum; 0 if it is empty."""
-        sums = np.bincount(self.labels, np.where(np.isnan(values), 0, values), self.count)
+        given = np.asarray(values)
+        known = given if given.dtype == np.bool_ else np.where(np.isnan(given), 0, given)
+        sums = np.bincount(self.labels, known, self.count)
         return np.asarray(sums, np.float64)
 
     def mean(self, values: Floats, weights: Floats | float = 1.0) -> Floats:

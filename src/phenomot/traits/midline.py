@@ -38,16 +38,17 @@ def measure_bodies(spans: Ints, bounds: Ints, jacobians: Floats, out: Floats) ->
     nodes, depths = np.empty((2, _MOST_NODES), np.complex128), np.empty(_MOST_NODES)
     for mask in range(len(out)):
         own = spans[bounds[mask] : bounds[mask + 1]]
-        area, top, bottom = 0, 1 << 40, 0
+        area, left, right, top, bottom = 0, 1 << 40, 0, 1 << 40, 0
         for s in range(len(own)):
             area += own[s, 2] - own[s, 1]
+            left, right = min(left, own[s, 0]), max(right, own[s, 0])
             top, bottom = min(top, own[s, 1]), max(bottom, own[s, 2])
         if area == 0:
             continue
         # Cell (1, 1) is the first that the mask can have, which leaves an empty border.
         stride = max(1, int(np.sqrt(area) / _CELLS_ACROSS))
-        left, top = own[0, 0] // stride - 1, top // stride - 1
-        shape = own[-1, 0] // stride - left + 2, bottom // stride - top + 2
+        left, top = left // stride - 1, top // stride - 1
+        shape = right // stride - left + 2, bottom // stride - top + 2
         upright, depth = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         runs = np.empty((len(own), 3), np.int64)
         count = _sample_runs(own, stride, left, top, runs, upright)
