@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from phenomot.tracking.auto.networks.mlp import load_mlp
-from phenomot.vision.detectors.animals import AnimalDetector
-from phenomot.vision.detectors.bodies import Body
+from phenomot.vision.self_training.detector import Learned
+from tests.vision.footage import untrained
 
 
 @pytest.fixture
@@ -44,10 +44,9 @@ def test_threads_load_the_networks_at_once(restless):
         assert np.array_equal(loaded.layers[0], wanted)
 
 
-def test_threads_load_a_stored_detector_at_once(restless):
-    background = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)[::-1]
-    detector = AnimalDetector(background, 31.5, Body(40.0, 9.0, 2.0, 0.8, 55.0), True)
-    stored = detector.to_bytes()
-    for loaded in at_once(lambda: AnimalDetector.from_bytes(stored)):
-        assert np.array_equal(loaded.background, background)
-        assert (loaded.contrast, loaded.body, loaded.rough) == (31.5, detector.body, True)
+def test_threads_load_a_learned_detector_at_once(restless):
+    learned = untrained()
+    stored = learned.to_bytes()
+    for loaded in at_once(lambda: Learned.from_bytes(stored, "The file")):
+        assert np.array_equal(loaded.model.head.weights[1], learned.model.head.weights[1])
+        assert (loaded.classes, loaded.shrink) == (learned.classes, learned.shrink)

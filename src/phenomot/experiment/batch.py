@@ -7,11 +7,10 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from phenomot import __version__
+from phenomot import __version__, vision
 from phenomot.corrections.log import Log, note_of
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment import thread_warnings, workers
@@ -24,6 +23,7 @@ from phenomot.experiment.config import (
     warn_of_unmet_regions,
 )
 from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
+from phenomot.experiment.lessons import lessons_for
 from phenomot.experiment.manifest import record_experiment
 from phenomot.experiment.naming import named
 from phenomot.experiment.pipeline import Job, process
@@ -167,7 +167,10 @@ class _Batch:
         warn_of_unmet_regions(config.settings, [one.name for one in inputs])
         # The sample sheet counts only through the settings that it gives a sequence.
         files = replace(config.settings, samples=None).files
-        self.files = {name: digest_of(path) for name, path in files.items()}
+        self.files = {name: digest_of(path) for name, path in files.items() if name != "model"}
+        if model := config.settings.model:
+            self.files["model"] = _model_digest(files.get("model", model))
+        self.lessons = lessons_for(inputs, config.settings)
         basis = {name: self._hashable(config.settings).get(name) for name in BASIS}
         self.pooled = CalibrationStore(_hash(basis))
         if not config.running.recalibrate:
@@ -203,6 +206,7 @@ class _Batch:
                 fingerprint,
                 offers=self.pooled.offers(given.key, fingerprint),
                 may_wait=not self.pooled.decided(given.key, fingerprint),
+                lesson=self.lessons.get(given.name),
             )
             result = Result.find(folder)
             if result is None or self.config.running.recalibrate or not _is_current(result, job):
@@ -216,6 +220,9 @@ class _Batch:
 
     def _fingerprint(self, given: Input, settings: Settings) -> str:
         content = given.digest(given.uses_pixels(settings))
+        if (lesson := self.lessons.get(given.name)) and lesson.path:
+            taught = (one for one in self.inputs if (one.media, one.part) == lesson[1:])
+            content += next(taught).digest(True)
         return _hash(
             [__version__, given.key, given.source is None, content, self._hashable(settings)]
         )
@@ -245,8 +252,7 @@ class _Batch:
     def _equipped(self, job: Job[Input], executor: workers.Workers) -> Job[Input]:
         """Give a job its threads. A lone one that runs here shows its frames on the bar."""
         alone = executor.local and len(self.outcomes) == self.total - 1
-        progress = partial(self.progress, f"Looking at {job.input.name}") if alone else None
-        return replace(job, threads=executor.threads, progress=progress)
+        return replace(job, threads=executor.threads, progress=self.progress if alone else None)
 
     def _pool(self, executor: workers.Workers, waiting: list[Job[Input]]) -> list[Job[Input]]:
         """Calibrate the waiting sequences together. The result is stored before it is used."""
@@ -274,6 +280,14 @@ class _Batch:
             record_experiment(self.out, self.config, self.samples, self.outcomes)
         self.progress("Joining tables", self.total, self.total)
         join_tables(self.out)
+
+
+def _model_digest(model: Path | str) -> str:
+    from phenomot.vision import models  # slow to import, and few runs name a model
+
+    if isinstance(model, Path) and (model / vision.LEARNED_FILE).is_file():
+        model /= vision.LEARNED_FILE
+    return models.model_digest(model)
 
 
 def _hash(values: object) -> str:

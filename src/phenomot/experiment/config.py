@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from phenomot import traits
+from phenomot import traits, vision
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
 from phenomot.experiment.inputs import key_of
@@ -124,6 +124,8 @@ def check_settings(settings: Settings) -> None:
         raise InputError("--max-depth needs the depth images, which --no-pixels leaves unread.")
     if settings.regions:
         traits.read_regions(settings.files["regions"])
+    if settings.examples:
+        vision.read_examples(settings.files["examples"], settings.decimal)
     if settings.rank_by:
         traits.ranking_weights(settings.rank_by)
     if settings.scale_points:

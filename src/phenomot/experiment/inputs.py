@@ -54,14 +54,14 @@ class Input:
         digest = hashlib.sha256()
         for file in self.source.files() if self.source else ():
             digest.update(os.fsencode(file.name) + digest_of(file).encode())
-        for file in self._pictures() if pixels else ():
+        for file in self.pictures() if pixels else ():
             facts = file.stat()
             digest.update(os.fsencode(f"{file.name}:{facts.st_size}:{facts.st_mtime_ns}"))
         return digest.hexdigest()
 
     def mark(self) -> str:
         """Return a text that stays the same when the sequence is moved, or grows at its end."""
-        files = self.source.files() if self.source else self._pictures()
+        files = self.source.files() if self.source else self.pictures()
         digest = hashlib.sha256((self.part or "").encode(errors="replace") if self.source else b"")
         for file in files[:1]:
             with file.open("rb") as opened:
@@ -79,10 +79,11 @@ class Input:
     def cost(self, pixels: bool) -> float:
         """Guess the seconds of work, to order jobs and to tell small runs from large ones."""
         rows = sum(file.stat().st_size for file in self.source.files()) if self.source else 0
-        pictures = sum(0.02 + f.stat().st_size / 1e6 for f in self._pictures()) if pixels else 0
+        pictures = sum(0.02 + f.stat().st_size / 1e6 for f in self.pictures()) if pixels else 0
         return 0.06 + rows / 2e6 + pictures
 
-    def _pictures(self) -> list[Path]:
+    def pictures(self) -> list[Path]:
+        """Return the files of its frames, and those that go with them."""
         if self.media is None:
             return []
         if not self.media.is_dir():
@@ -106,9 +107,7 @@ def key_of(path: str | Path, part: str | None) -> str:
 
 
 def digest_of(file: Path) -> str:
-    """Return a hash of a file's content, or of the networks in a model's folder."""
-    if file.is_dir():
-        return "".join(map(digest_of, sorted(file.glob("*.onnx"))))
+    """Return a hash of a file's content."""
     with file.open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest()
 

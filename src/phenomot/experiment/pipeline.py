@@ -17,7 +17,7 @@ from phenomot.experiment.calibrations import Json
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.measuring import measure
 from phenomot.experiment.problem import Problem, constrain, place_of
-from phenomot.experiment.sampled_frames import on_its_frames
+from phenomot.experiment.sampled_frames import on_its_frames, within
 from phenomot.experiment.settings import Settings
 
 if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out jobs needs none
@@ -40,7 +40,7 @@ class Job(Generic[Given]):
             Otherwise it takes the first offer, or calibrates on its own.
         problem: The sequence as it was handed back.
         warnings: Those given so far, for its run.json.
-        threads, progress: For the pass over the frames.
+        threads, progress, lesson: For the pass over the frames.
     """
 
     input: Given
@@ -55,7 +55,8 @@ class Job(Generic[Given]):
     problem: Problem | None = None
     warnings: Sequence[str] = ()
     threads: int | None = None
-    progress: Callable[[int, int], None] | None = None
+    progress: Callable[[str, int, int], None] | None = None
+    lesson: pixels.Lesson | None = None
 
 
 class Tracked(NamedTuple):
@@ -101,6 +102,10 @@ def load(job: Job[Given]) -> Detections | None:
     if "method" in given.found:  # it has been tracked, and the earlier run's choices do not bind
         setup = Setup(perspective=given.setup.perspective)
         given = replace(given.with_facts(setup=setup), found={})
+    if job.settings.frames or job.settings.crop:
+        if job.hints is not None:
+            raise InputError("Hints describe all rows, so `frames` and `crop` cannot go with them.")
+        given = within(given, job.settings.span, job.settings.rectangle)
     # The caller's hints may go by frame, so that the clock must stay.
     return given if job.hints else on_its_frames(given, job.settings.subject)
 
@@ -116,19 +121,20 @@ def detect(job: Job[Given], detections: Detections | None) -> Problem:
         place, part = place_of(given), None
         shown = media is not None and (not source or media.is_relative_to(source))
     options: dict[str, Any] = {
-        "cache": job.folder and job.folder / "cache",
+        "name": given.name if isinstance(given, Input) else given.facts.name,
+        "folder": job.folder,
         "threads": job.threads,
         "progress": job.progress,
     }
     if detections is None:
         if media is None:
             raise InputError(
-                f"{place}: has no pictures for --model or --detector to look at. Give a video or "
-                "photos, or leave the option out."
+                f"{place}: has no pictures for --model, --examples or --detector to look at. Give "
+                "a video or photos, or leave the option out."
             )
         if job.hints is not None:
             raise InputError("Hints describe rows, which a detector would replace. Detect first.")
-        problem = pixels.scan(media, settings, part=part, **options)
+        problem = pixels.scan(media, settings, part=part, lesson=job.lesson, **options)
     elif media and pixels.wants_pixels(settings, shown):
         problem = pixels.scan(detections, settings, hints=job.hints, **options)
     else:

@@ -1,15 +1,20 @@
 """What pictures add to a sequence: its detections, their appearance, and the camera's motion."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from phenomot import vision
-from phenomot.data import Detections, Hints
+import polars as pl
+
+from phenomot import media, traits, vision
+from phenomot.data import Detections, Facts, Hints
 from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import Settings
+from phenomot.formats import atomic
 
 
 def wants_pixels(settings: Settings, shown: bool) -> bool:
@@ -19,24 +24,37 @@ def wants_pixels(settings: Settings, shown: bool) -> bool:
     return shown or (settings.method != "auto" and _has_use(settings))
 
 
+class Lesson(NamedTuple):
+    """The rows of `--examples` that a sequence learns from, and the recording that they are on.
+
+    `path` and `part` are None if that is the sequence itself.
+    """
+
+    rows: pl.DataFrame
+    path: Path | None = None
+    part: str | None = None
+
+
 def scan(
     source: Path | Detections,
     settings: Settings,
     *,
+    name: str | None = None,
     part: str | None = None,
+    lesson: Lesson | None = None,
     hints: Hints | None = None,
-    cache: Path | None = None,
+    folder: Path | None = None,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
 ) -> Problem:
     """Make the one pass over the frames: to detect in those at a path, or to describe a table's.
 
-    `hints` prevail over what is seen. `cache`, `threads` and `progress` change no result.
+    `hints` prevail over what is seen. `folder` keeps the cache, and any detector that is learned.
     """
     options: dict[str, Any] = {
-        "cache": cache,
+        "cache": folder and folder / "cache",
         "threads": threads,
-        "progress": progress,
+        "progress": progress and partial(progress, f"Looking at {name}"),
         "max_depth": settings.max_depth,
         # The published methods set thresholds on the embedder's own vectors.
         "condensed": settings.method == "auto",
@@ -45,17 +63,53 @@ def scan(
     if isinstance(source, Detections):
         result = vision.look(source, **options)
     else:
-        result = vision.detect(
-            source,
-            settings.files.get("model"),
+        options["learning"] = progress and partial(progress, f"Learning {name}")
+        result = _detect(source, settings, name, part, lesson, options)
+    if folder and result.learned:
+        atomic.write_bytes(folder / vision.LEARNED_FILE, result.learned)
+    return Problem(_annotated(result), settings, _merged(result.hints, hints), _remarks(result))
+
+
+def _detect(
+    path: Path,
+    settings: Settings,
+    name: str | None,
+    part: str | None,
+    lesson: Lesson | None,
+    options: dict[str, Any],
+) -> "vision.ScanResult":
+    with ExitStack() as stack:
+
+        def opened(path: Path, part: str | None) -> "media.Frames":
+            frames = media.open_frames(path, settings.date_order, part, settings.name_pattern)
+            return stack.enter_context(frames)
+
+        frames = opened(path, part)
+        if file := settings.files.get("examples"):
+            lesson = lesson or Lesson(vision.read_examples(file, settings.decimal))
+            options["teacher"] = lesson.path and opened(lesson.path, lesson.part)
+            options["examples"] = vision.clicks_on(options["teacher"] or frames, lesson.rows, file)
+        return vision.detect(
+            frames,
+            settings.files.get("model", settings.model),
             detector=settings.detector,
+            subject=settings.subject,
+            classes=settings.class_names,
+            arenas=_arenas(settings, Facts(name, frames.size)),
+            population=settings.population,
+            span=settings.span,
+            crop=settings.rectangle,
             cues=settings.pixels is not False and _has_use(settings),
-            date_order=settings.date_order,
-            name_pattern=settings.name_pattern,
-            part=part,
             **options,
         )
-    return Problem(_annotated(result), settings, _merged(result.hints, hints), _remarks(result))
+
+
+def _arenas(settings: Settings, facts: Facts) -> list["vision.Arena"]:
+    if not settings.regions:
+        return []
+    regions = traits.read_regions(settings.files["regions"])
+    drawn = regions.of(Detections.from_xywh([], [], facts=facts), "arena")
+    return [vision.Arena(tuple(map(tuple, one.outline.tolist()))) for one in drawn]
 
 
 def _has_use(settings: Settings) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from phenomot.data import Clock, Detections
+from phenomot.errors import InputError
 
 _FEWEST = 6  # frames with rows, from which a pattern can be told
 _ADJACENT = 0.1  # share of them that may follow each other directly
@@ -14,6 +15,27 @@ def on_its_frames(detections: Detections, subject: str | None) -> Detections:
     return _without_skipped_frames(
         _from_frame_one(detections) if subject == "leaves" else detections
     )
+
+
+def within(
+    detections: Detections,
+    span: tuple[int | None, int | None],
+    crop: tuple[int, int, int, int] | None,
+) -> Detections:
+    """Return the rows from the first to the last frame of a span whose centres lie in a crop."""
+    numbers = detections.clock.frames
+    first, last = span
+    wanted = (numbers >= (first or 0)) & (last is None or numbers <= last)
+    if len(numbers) and not wanted.any():
+        raise InputError(
+            f"{detections.facts.source or 'The table'}: --frames holds none of its frames, which "
+            f"are numbered {numbers[0]} to {numbers[-1]}."
+        )
+    kept = wanted[detections.clock.index(detections.frames)]
+    if crop:
+        offsets = detections.centres - crop[:2]
+        kept &= ((offsets >= 0) & (offsets <= crop[2:])).all(1)
+    return detections.filter(kept).with_clock(detections.clock.take(np.flatnonzero(wanted)))
 
 
 def _from_frame_one(detections: Detections) -> Detections:

@@ -22,8 +22,10 @@ from phenomot.traits import SUBJECTS
 _ALTERNATIVES = (
     ("fps", "interval"),
     ("mm_per_pixel", "scale_points", "marker_mm"),
-    ("model", "detector"),
+    ("model", "detector", "examples"),
 )
+# Settings of several values, which Python and TOML may give as a list.
+_JOINED_BY = {"classes": ",", "crop": ",", "frames": ":"}
 _SECONDS = {
     "ms": 0.001,
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
@@ -80,8 +82,25 @@ class TrackingOptions:
 class PicturesOptions:
     """How photos and video are used."""
 
+    examples: str | None = _setting(
+        None,
+        "FILE",
+        "A few clicks on what to find: a table of frame (or file), cx and cy, and class if wanted.",
+        file=True,
+    )
     model: str | None = _setting(
-        None, "PATH", "Detect with a model from phenomot train, or a YOLO ONNX export.", file=True
+        None,
+        "PATH|NAME",
+        "Detect with what an earlier run learned, a model from phenomot train, a YOLO or RT-DETR "
+        "ONNX export, or a Hugging Face transformers model.",
+        file=True,
+    )
+    classes: str | None = _setting(None, "A,B", "Keep only these classes.")
+    frames: str | None = _setting(
+        None, "FIRST:LAST", "Use only these frames. Either end may be left out."
+    )
+    crop: str | None = _setting(
+        None, "X,Y,W,H", "Look only at this rectangle. Positions stay those of the whole frame."
     )
     detector: str | None = _setting(
         None,
@@ -113,7 +132,7 @@ class MeasuringOptions:
     subject: str | None = _setting(
         None,
         "leaves|fruit|animals",
-        "Which traits to measure. By default those that suit the detector, or the general ones.",
+        "What to look for, and which traits to measure. By default the frames decide.",
         choices=SUBJECTS,
     )
     samples: str | None = _setting(
@@ -159,7 +178,7 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
             from phenomot.tracking import live
 
             object.__setattr__(self, "parameters", live.parse(typed) or None)
-        _ = self.seconds_per_frame, self.start_date
+        _ = self.seconds_per_frame, self.start_date, self.span, self.rectangle
 
     def updated(self, changes: Mapping[str, Any], place: object = None) -> Self:
         """Return these settings with some changed. `place` names where the changes were written."""
@@ -185,7 +204,9 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
 
     def anchored(self, folder: Path) -> Self:
         """Return these settings with relative paths taken from `folder`."""
-        paths: dict[str, Any] = {n: str((folder / p).resolve()) for n, p in self.files.items()}
+        paths: dict[str, Any] = {
+            n: str((folder / p).resolve()) for n, p in self._paths(folder).items()
+        }
         if predictor := paths.pop("predictor", None):
             paths["parameters"] = {**(self.parameters or {}), "predictor": predictor}
         return replace(self, **paths)
@@ -200,8 +221,15 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
     @property
     def files(self) -> dict[str, Path]:
         """The files that settings name."""
+        return self._paths(Path())
+
+    def _paths(self, folder: Path) -> dict[str, Path]:
         named = {s.name: getattr(self, s.name) for s in fields(self) if s.metadata.get("file")}
         named["predictor"] = (self.parameters or {}).get("predictor")
+        if self.model:
+            from phenomot.vision import models  # slow to import, and few runs name a model
+
+            named["model"] = None if models.is_hub_name(self.model, folder) else self.model
         return {name: Path(path).expanduser() for name, path in named.items() if path}
 
     @property
@@ -212,7 +240,34 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
     @property
     def detects(self) -> bool:
         """Whether a detector was asked for, which then takes the place of any detections."""
-        return bool(self.model or self.detector)
+        return bool(self.model or self.detector or self.examples)
+
+    @property
+    def class_names(self) -> list[str]:
+        """From `classes`."""
+        return [name.strip() for name in (self.classes or "").split(",") if name.strip()]
+
+    @property
+    def span(self) -> tuple[int | None, int | None]:
+        """The first and last frame, from `frames`."""
+        ends = re.fullmatch(r" *(\d{1,18})? *: *(\d{1,18})? *", self.frames or ":")
+        if not ends or (ends[1] and ends[2] and int(ends[1]) > int(ends[2])):
+            raise InputError(f"--frames '{self.frames}' is not a span. Write 100:400, or 100:.")
+        first, last = (None if end is None else int(end) for end in ends.groups())
+        return first, last
+
+    @property
+    def rectangle(self) -> tuple[int, int, int, int] | None:
+        """Left, top, width and height in pixels, from `crop`."""
+        if self.crop is None:
+            return None
+        if not re.fullmatch(r"\d+,\d+,[1-9]\d*,[1-9]\d*", text := self.crop.replace(" ", "")):
+            raise InputError(
+                f"--crop '{self.crop}' is not a rectangle. Write its left, top, width and height "
+                "in whole pixels, such as 40,20,640,480."
+            )
+        left, top, width, height = map(int, text.split(","))
+        return left, top, width, height
 
     @property
     def seconds_per_frame(self) -> float | None:
@@ -259,6 +314,8 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
     """Return `value` as the type that its setting declares."""
     if isinstance(value, os.PathLike) or hasattr(value, "isoformat"):  # paths, and TOML's dates
         value = str(value)
+    if name in _JOINED_BY and isinstance(value, tuple | list):
+        value = _JOINED_BY[name].join("" if part is None else str(part) for part in value)
     if value is not None and kind == str | None and name in ReadOptions.__annotations__:
         return getattr(ReadOptions.of(**{name: value}), name)
     if type(value) in [get_origin(one) or one for one in get_args(kind) or (kind,)]:

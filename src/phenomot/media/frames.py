@@ -116,6 +116,10 @@ class Frames(ABC):
         whole = len(positions) == len(self) and not crop
         return self if whole else _Section(self, positions, crop)
 
+    def take(self, positions: Ints) -> "Frames":
+        """Return the frames at some rising positions, with their numbers and times."""
+        return _Section(self, positions, None)
+
     def spread(self, count: int) -> Ints:
         """Return up to `count` positions, evenly spread from the first frame to the last."""
         return evenly(len(self), count)

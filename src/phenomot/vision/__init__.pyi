@@ -1,5 +1,7 @@
 from .appearance.adaptation import adapt as adapt
 from .appearance.live import embedding as embedding
+from .clicks import clicks_on as clicks_on
+from .clicks import read_examples as read_examples
 from .detection import describe as describe
 from .detection import detect as detect
 from .detection import look as look
@@ -8,3 +10,5 @@ from .detectors.base import Found as Found
 from .motion.registration import register as register
 from .pixel_cues import ScanResult as ScanResult
 from .robot import side_files as side_files
+from .self_training.arenas import Arena as Arena
+from .self_training.detector import LEARNED_FILE as LEARNED_FILE

@@ -14,26 +14,36 @@ from phenomot import media
 from phenomot.cores import cores
 from phenomot.data import Detections, Facts
 from phenomot.data.table import EMBEDDING
-from phenomot.errors import InputError, PhenomotWarning
-from phenomot.vision import models
+from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
+from phenomot.vision.clicks import Click, clicks_on, read_examples
 from phenomot.vision.detectors import survey
-from phenomot.vision.detectors.animals import AnimalDetector
 from phenomot.vision.detectors.base import Detector
-from phenomot.vision.detectors.leaves import LeafDetector
+from phenomot.vision.detectors.cropped import Crop
+from phenomot.vision.detectors.selection import Search, choose_detector
 from phenomot.vision.known import Known
 from phenomot.vision.pixel_cues import ScanResult, gather
 from phenomot.vision.scan import Keys, Progress, Scan
+from phenomot.vision.self_training.arenas import Arena
+from phenomot.vision.self_training.detector import Learned
 
 _MOST_LISTED = 100  # skipped frames, in the notes
 
 
 def detect(
     source: str | Path | media.Frames,
-    model: str | Path | Detector | None = None,
+    model: str | Path | Detector | Learned | None = None,
     *,
     detector: str | None = None,
+    subject: str | None = None,
+    examples: str | Path | Sequence[Click] = (),
+    teacher: media.Frames | None = None,
+    classes: Sequence[str] | None = None,
+    arenas: Sequence[Arena] = (),
+    population: int | None = None,
+    span: tuple[int | None, int | None] = (None, None),
+    crop: Crop | None = None,
     cues: bool = True,
     embedder: str | Path | Embedder | None = None,
     condensed: bool = True,
@@ -44,12 +54,19 @@ def detect(
     cache: str | Path | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    learning: Progress | None = None,
 ) -> ScanResult:
     """Find the objects in a video, a TIFF stack or a folder of photos.
 
     Args:
-        model: A file from `phenomot train`, a YOLO export, or any `Detector`.
-        detector: Without a model, "plants" or "animals"; None chooses from the frames.
+        model: What `--model` takes, or any `Detector`.
+        detector: Without a model, "plants" or "animals"; None goes by `subject`, or by the frames.
+        examples: A file of clicks, from which the objects' look is learned.
+        teacher: The recording that the clicks are on, if it is another.
+        classes: Those to keep, of a model's or the examples'.
+        arenas, population: Where animals can be, and how many there are.
+        span: The numbers of the first and last frame to look at.
+        crop: Left, top, width and height of the part to look at. Positions stay the whole frame's.
         cues: Whether to add appearance and registration, for the tracker.
         embedder: A trained appearance model, in place of the pretrained one.
         condensed: Whether embeddings are fitted to the sequence, as `auto` wants them. The
@@ -58,22 +75,41 @@ def detect(
             1.2 for a robot with odometry, and no limit otherwise.
         date_order, part, name_pattern: As for `phenomot.media.open_frames`.
         cache: A folder that keeps each frame's results, so that only new frames cost time.
-        progress: Called with the number of frames done, and of all.
+        progress, learning: Called with the frames, or the steps of learning, done; and with all.
     """
-    if model is not None and detector is not None:
-        raise InputError("--model and --detector both say what finds the objects. Give only one.")
-    frames = (
+    whole = (
         source
         if isinstance(source, media.Frames)
         else media.open_frames(source, date_order, part, name_pattern)
     )
-    with frames, Cache(Path(cache) if cache else None) as store:
-        chosen, subject = _choose_detector(frames, model, detector, store)
-        leaves = subject == "leaves" if model is None else survey.shows_plants(frames, store)
-        scan = Scan(frames, store, chosen, _embedder(embedder) if cues else None, cues, leaves)
+    with whole, Cache(Path(cache) if cache else None) as store:
+        if isinstance(examples, str | Path):
+            examples = clicks_on(teacher or whole, read_examples(Path(examples)), Path(examples))
+        search = Search(
+            model, detector, subject, examples, classes, arenas, population, crop, learning, teacher
+        )
+        frames = whole.section(*span)
+        choice = choose_detector(frames, search, store)
+        leaves = choice.subject == "leaves" or (
+            choice.subject is None
+            and subject in (None, "leaves")
+            and survey.shows_plants(frames, store)
+        )
+        scan = Scan(
+            frames, store, choice.detector, _embedder(embedder) if cues else None, cues, leaves
+        )
         keys, work = scan.run(threads or cores(), progress)
+        scan, keys, unseen = _judged(scan, keys)
         result = gather(_table(scan, keys), scan, keys, max_depth, condensed)
-    return _noted(result, frames, detector=chosen.name, subject=subject, work=dict(work))
+    notes = {"unseen": len(unseen), "unseen_frames": unseen[:_MOST_LISTED]} if unseen else {}
+    return _noted(
+        replace(result, learned=choice.learned.to_bytes() if choice.learned else None),
+        frames,
+        detector=choice.detector.name,
+        subject=choice.subject,
+        work=dict(work),
+        **notes,
+    )
 
 
 def look(
@@ -129,23 +165,32 @@ def describe(notes: Mapping[str, Any]) -> list[str]:
         "turns": "Turns of a pot seen in the photos",
         "too_far": "Detections beyond the depth limit",
         "skipped": "Frames that could not be read",
+        "unseen": "Frames that were dark or hidden, and not looked at",
     }
     return lines + [f"{words}: {notes[key]:,}." for key, words in counts.items() if notes.get(key)]
 
 
-def _choose_detector(
-    frames: media.Frames, model: str | Path | Detector | None, kind: str | None, cache: Cache
-) -> tuple[Detector, str | None]:
-    """Return what finds the objects in some frames, and their subject if it knows that."""
-    if model is None:
-        detector = survey.choose_detector(frames, kind, cache)
-    elif isinstance(model, str | Path):
-        detector = models.load_detector(model).fitted(survey.glimpses(frames))
-    else:
-        detector = model
-    if isinstance(detector, LeafDetector):
-        return detector, "leaves"
-    return detector, "animals" if isinstance(detector, AnimalDetector) else None
+def _judged(scan: Scan, keys: Sequence[Keys]) -> tuple[Scan, list[Keys], list[int]]:
+    """Return a scan without the frames that the detector could not look at, and their numbers.
+
+    They leave the clock, so that nothing downstream takes them for frames with no objects.
+    """
+    frames = scan.frames
+    judged = np.array([scan.judged(own) for own in keys])
+    if judged.all():
+        return scan, list(keys), []
+    if not judged.any():
+        raise InputError(f"{frames.path}: every frame is dark, hidden or damaged.")
+    unread = np.isin(np.arange(len(frames)), list(frames.skipped))
+    if unseen := frames.clock.frames[~judged & ~unread].tolist():
+        warnings.warn(
+            f"{frames.path}: frame {first_few([str(number) for number in unseen])} is dark or "
+            "hidden, and was not looked at.",
+            PhenomotWarning,
+            stacklevel=3,
+        )
+    kept = np.flatnonzero(judged)
+    return replace(scan, frames=frames.take(kept)), [keys[i] for i in kept.tolist()], unseen
 
 
 def _embedder(given: str | Path | Embedder | None) -> Embedder:

@@ -35,12 +35,14 @@ class ScanResult:
         hints: What else the tracker should know; None if nothing.
         notes: Plain JSON values that say what was used. Only `work` depends on the cache.
         rig: The robot's depth images, camera matrix and poses, if the sequence has them.
+        learned: The file of a detector that was learned on these frames, to serve as a model.
     """
 
     found: Detections
     hints: Hints | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     rig: robot.Rig | None = None
+    learned: bytes | None = None
 
 
 def gather(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.media import Frames
@@ -65,7 +66,7 @@ class Scan:
         own_threads = cv2.getNumThreads()
         cv2.setNumThreads(1)
         try:
-            with ThreadPoolExecutor(threads) as pool:
+            with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
                 for index in range(len(self.frames)):
                     found = self.objects.at(index) if isinstance(self.objects, Known) else None
                     keys.append(self._keys(index, found))
@@ -95,6 +96,10 @@ class Scan:
         """Return the objects that the detector found in a frame."""
         content = self.cache.get(keys.objects) if keys.objects else None
         return unpack(content) if content else Found.nothing()
+
+    def judged(self, keys: Keys) -> bool:
+        """Return whether the detector could look at a frame: it was neither damaged nor dark."""
+        return bool(keys.objects and self.cache.get(keys.objects))
 
     def embeddings(self, keys: Keys, count: int) -> tuple[Places, Floats32] | None:
         """Return the (N,) places and (N, D) raw vectors of a frame's objects, if any."""
@@ -147,8 +152,9 @@ class Scan:
     ) -> dict[str, bytes]:
         results = {}
         if found is None:
-            found = self._detector(pixels)
-            results[str(lacking.objects)] = pack(found)
+            found = None if (sketch or Sketch.of(pixels)).blank else self._detector(pixels)
+            results[str(lacking.objects)] = b"" if found is None else pack(found)
+            found = found or Found.nothing()
         if lacking.embeddings and self.embedder:
             results[lacking.embeddings] = _embed(pixels, found, self.embedder, self.leaves)
         if lacking.motion and sketch:

@@ -19,6 +19,7 @@ SIDE = 64
 LENGTHS = (24 * 4, 48 * 4)
 
 _FILE = "mobilenetv3-small-v1.onnx"
+_DENSE_FILE = "mobilenetv3-small-dense-v1.onnx"
 _WEIGHTS = "model.safetensors"
 _PATIENCE = 3  # seconds to wait for the hub before working without it
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -36,16 +37,20 @@ def cache_folder() -> Path:
     return Path(base or Path.home() / ".cache") / "phenomot"
 
 
-def graph(fresh: bool = False) -> bytes | None:
-    """Return the graph, making it on first use or if `fresh`; None if there are no weights."""
-    path = cache_folder() / _FILE
+def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
+    """Return a graph, making it on first use or if `fresh`; None if there are no weights.
+
+    Args:
+        dense: Whether it describes every cell of a picture, rather than whole crops.
+    """
+    path = cache_folder() / (_DENSE_FILE if dense else _FILE)
     if path.is_file() and not fresh:
         return path.read_bytes()
     if (weights := _fetch()) is None:
         return None
     from safetensors.numpy import load_file
 
-    content = build(load_file(weights))
+    content = (build_dense if dense else build)(load_file(weights))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         atomic.write_bytes(path, content)
@@ -70,40 +75,67 @@ def _fetch() -> str | None:
 
 def build(weights: dict[str, NDArray[Any]]) -> bytes:
     """Return a graph from (N, 3, SIDE, SIDE) RGB in 0..1 to (N, sum(LENGTHS)) features."""
-    from onnx import TensorProto, helper
-
     net = _Builder(weights)
     x = net.op("Sub", "crops", net.constant(_MEAN.reshape(3, 1, 1)))
-    x = net.op("Div", x, net.constant(_SPREAD.reshape(3, 1, 1)))
-    x = net.op("HardSwish", net.conv(x, "conv_stem", "bn1", 2))
+    stages = net.stages(net.op("Div", x, net.constant(_SPREAD.reshape(3, 1, 1))))
     taps = []
-    for stage, (blocks, stride, activation) in enumerate(_STAGES):
-        for block in range(blocks):
-            y = net.block(x, f"blocks.{stage}.{block}", 1 if block else stride, activation)
-            x = net.op("Add", x, y) if block else y
-        if stage in _TAPS:
-            quarter = [_TAPS[stage] // 2] * 2
-            pooled = net.op("AveragePool", x, kernel_shape=quarter, strides=quarter)
-            taps.append(net.op("Flatten", pooled))
+    for stage, side in _TAPS.items():
+        quarter = [side // 2] * 2
+        pooled = net.op("AveragePool", stages[stage], kernel_shape=quarter, strides=quarter)
+        taps.append(net.op("Flatten", pooled))
     features = net.op("Concat", *taps, axis=1)
-    whole = helper.make_graph(
-        net.nodes,
-        "mobilenetv3",
-        [helper.make_tensor_value_info("crops", TensorProto.FLOAT, ["n", 3, SIDE, SIDE])],
-        [helper.make_tensor_value_info(features, TensorProto.FLOAT, ["n", sum(LENGTHS)])],
-        net.constants,
-    )
-    model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
-    return bytes(model.SerializeToString())
+    return net.model({"crops": ["n", 3, SIDE, SIDE]}, {features: ["n", sum(LENGTHS)]})
+
+
+def build_dense(weights: dict[str, NDArray[Any]]) -> bytes:
+    """Return a graph from (N, H, W, 3) standardised RGB to maps at strides 4, 8 and 16.
+
+    The maps are (N, h, w, channels). Each cell depends on its surroundings alone.
+    """
+    net = _Builder(weights, local=True)
+    stages = net.stages(net.op("Transpose", "pixels", perm=[0, 3, 1, 2]))
+    maps = [net.op("Transpose", stages[stage], perm=[0, 2, 3, 1]) for stage in (0, 1, 3)]
+    return net.model({"pixels": ["n", "h", "w", 3]}, {name: [None] * 4 for name in maps})
 
 
 class _Builder:
-    """Collects the nodes of a graph. Each method returns the name of its result."""
+    """Collects the nodes of a graph. Each method returns the name of its result.
 
-    def __init__(self, weights: dict[str, NDArray[Any]]) -> None:
+    Attributes:
+        local: Whether squeeze-and-excitation gates stay as they are for an average picture.
+    """
+
+    def __init__(self, weights: dict[str, NDArray[Any]], local: bool = False) -> None:
         self.weights = weights
+        self.local = local
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+
+    def model(self, inputs: dict[str, list[Any]], outputs: dict[str, list[Any]]) -> bytes:
+        """Return the finished graph, given the names and shapes of what goes in and comes out."""
+        from onnx import TensorProto, helper
+
+        given, made = (
+            [
+                helper.make_tensor_value_info(n, TensorProto.FLOAT, shape)
+                for n, shape in ends.items()
+            ]
+            for ends in (inputs, outputs)
+        )
+        whole = helper.make_graph(self.nodes, "mobilenetv3", given, made, self.constants)
+        model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+        return bytes(model.SerializeToString())
+
+    def stages(self, x: str) -> list[str]:
+        """Add the stem and all stages."""
+        x = self.op("HardSwish", self.conv(x, "conv_stem", "bn1", 2))
+        ends = []
+        for stage, (blocks, stride, activation) in enumerate(_STAGES):
+            for block in range(blocks):
+                y = self.block(x, f"blocks.{stage}.{block}", 1 if block else stride, activation)
+                x = self.op("Add", x, y) if block else y
+            ends.append(x)
+        return ends
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         from onnx import helper
@@ -142,9 +174,17 @@ class _Builder:
         norms = (f"{name}.bn{n}" for n in (1, 2, 3))
         if widens := f"{name}.conv_pwl.weight" in self.weights:
             x = self.op(activation, self.conv(x, f"{name}.conv_pw", next(norms)))
-        x = self.op(activation, self.conv(x, f"{name}.conv_dw", next(norms), stride))
+        norm = next(norms)
+        x = self.op(activation, self.conv(x, f"{name}.conv_dw", norm, stride))
         if f"{name}.se.conv_reduce.weight" in self.weights:
-            gate = self.conv(self.op("GlobalAveragePool", x), f"{name}.se.conv_reduce")
+            mean = self.usual_mean(norm) if self.local else self.op("GlobalAveragePool", x)
+            gate = self.conv(mean, f"{name}.se.conv_reduce")
             gate = self.conv(self.op("Relu", gate), f"{name}.se.conv_expand")
             x = self.op("Mul", x, self.op("HardSigmoid", gate, alpha=1 / 6, beta=0.5))
         return self.conv(x, f"{name}.conv_pwl" if widens else f"{name}.conv_pw", next(norms))
+
+    def usual_mean(self, norm: str) -> str:
+        """Add the mean of what a batch norm lets through a rectifier, taking it to be normal."""
+        draws = np.random.default_rng(0).standard_normal((1000, 1))
+        values = self.weights[f"{norm}.bias"] + draws * self.weights[f"{norm}.weight"]
+        return self.constant(np.maximum(values, 0).mean(0).reshape(1, -1, 1, 1))

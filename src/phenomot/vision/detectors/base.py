@@ -52,5 +52,14 @@ class Detector(Protocol):
     def key(self) -> str:
         """Changes whenever the same frame could give other objects; caches go by it."""
 
+    def __call__(self, pixels: Bytes) -> Found | None:
+        """Return the objects in a (H, W, 3) RGB frame of any size; None if it cannot be judged."""
+
+
+class NoObjects:
+    """The `Detector` of an empty scene."""
+
+    name = key = "none, as nothing moves"
+
     def __call__(self, pixels: Bytes) -> Found:
-        """Return the objects in a (H, W, 3) RGB frame of any size."""
+        return Found.nothing()

@@ -1,4 +1,4 @@
-"""Looks at a few frames of a sequence to tell what it shows, and which detector suits it."""
+"""Looks at a few frames of a sequence to tell whether it shows growing plants."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,44 +7,19 @@ import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bytes
-from phenomot.errors import InputError
 from phenomot.media import Frames
 from phenomot.vision.cache import Cache, key_of
-from phenomot.vision.detectors.animals import SIDE, AnimalDetector, UnsuitedError
-from phenomot.vision.detectors.base import Detector
 from phenomot.vision.detectors.foliage import green_of
-from phenomot.vision.resize import within
 
-DETECTORS = ("plants", "animals")
-_GLIMPSES, _SAMPLES = 5, 24
+_GLIMPSES = 5
 _SIDE = 400
 _SLOW = 60.0  # seconds between frames, from which a sequence is a time lapse
-
-
-def choose_detector(frames: Frames, wanted: str | None, cache: Cache) -> Detector:
-    """Return the detector without training that suits the frames, or the one that is `wanted`."""
-    if wanted is not None and wanted not in DETECTORS:
-        raise InputError(f"Unknown detector '{wanted}'. Choose from: {', '.join(DETECTORS)}.")
-    no_plants = None if wanted else _why_no_plants(frames, cache)
-    if wanted != "animals" and not no_plants:
-        from phenomot.vision.detectors.leaves import LeafDetector
-
-        return LeafDetector()
-    try:
-        return _animal_detector(frames, cache)
-    except UnsuitedError as no_animals:
-        plants = f"Not plants: {no_plants}. " if no_plants else ""
-        raise InputError(
-            f"{frames.path}: no detector without training suits these frames. {plants}Not animals "
-            f"on a steady background: {no_animals}. Label about ten frames, run phenomot train, "
-            "and give its result as --model."
-        ) from None
 
 
 def shows_plants(frames: Frames, cache: Cache | None = None) -> bool:
     """Return whether a sequence shows green plants that grow in front of a fixed camera."""
     with Cache() as scratch:
-        return not _why_no_plants(frames, cache or scratch)
+        return _is_plants(frames, cache or scratch)
 
 
 def glimpses(frames: Frames) -> list[Bytes]:
@@ -52,37 +27,33 @@ def glimpses(frames: Frames) -> list[Bytes]:
     return [pixels for _, pixels in frames.stream(frames.landmarks(_GLIMPSES))]
 
 
-def _key(frames: Frames, count: int, *more: object) -> str:
+def key_for(frames: Frames, count: int, *more: object) -> str:
+    """Return a cache key for what is worked out from `count` landmarks, and from `more`."""
     stamps = [frames.stamp(index) for index in frames.landmarks(count)]
     return key_of(*more, frames.signature, stamps)
 
 
-def _why_no_plants(frames: Frames, cache: Cache) -> str:
+def _is_plants(frames: Frames, cache: Cache) -> bool:
     steps = np.diff(frames.clock.seconds) if frames.clock.seconds is not None else np.zeros(0)
     brisk = bool(len(steps) and np.median(steps) < _SLOW)
-    if (known := cache.get(key := _key(frames, _GLIMPSES, "plants-1", brisk))) is None:
-        places = frames.landmarks(_GLIMPSES)
-        greens = [green_of(pixels, _SIDE) for _, pixels in frames.stream(places)]
-        cache.put(key, known := _judge(greens, brisk).encode())
-    return known.decode()
+    if (known := cache.get(key := key_for(frames, _GLIMPSES, "plants-2", brisk))) is None:
+        greens = [green_of(pixels, _SIDE) for pixels in glimpses(frames)]
+        cache.put(key, known := bytes([_are_leaves(greens, brisk)]))
+    return bool(known[0])
 
 
-def _judge(greens: Sequence[Bytes], brisk: bool) -> str:
-    """Return why some frames' masks of green are not those of plants; nothing if they are."""
+def _are_leaves(greens: Sequence[Bytes], brisk: bool) -> bool:
+    """Return whether some frames' masks of green are solid, stay in one place, and grow."""
     shares = np.array([green.mean() for green in greens if green.sum() >= 10])
-    if not len(shares) or len(shares) < 0.4 * len(greens):
-        return "there is little or no green"
+    if not len(shares) or len(shares) < 0.4 * len(greens) or shares.min() > 0.55:
+        return False
     greens = [green for green in greens if green.sum() >= 10]
-    if shares.min() > 0.55:
-        return "nearly everything is green"
     if np.median([_solid_share(green) for green in greens]) < 0.5:
-        return "the green is scattered rather than in leaves"
+        return False
     if len(greens) > 1 and np.median([_stays(*pair) for pair in pairwise(greens)]) < 0.5:
-        return "the green does not stay in one place"
+        return False
     # A time lapse that was saved as a video has a video's rate, but its plants grow.
-    if brisk and shares[-1] < 1.25 * shares[0]:
-        return "the green does not grow (give --detector plants if it is a plant all the same)"
-    return ""
+    return not brisk or bool(shares[-1] >= 1.25 * shares[0])
 
 
 def _solid_share(green: Bytes) -> float:
@@ -99,12 +70,3 @@ def _stays(before: Bytes, after: Bytes) -> float:
     largest = cv2.connectedComponentsWithStats(after)[2][1:, cv2.CC_STAT_AREA].max(initial=0)
     away = cv2.distanceTransform(1 - after, cv2.DIST_L2, 3)
     return float(np.mean(away[before > 0] < np.sqrt(largest)))
-
-
-def _animal_detector(frames: Frames, cache: Cache) -> AnimalDetector:
-    if (known := cache.get(key := _key(frames, _SAMPLES, "animals-6"))) is not None:
-        return AnimalDetector.from_bytes(known)
-    samples = [within(pixels, SIDE) for _, pixels in frames.stream(frames.landmarks(_SAMPLES))]
-    detector = AnimalDetector.fit(samples)
-    cache.put(key, detector.to_bytes())
-    return detector

@@ -28,9 +28,10 @@ class ClassFilter:
         """Changes whenever the same frame could give other objects."""
         return f"{self.detector.key}-{sorted(self.classes)}"
 
-    def __call__(self, pixels: Bytes) -> Found:
+    def __call__(self, pixels: Bytes) -> Found | None:
         """Return the objects of those classes in a (H, W, 3) RGB frame."""
-        objects = self.detector(pixels)
+        if (objects := self.detector(pixels)) is None:
+            return None
         if len(objects) and objects.classes is None:
             raise InputError(f"--classes: {self.detector.name} has no classes. Leave it out.")
         wanted = [name in self.classes for name in objects.classes or ()]
@@ -50,7 +51,8 @@ def keep_classes(
     if known := tuple(getattr(detector, "classes", None) or ()):
         unknown, verb = [name for name in classes if name not in known], "has"
     else:
-        known = tuple(sorted({name for frame in frames for name in detector(frame).classes or ()}))
+        seen = filter(None, map(detector, frames))
+        known = tuple(sorted({name for objects in seen for name in objects.classes or ()}))
         unknown, verb = list(classes) if known and set(known).isdisjoint(classes) else [], "found"
     if unknown:
         raise InputError(

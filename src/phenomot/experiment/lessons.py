@@ -1,0 +1,40 @@
+"""Which of a run's recordings the clicks of `--examples` are on. The others learn from that one."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from phenomot import vision
+from phenomot.data.order import loose_name
+from phenomot.data.table import LINE
+from phenomot.errors import InputError, first_few
+from phenomot.experiment.inputs import Input
+from phenomot.experiment.pixels import Lesson
+from phenomot.experiment.settings import Settings
+
+
+def lessons_for(inputs: Sequence[Input], settings: Settings) -> dict[str, Lesson]:
+    """Return what each sequence learns from, by name: its own clicks, or else the first's."""
+    recordings = [one for one in inputs if one.media]
+    if not settings.examples or not recordings:
+        return {}
+    path = settings.files["examples"]
+    rows = vision.read_examples(path, settings.decimal)
+    owners = []
+    for line, sequence, file in rows.select(LINE, "sequence", "file").iter_rows():
+        named = [one for one in recordings if _is_named(one, sequence, file)]
+        if len(named) != 1 and (sequence or len(recordings) > 1):
+            raise InputError(
+                f"{path}, line {line}: it does not say which recording was clicked on. Add a "
+                f"column sequence, with one of {first_few([one.name for one in recordings])}."
+            )
+        owners.append((named or recordings)[0])
+    own = {one.name: rows.filter([owner is one for owner in owners]) for one in owners}
+    first = Lesson(own[owners[0].name], owners[0].media, owners[0].part)
+    return {one.name: Lesson(own[one.name]) if one.name in own else first for one in recordings}
+
+
+def _is_named(recording: Input, sequence: str | None, file: str | None) -> bool:
+    if sequence:
+        return loose_name(sequence) == loose_name(recording.name)
+    wanted = PurePosixPath((file or "").replace("\\", "/")).parts
+    return bool(file) and any(one.parts[-len(wanted) :] == wanted for one in recording.pictures())

@@ -1,0 +1,86 @@
+"""What the user knows of where animals can be, and of how many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from phenomot.data.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Arena:
+    """A polygon of x, y in the frame's pixels, and its number of animals if that is known."""
+
+    corners: tuple[tuple[float, float], ...]
+    count: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The places of a frame that hold animals, and their head counts.
+
+    Attributes:
+        places: (H, W) the number of each pixel's place; -1 outside all arenas.
+        counts: Each place's head count, if it is known.
+    """
+
+    places: Ints
+    counts: list[int | None]
+
+    @classmethod
+    def of(
+        cls,
+        arenas: Sequence[Arena],
+        total: int | None,
+        frame: tuple[int, int],
+        size: tuple[int, int],
+    ) -> Self:
+        """Draw arenas, given for a `frame` of (width, height), at `size`.
+
+        A `total` that is the number of arenas means one in each.
+        """
+        places = np.full(size[::-1], -1 if arenas else 0, np.int32)
+        counts = [arena.count or (1 if total == len(arenas) else None) for arena in arenas]
+        for number, arena in enumerate(arenas):
+            corners = np.multiply(arena.corners, np.divide(size, frame)) - 0.5
+            cv2.fillPoly(places, [corners.round().astype(np.int32)], (number * any(counts),))
+        return cls(places.astype(np.int64), counts if any(counts) else [total])
+
+    @property
+    def inside(self) -> Bools:
+        """(H, W) where an animal can be."""
+        return self.places >= 0
+
+    def place_of(self, points: Floats, size: tuple[int, int]) -> Ints:
+        """Return the place of (N, 2) points in a frame of `size`."""
+        shape = self.places.shape[::-1]
+        x, y = (
+            ((points + 0.5) * np.divide(shape, size)).astype(int).clip(0, np.subtract(shape, 1)).T
+        )
+        return np.asarray(self.places[y, x])
+
+    def admitted(
+        self,
+        places: Ints,
+        merits: Floats,
+        bars: tuple[float, float, float],
+        present: Ints | None = None,
+    ) -> Bools:
+        """Return which objects pass: the bar is lower while their place lacks animals.
+
+        Args:
+            bars: The least merit where an animal is lacking, without a head count, and in excess.
+            present: How many each place has already.
+        """
+        passed = np.zeros(len(places), np.bool_)
+        seen = np.zeros(len(self.counts), np.int64) if present is None else present.copy()
+        for i in np.argsort(-merits, kind="stable"):
+            if places[i] >= 0:
+                count = self.counts[places[i]]
+                bar = bars[1] if count is None else bars[0] if seen[places[i]] < count else bars[2]
+                passed[i] = merits[i] >= bar
+                seen[places[i]] += passed[i]
+        return passed

@@ -1,0 +1,186 @@
+"""Learns a scene in two rounds: from sure examples, and then from what its tracks confirm."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from phenomot.vision.motion.registration import register
+from phenomot.vision.resize import resized
+from phenomot.vision.self_training import maps
+from phenomot.vision.self_training.arenas import Arena, Census
+from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
+from phenomot.vision.self_training.blobs import Blob
+from phenomot.vision.self_training.copy_paste import Canvas, Composer
+from phenomot.vision.self_training.detector import Learned, SceneDetector
+from phenomot.vision.self_training.discriminant import Discriminant
+from phenomot.vision.self_training.examples import DECOY, Example
+from phenomot.vision.self_training.features import Features, backbone
+from phenomot.vision.self_training.footage import Footage
+from phenomot.vision.self_training.lookalikes import lookalikes
+from phenomot.vision.self_training.model import Model
+from phenomot.vision.self_training.pseudo_labels import Labeller, confirmed
+from phenomot.vision.self_training.seeds import Seeds
+from phenomot.vision.self_training.sleepers import Likeness
+from phenomot.vision.self_training.training import train
+
+_STEPS = 250, 250  # of each round
+_MOST_ZOOM = 3.5  # enlarging further shows nothing more
+
+
+def learn(
+    footage: Footage,
+    seeds: Seeds,
+    name: str,
+    arenas: Sequence[Arena] = (),
+    population: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> SceneDetector:
+    """Train a detector for a recording. The same input gives the same detector.
+
+    Args:
+        name: The class of the objects to which the user gave none.
+    """
+    steps = count(1)
+
+    def done() -> None:
+        if progress:
+            progress(next(steps), sum(_STEPS))
+
+    sharp = seeds.views
+    zoom = min(maps.BODY / np.sqrt(seeds.area), _MOST_ZOOM)
+    width, height = (max(round(side * min(zoom, 1)), 1) for side in footage.size)
+    seeds, zoom = seeds.resized((width, height)), float(max(zoom, 1))
+    census = Census.of(arenas, population, footage.frame_size, seeds.size)
+    classes = tuple(one or name for one in seeds.names)
+    with threadpool_limits(1):  # sums then come in one order, whatever the machine's cores
+        composer, look, known = _first_examples(seeds, zoom, footage.contrast)
+        labeller = Labeller(look, seeds.area, _intruder(seeds.views, look.features, seeds.area))
+        canvases = [labeller.canvas(view, objects) for view, objects in known.items()]
+        head = train(replace(composer, canvases=canvases), None, len(classes), _STEPS[0], done)
+        real = [one for one in composer.examples if one.kind != DECOY]
+        learned = Learned(
+            Model(look.features, head, zoom),
+            Likeness.of(real, look.palette),
+            classes,
+            width / footage.frame_size[0],
+            bool(seeds.plates),
+            _origin(seeds),
+        )
+
+        plates = _with_sleepers(learned, seeds, sharp, census)
+        canvases, more = _tracked(learned.model, seeds, plates, labeller, known)
+        composer = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
+        train(composer, head, len(classes), _STEPS[1], done)
+        plates = _with_sleepers(learned, seeds, sharp, census)
+    return SceneDetector(learned, plates, census, labeller.intruder)
+
+
+def _first_examples(
+    seeds: Seeds, zoom: float, contrast: float | None
+) -> tuple[Composer, Discriminant, dict[View, list[Example]]]:
+    """Return what pastes the first round's examples, their look, and those of each view."""
+    steady, others = bool(seeds.plates), seeds.moving
+    real = [one for one in (*seeds.marked, *others) if one.kind != DECOY]
+    features = _features(real, contrast if steady else None)
+    sure = np.ones(seeds.size[::-1], np.uint8)
+    bare = [Canvas(View.alone(view.empty), [], sure) for view in seeds.views]
+    composer = Composer(bare, _mixed(seeds.marked, others), features, zoom, steady)
+    look = Discriminant.fit(composer)
+    if not steady:
+        others = lookalikes(look, seeds.views, seeds.marked)
+        composer = replace(composer, examples=_mixed(seeds.marked, others))
+        look = Discriminant.fit(composer)
+    known = {
+        view: [one for one in (*seeds.marked, *others) if one.view is view] for view in seeds.views
+    }
+    return composer, look, known
+
+
+def _mixed(surer: Sequence[Example], others: Sequence[Example]) -> list[Example]:
+    """Return examples to draw from, of which the surer ones make up half at least."""
+    return [*surer] * (1 + len(others) // max(len(surer), 1)) + [*others]
+
+
+def adopt(
+    learned: Learned, footage: Footage, arenas: Sequence[Arena] = (), population: int | None = None
+) -> SceneDetector:
+    """Return the detector of another recording of the same experiment."""
+    width, height = (max(round(side * learned.shrink), 1) for side in footage.frame_size)
+    census = Census.of(arenas, population, footage.frame_size, (width, height))
+    if not (learned.moves and footage.plates):
+        return SceneDetector(learned, [], census, 0)
+    sharp = [view for sample in footage.samples if (view := compare(sample, footage.plates))]
+    plates = [plate.resized((width, height)) for plate in footage.plates]
+    views = [
+        view for one in sharp if (view := compare(resized(one.pixels, (width, height)), plates))
+    ]
+    intruder = _intruder(views, learned.model.features, learned.area)
+    return SceneDetector(learned, learned.with_sleepers(plates, sharp, census), census, intruder)
+
+
+def _features(examples: Sequence[Example], contrast: float | None) -> Features:
+    some = examples[:: 1 + len(examples) // 100]
+    pixels = np.vstack([one.surroundings.reshape(-1, 3) for one in some])
+    red, green, blue = pixels.mean(0).astype(int).tolist()
+    spread = max(float((pixels - pixels.mean(0)).std()), 10)
+    return Features((red, green, blue), spread, contrast or 2 * spread, backbone() is not None)
+
+
+def _intruder(views: Sequence[View], features: Features, area: float) -> float:
+    """Return an area of change that the animals of these views would never make."""
+    changed = [np.count_nonzero(view.change > OUTLINE * features.contrast) for view in views]
+    return float(4 * np.median(changed or 0) + 25 * area)
+
+
+def _with_sleepers(
+    learned: Learned, seeds: Seeds, sharp: Sequence[View], census: Census
+) -> list[Plate]:
+    """Return the plates with their sleepers, of which the clicks have the last word."""
+    if not seeds.plates:
+        return []
+    plates = learned.with_sleepers(seeds.plates, sharp, census)
+    for one in seeds.marked:
+        for plate in plates:
+            assert plate.occupied is not None
+            one.blob.grown(1, seeds.size[::-1]).paint(plate.occupied, one.kind != DECOY)
+    return plates
+
+
+def _tracked(
+    model: Model,
+    seeds: Seeds,
+    plates: Sequence[Plate],
+    labeller: Labeller,
+    known: dict[View, list[Example]],
+) -> tuple[list[Canvas], list[Example]]:
+    """Return the views labelled by the model's own short tracks, and the new examples in them."""
+    canvases, more = [], []
+    shape, steady = seeds.size[::-1], bool(plates)
+    for view, follower in zip(seeds.views, seeds.followers, strict=True):
+        found = model.find_in(compare(view.pixels, plates) or view, steady)
+        new = []
+        if follower is not None and (later := compare(follower, plates)):
+            camera = None if steady else register(view.pixels, later.pixels)
+            kept = confirmed(
+                found, model.find_in(later, steady), np.eye(2, 3) if camera is None else camera
+            )
+            new = [Example(view, one.blob) for one in kept if not _is_known(one.blob, known[view])]
+        maybe = [
+            one.blob for one in found if one.mass > 0.3 and not _is_known(one.blob, known[view])
+        ]
+        canvases.append(labeller.canvas(view, known[view], new, maybe))
+        more += [one for one in new if not one.blob.touches_edge(shape)]
+    return canvases, more
+
+
+def _is_known(blob: Blob, known: Sequence[Example]) -> bool:
+    return any(one.blob.holds(blob.centre) or blob.holds(one.blob.centre) for one in known)
+
+
+def _origin(seeds: Seeds) -> str:
+    clicks = len(seeds.marked)
+    sources = [f"{clicks} example{'s' if clicks > 1 else ''}"] if clicks else []
+    return " and ".join([*sources, "what moves"] if seeds.plates else sources)
