@@ -32,7 +32,7 @@ def speed():
         given = embedded if "appearance" in live.needs(method) else plain
 
         def run():
-            tracker = live.Tracker(method)
+            tracker = live.LiveTracker(method)
             for xyxy, scores, embeddings in given:
                 tracker.update(xyxy, scores, embeddings=embeddings)
 
@@ -51,7 +51,7 @@ def flat(methods=("live-auto", "bytetrack", "deepsort"), frames=100_000):
     """Follow ten objects, each replaced every 20 frames, and compare the end with the start."""
     targets, tenth, process = [], frames // 10, psutil.Process()
     for method in methods:
-        rng, tracker, marks = np.random.default_rng(0), live.Tracker(method), []
+        rng, tracker, marks = np.random.default_rng(0), live.LiveTracker(method), []
         places, looks = rng.uniform(0, 1000, (10, 2)), rng.normal(size=(10, 32))
         for t in range(frames + 1):
             places += rng.normal(0, 1, places.shape)

@@ -19,7 +19,7 @@ class Reviewer:
     def __init__(self, review, truths):
         self.review = review
         self.objects = {
-            name: _objects(review.session(name).ledger, truth) for name, truth in truths.items()
+            name: _objects(review.session(name).tracks, truth) for name, truth in truths.items()
         }
         self.asked = set()
 
@@ -40,12 +40,12 @@ class Reviewer:
         links = [
             (name, row)
             for name in self.objects
-            for rows in self.review.session(name).ledger.members.values()
+            for rows in self.review.session(name).tracks.members.values()
             for row in rows[1:].tolist()
         ]
         for i in np.random.default_rng(seed).permutation(len(links)):
             name, row = links[i]
-            if (before := int(self.review.session(name).ledger.previous[row])) >= 0:
+            if (before := int(self.review.session(name).tracks.previous[row])) >= 0:
                 yield name, Doubt("swap", before, row, -1, 0.0, 0, 0.0)
 
     def shuffled(self, seed=0):
@@ -55,13 +55,13 @@ class Reviewer:
         ]
         for i in np.random.default_rng(seed).permutation(len(doubts)):
             name, doubt = doubts[i]
-            if (self.review.session(name).ledger.track[[doubt.before, doubt.after]] >= 0).all():
+            if (self.review.session(name).tracks.track[[doubt.before, doubt.after]] >= 0).all():
                 yield name, doubt
 
     def answer(self, name, doubt):
         """Press the key that the truth calls for, or skip."""
         session, objects = self.review.session(name), self.objects[name]
-        tracks = session.ledger
+        tracks = session.tracks
         if doubt.kind == "false track":
             track = int(tracks.track[doubt.before])
             is_real = np.mean(objects[tracks.members[track]] >= 0) >= 0.5

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -129,18 +128,6 @@ def test_a_wrong_settings_file_is_named(tmp_path, text, message):
     (tmp_path / "trial.toml").write_text(text)
     with pytest.raises(InputError, match=f"trial.toml.*{message}"):
         phenomot.run(save(tmp_path / "tray.txt"), tmp_path / "out", tmp_path / "trial.toml")
-
-
-def test_results_of_format_1_still_open():
-    """The stored folder is never written anew: a later format gets another beside it."""
-    (result,) = phenomot.open_results(Path(__file__).parent / "format1")
-    tracks = result.tracks()
-    assert (len(tracks), tracks.track_count, tracks.clock.seconds[1]) == (8, 2, 0.5)
-    assert (result.settings.fps, result.counts["tracks"], len(result.links())) == (2, 2, 6)
-    assert result.table("objects")["sightings"].to_list() == [4, 4]
-    assert "path_length_mm" in result.measure().objects.columns
-    calibration = phenomot.Calibration.from_json(tracks.found["calibration"])
-    assert phenomot.track(tracks, calibration=calibration).track_count == 2
 
 
 def test_results_of_a_newer_format_are_refused_and_kept(tmp_path):

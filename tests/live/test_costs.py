@@ -7,7 +7,7 @@ import pytest
 
 from phenomot.data import masks
 from phenomot.matching import costs, kalman
-from phenomot.tracking.live import Tracker
+from phenomot.tracking.live import LiveTracker
 from phenomot.tracking.live.filtering import Kalman
 from phenomot.tracking.live.loop import Hook, Loop
 from phenomot.tracking.live.presets.registry import build
@@ -92,7 +92,7 @@ def test_leaftracknet_prototypes():
 
 def test_leaves_are_assigned_first_and_judged_afterwards():
     # Similarities are [[0.5, 0.35], [0.35, 0.0]]: the crossed pairs are assigned, and both fail.
-    tracker = Tracker("leaftracknet")
+    tracker = LiveTracker("leaftracknet")
     tracker.update([BOX, BOX], embeddings=np.eye(3)[:2])
     later = [[0.5, 0.35, math.sqrt(0.6275)], [0.35, 0, math.sqrt(0.8775)]]
     assert tracker.update([BOX, BOX], embeddings=later).tolist() == [3, 4]
@@ -185,7 +185,7 @@ def test_deepsort_and_strongsort():
 
 def test_the_cascade_serves_fresh_tracks_first():
     for method, expected in (("deepsort", 1), ("strongsort", 2)):
-        tracker = Tracker(method, min_hits=1)
+        tracker = LiveTracker(method, min_hits=1)
         tracker.update([BOX, BOX], embeddings=np.vstack([look(0.8), look(1)]))
         tracker.update([BOX], embeddings=look(0.8))
         assert tracker.update([BOX], embeddings=look(1)).tolist() == [expected]

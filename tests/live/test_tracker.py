@@ -13,7 +13,7 @@ import phenomot
 from phenomot import InputError, PhenomotWarning, simulate
 from phenomot.matching.neighbours import touching
 from phenomot.tracking import live
-from phenomot.tracking.live import METHODS, Tracker
+from phenomot.tracking.live import METHODS, LiveTracker
 
 DOCS = Path(__file__).parents[2] / "docs"
 TWO = np.array([[0, 0, 40, 40], [300, 100, 340, 150]], float)
@@ -22,7 +22,7 @@ RIGHT = np.array([1, 0, 1, 0])
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_follows_two_objects_through_bad_rows_and_empty_frames(method):
-    tracker, other = Tracker(method, size=(640, 480)), Tracker(method)
+    tracker, other = LiveTracker(method, size=(640, 480)), LiveTracker(method)
     for t in range(8):
         boxes = np.vstack([TWO + t * RIGHT, [5, 5, 50, 5], [np.nan, 0, 9, 9], [0, 0, np.inf, 9]])
         order = np.roll(np.arange(5), t)
@@ -50,7 +50,7 @@ def test_the_neighbour_search_finds_the_pairs_that_touch(first, second):
 
 @given(st.sampled_from(METHODS), st.lists(st.lists(boxes, max_size=6), max_size=8))
 def test_an_identity_is_given_once_in_a_frame(method, frames):
-    tracker = Tracker(method)
+    tracker = LiveTracker(method)
     for t, rows in enumerate(frames):
         sized = np.array(rows).reshape(-1, 4)
         corners = np.hstack([sized[:, :2], sized[:, :2] + sized[:, 2:]])
@@ -67,7 +67,7 @@ def test_supervision_detections_bring_scores_masks_and_classes():
         seen.append(detections.data["class"].tolist())
         return np.zeros((len(tracks), len(detections)))
 
-    tracker = Tracker("iou", cues=[classes], min_score=0.5)
+    tracker = LiveTracker("iou", cues=[classes], min_score=0.5)
     for order, expected in (([0, 1, 1], [1, 2, -1]), ([1, 0, 0], [2, 1, -1])):
         found = sv.Detections(
             TWO[[0, 0, 0]],
@@ -82,7 +82,7 @@ def test_supervision_detections_bring_scores_masks_and_classes():
 
 @pytest.mark.parametrize("method", ["auto", "sort", "bytetrack"])
 def test_time_stamps_bridge_dropped_frames(method):
-    tracker, start = Tracker(method), datetime(2025, 5, 1)
+    tracker, start = LiveTracker(method), datetime(2025, 5, 1)
     for t in (*range(12), 20, 21):
         ids = tracker.update(TWO[:1] + 8 * t * RIGHT, time=start + timedelta(hours=t))
     assert (ids.tolist(), tracker.count) == ([1], 1)
@@ -94,22 +94,25 @@ def test_frames_give_appearance_and_camera_motion():
     def colours(pixels, boxes):
         return [pixels[int(y), int(x)] for x, y, _, _ in boxes]
 
-    tracker, picture = Tracker("leaftracknet", embedder=colours), np.zeros((200, 400, 3), np.uint8)
+    tracker, picture = (
+        LiveTracker("leaftracknet", embedder=colours),
+        np.zeros((200, 400, 3), np.uint8),
+    )
     picture[:, :200, 0] = picture[:, 200:, 1] = 255
     assert tracker.update(TWO, frame=picture).tolist() == [1, 2]
     assert tracker.update(TWO, frame=picture[:, ::-1]).tolist() == [2, 1]
-    panning = Tracker("botsort", embedder=colours, registrar=lambda *_: [[1, 0, 50], [0, 1, 0]])
+    panning = LiveTracker("botsort", embedder=colours, registrar=lambda *_: [[1, 0, 50], [0, 1, 0]])
     assert [panning.update(TWO + x * RIGHT, frame=picture).tolist() for x in (0, 50)] == [
         [1, 2]
     ] * 2
 
 
 def test_missing_appearance_is_said_once_or_refused():
-    tracker = Tracker("deepsort")
+    tracker = LiveTracker("deepsort")
     with pytest.warns(PhenomotWarning, match="runs on motion and overlap") as caught:
         ids = [tracker.update(TWO) for _ in range(4)]
     assert len(caught) == 1 and ids[-1].tolist() == [1, 2]
-    for blind in (Tracker("leaftracknet"), Tracker("bioaware", position=0, area=0, life=0)):
+    for blind in (LiveTracker("leaftracknet"), LiveTracker("bioaware", position=0, area=0, life=0)):
         with pytest.raises(InputError, match="no other cue"):
             blind.update(TWO)
 
@@ -117,18 +120,21 @@ def test_missing_appearance_is_said_once_or_refused():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Tracker("bytetrak"), "Unknown method 'bytetrak'. Choose from: auto, .*bytetrack"),
-        (lambda: Tracker("sort", age=3), "no parameter 'age'. Choose from: min_iou, .*max_age"),
-        (lambda: Tracker("sort", min_iou=30), "min_iou is 30. .* less than or equal to 1"),
-        (lambda: Tracker("sort", min_score="nan"), "min_score is 'nan'"),
-        (lambda: Tracker("dre-sigma", mode="default"), "'maximum' or 'summation'"),
-        (lambda: Tracker("dre-sigma", host="offline"), "should be 'bytetrack'"),
-        (lambda: Tracker("bioaware-adaptive", predictor=__file__), "not a weight predictor"),
-        (lambda: Tracker("sort", calibration={}), "Only auto"),
-        (lambda: Tracker(calibration={"method": "sort"}), "holds no calibration"),
-        (lambda: Tracker().update(np.zeros((2, 6))), r"shape \(2, 6\)"),
-        (lambda: Tracker().update(TWO, [1.0]), "2 boxes but 1 scores"),
-        (lambda: Tracker("sort").update(TWO[:, :2]), "these are points"),
+        (
+            lambda: LiveTracker("bytetrak"),
+            "Unknown method 'bytetrak'. Choose from: auto, .*bytetrack",
+        ),
+        (lambda: LiveTracker("sort", age=3), "no parameter 'age'. Choose from: min_iou, .*max_age"),
+        (lambda: LiveTracker("sort", min_iou=30), "min_iou is 30. .* less than or equal to 1"),
+        (lambda: LiveTracker("sort", min_score="nan"), "min_score is 'nan'"),
+        (lambda: LiveTracker("dre-sigma", mode="default"), "'maximum' or 'summation'"),
+        (lambda: LiveTracker("dre-sigma", host="offline"), "should be 'bytetrack'"),
+        (lambda: LiveTracker("bioaware-adaptive", predictor=__file__), "not a weight predictor"),
+        (lambda: LiveTracker("sort", calibration={}), "Only auto"),
+        (lambda: LiveTracker(calibration={"method": "sort"}), "holds no calibration"),
+        (lambda: LiveTracker().update(np.zeros((2, 6))), r"shape \(2, 6\)"),
+        (lambda: LiveTracker().update(TWO, [1.0]), "2 boxes but 1 scores"),
+        (lambda: LiveTracker("sort").update(TWO[:, :2]), "these are points"),
     ],
 )
 def test_faults_name_their_remedy(call, message):
@@ -138,7 +144,7 @@ def test_faults_name_their_remedy(call, message):
 
 @pytest.mark.parametrize("method", ["auto", "deepsort"])
 def test_state_stays_bounded_and_can_be_pickled(method):
-    tracker, rng, sizes = Tracker(method), np.random.default_rng(0), []
+    tracker, rng, sizes = LiveTracker(method), np.random.default_rng(0), []
     for t in range(1200):
         if t % 6 == 0:
             corners, looks = rng.uniform(0, 2000, (4, 2)), rng.normal(size=(4, 8))
@@ -151,7 +157,7 @@ def test_state_stays_bounded_and_can_be_pickled(method):
 
 
 def fruit(lefts, shifts, width=None):
-    tracker = Tracker(size=width and (width, 200))
+    tracker = LiveTracker(size=width and (width, 200))
     for shift in shifts:
         seen = [(x - shift, y) for x, y in lefts if not width or 0 <= x - shift <= width - 20]
         tracker.update([(x, y, x + 20, y + 20) for x, y in seen])
@@ -171,7 +177,7 @@ def test_auto_knows_fruit_on_a_second_look():
 
 def test_auto_follows_a_small_fast_box_and_points():
     assert fruit([(0, 0)], range(0, -150, -25)) == 1
-    tracker = Tracker()
+    tracker = LiveTracker()
     assert [tracker.update(TWO[:, :2] + 3 * t).tolist() for t in range(5)] == [[1, 2]] * 5
 
 
@@ -194,7 +200,7 @@ def test_auto_starts_from_an_earlier_run(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"found": earlier}))
 
     def count(calibration):
-        tracker = Tracker(calibration=calibration)
+        tracker = LiveTracker(calibration=calibration)
         for boxes in frames[:4]:
             tracker.update(boxes)
         return tracker.count
@@ -245,7 +251,7 @@ def test_auto_learns_what_appearance_is_worth():
     ids=["bursts", "a short first step", "datetime64", "date", "timedelta"],
 )
 def test_times_as_cameras_give_them_keep_identities(method, time_of):
-    tracker, rng = Tracker(method), np.random.default_rng(0)
+    tracker, rng = LiveTracker(method), np.random.default_rng(0)
     for t in range(60):
         tracker.update(TWO + 2 * t * RIGHT + rng.normal(0, 0.5, TWO.shape), time=time_of(t))
     assert tracker.count == 2
@@ -258,7 +264,7 @@ def test_grey_frames_and_alpha_are_taken_and_other_depths_refused():
         shapes.append(frame.shape)
         return np.eye(len(boxes))
 
-    tracker = Tracker("deepsort", embedder=embedder)
+    tracker = LiveTracker("deepsort", embedder=embedder)
     for shape in ((200, 400), (200, 400, 1), (200, 400, 4)):
         tracker.update(TWO, frame=np.zeros(shape, np.uint8))
     assert shapes == [(200, 400, 3)] * 3

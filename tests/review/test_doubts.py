@@ -57,7 +57,7 @@ def test_an_answer_across_many_frames_swaps_where_the_tracks_meet(tmp_path):
     out = tracked(tmp_path, rows := bouncing())
     session = Review(out).session("tray")
     before, after = (5 * step for step in (8, 35))  # the rows of object 1
-    assert session.ledger.track[before] != session.ledger.track[after]
+    assert session.tracks.track[before] != session.tracks.track[after]
     session.edit(questions.same, before=before, after=after)
     session.save()
     assert switches(out, rows) == 0
@@ -81,7 +81,7 @@ def test_points_are_reviewed_like_boxes(tmp_path):
     phenomot.run(tmp_path / "tray.csv", tmp_path / "out")
     review = Review(tmp_path / "out")
     session = review.session("tray")
-    session.edit(actions.move, row=row_of(session.ledger, 1, 4), box=(19, 11, 0, 0))
+    session.edit(actions.move, row=row_of(session.tracks, 1, 4), box=(19, 11, 0, 0))
     session.edit(actions.split, track=2, step=10)
     table = phenomot.run(tmp_path / "tray.csv", tmp_path / "out").results[0].tracks()
     assert (table.geometry, table.track_count) == ("points", 4)

@@ -66,7 +66,7 @@ def test_tracks_that_are_seen_apart_are_not_merged(session):
 
 def test_deleted_and_restored_rows_stay_in_the_table(session):
     session.edit(actions.delete_track, track=3)
-    stray = int(np.flatnonzero(session.ledger.boxes[:, 0] == 300)[0])
+    stray = int(np.flatnonzero(session.tracks.boxes[:, 0] == 300)[0])
     session.edit(actions.restore, row=stray, track=1)
     rows = saved(session)
     assert rows.filter(y=90)["reason"].to_list() == ["deleted in review"] * 30
@@ -75,7 +75,7 @@ def test_deleted_and_restored_rows_stay_in_the_table(session):
 
 
 def test_a_moved_box_is_a_new_row_and_the_input_row_is_unchanged(session):
-    session.edit(actions.move, row=row_of(session.ledger, 2, 5), box=[21, 52, 18, 19])
+    session.edit(actions.move, row=row_of(session.tracks, 2, 5), box=[21, 52, 18, 19])
     rows = saved(session).filter(frame=5)
     assert rows.filter(y=50).select("x", "status").row(0) == (20, "rejected")
     assert rows.filter(track=2).select("x", "width", "class", "status").row(0) == (
@@ -87,7 +87,7 @@ def test_a_moved_box_is_a_new_row_and_the_input_row_is_unchanged(session):
 
 
 def test_a_new_class_keeps_the_detectors_own_beside_it(session):
-    session.edit(actions.classify, row=row_of(session.ledger, 2, 21), name="pupa", reach="onward")
+    session.edit(actions.classify, row=row_of(session.tracks, 2, 21), name="pupa", reach="onward")
     rows = saved(session).filter(track=2)
     assert rows["class"].to_list() == ["larva"] * 20 + ["pupa"] * 10
     assert set(rows["input_class"]) == {"larva"}
@@ -127,7 +127,7 @@ def test_equal_boxes_in_one_frame_are_told_apart(tmp_path):
     twins = [(frame, number, x, 10.0) for frame, number, x, _ in lanes(2)]
     out = tracked(tmp_path, twins, method="iou")
     session = Review(out).session("tray")
-    session.edit(actions.delete, row=max(session.ledger.rows_at(4)))
+    session.edit(actions.delete, row=max(session.tracks.rows_at(4)))
     again = Review(out).session("tray").table().rows.filter(frame=5)
     assert again["status"].to_list() == ["observed", "rejected"]
 
@@ -144,7 +144,7 @@ def small(tmp_path_factory):
 
 
 def random_edit(session, verb, first, second, step):
-    tracks = session.ledger
+    tracks = session.tracks
     numbers = sorted(tracks.members) or [1]
     track, other = numbers[first % len(numbers)], numbers[second % len(numbers)]
     rows = tracks.rows_at(step)
@@ -191,7 +191,7 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     found, hints = decisions.before(phenomot.read(small.parent.parent / "tray.csv"), None)
     again = decisions.after(phenomot.track(found, hints=hints))
     assert frozenset().union(*partition(again)) <= frozenset().union(*partition(table))
-    tracks = session.ledger
+    tracks = session.tracks
     for row in np.flatnonzero(tracks.checked):
         ends = {
             (tracks.step[one] + 1, *tracks.boxes[one, :2]) for one in (row, tracks.previous[row])
@@ -200,7 +200,7 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
 
     for _ in list(session.log.edits):
         session.undo()
-    fresh = Session(Stored(small)).ledger
+    fresh = Session(Stored(small)).tracks
     for name in ("track", "previous", "next", "state", "checked"):
         assert np.array_equal(getattr(tracks, name), getattr(fresh, name))
 

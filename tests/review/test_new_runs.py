@@ -19,8 +19,8 @@ from tests.review.scenes import MEETING, bouncing, files, lanes, row_of, switche
 def fix(out):
     review = Review(out)
     session = review.session("tray")
-    rows = session.ledger.rows_at(MEETING - 1)
-    track, other = session.ledger.track[rows[session.ledger.boxes[rows, 1] < 120]].tolist()
+    rows = session.tracks.rows_at(MEETING - 1)
+    track, other = session.tracks.track[rows[session.tracks.boxes[rows, 1] < 120]].tolist()
     session.edit(actions.swap, track=track, other=other, step=MEETING - 1)
     return review
 
@@ -95,7 +95,7 @@ def test_every_kind_of_edit_is_the_same_after_a_new_run(tmp_path):
     rows = [*lanes(4), (10, 9, 300.0, 300.0)]
     out = tracked(tmp_path, rows)
     session = Review(out).session("tray")
-    tracks = session.ledger
+    tracks = session.tracks
     session.edit(actions.split, track=1, step=12)
     session.edit(actions.delete_track, track=4)
     session.edit(actions.restore, row=len(rows) - 1)
@@ -150,7 +150,7 @@ def test_two_reviews_of_one_folder_cannot_overwrite_each_other(out):
     fix(out)
     with pytest.raises(ConflictError):
         second.edit(actions.delete_track, track=1)
-    assert 1 in second.ledger.members
+    assert 1 in second.tracks.members
     with pytest.raises(ConflictError):
         second.expect(seen)
     assert len(second.log.edits) == 1
@@ -160,7 +160,7 @@ def test_a_review_that_is_open_takes_in_a_new_run(out):
     review = fix(out)
     tracked(out.parent, bouncing(50))
     review.save()
-    assert len(review.session("tray").ledger.base.clock) == 50
+    assert len(review.session("tray").tracks.base.clock) == 50
     assert switches(out, bouncing(50)) == 0
 
 
@@ -202,7 +202,7 @@ def test_a_published_method_keeps_splits_as_they_were_made(tmp_path):
 
 
 def split_at(step):
-    return lambda s: s.edit(actions.split, track=s.ledger.track[in_lane(s, step, 0)], step=step)
+    return lambda s: s.edit(actions.split, track=s.tracks.track[in_lane(s, step, 0)], step=step)
 
 
 def deleted(step, lane):
@@ -212,7 +212,7 @@ def deleted(step, lane):
 def nudged(step):
     def nudge(s):
         row = in_lane(s, step, 0)
-        s.edit(actions.move, row=row, box=tuple(s.ledger.boxes[row] + 2))
+        s.edit(actions.move, row=row, box=tuple(s.tracks.boxes[row] + 2))
 
     return nudge
 
@@ -222,8 +222,8 @@ def swapped(session):
 
 
 def in_lane(session, step, lane):
-    rows = session.ledger.rows_at(step)
-    return next(int(row) for row in rows if session.ledger.boxes[row, 1] // 40 == lane)
+    rows = session.tracks.rows_at(step)
+    return next(int(row) for row in rows if session.tracks.boxes[row, 1] // 40 == lane)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def in_lane(session, step, lane):
 )
 def test_an_edit_outlives_a_later_one_to_the_boxes_that_it_names(tmp_path, edits):
     def paths():
-        tracks = session.ledger
+        tracks = session.tracks
         return sorted(tracks.boxes[rows].round().tolist() for rows in tracks.members.values())
 
     session = Review(tracked(tmp_path, lanes())).session("tray")

@@ -29,29 +29,31 @@ def crowd(count=100, frames=30):
 
 
 def test_trackers_get_no_trace_of_the_answers(plants):
-    assert plants[0].found.track_count == 0 and plants[0].found.own_columns == []
-    assert len(plants[0].found) == len(plants[0].truth)
+    assert plants[0].detections.track_count == 0 and plants[0].detections.own_columns == []
+    assert len(plants[0].detections) == len(plants[0].truth)
 
 
 def test_perturbations_have_their_stated_size():
     case = crowd()
-    moved = Perturbation(jitter=0.1).apply(case).found
-    assert np.std(moved.centres - case.found.centres) == pytest.approx(0.1 * 20, rel=0.05)
+    moved = Perturbation(jitter=0.1).apply(case).detections
+    assert np.std(moved.centres - case.detections.centres) == pytest.approx(0.1 * 20, rel=0.05)
     assert np.std(moved.boxes[:, 2] / 40) == pytest.approx(0.05, rel=0.05)
-    assert len(Perturbation(drop=0.2).apply(case).found) == pytest.approx(2400, rel=0.03)
+    assert len(Perturbation(drop=0.2).apply(case).detections) == pytest.approx(2400, rel=0.03)
     false = Perturbation(false=0.1).apply(case)
-    assert (len(false.found), len(false.truth)) == (3300, 3000)
-    assert np.isfinite(false.found.embeddings).all()
+    assert (len(false.detections), len(false.truth)) == (3300, 3000)
+    assert np.isfinite(false.detections.embeddings).all()
     sparse = Perturbation(every=10).apply(case)
-    assert sparse.truth.clock.frames.tolist() == sparse.found.clock.frames.tolist() == [0, 10, 20]
+    assert (
+        sparse.truth.clock.frames.tolist() == sparse.detections.clock.frames.tolist() == [0, 10, 20]
+    )
     skipped = Perturbation(poisson=1).apply(crowd(1, 2000))
-    assert np.diff(skipped.found.frames).mean() == pytest.approx(2, rel=0.05)
-    assert np.array_equal(skipped.found.frames, skipped.truth.frames)
+    assert np.diff(skipped.detections.frames).mean() == pytest.approx(2, rel=0.05)
+    assert np.array_equal(skipped.detections.frames, skipped.truth.frames)
 
 
 def test_perturbations_are_seeded():
     every = Perturbation.parse("jitter=0.1, drop=0.1,false=0.1,poisson=1")
-    first, again, other = (every.apply(crowd(), seed).found.rows for seed in (1, 1, 2))
+    first, again, other = (every.apply(crowd(), seed).detections.rows for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
 
 

@@ -115,11 +115,11 @@ def with_pixels(
     for case in cases:
         with TemporaryDirectory() as cache:  # so that the second look costs little
             fitted, plain = (
-                vision.look(case.found, embedder=embedder, cache=cache, condensed=condensed)
+                vision.look(case.detections, embedder=embedder, cache=cache, condensed=condensed)
                 for condensed in (True, False)
             )
-        for_presets = replace(case, found=plain.found, hints=plain.hints)
-        looked.append(replace(case, found=fitted.found, hints=fitted.hints, plain=for_presets))
+        for_presets = replace(case, detections=plain.found, hints=plain.hints)
+        looked.append(replace(case, detections=fitted.found, hints=fitted.hints, plain=for_presets))
         progress(len(looked), len(cases))
     return looked
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from phenomot.corrections.draft import Draft
-from phenomot.corrections.editable_tracks import EditableTracks, State
+from phenomot.corrections.editable_tracks import EditableTracks, RowState
 from phenomot.corrections.references import SAME_OVERLAP
 from phenomot.data.boxes import ious
 from phenomot.errors import InputError
@@ -21,7 +21,7 @@ _DOUBLE = 0.3  # two tracks' boxes that overlap this much may be one object, fou
 
 def swap(draft: Draft, track: int, other: int, step: int) -> str:
     """Exchange two identities from a frame on."""
-    tracks = known(draft.ledger, numbers=[track, other], step=step)
+    tracks = known(draft.tracks, numbers=[track, other], step=step)
     crossed = ((track, other), (other, track))
     pairs = [(tracks.before(one, step), tracks.since(two, step)) for one, two in crossed]
     if not (links := [pair for pair in pairs if min(pair) >= 0]):
@@ -41,7 +41,7 @@ def swap(draft: Draft, track: int, other: int, step: int) -> str:
 
 def merge(draft: Draft, track: int, other: int) -> str:
     """Make one track of two. Where both have a box on one object, the shorter track's goes."""
-    tracks = known(draft.ledger, numbers=[track, other])
+    tracks = known(draft.tracks, numbers=[track, other])
     short, long = sorted((tracks.members[track], tracks.members[other]), key=len)
     steps, mine, theirs = np.intersect1d(tracks.step[short], tracks.step[long], True, True)
     apart = ious(tracks.boxes[short[mine]], tracks.boxes[long[theirs]]) < _DOUBLE
@@ -65,7 +65,7 @@ def merge(draft: Draft, track: int, other: int) -> str:
 
 def split(draft: Draft, track: int, step: int) -> str:
     """Give a track a new identity from a frame on."""
-    tracks = known(draft.ledger, numbers=[track], step=step)
+    tracks = known(draft.tracks, numbers=[track], step=step)
     link = tracks.before(track, step), tracks.since(track, step)
     if min(link) < 0:
         raise InputError(f"Track {track} is not seen on both sides of this frame. Go into it.")
@@ -75,21 +75,21 @@ def split(draft: Draft, track: int, step: int) -> str:
 
 def delete_track(draft: Draft, track: int) -> str:
     """Reject every box of a track."""
-    draft.do("delete", known(draft.ledger, numbers=[track]).members[track])
+    draft.do("delete", known(draft.tracks, numbers=[track]).members[track])
     return f"Deleted track {track}"
 
 
 def delete(draft: Draft, row: int) -> str:
     """Reject one box."""
-    tracks = _sighting(draft.ledger, row)
+    tracks = _sighting(draft.tracks, row)
     draft.remove("delete", row)
     return f"Deleted a box in {frame_name(tracks, tracks.step[row])}"
 
 
 def restore(draft: Draft, row: int, track: int | None = None) -> str:
     """Take back a rejected box: into `track` if that lacks one in its frame, or else on its own."""
-    tracks = known(draft.ledger, rows=[row], numbers=[track])
-    if tracks.state[row] < State.REJECTED:
+    tracks = known(draft.tracks, rows=[row], numbers=[track])
+    if tracks.state[row] < RowState.REJECTED:
         raise InputError("This box has not been rejected. Choose a grey one.")
     if not tracks.base.with_rows(tracks.base.rows[row]).usable.all():
         raise InputError("This box has no size or place. Draw a new one instead.")
@@ -100,7 +100,7 @@ def restore(draft: Draft, row: int, track: int | None = None) -> str:
 
 def classify(draft: Draft, row: int, name: str, reach: str = "box") -> str:
     """Set the class of a `box`, of its whole `track`, or of its track from there `onward`."""
-    tracks = known(draft.ledger, rows=[row])
+    tracks = known(draft.tracks, rows=[row])
     if reach == "box":
         _sighting(tracks, row)
         rows, which = np.array([row]), f"a box in {frame_name(tracks, tracks.step[row])}"
@@ -123,7 +123,7 @@ def draw(
     mask: str | None = None,
 ) -> str:
     """Add a box that the detector missed: to `track` if that lacks one here, or else on its own."""
-    tracks = known(draft.ledger, numbers=[track], step=step)
+    tracks = known(draft.tracks, numbers=[track], step=step)
     if name is None and track is not None:
         name = class_of(tracks, max(tracks.before(track, step), tracks.since(track, step)))
     _insert(draft, _draw(draft, step, box, name, mask), track)
@@ -132,18 +132,18 @@ def draw(
 
 def move(draft: Draft, row: int, box: Box, mask: str | None = None) -> str:
     """Put a drawn box in the place of another, whose row stays in the table as rejected."""
-    tracks = known(draft.ledger, rows=[row])
+    tracks = known(draft.tracks, rows=[row])
     if (track := int(tracks.tracks_of(np.array([row]))[0])) < 0:
         raise InputError("This box was rejected. Restore it first.")
     step, name = int(tracks.step[row]), class_of(tracks, row)
-    if tracks.state[row] != State.FILLED:
+    if tracks.state[row] != RowState.FILLED:
         draft.remove("replace", row)
     _insert(draft, _draw(draft, step, box, name, mask), track if track in tracks.members else None)
     return f"Moved a box in {frame_name(tracks, step)}"
 
 
 def _draw(draft: Draft, step: int, box: Box, name: str | None, mask: str | None) -> int:
-    tracks, shape = draft.ledger, np.array(box, np.float64)
+    tracks, shape = draft.tracks, np.array(box, np.float64)
     if tracks.base.geometry == "points":
         shape = np.append(shape[:2] + shape[2:] / 2, [0, 0])
     elif not (shape[2:] >= 0.01).all():
@@ -162,7 +162,7 @@ def _insert(draft: Draft, row: int, track: int | None) -> None:
     """Put a lone box into a track, unless that already has one in its frame."""
     if track is None:
         return
-    tracks = draft.ledger
+    tracks = draft.tracks
     step = int(tracks.step[row])
     before, since = tracks.before(track, step), tracks.since(track, step)
     if since < 0 or tracks.step[since] > step:
@@ -179,7 +179,7 @@ def known(
 ) -> EditableTracks:
     """Return the tracks, having checked that they have these rows, tracks and frame."""
     for row in rows:
-        if not 0 <= row < len(tracks.state) or tracks.state[row] == State.GONE:
+        if not 0 <= row < len(tracks.state) or tracks.state[row] == RowState.GONE:
             raise InputError("There is no such box. Choose another.")
     for track in numbers:
         if track is not None and track not in tracks.members:
@@ -192,7 +192,7 @@ def known(
 
 
 def _sighting(tracks: EditableTracks, row: int) -> EditableTracks:
-    if known(tracks, rows=[row]).state[row] == State.FILLED:
+    if known(tracks, rows=[row]).state[row] == RowState.FILLED:
         raise InputError("This box only fills a gap. Move it to make it real, or split the track.")
     if tracks.track[row] < 0:
         raise InputError("This box is already rejected.")

@@ -13,16 +13,16 @@ from phenomot.corrections.editable_tracks import (
     PAIRED,
     REASONS,
     EditableTracks,
+    RowState,
     RowStore,
     Snapshot,
-    State,
     is_asked_for,
     with_drawn,
 )
 from phenomot.corrections.log import NOTE, Change, Edit, Log
 from phenomot.corrections.references import (
     SAME_OVERLAP,
-    Frames,
+    FrameNames,
     Reference,
     as_reference,
 )
@@ -31,7 +31,7 @@ from phenomot.data.arrays import Ints
 from phenomot.data.boxes import ious
 from phenomot.errors import PhenomotWarning
 
-_OUT = {"delete": REASONS[State.DELETED], "replace": REASONS[State.REPLACED]}
+_OUT = {"delete": REASONS[RowState.DELETED], "replace": REASONS[RowState.REPLACED]}
 _DOUBLED = "a box was drawn here in review"
 #: What the per-row hints hold for a drawn box.
 _BLANK: dict[str, Any] = {"shift": np.nan, "group": -1, "exits": False, "rejected": None}
@@ -172,7 +172,7 @@ class Decisions:
         return detections, replace(hints, kept=kept, **padded, **stacked)
 
     def _with_drawings(self, detections: Detections) -> Detections:
-        frames = Frames(detections.clock)
+        frames = FrameNames(detections.clock)
         drawn = [
             (step, boxes[0][1:5], change["mask"])
             for change, boxes, _ in self._standing.values()

@@ -18,7 +18,7 @@ class Draft:
     """The changes of one edit. Rows are numbers here, and references in the log."""
 
     def __init__(self, tracks: EditableTracks) -> None:
-        self.ledger = tracks
+        self.tracks = tracks
         self._changes: list[Change] = []
         self._corrected: list[int] = []
 
@@ -28,13 +28,13 @@ class Draft:
         if verb == "join" or more.get("cut"):
             self._corrected += rows.tolist()
         if verb in ("join", "confirm", "hold"):
-            more["steps"] = int(np.diff(self.ledger.step[rows])[0])
-        self._changes.append({"do": verb, "boxes": self.ledger.refer(rows), **more})
-        self.ledger.do(self._changes[-1], rows)
+            more["steps"] = int(np.diff(self.tracks.step[rows])[0])
+        self._changes.append({"do": verb, "boxes": self.tracks.refer(rows), **more})
+        self.tracks.do(self._changes[-1], rows)
 
     def remove(self, verb: str, row: int) -> None:
         """Delete or replace one box. What was settled about it passes to its neighbours."""
-        tracks = self.ledger
+        tracks = self.tracks
         before, after = tracks.previous.item(row), tracks.next.item(row)
         self.do(verb, [row])
         for earlier, later in list(tracks.parted):
@@ -50,7 +50,7 @@ class Draft:
 
     def split(self, earlier: int, later: int) -> None:
         """Cut a track. Both halves stay apart from whatever the whole was parted from."""
-        tracks, track = self.ledger, self.ledger.track[earlier]
+        tracks, track = self.tracks, self.tracks.track[earlier]
         inherited = [
             (earlier, second) if tracks.track[first] == track else (first, later)
             for first, second in tracks.parted
@@ -61,7 +61,7 @@ class Draft:
             self._keep_apart(*pair)
 
     def _keep_apart(self, earlier: int, later: int) -> None:
-        tracks = self.ledger
+        tracks = self.tracks
         numbers = tracks.track[[earlier, later]]
         is_new = (earlier, later) not in tracks.parted and numbers[0] != numbers[1]
         if is_new and numbers.min() >= 0 and tracks.step[earlier] < tracks.step[later]:
@@ -69,25 +69,25 @@ class Draft:
 
     def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
         """Add a box, and return its row."""
-        frame = self.ledger.frames.names(np.array([step]))[0]
+        frame = self.tracks.frames.names(np.array([step]))[0]
         x, y, width, height = rounded(box).tolist()
-        row = self.ledger.draw((frame, x, y, width, height, 0), name, mask)
-        boxes = self.ledger.refer(np.array([row]))
+        row = self.tracks.draw((frame, x, y, width, height, 0), name, mask)
+        boxes = self.tracks.refer(np.array([row]))
         self._changes.append({"do": "draw", "boxes": boxes, "name": name, "mask": mask})
         return row
 
     def finished(self) -> list[Change]:
         """Return the changes. Earlier partings that they overrule are withdrawn."""
         self._hold()
-        pairs = np.array(list(self.ledger.parted), np.int64).reshape(-1, 2)
-        earlier, later = self.ledger.track[pairs].T
+        pairs = np.array(list(self.tracks.parted), np.int64).reshape(-1, 2)
+        earlier, later = self.tracks.track[pairs].T
         for pair in pairs[(earlier == later) & (earlier >= 0)]:
             self.do("unpart", pair)
         return self._changes
 
     def _hold(self) -> None:
         """Fix the links near corrections, or a new run would make its error a frame further on."""
-        tracks, near = self.ledger, set[int]()
+        tracks, near = self.tracks, set[int]()
         for row in self._corrected:
             members, rank = tracks.members[tracks.track.item(row)], tracks.rank[row]
             near.update(members[max(rank - _HELD, 0) + 1 : rank + _HELD + 1].tolist())

@@ -23,7 +23,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phenomot.corrections.log import Change
-from phenomot.corrections.references import Frames, Reference, as_reference, best_match, rounded
+from phenomot.corrections.references import FrameNames, Reference, as_reference, best_match, rounded
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.row_groups import RowGroups
@@ -38,7 +38,7 @@ PAIRED = ("join", "confirm", "hold", "guess", "part", "unpart")
 INPUT_CLASS = "input_class"
 
 
-class State(IntEnum):
+class RowState(IntEnum):
     """What a row is. The first four are the statuses of a table."""
 
     OBSERVED = 0
@@ -50,11 +50,14 @@ class State(IntEnum):
     GONE = 6  # a drawn box that was deleted, or a spare row
 
 
-REASONS = {State.DELETED: "deleted in review", State.REPLACED: "replaced by a box drawn in review"}
-_STATUS = pl.Series([min(state, State.REJECTED).name.lower() for state in State])
+REASONS = {
+    RowState.DELETED: "deleted in review",
+    RowState.REPLACED: "replaced by a box drawn in review",
+}
+_STATUS = pl.Series([min(state, RowState.REJECTED).name.lower() for state in RowState])
 #: Each array, with what it holds in a spare row.
 _BLANK: dict[str, Any] = {
-    "step": 0, "boxes": 0.0, "state": State.GONE, "class_index": -1, "track": -1, "previous": -1,
+    "step": 0, "boxes": 0.0, "state": RowState.GONE, "class_index": -1, "track": -1, "previous": -1,
     "next": -1, "rank": 0, "confidence": np.nan, "realness": np.nan, "forced": False,
     "checked": False, "drawn": False, "centre": 0j, "sequel": np.nan,
 }  # fmt: skip
@@ -71,7 +74,7 @@ class RowStore:
         step: (N,) each row's position in the clock.
         boxes: (N, 4) left, top, width, height in pixels.
         centre: (N,) x + iy, in pixels.
-        state: (N,) a `State`.
+        state: (N,) a `RowState`.
         class_index: (N,) the class, as a position in `classes`, or -1.
         track: (N,) each sighting's identity, -1 for other rows.
         previous, next: (N,) the sightings before and after in the track, or -1. A filled row has
@@ -83,7 +86,7 @@ class RowStore:
 
     def __init__(self, base: Detections) -> None:
         self.base = base
-        self.frames = Frames(base.clock)
+        self.frames = FrameNames(base.clock)
         self.journal: list[Callable[[], object]] = []
         self.drawings: dict[int, str | None] = {}
         self.classes: list[str] = sorted(base.rows["class"].drop_nulls().unique())
@@ -93,13 +96,13 @@ class RowStore:
         self.boxes: Floats = _with_spare("boxes", base.boxes)
         corner, sides = self.boxes.view(np.complex128).T
         self.centre = corner + sides * 0.5
-        states = [state.name.lower() for state in State]
+        states = [state.name.lower() for state in RowState]
         self.state = _with_spare("state", _codes(base.rows["status"], states, 0, np.int8))
         self.class_index = _with_spare(
             "class_index", _codes(base.rows["class"], self.classes, -1, np.int32)
         )
         self.track: Ints = _with_spare("track", tracks)
-        self.track[self.state >= State.FILLED] = -1
+        self.track[self.state >= RowState.FILLED] = -1
         self.previous: Ints = np.full(count + _SPARE, -1)
         self.next: Ints = np.full(count + _SPARE, -1)
         self.rank: Ints = np.zeros(count + _SPARE, np.int64)
@@ -117,7 +120,7 @@ class RowStore:
         """Link each sighting to its neighbours, and each filled row to the two around it."""
         in_time = self._by_frame.order
         rows = in_time[_order(tracks[in_time] + 1)][np.count_nonzero(tracks < 0) :]
-        is_seen = self.state[rows] < State.FILLED
+        is_seen = self.state[rows] < RowState.FILLED
         seen, filled = rows[is_seen], rows[~is_seen]
         if not len(seen):
             return {}
@@ -186,7 +189,7 @@ class RowStore:
     def detections_at(self, step: int) -> Ints:
         """Return the rows of a frame that an edit can refer to."""
         rows = self.rows_at(step)
-        real: Bools = (self.state[rows] != State.FILLED) & (self.state[rows] != State.GONE)
+        real: Bools = (self.state[rows] != RowState.FILLED) & (self.state[rows] != RowState.GONE)
         return rows[real]
 
     def tracks_of(self, rows: Ints) -> Ints:
@@ -197,7 +200,7 @@ class RowStore:
         )
         holds &= np.maximum(previous, following) >= 0
         filled = np.where(holds, self.track[np.where(previous >= 0, previous, following)], -1)
-        return np.where(self.state[rows] == State.FILLED, filled, self.track[rows])
+        return np.where(self.state[rows] == RowState.FILLED, filled, self.track[rows])
 
     def refer(self, rows: Ints) -> list[Reference]:
         """Return the references of some rows."""
@@ -306,7 +309,7 @@ class EditableTracks(RowStore):
         elif verb == "unpart":
             self.put(self.parted, pair, ...)
         elif verb in ("delete", "replace"):
-            self._remove(rows, State.DELETED if verb == "delete" else State.REPLACED)
+            self._remove(rows, RowState.DELETED if verb == "delete" else RowState.REPLACED)
         elif verb in ("restore", "vouch"):
             self._admit(rows)
             for number in set(self.track[rows].tolist()):
@@ -316,7 +319,7 @@ class EditableTracks(RowStore):
         else:
             self.put(self.values, verb, change["value"])
         if verb in ("join", "restore", "class") or change.get("cut"):
-            self.set("state", rows[self.track[rows] >= 0], State.EDITED)
+            self.set("state", rows[self.track[rows] >= 0], RowState.EDITED)
 
     def draw(self, reference: Reference, name: str | None, mask: str | None) -> int:
         """Add a box as a track of its own, and return its row; -1 if its frame is gone."""
@@ -330,7 +333,7 @@ class EditableTracks(RowStore):
             "drawn": True,
         }
         x, y, width, height = reference[1:5]
-        values |= {"state": State.EDITED, "centre": complex(x + width / 2, y + height / 2)}
+        values |= {"state": RowState.EDITED, "centre": complex(x + width / 2, y + height / 2)}
         for array, value in values.items():
             self.set(array, row, value)
         self._admit(np.array([row]))
@@ -381,7 +384,7 @@ class EditableTracks(RowStore):
             self._assign(self._free_number(), tail)
             self._forget_links(tail[:1])
 
-    def _remove(self, rows: Ints, state: State) -> None:
+    def _remove(self, rows: Ints, state: RowState) -> None:
         for number in set(self.track[rows].tolist()) - {-1}:
             members = self.members[number]
             stays = ~np.isin(members, rows)
@@ -390,13 +393,13 @@ class EditableTracks(RowStore):
         for array in ("track", "previous", "next"):
             self.set(array, rows, -1)
         self._forget_links(rows)
-        self.set("state", rows, np.where(self.drawn[rows], State.GONE, state))
+        self.set("state", rows, np.where(self.drawn[rows], RowState.GONE, state))
 
     def _admit(self, rows: Ints) -> None:
         """Give each row that is in no track one of its own."""
         for row in rows[self.track[rows] < 0]:
             self._assign(self._free_number(), np.array([row]))
-            self.set("state", row, State.EDITED)
+            self.set("state", row, RowState.EDITED)
             self.set("realness", row, 1.0)
 
     def _assign(self, number: int, rows: Ints) -> None:
@@ -450,34 +453,36 @@ class Snapshot:
             "drawn",
         )
         self._arrays = {name: getattr(tracks, name)[:count].copy() for name in names}
-        filled = np.flatnonzero(self._arrays["state"] == State.FILLED)
+        filled = np.flatnonzero(self._arrays["state"] == RowState.FILLED)
         self._arrays["track"][filled] = tracks.tracks_of(filled)
 
     def table(self) -> Detections:
         """Return the input rows in their order, then the filled and drawn ones that remain."""
         arrays, base = self._arrays, with_drawn(self._base, *self._drawn)
         state, track = arrays["state"], arrays["track"]
-        own_reason = pl.Series([REASONS.get(one) for one in State], dtype=pl.String).gather(state)
+        own_reason = pl.Series([REASONS.get(one) for one in RowState], dtype=pl.String).gather(
+            state
+        )
         classes = pl.Series([None, *self._classes], dtype=pl.String).gather(
             arrays["class_index"] + 1
         )
         rows = base.rows
         if INPUT_CLASS not in rows.columns:
-            detected = pl.Series(~arrays["drawn"] & (state != State.FILLED))
+            detected = pl.Series(~arrays["drawn"] & (state != RowState.FILLED))
             if (detected & classes.ne_missing(rows["class"])).any():
                 rows = rows.with_columns(rows["class"].alias(INPUT_CLASS))
         rows = rows.with_columns(
             pl.Series("track", track).replace(-1, None),
             classes.alias("class"),
             _STATUS.gather(state).alias("status"),
-            rows["reason"].zip_with(pl.Series(state == State.REJECTED), own_reason),
+            rows["reason"].zip_with(pl.Series(state == RowState.REJECTED), own_reason),
             pl.Series(CONFIDENCE, arrays["confidence"], nan_to_null=True),
             pl.Series(FORCED, arrays["forced"]),
             pl.Series(REALNESS, arrays["realness"], nan_to_null=True),
             pl.Series(CHECKED, arrays["checked"]),
             pl.Series(DRAWN, arrays["drawn"]),
         )
-        remains = (state != State.GONE) & ((state != State.FILLED) | (track >= 0))
+        remains = (state != RowState.GONE) & ((state != RowState.FILLED) | (track >= 0))
         return base.with_rows(rows.filter(remains)).with_facts(mm_per_pixel=self._scale)
 
 

@@ -31,7 +31,7 @@ def rounded(boxes: Floats) -> Floats:
     return np.round(boxes, _DECIMALS)
 
 
-class Frames:
+class FrameNames:
     """Translates between positions in a clock and the names that references give to frames."""
 
     def __init__(self, clock: Clock) -> None:

@@ -4,8 +4,8 @@ from phenomot import vision
 from phenomot.tracking.live import tracker
 
 
-class Tracker(tracker.Tracker):
-    __doc__ = tracker.Tracker.__doc__
+class Tracker(tracker.LiveTracker):
+    __doc__ = tracker.LiveTracker.__doc__
 
     def default_embedder(self) -> tracker.Embedder:
         return vision.embedding()

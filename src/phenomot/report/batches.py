@@ -13,7 +13,7 @@ from phenomot.experiment import Result
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record
 from phenomot.experiment.results import subfolders
 from phenomot.report.words import span_unit
-from phenomot.traits.naming import Column
+from phenomot.traits.schema import Column
 
 _TIME_LAPSE = 30  # seconds between frames
 _TABLES = ("sequences", "objects", "timeline", "plants", "classes", "zones", "lines")

@@ -151,7 +151,7 @@ class Api:
         return self.review.session(name)
 
     def _pictures_of(self, name: str) -> JpegFrames:
-        base = self._session(name).ledger.base
+        base = self._session(name).tracks.base
         with self._opening:
             pictures = self._pictures.pop(name, None)
             if pictures is None or pictures.table is not base:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from phenomot.corrections.actions import class_of, known
-from phenomot.corrections.editable_tracks import REASONS, EditableTracks, State, follow
+from phenomot.corrections.editable_tracks import REASONS, EditableTracks, RowState, follow
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data import masks
@@ -22,13 +22,13 @@ _HISTORY = 30
 
 def sequence(session: Session, pictures: JpegFrames) -> Json:
     """Describe what edits do not change."""
-    base = session.ledger.base
+    base = session.tracks.base
     return {
         "frames": base.clock.frames.tolist(),
         "seconds": None if base.clock.seconds is None else base.clock.seconds.round(3).tolist(),
         "files": base.clock.names,
         "geometry": base.geometry,
-        "view": [0, 0, *pictures.size] if pictures.size else _extent(session.ledger),
+        "view": [0, 0, *pictures.size] if pictures.size else _extent(session.tracks),
         "pictures": pictures.exist,
         "notice": pictures.notice,
     }
@@ -36,7 +36,7 @@ def sequence(session: Session, pictures: JpegFrames) -> Json:
 
 def state(session: Session) -> Json:
     """Describe what edits change. A track is its number, first and last step, and sightings."""
-    tracks, log = session.ledger, session.log
+    tracks, log = session.tracks, session.log
     finished = tracks.values.get("finished", ())
     return {
         "revision": session.revision,
@@ -58,10 +58,10 @@ def state(session: Session) -> Json:
 
 def frame(session: Session, step: int) -> Json:
     """Describe the boxes of one frame."""
-    tracks = known(session.ledger, step=step)
+    tracks = known(session.tracks, step=step)
     rows = tracks.rows_at(step)
     numbers, states = tracks.tracks_of(rows), tracks.state[rows]
-    rejected = (states == State.REJECTED) | (states == State.DELETED)
+    rejected = (states == RowState.REJECTED) | (states == RowState.DELETED)
     shown = ((numbers >= 0) | rejected) & np.isfinite(tracks.boxes[rows]).all(axis=1)
     rows, numbers = rows[shown], numbers[shown]
     given = tracks.base.rows.select("score", "reason", *{MASK} & set(tracks.base.rows.columns))
@@ -78,12 +78,12 @@ def frame(session: Session, step: int) -> Json:
 
 
 def _box(tracks: EditableTracks, row: int, track: int, detail: Json) -> Json:
-    status = State(tracks.state[row])
+    status = RowState(tracks.state[row])
     score, confidence = detail.get("score"), tracks.confidence[row]
     return {
         "row": row,
         "track": track if track >= 0 else None,
-        "status": min(status, State.REJECTED).name.lower(),
+        "status": min(status, RowState.REJECTED).name.lower(),
         "reason": None if track >= 0 else REASONS.get(status, detail.get("reason")),
         "name": class_of(tracks, row),
         "score": score if score is not None and np.isfinite(score) else None,
@@ -94,7 +94,7 @@ def _box(tracks: EditableTracks, row: int, track: int, detail: Json) -> Json:
 
 def question(doubts: Doubts, doubt: Doubt) -> Json:
     """Describe what is to be shown side by side, with the paths before and after."""
-    tracks = doubts.ledger
+    tracks = doubts.tracks
     rows = np.array(questions.choices(doubts, doubt) or [doubt.after])
     earlier, ends = np.array([doubt.before]), [doubt.before, doubt.after]
     links = 1 if doubt.kind == "break" else np.ptp(tracks.rank[ends])

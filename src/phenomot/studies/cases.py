@@ -20,27 +20,29 @@ class Case:
 
     Attributes:
         suite: The kind of scene. Scores are pooled over a suite's sequences.
-        found: What the trackers get.
+        detections: What the trackers get.
         hints: What pixels add to that.
-        from_truth: Whether `found` is the true shapes, so that only linking is put to the test.
-        plain: The same for the presets, if `found` has embeddings that were fitted for `auto`.
+        from_truth: Whether `detections` are the true shapes, so that only linking is tested.
+        plain: The same for the presets, if `detections` have embeddings that were fitted for `auto`.
             The thresholds of the papers are meant for an embedder's own.
     """
 
     name: str
     suite: str
-    found: Detections
+    detections: Detections
     truth: Detections
     hints: Hints | None = None
     from_truth: bool = False
     plain: "Case | None" = None
 
     @classmethod
-    def of(cls, truth: Detections, found: Detections | None = None, suite: str = "all") -> Self:
-        """Make a case. Without `found`, trackers get the true shapes, with no trace of identity."""
+    def of(
+        cls, truth: Detections, detections: Detections | None = None, suite: str = "all"
+    ) -> Self:
+        """Make a case. Without `detections`, trackers get the true shapes with no identities."""
         name = truth.facts.name or "sequence"
-        if found is not None:
-            return cls(name, suite, found, truth)
+        if detections is not None:
+            return cls(name, suite, detections, truth)
         rows = truth.tracked().filter(~IGNORED).rows.sort("frame", "x", "y")
         rows = rows.select(*COLUMNS, *(name for name in (MASK, EMBEDDING) if name in rows.columns))
         blank = [pl.lit(None, COLUMNS[c]).alias(c) for c in ("track", "score", "class", "status")]

@@ -53,7 +53,7 @@ def cost_shares(case: Case, method: str, parameters: Mapping[str, Any]) -> list[
     if not isinstance(cue, Biology):
         return []
     totals, case = _CostShares(cue), case.plain or case
-    live.track(case.found, method, parameters, hints=case.hints, hooks=[totals])
+    live.track(case.detections, method, parameters, hints=case.hints, hooks=[totals])
     return [
         {"term": term, "weight": weight / totals.matches, "share": 100 * share / totals.priced}
         for term, weight, share in zip(TERMS, totals.weights, totals.shares, strict=True)

@@ -61,14 +61,15 @@ class Entry:
         if self.method is None:
             return [self.finished[case.name] for case in cases]
         if self.method == AUTO:
-            shared = auto.pool([case.found for case in cases], [case.hints for case in cases])
+            shared = auto.pool([case.detections for case in cases], [case.hints for case in cases])
             return [
-                auto.track(case.found, calibration=calibration, hints=case.hints)
+                auto.track(case.detections, calibration=calibration, hints=case.hints)
                 for case, calibration in zip(cases, shared, strict=True)
             ]
         plain = [case.plain or case for case in cases]
         return [
-            live.track(c.found, self.method, self.parameters_for(c), hints=c.hints) for c in plain
+            live.track(c.detections, self.method, self.parameters_for(c), hints=c.hints)
+            for c in plain
         ]
 
 

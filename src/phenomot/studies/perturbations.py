@@ -72,7 +72,7 @@ class Perturbation:
         if self == Perturbation():
             return case
         rng = np.random.default_rng([seed, zlib.crc32(case.name.encode())])
-        detections, truth = case.found, case.truth
+        detections, truth = case.detections, case.truth
         camera = case.hints.camera if case.hints else None
         if self.every > 1 or self.poisson:
             frames = np.union1d(detections.clock.frames, truth.clock.frames)[:: self.every]
@@ -88,7 +88,9 @@ class Perturbation:
                 _jittered(detections, self.jitter, rng), truth, self.false, rng
             )
         plain = case.plain and self.apply(case.plain, seed)
-        return replace(case, found=detections, truth=truth, hints=Hints(camera=camera), plain=plain)
+        return replace(
+            case, detections=detections, truth=truth, hints=Hints(camera=camera), plain=plain
+        )
 
 
 def _thinned(table: Detections, frames: Ints) -> Detections:

@@ -1,9 +1,4 @@
 from .counts import correct_counts as correct_counts
-from .naming import Column as Column
-from .naming import column as column
-from .naming import columns as columns
-from .naming import describe as describe
-from .naming import dictionary as dictionary
 from .pipeline import measure as measure
 from .quantities import Quantity as Quantity
 from .quantities import speed_with_unit as speed_with_unit
@@ -18,6 +13,11 @@ from .samples import read_samples as read_samples
 from .scale import MarkerNotFoundError as MarkerNotFoundError
 from .scale import Scale as Scale
 from .scale import top_speed_in_pixels as top_speed_in_pixels
+from .schema import Column as Column
+from .schema import column as column
+from .schema import columns as columns
+from .schema import describe as describe
+from .schema import dictionary as dictionary
 from .selection_index import rank as rank
 from .selection_index import ranking_weights as ranking_weights
 from .subjects import SUBJECTS as SUBJECTS

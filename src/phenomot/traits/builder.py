@@ -7,7 +7,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats
 from phenomot.traits.groupby import GroupBy
-from phenomot.traits.naming import Units, Values, to_table
+from phenomot.traits.schema import Units, Values, to_table
 from phenomot.traits.tables import Traits
 
 

@@ -16,7 +16,7 @@ from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.table import CONFIDENCE, REALNESS, SEQUEL
 from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.traits.builder import TableBuilder
-from phenomot.traits.naming import Units, to_table
+from phenomot.traits.schema import Units, to_table
 from phenomot.traits.trajectories import Trajectories
 
 _LEVEL, _Z = 0.9, 1.645  # of the intervals, and its normal quantile

@@ -12,10 +12,10 @@ from phenomot.traits.builder import TableBuilder
 from phenomot.traits.counts import vote
 from phenomot.traits.groupby import GroupBy, nan_unless, run_starts
 from phenomot.traits.morphometry import Shapes
-from phenomot.traits.naming import Values
 from phenomot.traits.quantities import Converter
 from phenomot.traits.regions import Regions
 from phenomot.traits.scale import Scale
+from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
 # Round lengths for time bins, so that sequences of about one length get the same.

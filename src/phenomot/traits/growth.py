@@ -9,7 +9,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats
 from phenomot.traits.groupby import GroupBy, nan_unless
-from phenomot.traits.naming import Values
+from phenomot.traits.schema import Values
 
 _FEWEST = 5  # areas, for three parameters and their errors
 _FEWEST_FOR_END = 8

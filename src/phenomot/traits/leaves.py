@@ -10,7 +10,7 @@ from phenomot.traits.builder import TableBuilder
 from phenomot.traits.general import Compartments
 from phenomot.traits.groupby import GroupBy, last_true, nan_unless, run_starts
 from phenomot.traits.growth import fit_curves
-from phenomot.traits.naming import Values
+from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
 # A leaf is covered if younger ones lie along this share of its outline, or over this share of its

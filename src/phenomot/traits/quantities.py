@@ -6,7 +6,7 @@ from typing import Literal
 
 from phenomot.data import Detections
 from phenomot.errors import InputError
-from phenomot.traits.naming import Units
+from phenomot.traits.schema import Units
 
 Dimension = Literal["length", "duration", "speed"]
 SECONDS = {

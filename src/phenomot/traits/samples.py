@@ -17,7 +17,7 @@ from phenomot.data.order import loose_name
 from phenomot.data.table import LINE
 from phenomot.errors import InputError
 from phenomot.formats.plain_text import plain
-from phenomot.traits.naming import describe
+from phenomot.traits.schema import describe
 from phenomot.traits.subjects import SUBJECTS
 
 Row = dict[str, Any]

@@ -9,7 +9,7 @@ import polars as pl
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError
 from phenomot.traits.groupby import nan_unless
-from phenomot.traits.naming import column, describe, trait_keys
+from phenomot.traits.schema import column, describe, trait_keys
 
 _DEFAULT = ("length", "mean_speed", "active_share")
 _LEAST_FOLLOWED = 0.5  # of the longest time for which anyone was followed

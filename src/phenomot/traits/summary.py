@@ -10,8 +10,8 @@ import polars as pl
 
 from phenomot.errors import PhenomotWarning
 from phenomot.traits.counts import correct_counts
-from phenomot.traits.naming import dictionary
 from phenomot.traits.samples import HAND_COUNT, Samples
+from phenomot.traits.schema import dictionary
 from phenomot.traits.tables import as_text, long_table, typed
 
 _COMBINED = (

@@ -9,7 +9,7 @@ import polars as pl
 
 from phenomot.errors import InputError
 from phenomot.formats import spreadsheet
-from phenomot.traits.naming import describe, dictionary
+from phenomot.traits.schema import describe, dictionary
 
 # The tables that hold traits: what one of their rows describes, and which column names its part.
 _LEVELS = {

@@ -12,8 +12,8 @@ from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.errors import InputError
 from phenomot.traits.groupby import GroupBy, last_true, next_true, run_starts
-from phenomot.traits.naming import Units
 from phenomot.traits.scale import Scale
+from phenomot.traits.schema import Units
 
 DEPTH = "depth"  # the input's own column: metres from the camera
 _DAY = 86_400.0

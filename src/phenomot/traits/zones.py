@@ -7,8 +7,8 @@ from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.traits.builder import TableBuilder
 from phenomot.traits.groupby import GroupBy, debounce, last_true, nan_unless, run_starts
-from phenomot.traits.naming import Values
 from phenomot.traits.regions import Region
+from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
 # A centre is on one side of a line once it is this far from it: a share of its size, or pixels.

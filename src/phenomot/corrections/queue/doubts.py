@@ -41,7 +41,7 @@ class Doubts:
     """Ranks the doubts of a sequence's tracks as they are when asked."""
 
     def __init__(self, tracks: EditableTracks) -> None:
-        self.ledger = tracks
+        self.tracks = tracks
         self.alternatives = Alternatives(tracks)
 
     def ranked(self, limit: int | None = None) -> list[Doubt]:
@@ -52,7 +52,7 @@ class Doubts:
 
     def _of_links(self, limit: int | None) -> Iterator[Doubt]:
         """Return swaps, forced joins and breaks, the likeliest first."""
-        tracks = self.ledger
+        tracks = self.tracks
         pairs, chance = self.alternatives.likeliest(limit and 5 * limit)
         # A link can be weak with no rival in sight, as when it was forced.
         weak = self.alternatives.unsure
@@ -64,7 +64,7 @@ class Doubts:
         return starmap(self._of_link, by_encounter(tracks, pairs[order], chance[order]))
 
     def _of_link(self, since: int, via: int, until: int, rival: int, chance: float) -> Doubt:
-        tracks = self.ledger
+        tracks = self.tracks
         wrong_links = 1 + (min(until, rival) >= 0 and tracks.previous.item(rival) >= 0)
         if (after := tracks.next.item(via)) < 0:
             kind, after, until, rival = "break", rival, rival, -1
@@ -78,7 +78,7 @@ class Doubts:
 
     def _of_tracks(self, limit: int | None) -> Iterator[Doubt]:
         """Yield tracks that may be false: by the tracker's word, or else by their shortness."""
-        tracks, (heads, tails) = self.ledger, self.ledger.ends()
+        tracks, (heads, tails) = self.tracks, self.tracks.ends()
         count = tracks.rank[tails] + 1
         real = np.fmax(tracks.realness[heads], tracks.realness[tails])
         usual = np.median(np.repeat(count, np.minimum(count, 20))) if len(count) else 1
@@ -91,4 +91,4 @@ class Doubts:
 
     def _reach(self, boxes: int) -> float:
         """Return from 1 to 2, by the share of a whole track that would change. Any error counts."""
-        return 1 + math.log1p(boxes) / math.log1p(len(self.ledger.base.clock))
+        return 1 + math.log1p(boxes) / math.log1p(len(self.tracks.base.clock))

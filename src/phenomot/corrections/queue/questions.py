@@ -17,7 +17,7 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
     """Return the boxes of the later frame that may be the earlier object; `after` comes first."""
     if doubt.kind == "false track":
         return []
-    tracks, centres = doubts.ledger, doubts.alternatives.costs.centres
+    tracks, centres = doubts.tracks, doubts.alternatives.costs.centres
     near = tracks.rows_at(tracks.step[doubt.after])
     near = near[tracks.tracks_of(near) >= 0]
     # After an encounter, the others that it may be are those beside the track itself.
@@ -34,7 +34,7 @@ def same(draft: Draft, before: int, after: int) -> str:
 
     If they are in different tracks, these are joined where they pass most easily into each other.
     """
-    tracks = known(draft.ledger, rows=[before, after])
+    tracks = known(draft.tracks, rows=[before, after])
     track, other = tracks.tracks_of(np.array([before, after])).tolist()
     if tracks.track[before] < 0 or other < 0 or tracks.step[after] <= tracks.step[before]:
         raise InputError("Choose a box that is in a track, in the later frame.")
@@ -63,7 +63,7 @@ def same(draft: Draft, before: int, after: int) -> str:
 
 def different(draft: Draft, before: int, after: int) -> str:
     """Answer that two sightings show different objects."""
-    tracks = known(draft.ledger, rows=[before, after])
+    tracks = known(draft.tracks, rows=[before, after])
     track, other = tracks.track[[before, after]].tolist()
     if min(track, other) < 0 or tracks.step[after] <= tracks.step[before]:
         raise InputError("Choose two boxes that are in tracks, the earlier one first.")
@@ -76,5 +76,5 @@ def different(draft: Draft, before: int, after: int) -> str:
 
 def real(draft: Draft, track: int) -> str:
     """Answer that a track is a real object."""
-    draft.do("vouch", known(draft.ledger, numbers=[track]).members[track][:1])
+    draft.do("vouch", known(draft.tracks, numbers=[track]).members[track][:1])
     return f"Confirmed that track {track} is real"

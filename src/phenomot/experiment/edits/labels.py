@@ -56,9 +56,9 @@ class Labels:
 
 def finish(draft: Draft, step: int, done: bool = True) -> str:
     """Say that every object in a frame has its box, or take that back."""
-    ledger = known(draft.ledger, step=step)
-    others = set(ledger.values.get("finished", ())) - set(
-        name := ledger.frames.names(np.array([step]))
+    tracks = known(draft.tracks, step=step)
+    others = set(tracks.values.get("finished", ())) - set(
+        name := tracks.frames.names(np.array([step]))
     )
     draft.do("finished", value=sorted([*others, *name] if done else others))
-    return f"{'Finished' if done else 'Reopened'} {frame_name(ledger, step)}"
+    return f"{'Finished' if done else 'Reopened'} {frame_name(tracks, step)}"

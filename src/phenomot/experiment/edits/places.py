@@ -14,7 +14,7 @@ def regions_of(session: Session) -> list[dict[str, Any]]:
     """Return the regions that were drawn, or else the run's own, as a regions file lists them."""
     if session.regions is not None:
         return list(session.regions["regions"])
-    base = session.ledger.base
+    base = session.tracks.base
     given = measuring.regions_of(base)
     return [traits.region_entry(region) for region in given.of(base)] if given else []
 

@@ -8,7 +8,7 @@ from phenomot.corrections.queue.doubts import Doubt
 
 @dataclass(frozen=True)
 class QueueEntry:
-    """One line of the queue. `before`, `after` and `step` are the ledger's own.
+    """One line of the queue. `before`, `after` and `step` are the tracks' own.
 
     Attributes:
         x, y: The centre of the earlier box, in pixels.
@@ -32,11 +32,11 @@ class QueueEntry:
     file: str | None
 
     @classmethod
-    def of(cls, doubt: Doubt, ledger: EditableTracks, sequence: str) -> "QueueEntry":
-        """Describe a doubt of a ledger."""
-        clock, (first, step) = ledger.base.clock, ledger.step[[doubt.before, doubt.after]].tolist()
+    def of(cls, doubt: Doubt, tracks: EditableTracks, sequence: str) -> "QueueEntry":
+        """Describe a doubt of some tracks."""
+        clock, (first, step) = tracks.base.clock, tracks.step[[doubt.before, doubt.after]].tolist()
         other = doubt.after if doubt.kind == "break" else doubt.rival
-        left, top, width, height = ledger.boxes[doubt.before].tolist()
+        left, top, width, height = tracks.boxes[doubt.before].tolist()
         return cls(
             sequence=sequence,
             kind=doubt.kind,
@@ -45,8 +45,8 @@ class QueueEntry:
             step=step,
             from_frame=int(clock.frames[first]),
             to_frame=int(clock.frames[step]),
-            track=int(ledger.track[doubt.before]),
-            other_track=int(ledger.track[other]) if other >= 0 else None,
+            track=int(tracks.track[doubt.before]),
+            other_track=int(tracks.track[other]) if other >= 0 else None,
             chance_wrong=round(doubt.chance, 3),
             boxes=doubt.boxes,
             priority=doubt.priority,

@@ -54,7 +54,7 @@ class Review:
         """
         if self._media is None:
             return None
-        former = Path(self.session(name).ledger.base.facts.media or name).parts
+        former = Path(self.session(name).tracks.base.facts.media or name).parts
         # The longest ending of the old path first: many sequences keep their photos in `images`.
         endings = (
             self._media.joinpath(*former[-count:]) for count in range(len(former) - 1, 0, -1)
@@ -84,12 +84,12 @@ class Review:
         """Return a sequence's ranker, and its worst doubts."""
         session = self.session(name)
         with session.lock:
-            ledger, ranker = session.ledger, self._doubts.get(name)
-            if ranker is None or ranker.ledger is not ledger:
-                ranker = self._doubts[name] = Doubts(ledger)
+            tracks, ranker = session.tracks, self._doubts.get(name)
+            if ranker is None or ranker.tracks is not tracks:
+                ranker = self._doubts[name] = Doubts(tracks)
             if self._queues.get(name, [None])[0] != session.revision:
                 worst = ranker.ranked(DEPTH)
-                listed = [QueueEntry.of(doubt, ledger, name) for doubt in worst]
+                listed = [QueueEntry.of(doubt, tracks, name) for doubt in worst]
                 self._queues[name] = session.revision, worst, listed
             return ranker, self._queues[name][1]
 
@@ -118,7 +118,7 @@ class Review:
     @property
     def unsaved_rows(self) -> int | None:
         """How many rows `save` would write; None if no table is behind its log."""
-        behind = [len(s.ledger.base) for s in list(self._sessions.values()) if not s.is_saved]
+        behind = [len(s.tracks.base) for s in list(self._sessions.values()) if not s.is_saved]
         return sum(behind) if behind else None
 
     def save(self) -> None:
@@ -135,7 +135,7 @@ class Review:
         """Close the sequences that were used longest ago, when they hold too many rows."""
         rows = 0
         for name, session in reversed(list(self._sessions.items())):
-            rows += len(session.ledger.base) + 10_000
+            rows += len(session.tracks.base) + 10_000
             if rows > _OPEN_ROWS and name != keep and session.is_saved:
                 with self._locks[name]:
                     self._sessions.pop(name, None)
@@ -155,7 +155,7 @@ class Review:
             if what == "doubts":
                 with session.lock:
                     ranked = self.doubts(name)[0].ranked()
-                    queue += [QueueEntry.of(doubt, session.ledger, name) for doubt in ranked]
+                    queue += [QueueEntry.of(doubt, session.tracks, name) for doubt in ranked]
             elif what == "regions":
                 exporting.write_regions(regions_of(session), place / f"{name}.json")
             else:

@@ -38,7 +38,7 @@ class Home(Protocol):
 class Session:
     """Makes, undoes and redoes edits. Each is on disk when the call returns; `save` writes tables.
 
-    Hold `lock` while reading `ledger` if other threads may edit.
+    Hold `lock` while reading `tracks` if other threads may edit.
     """
 
     def __init__(self, home: Home) -> None:
@@ -52,10 +52,10 @@ class Session:
         if log.count_to(note_of(base.found).get("shown")) is None:
             self.home.solve()
             base = self.home.open()
-        self.log, self.ledger = log, EditableTracks(base)
+        self.log, self.tracks = log, EditableTracks(base)
         self._solved = log.count_to(note_of(base.found).get("shown")) or 0
-        self.ledger.parted = dict.fromkeys(
-            Decisions(log.edits[: self._solved]).parted(self.ledger), True
+        self.tracks.parted = dict.fromkeys(
+            Decisions(log.edits[: self._solved]).parted(self.tracks), True
         )
         #: For each edit since the run: the journal's length before it, and whether it is whole.
         self._applied: list[tuple[int, bool]] = []
@@ -64,8 +64,8 @@ class Session:
         self._opening = secrets.token_hex(4)
 
     def _replay(self, edit: Edit) -> None:
-        start = len(self.ledger.journal)
-        made = [self.ledger.apply(change) for change in edit.changes]
+        start = len(self.tracks.journal)
+        made = [self.tracks.apply(change) for change in edit.changes]
         self._applied.append((start, all(made)))
 
     @property
@@ -77,13 +77,13 @@ class Session:
     def lost(self) -> list[str]:
         """The edits in force whose detections are gone, in words."""
         recent = zip(self.log.edits[self._solved :], self._applied, strict=True)
-        earlier = note_of(self.ledger.base.found).get("lost", [])
+        earlier = note_of(self.tracks.base.found).get("lost", [])
         return [*earlier, *(edit.says for edit, (_, whole) in recent if not whole)]
 
     @property
     def regions(self) -> dict[str, Any] | None:
         """The content of a regions file, if regions were drawn."""
-        return self.ledger.values.get("regions", note_of(self.ledger.base.found).get("regions"))
+        return self.tracks.values.get("regions", note_of(self.tracks.base.found).get("regions"))
 
     @property
     def is_saved(self) -> bool:
@@ -110,12 +110,12 @@ class Session:
     def edit(self, action: Callable[..., str], **given: Any) -> str:
         """Do an action, which takes a `Draft` first, and return it in words."""
         with self.lock:
-            start, draft = len(self.ledger.journal), Draft(self.ledger)
+            start, draft = len(self.tracks.journal), Draft(self.tracks)
             try:
                 says = action(draft, **given)
                 self.log.add(says, draft.finished())
             except BaseException:
-                self.ledger.roll_back(start)
+                self.tracks.roll_back(start)
                 raise
             self._applied.append((start, True))
             return says
@@ -128,7 +128,7 @@ class Session:
             says = self.log.edits[-1].says
             self.log.undo()
             if self._applied:
-                self.ledger.roll_back(self._applied.pop()[0])
+                self.tracks.roll_back(self._applied.pop()[0])
                 return says
             try:
                 self.solve()
@@ -161,10 +161,10 @@ class Session:
         return build()
 
     def _builder(self) -> Callable[[], Detections]:
-        base, digest = self.ledger.base, self.log.digest
+        base, digest = self.tracks.base, self.log.digest
         if not self._applied:
             return lambda: base
-        snapshot, values = Snapshot(self.ledger), dict(self.ledger.values)
+        snapshot, values = Snapshot(self.tracks), dict(self.tracks.values)
         note = {**note_of(base.found), "shown": digest, **values}
         if self.lost:
             note["lost"] = self.lost

@@ -1,4 +1,4 @@
-"""Random scenes under random detectors, as boxes alone: what the tracker's judges learn from.
+"""Random scenes under random detectors, as boxes alone: what the networks learn from.
 
 Every habit of animal, camera and detector is drawn from a wide range, so that no one kind of
 scene is learned.

@@ -5,5 +5,5 @@ from .presets.registry import needs as needs
 from .presets.registry import parse as parse
 from .table import describe as describe
 from .table import track as track
-from .tracker import Tracker as Tracker
+from .tracker import LiveTracker as LiveTracker
 from .user_cues import Objects as Objects

@@ -1,4 +1,4 @@
-"""`Tracker`: one call per frame, one identity per detection."""
+"""`LiveTracker`: one call per frame, one identity per detection."""
 
 import math
 from collections import deque
@@ -31,7 +31,7 @@ _RECENT_STEPS = 15
 _BURST = 8  # times by which steps differ
 
 
-class Tracker:
+class LiveTracker:
     """Gives identities to detections as they come. Instances share nothing.
 
     Args:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from phenomot.formats import atomic
 
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
+_REVISION = "76b303ec28c466e9df37f4745dfb7aef20ab87ae"
 SIDE = 64
 #: The length of each of the graph's two outputs, which come joined: early and middle features.
 LENGTHS = (24 * 4, 48 * 4)
@@ -63,12 +64,16 @@ def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
 def _fetch() -> str | None:
     import huggingface_hub as hub
 
-    if isinstance(kept := hub.try_to_load_from_cache(REPOSITORY, _WEIGHTS), str):
+    if isinstance(
+        kept := hub.try_to_load_from_cache(REPOSITORY, _WEIGHTS, revision=_REVISION), str
+    ):
         return kept
     try:
         # A download waits and retries for long, so one short question comes first.
-        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, _WEIGHTS), timeout=_PATIENCE)
-        return str(hub.hf_hub_download(REPOSITORY, _WEIGHTS))
+        hub.get_hf_file_metadata(
+            hub.hf_hub_url(REPOSITORY, _WEIGHTS, revision=_REVISION), timeout=_PATIENCE
+        )
+        return str(hub.hf_hub_download(REPOSITORY, _WEIGHTS, revision=_REVISION))
     except Exception:  # the errors of whichever HTTP library the hub uses share no base
         return None
 
