@@ -12,3 +12,5 @@ from .pixel_cues import ScanResult as ScanResult
 from .robot import side_files as side_files
 from .self_training.arenas import Arena as Arena
 from .self_training.detector import LEARNED_FILE as LEARNED_FILE
+from .wells import find_wells as find_wells
+from .wells import median_picture as median_picture

@@ -21,7 +21,7 @@ _LEAST_EVIDENCE = 4.0  # log odds against points strewn at random
 _STRAY_COST = 1.0  # log odds against a stray point that lies on a site
 _LEAST_FILLED = 0.5  # any points lie near the sites of a grid that is fine enough
 _MOST_SHEAR = 0.25  # the cosine between rows and columns
-_PERSPECTIVE_RIDGE = 3.0
+_PERSPECTIVE = 0.03  # by how much the pitch usually changes from one site to the next
 _DIRECTIONS = np.array([[1, 0], [0, 1], [1, 1], [1, -1], [2, 1], [2, -1], [1, 2], [1, -2]])
 
 
@@ -204,7 +204,10 @@ def _grow(points: Floats, origin: Floats, basis: Floats) -> _Fit | None:
     for reach in [*1.6 ** np.arange(1, log(extent + 1, 1.6) + 1), np.inf]:
         steps, _, on_site = _seat(local, homography)
         used = on_site & (np.abs(steps).max(axis=1) <= reach)
-        homography = _homography(steps[used], local[used], start)
+        homography = _homography(steps[used], local[used], start, _TOLERANCE / 3)
+    steps, misses, on_site = _seat(local, homography)
+    scatter = float(np.sqrt(np.sum(misses[on_site] ** 2) / max(on_site.sum(), 1)))
+    homography = _homography(steps[on_site], local[on_site], start, scatter + 1e-3)
     steps, misses, on_site = _seat(local, homography)
     if on_site.sum() < 4:
         return None
@@ -231,12 +234,12 @@ def _seat(points: Floats, homography: Floats) -> tuple[Ints, Floats, Bools]:
     return steps, misses, nearest & (misses < _TOLERANCE)
 
 
-def _homography(steps: Ints, points: Floats, start: Floats) -> Floats:
+def _homography(steps: Ints, points: Floats, start: Floats, scatter: float) -> Floats:
     """Fit by the direct linear transform, with a ridge that holds it to `start` where unknown."""
     lifted = np.c_[steps, np.ones(len(steps))]
     x, y, zeros = points[:, :1], points[:, 1:], np.zeros_like(lifted)
     design = np.vstack([np.c_[lifted, zeros, -x * steps], np.c_[zeros, lifted, -y * steps]])
-    ridge = np.array([0.05] * 6 + [_PERSPECTIVE_RIDGE] * 2) ** 2
+    ridge = np.array([0.05] * 6 + [scatter / _PERSPECTIVE] * 2) ** 2
     moments = design.T @ points.T.ravel() + ridge * start.ravel()[:8]
     return np.append(np.linalg.solve(design.T @ design + np.diag(ridge), moments), 1).reshape(3, 3)
 
