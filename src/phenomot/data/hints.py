@@ -7,6 +7,11 @@ from numpy.typing import NDArray
 
 from phenomot.data.arrays import Bools, Floats, Ints
 
+#: In `Hints.head_counts`: the number of individuals is not known.
+UNCOUNTED = -1
+#: Starts the reason of each row that is rejected only because a head count is full.
+SURPLUS = "its track has no place in"
+
 
 @dataclass(frozen=True, eq=False)
 class Hints:
@@ -26,6 +31,7 @@ class Hints:
         joined: (J, 2) pairs of rows, earlier first, that follow each other in one track.
         likely: (L, 2) pairs like `joined`, which pixels suggest. All other hints overrule them.
         parted: (P, 2) pairs of rows that belong to different objects.
+        head_counts: (G,) how many individuals each `group` holds, or `UNCOUNTED`.
     """
 
     camera: Floats | None = None
@@ -39,3 +45,4 @@ class Hints:
     likely: Ints | None = None
     parted: Ints | None = None
     jitter: float = 0.0
+    head_counts: Ints | None = None

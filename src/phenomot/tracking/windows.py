@@ -14,6 +14,7 @@ from phenomot.data import Clock, Detections, Hints
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED
+from phenomot.tracking.population import HeadCount
 
 #: Rows in a window. The tracker's working memory grows with this, and not with the recording.
 WINDOW_ROWS = 400_000
@@ -61,7 +62,7 @@ def track_in_windows(
         return solve(detections, hints)
     by_frame = RowGroups(detections.clock.index(detections.frames), len(detections.clock))
     windows = plan(by_frame.starts, size)
-    stitcher = _Stitcher(np.full(len(detections), -1), population)
+    stitcher = _Stitcher(np.full(len(detections), -1), HeadCount.of(population, hints))
     pieces, fills, summaries = [], [], []
     for window in windows:
         rows = by_frame.order[by_frame.starts[window.start] : by_frame.starts[window.stop]]
@@ -112,8 +113,8 @@ class _Stitcher:
     """Gives the tracks of each window the numbers that they had in the window before."""
 
     of_row: Ints  # (N,) the identity of each row so far, -1 for none
-    population: int | None
-    count: int = 0
+    head_count: HeadCount
+    group_of: list[int] = field(default_factory=list)  # of each identity, from number 1 on
     last_seen: dict[int, Floats] = field(default_factory=dict)  # only in a closed scene
 
     def renumber(
@@ -135,18 +136,22 @@ class _Stitcher:
                 names[here] = earlier
                 claimed.add(earlier)
         centres, forced = tracks.centres, []
+        groups = np.full(len(names), -1)
+        if hints is not None and hints.group is not None:
+            groups[local[:seen]] = hints.group[rows]
         for row in firsts[names[local[firsts]] < 0]:
-            if self.count == self.population:
-                taken = set(names[local[firsts]].tolist())
-                away = {n: np.hypot(*(xy - centres[row])) for n, xy in self.last_seen.items()}
-                names[local[row]] = min(away.keys() - taken, key=away.__getitem__)
+            group = int(groups[local[row]])
+            if free := self._full_quota(group) - set(names[local[firsts]].tolist()):
+                away = {name: np.hypot(*(self.last_seen[name] - centres[row])) for name in free}
+                names[local[row]] = min(sorted(away), key=away.__getitem__)
                 forced.append(row)
             else:
-                names[local[row]] = self.count = self.count + 1
+                self.group_of.append(group)
+                names[local[row]] = len(self.group_of)
 
         named = names[local]
         self.of_row[rows[after[:seen] >= 0]] = named[:seen][after[:seen] >= 0]
-        if self.population is not None:
+        if self.head_count:
             self.last_seen |= dict(zip(named[kept].tolist(), centres[kept], strict=True))
         table = tracks.rows.with_columns(track=pl.Series(named).replace(-1, None))
         if forced:
@@ -155,6 +160,14 @@ class _Stitcher:
                 table[CONFIDENCE].clone().scatter(forced, 0.0),
             )
         return tracks.with_rows(table)
+
+    def _full_quota(self, group: int) -> set[int]:
+        """Return the identities that fill a group's quota; none if it has room for another."""
+        if self.head_count:
+            for rivals, count in self.head_count.quotas(np.array([group, *self.group_of])):
+                if rivals[0] and np.count_nonzero(rivals[1:]) >= count:
+                    return set((np.flatnonzero(rivals[1:]) + 1).tolist())
+        return set()
 
     def _pairs(self, local: Ints, rows: Ints, after: Ints, hints: Hints | None) -> list[list[int]]:
         """List (identity, local track) pairs, best first, by the rows that they share."""

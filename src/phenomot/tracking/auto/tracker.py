@@ -24,7 +24,7 @@ from phenomot.tracking.auto.scene import TrackingScene, build_scene, scene_with_
 from phenomot.tracking.auto.sequences import concat_sequences, split_sequences
 from phenomot.tracking.auto.summary import summarise
 from phenomot.tracking.auto.tracklets import label_tracks
-from phenomot.tracking.population import check_population, surplus_reason
+from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import Assignments, Fills
 
 _FALSE_TRACK_REASON = "its track is too short or too weak to be an object of its own"
@@ -47,15 +47,15 @@ def track(
         calibration: What was learned on sequences like this one. By default it learns on this one.
         hints: What pixels, sensors, regions or a reviewer have to add.
     """
-    check_population(population)
+    head_count = HeadCount.of(population, hints)
     assignments = Assignments(detections, hints)
     if not assignments.open.any():
         return assignments.table({"method": "auto"})
     scene = scene_with_hints(detections, hints)
     calibration = calibration or Calibration(calibrate(sample(scene)), profile(detections))
     associate(scene, calibration.model, mlp_link_scorer)
-    fills = refine_tracks(scene, calibration.model, population)
-    return tabulate(assignments, scene, fills, calibration, population)
+    fills = refine_tracks(scene, calibration.model, head_count)
+    return tabulate(assignments, scene, fills, calibration, head_count)
 
 
 def associate(scene: TrackingScene, model: SceneModel, scorer: LinkScorer | None) -> None:
@@ -75,18 +75,18 @@ def has_many_low_scores(scene: TrackingScene) -> bool:
     return bool(np.count_nonzero(scene.rows["low_score"]) > _MANY_LOW_SCORES * len(scene.rows))
 
 
-def refine_tracks(scene: TrackingScene, model: SceneModel, population: int | None) -> Fills:
+def refine_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> Fills:
     """Drop a linked scene's false tracks, repair the others, and return boxes for their gaps."""
     rows = scene.rows
     usable = ~rows["dropped"]
     link_fast_objects(scene)
-    reject_false_tracks(scene, model, population)
+    reject_false_tracks(scene, model, head_count)
     close_gaps(scene, model, mlp_link_scorer)
     merge_overlapping(scene, model, mlp_link_scorer)
     merge_interleaved(scene, model)
     fix_id_switches(scene, model)
-    if population:
-        rows["forced"][enforce_population(scene, model, population)] = True
+    if head_count:
+        rows["forced"][enforce_population(scene, model, head_count)] = True
     spare = rows["dropped"] & usable
     spare[scene.cannot_link] = False
     return fill_gaps(scene, model, spare)
@@ -97,7 +97,7 @@ def tabulate(
     scene: TrackingScene,
     fills: Fills,
     calibration: Calibration,
-    population: int | None,
+    head_count: HeadCount,
 ) -> Detections:
     """Return the table of a refined one-sequence scene."""
     rows, source = scene.rows, scene.source
@@ -109,12 +109,12 @@ def tabulate(
     assignments.reject(
         source[reason == DUPLICATE], "it is a second box on an object that has a track"
     )
-    assignments.reject(source[reason == SURPLUS], surplus_reason(population))
+    assignments.reject(source[reason == SURPLUS], head_count.surplus_reason)
     assignments.realness[source], assignments.forced[source] = rows["realness"], rows["forced"]
     linked, assignments.sequel = rows["previous"] >= 0, np.full(len(assignments.ids), np.nan)
     assignments.confidence[source] = np.where(linked, rows["confidence"], np.nan)
     assignments.sequel[source] = np.where(linked | rows["dropped"], np.nan, rows["confidence"])
-    return assignments.table(summarise(scene, calibration, population), fills)
+    return assignments.table(summarise(scene, calibration, head_count.total), fills)
 
 
 def track_pooled(sequences: Sequence[Detections]) -> list[Detections | None]:
@@ -143,7 +143,7 @@ def track_pooled(sequences: Sequence[Detections]) -> list[Detections | None]:
                 batch, _track_together(list(map(scene_of, batch)), calibration), strict=True
             ):
                 tracks[i] = tabulate(
-                    Assignments(sequences[i]), scene_of(i), fills, calibration, None
+                    Assignments(sequences[i]), scene_of(i), fills, calibration, HeadCount()
                 )
     return tracks
 
@@ -152,7 +152,7 @@ def _track_together(scenes: Sequence[TrackingScene], calibration: Calibration) -
     """Associate and refine scenes together, and return the boxes for the gaps of each."""
     joined = concat_sequences(scenes)
     associate(joined, calibration.model, mlp_link_scorer)
-    fills = refine_tracks(joined, calibration.model, None)
+    fills = refine_tracks(joined, calibration.model, HeadCount())
     split_sequences(joined, scenes)
     sequence_starts = np.cumsum([0, *(len(scene.frames) for scene in scenes)])
     cuts = np.searchsorted(joined.frames["sequence_start"][fills.step], sequence_starts)

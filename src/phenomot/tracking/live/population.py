@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from phenomot.data import Detections
+from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Ints
 from phenomot.tracking.live.constraints import Constraints
-from phenomot.tracking.population import BOX_REWARD, best_chains, surplus_reason
+from phenomot.tracking.population import BOX_REWARD, HeadCount, best_chains
 from phenomot.tracking.result import Assignments
 
 # Any later track may be a successor. Beyond so many pairs, only the next few to start are tried.
@@ -15,18 +15,38 @@ _MAX_JOINS, _NEXT_TRACKS = 4_000_000, 300
 def enforce_population(
     detections: Detections,
     assignments: Assignments,
+    head_count: HeadCount,
+    rules: Constraints,
+    hints: Hints,
+) -> None:
+    """Rewrite `assignments` so that no quota of the head count has more identities than it may."""
+    rows = np.flatnonzero(assignments.ids > 0)
+    ids, firsts, labels = np.unique(assignments.ids[rows], return_index=True, return_inverse=True)
+    groups = np.full(len(ids), -1) if hints.group is None else hints.group[rows[firsts]]
+    full = [one for one in head_count.quotas(groups) if np.count_nonzero(one[0]) > one[1]]
+    for rivals, count in full:
+        own = rows[rivals[labels]]
+        individual = _chain(detections, assignments, own, count, rules, hints.parted)
+        assignments.ids[own] = individual + assignments.ids.max()
+        assignments.reject(own[individual < 0], head_count.surplus_reason)
+    if full:
+        kept = assignments.ids > 0
+        assignments.ids[kept] = np.unique(assignments.ids[kept], return_inverse=True)[1] + 1
+
+
+def _chain(
+    detections: Detections,
+    assignments: Assignments,
+    rows: Ints,
     population: int,
     rules: Constraints,
     parted: Ints | None,
-) -> None:
-    """Rewrite `assignments` so that at most `population` identities remain."""
-    rows = np.flatnonzero(assignments.ids > 0)
+) -> Ints:
+    """Return the individual of each of some rows, from 1, or -1; and mark the forced links."""
     steps, centres = detections.clock.index(detections.frames), detections.centres
-    rows = rows[np.argsort(steps[rows], kind="stable")]
+    given, rows = rows, rows[np.argsort(steps[rows], kind="stable")]
     # Tracks are numbered from 0, in the order in which they start.
     _, firsts, labels = np.unique(assignments.ids[rows], return_index=True, return_inverse=True)
-    if len(firsts) <= population:
-        return
     labels, heads = firsts.argsort().argsort()[labels], rows[np.sort(firsts)]
     tails = rows[::-1][np.unique(labels[::-1], return_index=True)[1]]
     track_of = np.full(len(detections), -1)
@@ -48,9 +68,8 @@ def enforce_population(
         if not len(reunited := apart[(first == second) & (first > 0), 1]):
             break
         log_odds[joins[np.isin(later[joins], reunited)]] = np.nan
-    assignments.ids[rows] = individual[labels]
     assignments.forced[heads[later[joins]]] = True
-    assignments.reject(rows[~kept[labels]], surplus_reason(population))
+    return np.asarray(individual[track_of[given]])
 
 
 def _joins(starts: Ints, ends: Ints, population: int) -> tuple[Ints, Ints]:

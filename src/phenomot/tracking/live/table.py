@@ -19,7 +19,7 @@ from phenomot.tracking.live.population import enforce_population
 from phenomot.tracking.live.state import Frame
 from phenomot.tracking.live.tracker import resolve_method
 from phenomot.tracking.live.user_cues import UserCue, UserCues
-from phenomot.tracking.population import check_population
+from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import Assignments
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def track(
         backfill: Give a confirmed track its earlier rows too, which a live tracker cannot.
         hooks: Further parts that watch or steer the loop.
     """
-    check_population(population)
+    head_count = HeadCount.of(population, hints)
     name, parts = resolve_method(method, parameters, calibration)
     hints, usable = hints or Hints(), Assignments(detections, hints).open
     scores, rules = np.nan_to_num(detections.scores, nan=1.0), None
@@ -84,9 +84,9 @@ def track(
     _hint_at_threshold(name, parts.life, scores[usable], ids[usable])
     assignments = Assignments(detections, Hints(rejected=reasons))
     assignments.ids[:] = ids
-    if population is not None:
+    if head_count:
         rules = rules or Constraints(detections, hints, usable)
-        enforce_population(detections, assignments, population, rules, hints.parted)
+        enforce_population(detections, assignments, head_count, rules, hints)
     return assignments.table(
         {
             "method": name,

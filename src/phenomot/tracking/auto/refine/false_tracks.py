@@ -11,6 +11,7 @@ from phenomot.tracking.auto.records import FALSE_TRACK, SURPLUS
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.sequences import sequence_sums
 from phenomot.tracking.auto.tracklets import label_tracks
+from phenomot.tracking.population import HeadCount
 
 #: A track is kept from this realness on.
 MIN_REALNESS = 0.5
@@ -21,19 +22,23 @@ _WELL_SCORED_BONUS = 3.0  # log odds
 # A steady track has this many rows, in this share of its frames, and lies free of others.
 _STEADY_ROWS, _STEADY_SHARE, _STEADY_OCCLUSION = 20, 0.95, 0.05
 _DUPLICATE_IOU, _DUPLICATE_SHARE = 0.75, 0.8  # a duplicate overlaps so much, in this share of rows
+_LEAST_VOUCHED = 0.05  # share of the frames
 _STEADY_REALNESS, _DUPLICATE_REALNESS = 0.6, 0.1
 
 
-def reject_false_tracks(scene: TrackingScene, model: SceneModel, population: int | None) -> None:
+def reject_false_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> None:
     """Give each row the realness of its track, and drop the unlikely tracks."""
     rows = scene.rows
-    labels, real = label_tracks(rows)[0], track_realness(scene, model)
+    (labels, heads, _), real = label_tracks(rows), track_realness(scene, model)
     rows["realness"] = np.append(real, np.nan)[labels]
     # A head count vouches for that many tracks, however unlikely they look.
-    threshold = (
-        min(MIN_REALNESS, np.sort(real)[::-1][:population][-1]) if population else MIN_REALNESS
-    )
-    rows["dropped"] |= np.append(real < threshold, True)[labels]
+    kept, eligible = real >= MIN_REALNESS, np.ones(len(real), np.bool_)
+    if head_count.by_group is not None:  # but an arena may be empty, and a speck must not fill it
+        eligible = np.bincount(labels + 1)[1:] >= _LEAST_VOUCHED * len(scene.frames)
+    for rivals, count in head_count.quotas(rows["group"][heads]):
+        least = np.sort(real[rivals & eligible])[::-1][:count].min(initial=1)
+        kept |= rivals & eligible & (real >= least)
+    rows["dropped"] |= np.append(~kept, True)[labels]
     # Any row that a later stage drops without a reason of its own is surplus to the head count.
     rows["reject_reason"] = np.where(labels < 0, 0, np.where(rows["dropped"], FALSE_TRACK, SURPLUS))
 

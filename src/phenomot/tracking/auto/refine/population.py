@@ -5,7 +5,7 @@ This comes last, because forcing it from the start turns every miss into a wrong
 
 import numpy as np
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.jit import Records
 from phenomot.tracking.auto.linking.constraints import enforce_cannot_link, violates_cannot_link
 from phenomot.tracking.auto.linking.link_cost import link_log_odds
@@ -14,7 +14,7 @@ from phenomot.tracking.auto.records import EDGE
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import HEAD, TAIL, cut_before, label_tracks, tracklet_ends
 from phenomot.tracking.gates import group_gate
-from phenomot.tracking.population import BOX_REWARD, best_chains
+from phenomot.tracking.population import BOX_REWARD, HeadCount, best_chains
 
 _MAX_OVERLAP = 25  # frames by which a track may start before the one that it continues has ended
 _KNOWN_REAL_BOXES = 100.0  # further boxes that a row counts for when it is known to be real
@@ -23,18 +23,32 @@ _EXISTING_BONUS = 6.0  # log odds for a link that was there: more than the link 
 _ARENA_REWARD = 1e5  # keeps an arena's best track, whatever else is lost
 
 
-def enforce_population(scene: TrackingScene, model: SceneModel, population: int) -> Ints:
-    """Keep the best `population` chains of tracks, and drop the other rows.
+def enforce_population(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> Ints:
+    """Keep the best chains of tracks, as many as each quota allows, and drop the other rows.
 
     Returns the rows whose link from the previous one was forced.
     """
+    labels, heads, _ = label_tracks(scene.rows)
+    forced = [np.zeros(0, np.int64)]
+    for rivals, count in head_count.quotas(scene.rows["group"][heads]):
+        if np.count_nonzero(rivals) > count:
+            forced.append(_chain(scene, model, np.append(rivals, False)[labels], count))
+    return np.concatenate(forced)
+
+
+def _tracks_among(rows: Records, among: Bools) -> tuple[Ints, Ints, Ints]:
+    """Return what `label_tracks` does, for the tracks of some rows alone."""
+    labels, heads, tails = label_tracks(rows)
+    own = among[heads]
+    return np.append(np.where(own, np.cumsum(own) - 1, -1), -1)[labels], heads[own], tails[own]
+
+
+def _chain(scene: TrackingScene, model: SceneModel, among: Bools, population: int) -> Ints:
+    """Enforce one quota on the tracks of some rows, and return the rows with a forced link."""
     rows = scene.rows
-    labels, heads, tails = label_tracks(rows)
-    if len(heads) <= population:
-        return np.zeros(0, np.int64)
     was = rows["previous"].copy()
-    _reopen(rows, heads, tails)
-    labels, heads, tails = label_tracks(rows)
+    _reopen(rows, among)
+    labels, heads, tails = _tracks_among(rows, among)
     real = labels >= 0
     rewards = np.asarray(
         BOX_REWARD * np.bincount(labels[real], 1 + _KNOWN_REAL_BOXES * rows["known_real"][real]),
@@ -59,7 +73,7 @@ def enforce_population(scene: TrackingScene, model: SceneModel, population: int)
             rows["confidence"][head] = _share(join, earlier, later, log_odds)
             forced.append(head)
     enforce_cannot_link(scene)
-    _drop_all_but(scene, population)
+    _drop_all_but(scene, among, population)
     return np.array(forced, np.int64)
 
 
@@ -71,13 +85,13 @@ def _best_of_each_arena(groups: Ints, rewards: Floats, population: int) -> Ints:
     return best if len(best) <= population else best[:0]
 
 
-def _reopen(rows: Records, heads: Ints, tails: Ints) -> None:
+def _reopen(rows: Records, among: Bools) -> None:
     """Undo the unsure links, and those across long gaps that a whole track might fill.
 
     An animal that is left over has often lost its successor to another's track.
     """
-    frame = rows["frame"]
-    later = np.flatnonzero(~rows["dropped"] & (rows["previous"] >= 0) & (rows["pinned"] == 0))
+    frame, (_, heads, tails) = rows["frame"], _tracks_among(rows, among)
+    later = np.flatnonzero(among & (rows["previous"] >= 0) & (rows["pinned"] == 0))
     unsure = later[rows["confidence"][later] < _SURE]
     unsure = unsure[np.argsort(rows["confidence"][unsure], kind="stable")[:_MAX_UNSURE]]
     later = later[frame[later] - frame[rows["previous"][later]] > _MAX_OVERLAP]
@@ -131,9 +145,9 @@ def _share(join: int, earlier: Ints, later: Ints, log_odds: Floats) -> float:
     return min(float(np.exp(log_odds[join] - np.logaddexp.reduce(rivals))), 0.5)
 
 
-def _drop_all_but(scene: TrackingScene, population: int) -> None:
+def _drop_all_but(scene: TrackingScene, among: Bools, population: int) -> None:
     """Drop the shortest tracks, when a reviewer's edits have split a chain again."""
-    labels, heads, _ = label_tracks(scene.rows)
+    labels, heads, _ = _tracks_among(scene.rows, among)
     if len(heads) > population:
         shortest = np.argsort(-np.bincount(labels[labels >= 0]), kind="stable")[population:]
         scene.rows["dropped"] |= np.isin(labels, shortest)
