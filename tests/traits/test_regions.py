@@ -97,7 +97,7 @@ def test_a_file_comes_back_as_it_was_written(tmp_path):
     ("content", "words"),
     [
         ("{", "not JSON"),
-        ({"format_version": 2, "new": 1}, "Upgrade phenomot"),
+        ({"format_version": 3, "new": 1}, "Upgrade phenomot"),
         ({"regions": [{"kind": "pott", "box": [0, 0, 1, 1]}]}, "region 1, kind: .*'pot', 'arena'"),
         ({"regions": [{"kind": "pot"}]}, "region 1: give exactly one of"),
         ({"regions": [{"kind": "pot", "circle": [1, 1, 0]}]}, "region 1, circle: .*greater than 0"),

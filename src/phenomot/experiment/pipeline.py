@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Hints, Setup
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment import pixels, results
+from phenomot.experiment import arenas, pixels, results
 from phenomot.experiment.calibrations import Json
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.measuring import measure
@@ -86,7 +86,9 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
     remarks, summary = problem.remarks, association.describe(tracks)
     del problem  # room for the traits of a long recording
 
-    results.write(job.folder, tracks, measure(tracks), _record(job, offer, summary))
+    measured = measure(tracks)
+    summary += [*arenas.save_found(job.folder, tracks), *arenas.report(tracks, measured)]
+    results.write(job.folder, tracks, measured, _record(job, offer, summary))
     return Tracked(tracks, (*remarks, *summary))
 
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from phenomot import media, traits, vision
+from phenomot import media, vision
 from phenomot.data import Detections, Facts, Hints
+from phenomot.experiment import arenas
 from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import Settings
@@ -64,7 +65,7 @@ def scan(
         result = vision.look(source, **options)
     else:
         options["learning"] = progress and partial(progress, f"Learning {name}")
-        result = _detect(source, settings, name, part, lesson, options)
+        result = _detect(source, settings, name, part, lesson, folder, options)
     if folder and result.learned:
         atomic.write_bytes(folder / vision.LEARNED_FILE, result.learned)
     return Problem(_annotated(result), settings, _merged(result.hints, hints), _remarks(result))
@@ -76,6 +77,7 @@ def _detect(
     name: str | None,
     part: str | None,
     lesson: Lesson | None,
+    folder: Path | None,
     options: dict[str, Any],
 ) -> "vision.ScanResult":
     with ExitStack() as stack:
@@ -95,21 +97,13 @@ def _detect(
             detector=settings.detector,
             subject=settings.subject,
             classes=settings.class_names,
-            arenas=_arenas(settings, Facts(name, frames.size)),
+            arenas=arenas.in_force(settings, Facts(name, frames.size), folder),
             population=settings.population,
             span=settings.span,
             crop=settings.rectangle,
             cues=settings.pixels is not False and _has_use(settings),
             **options,
         )
-
-
-def _arenas(settings: Settings, facts: Facts) -> list["vision.Arena"]:
-    if not settings.regions:
-        return []
-    regions = traits.read_regions(settings.files["regions"])
-    drawn = regions.of(Detections.from_xywh([], [], facts=facts), "arena")
-    return [vision.Arena(tuple(map(tuple, one.outline.tolist()))) for one in drawn]
 
 
 def _has_use(settings: Settings) -> bool:

@@ -1,8 +1,8 @@
 """What the tracker is asked: detections in real time and size, and the hints that bind them."""
 
-import json
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from phenomot.data.boxes import intersections
 from phenomot.data.facts import perspective_of
 from phenomot.data.row_groups import RowGroups
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment import arenas
 from phenomot.experiment.measuring import regions_of, scale_of
 from phenomot.experiment.settings import Settings
 from phenomot.tracking.jitter import jitter_of
@@ -55,8 +56,10 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
                 "setting."
             )
             warnings.warn(message, PhenomotWarning, stacklevel=2)
+    if not decisions or decisions.regions is None:  # else the reviewer has seen any that are found
+        detections = arenas.with_wells(detections, settings)
     if (regions := regions_of(detections, settings.regions or "Regions")) is not None:
-        hints = regions.hints(detections, hints)
+        hints = regions.hints(detections, hints, settings.population)
         if hints.kept is not None and hints.rejected is not None:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
     if settings.subject in ("leaves", "fruit"):
@@ -71,11 +74,11 @@ def _with_setup(
     detections: Detections, settings: Settings, scale: "traits.Scale | None"
 ) -> Detections:
     """Return a table whose set-up is that of the settings, wherever they state one."""
-    stated = {
+    stated: dict[str, Any] = {
         "subject": settings.subject,
         "active_speed": settings.active_speed,
         "rank_by": settings.rank_by,
-        "regions": json.loads(settings.files["regions"].read_bytes()) if settings.regions else None,
+        "regions": arenas.stated_regions(settings),
     }
     stated = {name: value for name, value in stated.items() if value is not None}
     if scale:

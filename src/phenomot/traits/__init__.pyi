@@ -1,11 +1,14 @@
 from .counts import correct_counts as correct_counts
+from .occupancy import AS_EXPECTED as AS_EXPECTED
 from .pipeline import measure as measure
 from .quantities import Quantity as Quantity
 from .quantities import speed_with_unit as speed_with_unit
 from .region_file import parse_regions as parse_regions
 from .region_file import read_regions as read_regions
 from .region_file import region_entry as region_entry
+from .region_file import regions_content as regions_content
 from .region_file import write_regions as write_regions
+from .regions import OUTSIDE_ARENAS as OUTSIDE_ARENAS
 from .regions import Region as Region
 from .regions import Regions as Regions
 from .samples import Samples as Samples

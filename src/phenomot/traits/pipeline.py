@@ -14,6 +14,7 @@ from phenomot.traits.fruit import add_fruit
 from phenomot.traits.heading import add_heading, headings
 from phenomot.traits.leaves import add_leaves
 from phenomot.traits.morphometry import measure_shapes
+from phenomot.traits.occupancy import occupancy
 from phenomot.traits.position import locate, pose_of
 from phenomot.traits.quantities import Converter
 from phenomot.traits.regions import Regions
@@ -124,6 +125,8 @@ def measure(
             if regions and compartments:
                 width = convert(wall_width, "length") if wall_width else None
                 zones.add_walls(rows, out, regions.compartments(tracks), arena, width)
+    if regions and compartments and mobile and regions.of(tracks, "arena"):
+        out.others["arenas"] = occupancy(tracks, regions, compartments.of_track)
     if regions and (drawn := regions.of(tracks, "zone")):
         zones.add_zones(rows, out, drawn, places)
     if regions and (drawn := regions.of(tracks, "line")):

@@ -14,18 +14,20 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
     model_validator,
 )
 
+from phenomot.data.site_names import site_name
 from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 from phenomot.traits.regions import Kind, Region, Regions
 
-_FORMAT = 1
+_FORMAT = 2  # has head counts. A file without any is written as 1, which every release reads.
 _SHAPES = ("box", "circle", "polygon", "line")
 Point = tuple[float, float]
 Cells = Annotated[int, Field(ge=1, le=200)]
@@ -43,6 +45,7 @@ class _RegionEntry(_StrictModel):
     polygon: Annotated[list[Point], Field(min_length=3)] | None = None
     line: tuple[Point, Point] | None = None
     grid: tuple[Cells, Cells] | None = None
+    count: NonNegativeInt | None = None
     sequences: tuple[str, ...] = ()
 
     @model_validator(mode="after")
@@ -55,6 +58,8 @@ class _RegionEntry(_StrictModel):
             raise ValueError("a line needs two points that differ")
         if self.grid and not self.box:
             raise ValueError("only a box can be split into a grid")
+        if self.count is not None and self.kind != "arena":
+            raise ValueError("only an arena has a count")
         return self
 
     def regions(self, number: int) -> Iterator[Region]:
@@ -64,7 +69,7 @@ class _RegionEntry(_StrictModel):
             width, height = width / self.grid[0], height / self.grid[1]
             prefix = f"{self.name}-" if self.name else ""
             for row, column in product(range(self.grid[1]), range(self.grid[0])):
-                cell = f"{prefix}{_letters(row)}{column + 1}"
+                cell = f"{prefix}{site_name(row, column)}"
                 yield Region.box(
                     cell, self.kind, x + column * width, y + row * height, width, height
                 )
@@ -89,7 +94,7 @@ def read_regions(path: str | os.PathLike[str]) -> Regions:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except ValueError as error:
-        raise InputError(f"{path}: not JSON ({error}). Correct it; see docs/traits.md.") from error
+        raise InputError(f"{path}: not JSON ({error}). Correct it; see docs/arenas.md.") from error
     return parse_regions(written, path)
 
 
@@ -107,7 +112,8 @@ def parse_regions(written: object, path: object = "The regions") -> Regions:
     for entry in file.regions:
         numbers[entry.kind] += 1
         regions += [
-            replace(r, sequences=entry.sequences) for r in entry.regions(numbers[entry.kind])
+            replace(one, sequences=entry.sequences, count=entry.count)
+            for one in entry.regions(numbers[entry.kind])
         ]
     _check_names(regions, path)
     return Regions(regions, file.size, str(path))
@@ -115,11 +121,22 @@ def parse_regions(written: object, path: object = "The regions") -> Regions:
 
 def write_regions(regions: Regions, path: str | os.PathLike[str]) -> None:
     """Write a regions file, one region to a line."""
+    content = regions_content(regions)
     entries = ",\n".join(
-        f"  {json.dumps(region_entry(r), ensure_ascii=False)}" for r in regions.regions
+        f"  {json.dumps(one, ensure_ascii=False)}" for one in content.pop("regions")
     )
-    head = f'"format_version": {_FORMAT}, "size": {json.dumps(regions.size)}'
-    atomic.write_text(path, f'{{{head}, "regions": [\n{entries}\n]}}\n')
+    head = json.dumps(content).removesuffix("}")
+    atomic.write_text(path, f'{head}, "regions": [\n{entries}\n]}}\n')
+
+
+def regions_content(regions: Regions) -> dict[str, Any]:
+    """Return the content of a regions file: what `parse_regions` reads."""
+    counted = any(one.count is not None for one in regions.regions)
+    return {
+        "format_version": _FORMAT if counted else 1,
+        "size": regions.size and list(regions.size),
+        "regions": [region_entry(one) for one in regions.regions],
+    }
 
 
 def region_entry(region: Region) -> dict[str, Any]:
@@ -130,7 +147,9 @@ def region_entry(region: Region) -> dict[str, Any]:
         entry["circle"] = np.round([*middle, np.hypot(*region.outline[0] - middle)], 3).tolist()
     else:
         entry["line" if region.kind == "line" else "polygon"] = region.outline.round(3).tolist()
-    return entry | ({"sequences": region.sequences} if region.sequences else {})
+    if region.count is not None:
+        entry["count"] = region.count
+    return entry | ({"sequences": list(region.sequences)} if region.sequences else {})
 
 
 def _check_names(regions: list[Region], path: object) -> None:
@@ -150,8 +169,3 @@ def _fault(place: tuple[int | str, ...], message: str) -> str:
     if len(place) > 1 and place[0] == "regions" and isinstance(place[1], int):
         where = [f"region {place[1] + 1}", *where[2:3]]
     return f"{', '.join(where)}: {message.removeprefix('Value error, ')}"
-
-
-def _letters(row: int) -> str:
-    """Return A to Z, then AA, as the rows of a well plate are named."""
-    return (_letters(row // 26 - 1) if row >= 26 else "") + chr(ord("A") + row % 26)

@@ -8,10 +8,17 @@ import numpy as np
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.hints import UNCOUNTED
 from phenomot.data.order import loose_name
+from phenomot.data.row_groups import RowGroups
 from phenomot.errors import InputError
 
 Kind = Literal["pot", "arena", "zone", "exit", "ignore", "line"]
+#: The reason of a row that is rejected for where it lies.
+OUTSIDE_ARENAS = "it lies outside every arena"
+_ROOTED = ("leaves", "plants", "fruit")  # subjects that overhang their place
+# How far outside its arena a centre may lie: of a body's width or, for points, of the arena's.
+_SLACK_OF_BODY, _SLACK_OF_ARENA = 0.5, 0.02
 _SAME_SHAPE = 0.02  # how far the proportions of a frame may differ from those drawn on
 _CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64).view(np.float64).reshape(-1, 2)
 
@@ -24,6 +31,7 @@ class Region:
         outline: (V, 2) corners in pixels. A line has two.
         is_round: Whether the outline only stands for the circle through its corners.
         sequences: The names of the sequences that have this region; empty for all.
+        count: How many animals an arena holds, if that is known.
     """
 
     name: str
@@ -31,6 +39,7 @@ class Region:
     outline: Floats
     is_round: bool = False
     sequences: tuple[str, ...] = ()
+    count: int | None = None
 
     @classmethod
     def circle(cls, name: str, kind: Kind, x: float, y: float, radius: float) -> "Region":
@@ -119,6 +128,10 @@ class Regions:
         """Return the pots and arenas of one sequence."""
         return self.of(table, "pot", "arena")
 
+    def hold_animals(self, table: Detections) -> bool:
+        """Return whether a sequence has arenas, and objects that stay within their walls."""
+        return table.setup.subject not in _ROOTED and bool(self.of(table, "arena"))
+
     @staticmethod
     def nearest(compartments: Sequence[Region], points: Floats) -> Ints:
         """Return the region that each point is in, or else nearest to: a leaf overhangs its pot."""
@@ -133,19 +146,41 @@ class Regions:
             least = np.fmin(least, distance)
         return home
 
-    def hints(self, found: Detections, hints: Hints | None = None) -> Hints:
-        """Return `hints` with the pot or arena of each row, the exits, and the rows to ignore."""
+    def head_counts(self, table: Detections, population: int | None = None) -> Ints:
+        """Return how many animals each of a sequence's `compartments` holds, or `UNCOUNTED`.
+
+        A `population` that leaves one animal for each arena without a count means just that.
+        """
+        compartments = self.compartments(table)
+        counts = np.array([UNCOUNTED if r.count is None else r.count for r in compartments], int)
+        if population is None or not self.hold_animals(table):
+            return counts
+        uncounted, stated = counts == UNCOUNTED, int(counts.clip(0).sum())
+        if stated > population or (stated < population and not uncounted.any()):
+            raise InputError(
+                f"{self.source}: the arenas' counts add up to {stated}, and the population is "
+                f"{population}. Correct one of them, or leave out --population."
+            )
+        return np.where(uncounted & (population - stated == uncounted.sum()), 1, counts)
+
+    def hints(
+        self, found: Detections, hints: Hints | None = None, population: int | None = None
+    ) -> Hints:
+        """Return `hints` with each row's pot or arena, the head counts, exits and rejected rows."""
         hints, centres = hints or Hints(), found.centres
         if compartments := self.compartments(found):
-            hints = replace(hints, group=self.nearest(compartments, centres))
+            homes, counts = self.nearest(compartments, centres), self.head_counts(found, population)
+            hints = replace(hints, group=homes)
+            if np.any(counts != UNCOUNTED):
+                hints = replace(hints, head_counts=counts)
+            if self.hold_animals(found):
+                hints = _rejecting(hints, _outside(found, compartments, homes), OUTSIDE_ARENAS)
         for region in self.of(found, "exit"):
             earlier = False if hints.exits is None else hints.exits
             hints = replace(hints, exits=region.contains(centres) | earlier)
         for region in self.of(found, "ignore"):
-            earlier_reasons = np.array(None) if hints.rejected is None else hints.rejected
-            reason = np.array(f"it lies in the ignored region '{region.name}'", object)
-            reasons = np.where(region.contains(centres), reason, earlier_reasons)
-            hints = replace(hints, rejected=reasons)
+            reason = f"it lies in the ignored region '{region.name}'"
+            hints = _rejecting(hints, region.contains(centres), reason)
         return hints
 
     def _factor(self, table: Detections) -> float:
@@ -160,3 +195,23 @@ class Regions:
                 'Draw them on one of its frames, or limit them with "sequences".'
             )
         return float(across)
+
+
+def _outside(table: Detections, compartments: Sequence[Region], nearest: Ints) -> Bools:
+    """Return the rows that lie further outside the arenas than a tight outline explains."""
+    centres, outside = table.centres, np.zeros(len(table), np.bool_)
+    rows_of = RowGroups(nearest, len(compartments), table.usable)
+    body = np.median(table.boxes[table.usable, 2:].min(axis=1)) if table.usable.any() else 0.0
+    for i, region in enumerate(compartments):
+        inside = region.contains(centres[rows := rows_of[i]])
+        if region.kind == "arena" and not inside.all():
+            slack = _SLACK_OF_BODY * body
+            if table.geometry == "points":
+                slack = _SLACK_OF_ARENA * 2 * region.inradius()
+            outside[rows[~inside]] = region.distance(centres[rows[~inside]]) > slack
+    return outside
+
+
+def _rejecting(hints: Hints, rows: Bools, reason: str) -> Hints:
+    earlier = np.array(None) if hints.rejected is None else hints.rejected
+    return replace(hints, rejected=np.where(rows, np.array(reason, object), earlier))

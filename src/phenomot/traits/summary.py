@@ -19,6 +19,7 @@ _COMBINED = (
     "objects",
     "timeline",
     "plants",
+    "arenas",
     "classes",
     "zones",
     "lines",

@@ -29,8 +29,8 @@ class Traits:
 
     Attributes:
         tables: Always `observations`, `objects`, `sequence` and `timeline`; and, where they apply,
-            `plants`, `classes`, `bins`, `bouts`, `pairs`, `zones`, `zone_bins`, `crossings` and
-            `lines`.
+            `plants`, `arenas`, `classes`, `bins`, `bouts`, `pairs`, `zones`, `zone_bins`,
+            `crossings` and `lines`.
     """
 
     tables: dict[str, pl.DataFrame]
