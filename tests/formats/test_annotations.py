@@ -1,11 +1,12 @@
 """Files as annotation tools and detectors write them."""
 
 import base64
+import copy
 import io
 import json
+from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
 import supervision as sv
 from PIL import Image
@@ -234,42 +235,6 @@ def test_mots_leaves_out_ignored_regions_and_writes_no_overlap(saved, tmp_path):
     assert masks.areas(formats.read(tmp_path / "b.txt").rows["mask"]).tolist() == [4, 12]
 
 
-DLC = """scorer,DLC,DLC,DLC,DLC,DLC,DLC,DLC,DLC,DLC,DLC,DLC,DLC
-individuals,m1,m1,m1,m1,m1,m1,m2,m2,m2,m2,m2,m2
-bodyparts,nose,nose,nose,tail,tail,tail,nose,nose,nose,tail,tail,tail
-coords,x,y,likelihood,x,y,likelihood,x,y,likelihood,x,y,likelihood
-0,10,10,1,20,30,1,,,,,,
-1,12,10,0.9,500,500,0.1,50,50,1,60,70,1
-"""
-
-
-def test_keypoints_reduce_to_points_or_boxes_without_the_unlikely_ones(saved):
-    path = saved(DLC)
-    with pytest.warns(PhenomotWarning, match="--keypoints"):
-        points = formats.read(path)
-    assert points.rows.select("frame", "track", "x", "y").rows() == [
-        (0, 1, 15, 20),
-        (1, 1, 12, 10),
-        (1, 2, 55, 60),
-    ]
-    assert formats.read(path, keypoints="box").boxes[0].tolist() == [10, 10, 10, 20]
-    frame = pd.read_csv(path, header=[0, 1, 2, 3], index_col=0)
-    assert formats.read(frame, keypoints="nose").rows["x"].to_list() == [10, 12, 50]
-
-
-def test_sleap_parts_make_a_box(saved):
-    text = "track,frame_idx,instance.score,nose.x,nose.y,ear.x,ear.y,tail.x,tail.y\n"
-    text += "track_0,0,0.9,1,2,5,9,,\n"
-    with pytest.warns(PhenomotWarning, match="reduced to a box"):
-        table = formats.read(saved(text))
-    assert (table.boxes.tolist(), table.scores.tolist()) == ([[1, 2, 4, 7]], [0.9])
-
-
-def test_numbered_points_may_be_separate_animals(saved):
-    with pytest.raises(InputError, match=r"separate objects.*--keypoints"):
-        formats.read(saved("frame,x1,y1,x2,y2,x3,y3\n1,1,1,5,5,9,9\n"))
-
-
 def test_a_table_of_several_videos_is_several_sequences(saved):
     path = saved("video,frame,x,y\nb.mp4,1,1,1\na.mp4,1,2,2\na.mp4,2,3,3\n")
     assert [(t.facts.name, len(t)) for t in formats.read_all(path)] == [("a", 2), ("b", 1)]
@@ -279,3 +244,22 @@ def test_supervision_frames_count_from_one_and_minus_one_is_no_id():
     seen = sv.Detections(np.array([[1.0, 2, 4, 6]]), tracker_id=np.array([-1]))
     table = formats.read([seen, sv.Detections.empty(), seen])
     assert table.rows.select("frame", "track", "width").rows() == [(1, None, 3), (3, None, 3)]
+
+
+def test_masks_go_to_cvat_one_to_a_track_and_come_back_with_their_identities(tmp_path):
+    frames, tracks = [1, 1, 2, 2, 4], [5, 9, 5, 9, 5]
+    outlines = [masks.encode(np.ones((2, 3), np.bool_), (4 * i, 1), (30, 9)) for i in range(5)]
+    table = Detections.from_xywh(frames, masks.boxes(outlines), tracks=tracks, masks=outlines)
+    formats.write(table, tmp_path / "a.xml")
+    # CVAT keeps the first mask of each track, and exports each as a track under a new id.
+    root = ElementTree.parse(tmp_path / "a.xml").getroot()
+    root.find("meta").remove(root.find("meta/phenomot"))
+    for number, track in enumerate(root.iter("track")):
+        track.set("id", str(number))
+        track[:] = track[:1]
+    drawn = copy.deepcopy(track)  # A mask that the user adds has no track_id yet.
+    drawn.find("*/attribute[@name='track_id']").text = ""
+    root.append(drawn)
+    (tmp_path / "b.xml").write_bytes(ElementTree.tostring(root))
+    back = formats.read(tmp_path / "b.xml").rows.select("frame", "track", "mask")
+    assert set(back.rows()) == {*zip(frames, tracks, outlines, strict=True), (2, 10, outlines[3])}

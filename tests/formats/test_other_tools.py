@@ -1,10 +1,5 @@
 """Other tools open our exports and see the same boxes."""
 
-import json
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import supervision as sv
@@ -13,6 +8,7 @@ from pycocotools.coco import COCO
 
 from phenomot import formats
 from phenomot.data import Detections, Facts, masks
+from tests.formats.trackers import elsewhere
 
 BOXES = [[10, 20, 30, 8], [50, 5, 12, 14], [11, 21, 30, 8], [13, 22, 31, 9]]
 FRAMES, TRACKS = [1, 1, 2, 5], [1, 2, 1, 1]
@@ -107,18 +103,6 @@ def test_we_read_what_supervision_writes(tmp_path, photos, format):
     assert (table.frames.tolist(), table.facts.media) == (FRAMES, str(photos))
 
 
-def elsewhere(tool, code, path):
-    """Run code with a tool whose pins clash with ours, in the Python that PHENOMOT_PEERS names."""
-    python = os.environ.get("PHENOMOT_PEERS", sys.executable)
-    finder = f"import importlib.util as u, sys; sys.exit(u.find_spec('{tool}') is None)"
-    if subprocess.run([python, "-c", finder]).returncode:
-        pytest.skip(f"needs {tool}: install it elsewhere, and set PHENOMOT_PEERS to that python")
-    script = f"import json, sys\n{code}\nprint(json.dumps(seen))"
-    run = subprocess.run([python, "-c", script, path], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr[-2000:]
-    return json.loads(run.stdout.splitlines()[-1])
-
-
 def test_movement_reads_via_tracks(tmp_path):
     formats.write(TABLE, tmp_path / "a.csv", "via")
     code = """
@@ -131,10 +115,9 @@ for frame in data.time.values:
         if one.position.notnull().all():
             size = one["shape"].values
             seen.append([int(frame), name, [*(one.position.values - size / 2), *size]])
-seen = json.loads(json.dumps(seen, default=float))
 """
     expected = [[f, f"id_{t}", box] for f, t, box in zip(FRAMES, TRACKS, BOXES, strict=True)]
-    assert elsewhere("movement", code, tmp_path / "a.csv") == expected
+    assert elsewhere(code, tmp_path / "a.csv") == expected
 
 
 def test_datumaro_reads_cvat_coco_and_mot(tmp_path, photos):
@@ -152,4 +135,4 @@ for folder, format in dict(cvat="cvat", boxes="cvat", set="coco_instances", mot=
     seen.append(sorted([list(map(float, b.get_bbox())), b.attributes["track_id"]] for b in boxes))
 """
     expected = sorted(list(pair) for pair in zip(BOXES, TRACKS, strict=True))
-    assert elsewhere("datumaro", code, tmp_path) == [expected] * 4
+    assert elsewhere(code, tmp_path) == [expected] * 4

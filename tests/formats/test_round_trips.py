@@ -129,7 +129,10 @@ def test_an_empty_table_can_be_written_and_read(tmp_path, name):
 @quick
 @given(table=box_tables())
 def test_napari_gets_centres_by_track_with_y_first(tmp_path, table):
-    back = through(table, "napari", tmp_path)
+    formats.write(table, tmp_path / "points.csv", "napari")
+    # napari opens a CSV file as points if it has columns of these names.
+    assert (tmp_path / "points.csv").read_text().startswith("index,axis-0,axis-1,axis-2,track_id")
+    back = formats.read(tmp_path / "points.csv")
     ordered = table.with_rows(table.rows.sort("track", "frame"))
     assert np.array_equal(back.centres, ordered.centres)
     data = formats.to_napari(table)["data"]

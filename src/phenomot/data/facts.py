@@ -25,6 +25,8 @@ class Setup:
         regions: The content of a regions file, as given or as drawn in review.
         perspective: (3, 3) the homography from pixels to those of a straight view, in which the
             scale holds everywhere. None if the view is straight.
+        least_likelihood: Below which a keypoint was not seen. By default DeepLabCut's cut-off.
+        centre_part: The keypoint that is the animal's position. By default the trunk's mean.
     """
 
     subject: str | None = None
@@ -34,6 +36,8 @@ class Setup:
     rank_by: str | None = None
     regions: dict[str, Any] | None = None
     perspective: Matrix | None = None
+    least_likelihood: float | None = None
+    centre_part: str | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -3,11 +3,11 @@
 import gc
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import polars as pl
 
@@ -22,11 +22,13 @@ from phenomot.discovery.series import (
     subjects_in,
 )
 from phenomot.errors import InputError, PhenomotError
-from phenomot.formats import limits
+from phenomot.formats import hdf5, limits
 from phenomot.formats.options import ReadOptions
-from phenomot.formats.plain_text import sniff, utf8
+from phenomot.formats.plain_text import plain, sniff, utf8
+from phenomot.formats.tabular import delimited, workbooks
 
 _HEAD_BYTES = 65536
+_WORD = re.compile("[A-DF-Za-df-z]")  # not the e of an exponent
 _Loaded = TypeVar("_Loaded")
 _last: dict[object, object] = {}
 
@@ -42,7 +44,7 @@ class SourceRef:
         format: The name of the format; None if it is left to `read` to recognise or refuse.
         part: Which sequence of `path` is meant, if it holds several.
         truth: Whether it was asked for as answers, whose identities matter.
-        names: The per-frame files of `part`, from `path`.
+        names: The per-frame or per-animal files of `part`, from `path`.
     """
 
     name: str
@@ -131,6 +133,41 @@ class Probe:
         rows = sniff((whole or self.text).encode())[1]
         return [row for row in rows if any(map(str.strip, row))]
 
+    @cached_property
+    def cells(self) -> list[delimited.Row]:
+        """As `rows`, or the first rows of each sheet of a workbook that can be opened."""
+        if delimited.is_workbook(self.head) and self.path.suffix.lower() in workbooks.SUFFIXES:
+            with suppress(InputError):
+                return list(workbooks.heads(self.path))
+            return []
+        return list(self.rows)
+
+    @cached_property
+    def names(self) -> list[list[str]]:
+        """The rows of `cells` that hold words, without letter case, spaces and punctuation."""
+        return [
+            [plain(cell or "") for cell in row]
+            for row in self.cells
+            if any(map(_WORD.search, filter(None, row[:8])))
+        ]
+
+    @cached_property
+    def datasets(self) -> set[str]:
+        """The names at the top of an HDF5 file that can be opened."""
+        return hdf5.names_in(self.path) if self.head.startswith(hdf5.SIGNATURE) else set()
+
+
+class Recording(NamedTuple):
+    """The recording that a file is of.
+
+    Attributes:
+        path: Its folder and name.
+        rank: Of a recording's files, those of the lowest rank are read, together.
+    """
+
+    path: Path
+    rank: tuple[int, ...] = ()
+
 
 @dataclass(frozen=True)
 class Format:
@@ -145,6 +182,8 @@ class Format:
         parts: The sequences in a file or folder, if it can hold several; empty for just one.
         picks: For a format of one file per frame: those among a folder's files that may be its own.
         media: The folder of photos that the content of a file points to.
+        recording: For a tool that writes several files of one recording: which one a file is of.
+        companions: The names of the tool's other files, which hold no tracks.
     """
 
     name: str
@@ -155,6 +194,8 @@ class Format:
     parts: Callable[[SourceRef], list[str]] | None = None
     picks: Callable[[list[Path]], list[Path]] | None = None
     media: Callable[[SourceRef], Path | None] | None = None
+    recording: Callable[[Path], Recording] | None = None
+    companions: re.Pattern[str] | None = None
 
 
 def frame_files(source: SourceRef, picks: Callable[[list[Path]], list[Path]]) -> list[Path]:
@@ -162,6 +203,11 @@ def frame_files(source: SourceRef, picks: Callable[[list[Path]], list[Path]]) ->
     if source.names:
         return [source.path / name for name in source.names]
     return picks(filenames.files_in(source.path)) if source.path.is_dir() else [source.path]
+
+
+def files_of(source: SourceRef) -> list[Path]:
+    """Return the files of a recording that may have one for each animal."""
+    return [source.path / name for name in source.names] or [source.path]
 
 
 def with_suffix(*suffixes: str) -> Callable[[list[Path]], list[Path]]:

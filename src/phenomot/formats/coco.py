@@ -19,7 +19,7 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import alignment, documents, export, segmentations
 from phenomot.formats.alignment import Size
 from phenomot.formats.base import Format, Probe, SourceRef, remembered
-from phenomot.formats.shapes import Shapes, box_around
+from phenomot.formats.shapes import Shapes, box_around, without_rotation
 
 Entry = dict[str, Any]
 _NOT_OWN = {"track_id", "score", "rotation", "keyframe", "occluded"}
@@ -146,6 +146,8 @@ def _read(source: SourceRef) -> Detections:
     for position, (image, size) in enumerate(zip(images, sizes, strict=True)):
         _add(shapes, position, objects.get(image["id"], ()), size, labels)
     rows = shapes.rows(check_masks=True)
+    if "phenomot" not in str(document.get("info")):  # In ours, it is a column of the user's.
+        rows = without_rotation(rows)
     return _pairing(document, images, source).table(rows, sizes, source)
 
 
@@ -167,6 +169,8 @@ def _add(
             track, score = extra.get("track_id", track), extra.get("score", score)
             if not extra.keys() <= _NOT_OWN:
                 own = {name: value for name, value in extra.items() if name not in _NOT_OWN}
+            if extra.get("rotation"):  # CVAT gives every box one, which is nearly always 0.
+                own = (own or {}) | {"rotation": extra["rotation"]}
         if track is None:
             track = entry.get("instance_id", entry.get("tracker_id"))
         if entry.get("iscrowd"):

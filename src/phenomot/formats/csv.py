@@ -4,39 +4,47 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from phenomot.data import Detections, Facts
+from phenomot.data import Clock, Detections, Facts, keypoints
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
 from phenomot.discovery import filenames
 from phenomot.errors import InputError
-from phenomot.formats import alignment, documents, segmentations, spreadsheet
+from phenomot.formats import alignment, documents, segmentations, sightings, spreadsheet
 from phenomot.formats.base import Format, Probe, SourceRef, remembered
 from phenomot.formats.export import by_frame, in_pieces
-from phenomot.formats.plain_text import plain
+from phenomot.formats.plain_text import plain, unused_name
 from phenomot.formats.shapes import identities, own_name
 from phenomot.formats.tabular import (
     box_columns,
     column_roles,
     delimited,
     frame_columns,
-    keypoints,
+    units,
+    wide,
     workbooks,
 )
 from phenomot.formats.tabular.numbers import to_numbers
 
 _STATUSES = ["observed", "filled", "edited", "rejected"]
+_WHEN = {"frame", "file", "time", "date", "t"}
 _BOX = ("x", "y", "width", "height")
 
 
 def describes_objects(columns: list[str]) -> bool:
     """Return whether a header names positions and frames, as a table of detections does."""
     roles = column_roles.assign(columns, {}, "")
-    placed = any(
-        set(shape) <= roles.keys() for shape, _ in column_roles.SHAPES
-    ) or keypoints.parts_in(columns)
-    return bool(placed and roles.keys() & {"frame", "file", "time", "date", "t"})
+    placed = column_roles.shapes_in(roles) or wide.pairs_in(columns)
+    return bool(placed and roles.keys() & _WHEN) or _has_a_row_per_frame(columns)
+
+
+def _has_a_row_per_frame(columns: list[str]) -> bool:
+    """Return whether a header holds several points and nothing else, so that rows are frames."""
+    pairs = wide.pairs_in(columns).values()
+    is_all = {*columns} <= {LINE, "", "column_1", *(name for pair in pairs for name in pair)}
+    return is_all and len(pairs) > 1
 
 
 def from_table(table: pl.DataFrame, source: SourceRef) -> Detections:
@@ -50,26 +58,112 @@ def from_table(table: pl.DataFrame, source: SourceRef) -> Detections:
         and _is_no_class(table[roles["class"]])
     ):
         del roles["class"]
-    shape, used = _shape(table, roles, source)
-    if not used and not shape["x"].is_not_nan().all():  # An animal without any part is not there.
-        table, shape = (frame.filter(shape["x"].is_not_nan()) for frame in (table, shape))
+    if layout := wide.layout_of(table, roles, source):
+        if not roles.keys() & _WHEN and _has_a_row_per_frame(table.columns):
+            table, roles["frame"] = table.with_row_index("frame", 1), "frame"
+        placed = [name for parts in layout.values() for pair in parts.values() for name in pair]
+        shape, used = pl.DataFrame(), [name for name in placed if name]
+    else:
+        shape, used = _shape(table, roles, source)
+    scale = _stated_scale(used[:2], source)
     frames, clock = frame_columns.frames_and_clock(table, roles, source)
     standard = {"frame": pl.Series(frames), **shape.to_dict(), **_labels(table, roles, source)}
+    if layout and (name := roles.get("score")):
+        standard["score"] = _numbers(table, name, source)
     # What was converted on the way (dates, the user's own ids) also stays as it was given.
     used += [roles[role] for role in ("frame", "score", "class") if role in roles]
     used += [
         name for name in ("time", "track") if roles.get(name) == name and _is_plain(table[name])
     ]
-    rows = pl.DataFrame(standard).with_columns(_others(table.drop(used), source))
     media = alignment.folder_of(clock.names, source) if clock.names else None
-    facts = Facts(media=str(media) if media else None)
+    facts = Facts(media=str(media) if media else None, mm_per_pixel=scale)
     if media and clock.names and not (media / clock.names[0]).is_file():
         clock = replace(clock, names=tuple(map(filenames.base_name, clock.names)))
-    result = Detections.from_rows(box_columns.from_origin(rows, source), clock, facts)
+    rows = pl.DataFrame(standard).with_columns(_others(table.drop({*used}), source))
+    if layout:
+        return _from_wide(rows, table, layout, clock, facts, source)
+    result = Detections.from_rows(rows, clock, facts)
+    if result.geometry == "points" and not column_roles.is_ours(table.columns):
+        result = sightings.without_stand_ins(result, source)
+    else:
+        result = _with_keypoints(result, source)
+    result = result.with_rows(box_columns.from_origin(result.rows, source))
     if "time" in used and clock.start is None:  # Rows keep their own times, to the last digit.
-        given = to_numbers(table, ["time"], source.path, decimal=source.options.decimal)["time"]
+        given = _numbers(table, "time", source)
         return result.with_rows(result.rows.with_columns(given.fill_null(result.rows["time"])))
     return result
+
+
+def _stated_scale(coordinates: list[str], source: SourceRef) -> float | None:
+    """Return the millimetres in a unit of x and y, if the names of their columns say."""
+    if len(stated := {*map(units.of, coordinates)}) > 1:
+        raise InputError(
+            f"{source.path}: {' and '.join(coordinates)} differ in unit. Give both one."
+        )
+    return stated.pop()
+
+
+def _from_wide(
+    rows: pl.DataFrame,
+    table: pl.DataFrame,
+    layout: wide.Layout,
+    clock: Clock,
+    facts: Facts,
+    source: SourceRef,
+) -> Detections:
+    """Return a row for each animal in each row of a wide table."""
+    pairs = [pair for parts in layout.values() for pair in parts.values()]
+    for name in filter(None, (pair.z for pair in pairs)):
+        sightings.require_flat(_numbers(table, name, source), source)
+    names = list(next(iter(layout.values())))
+    values = np.concatenate(
+        [wide.values_of(table, [own[name] for name in names], source) for own in layout.values()]
+    )
+    if None not in layout:
+        animals = pl.Series(list(layout)).gather(np.repeat(np.arange(len(layout)), len(rows)))
+        rows = pl.concat([rows] * len(layout)).with_columns(sightings.individuals(animals))
+    elif (
+        rows["frame"].is_unique().all()
+        and not rows.get_column("track", default=pl.Series()).count()
+    ):
+        rows = rows.with_columns(track=1)
+    if "instance.score" in table.columns:  # SLEAP leaves out the frames without an animal.
+        clock = (
+            clock if clock.seconds is not None else sightings.from_frame_zero(clock.frames, source)
+        )
+        return sightings.of_poses(rows, names, values, source, clock, facts, least_likelihood=0)
+    if clock.seconds is not None:
+        even = sightings.at_even_rate(clock.frames, clock.seconds, clock.frames)
+        clock = clock if even is None else replace(clock, seconds=even)
+    if len(names) > 1 or any(pair.likelihood for pair in pairs):
+        return sightings.of_poses(rows, names, values, source, clock, facts)
+    points = pl.DataFrame({"x": values[:, 0, 0], "y": values[:, 0, 1]})
+    points = points if facts.mm_per_pixel else box_columns.in_pixels(points, source)
+    return sightings.of_points(rows.with_columns(points), source, clock, facts)
+
+
+def _with_keypoints(table: Detections, source: SourceRef) -> Detections:
+    """Take columns of x, y and likelihood beside a box, as in tracks.csv, for its keypoints."""
+    pairs = {n: pair for n, pair in wide.pairs_in(table.own_columns).items() if pair.likelihood}
+    if not pairs or any(pair.z for pair in pairs.values()):
+        return table
+    values = wide.values_of(table.rows, list(pairs.values()), source)
+    if source.options.origin == "1":
+        values[..., :2] -= 1
+    column = keypoints.to_column(list(pairs), values)
+    rows = table.rows.drop(name for pair in pairs.values() for name in pair if name)
+    are_scores = all(str(pair.likelihood).endswith("_score") for pair in pairs.values())
+    least = source.options.least_likelihood
+    if least is None and are_scores and rows["status"].count():  # as `_public_columns` marks it
+        least = 0
+    body = keypoints.anatomy(list(pairs), keypoints.seen(values.astype(np.float32), least))
+    centre = body.centre_among(list(pairs))
+    table = table.with_rows(rows.with_columns(column))
+    return table.with_setup(least_likelihood=least, centre_part=centre)
+
+
+def _numbers(table: pl.DataFrame, name: str, source: SourceRef) -> pl.Series:
+    return to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
 
 
 def sequences_in(table: pl.DataFrame, source: SourceRef) -> list[str]:
@@ -116,14 +210,7 @@ def _shape(
     table: pl.DataFrame, roles: dict[str, str], source: SourceRef
 ) -> tuple[pl.DataFrame, list[str]]:
     """Return x, y and, unless they are points, width and height; and the columns that gave them."""
-    fits = [(shape, xy) for shape, xy in column_roles.SHAPES if set(shape) <= roles.keys()]
-    if (not fits or source.options.keypoints) and keypoints.parts_in(table.columns):
-        shape = box_columns.blanks_as_nan(keypoints.reduce(table, source))
-        if name := roles.get("score"):
-            shape = shape.with_columns(
-                score=to_numbers(table, [name], source.path, decimal=source.options.decimal)[name]
-            )
-        return shape, []
+    fits = column_roles.shapes_in(roles)
     if not fits or (
         len(fits[0][0]) == 2
         and len(roles.keys() & {"width", "height"}) == 1
@@ -144,13 +231,38 @@ def _shape(
         shape = shape.with_columns(score=values[roles["score"]])
     if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
         shape = box_columns.blanks_as_nan(shape.drop("width", "height", strict=False))
+        if "z" in roles:
+            sightings.require_flat(_numbers(table, roles["z"], source), source)
     else:
-        shape = box_columns.to_corner(
-            box_columns.blanks_as_nan(shape), fits[0][1] or source.options.xy or _usual_xy(table)
+        xy = fits[0][1] or source.options.xy or _usual_xy(table)
+        shape = box_columns.to_corner(box_columns.blanks_as_nan(shape), xy)
+        # Beside a left and a top edge, an angle is the object's, as ImageJ gives it.
+        if "rotation" in roles and ("left" not in fits[0][0] or "rotation" in source.options.roles):
+            shape = _turned(shape, table, roles["rotation"], fits[0][1], source)
+    if column_roles.is_ours(table.columns) or units.of(names[0]):
+        return shape, names
+    return box_columns.in_pixels(shape, source), names
+
+
+def _turned(
+    boxes: pl.DataFrame, table: pl.DataFrame, name: str, xy: str | None, source: SourceRef
+) -> pl.DataFrame:
+    """Return the upright boxes around boxes whose rotation is in the column `name`."""
+    angles = _numbers(table, name, source)
+    if not (largest := np.nanmax(angles.abs().to_numpy(), initial=0)):
+        return boxes
+    otherwise = "If the boxes are upright, give --columns rotation=none."
+    if not (xy or source.options.xy):
+        raise InputError(
+            f"{source.path}: {name} turns the boxes, and x and y may be their centre or a corner. "
+            f"Say which with --xy centre or --xy corner. {otherwise}"
         )
-    return shape if column_roles.is_ours(table.columns) else box_columns.in_pixels(
-        shape, source
-    ), names
+    if not plain(name).endswith(("deg", "rad")) and largest <= 2 * np.pi:
+        raise InputError(
+            f"{source.path}: {name} turns the boxes, by degrees or by radians. Name the column "
+            f"rotation_deg or rotation_rad. {otherwise}"
+        )
+    return box_columns.upright(boxes, angles if plain(name).endswith("rad") else angles.radians())
 
 
 def _usual_xy(table: pl.DataFrame) -> str:
@@ -205,13 +317,9 @@ def _listed_columns(probe: Probe) -> list[str]:
 def _recognises(probe: Probe) -> bool:
     if columns := _listed_columns(probe):
         return describes_objects(columns)
-    rows: list[delimited.Row] = list(probe.rows)
-    if delimited.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES:
-        try:
-            rows = list(workbooks.heads(probe.path))
-        except InputError:
-            return True  # Reading it will say what is wrong.
-    return bool(rows) and (keypoints.is_deeplabcut(rows) or describes_objects(_header(rows)))
+    if not probe.cells:  # Reading a damaged workbook will say what is wrong.
+        return delimited.is_workbook(probe.head) and probe.path.suffix.lower() in workbooks.SUFFIXES
+    return describes_objects(_header(probe.cells))
 
 
 @remembered
@@ -228,8 +336,6 @@ def _load(source: SourceRef) -> pl.DataFrame:
     if grid.is_empty():
         return pl.DataFrame(schema=dict.fromkeys(["frame", *_BOX], pl.String))
     rows = delimited.head_rows(grid)
-    if keypoints.is_deeplabcut(rows):
-        return keypoints.from_deeplabcut(grid)
     return spreadsheet.unguarded(
         delimited.with_header(
             grid, delimited.find_header(rows, knows), source.path, column_roles.with_unit
@@ -268,7 +374,14 @@ def public_rows(table: Detections) -> pl.DataFrame:
 
 def _public_columns(table: Detections) -> pl.DataFrame:
     masks = [MASK] if table.geometry == "masks" else []
-    return pl.DataFrame([table.rows[name] for name in (*COLUMNS, *table.own_columns, *masks)])
+    columns = [table.rows[name] for name in (*COLUMNS, *table.own_columns)]
+    if keypoints.KEYPOINTS in table.rows.columns:
+        # A score, unlike a likelihood, comes from a tool that leaves out what it did not see.
+        word = "score" if table.setup.least_likelihood == 0 else "likelihood"
+        taken = [column.name for column in columns]
+        parts = wide.columns_of(table.rows[keypoints.KEYPOINTS], word)
+        columns += [column.alias(unused_name(column.name, taken)) for column in parts]
+    return pl.DataFrame([*columns, *(table.rows[name] for name in masks)])
 
 
 def _write(table: Detections, path: Path, separator: str = ",") -> None:

@@ -1,12 +1,15 @@
 """CVAT XML: in, the forms for video and for images; out, the form for video.
 
 CVAT counts a video's frames from 0 and phenomot from 1, so 1 is added. In an export every
-sighting is a keyframe, and every absence is marked as outside.
+sighting is a keyframe, and every absence is marked as outside. CVAT has no tracks of masks: in
+both directions each mask is a track of its own, and the attribute track_id holds its identity.
 """
 
+import itertools
 import json
 import math
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -25,7 +28,7 @@ from phenomot.data.table import MASK
 from phenomot.data.versions import check_version
 from phenomot.discovery import filenames
 from phenomot.discovery.photos import photos_in
-from phenomot.errors import InputError
+from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import alignment, documents, export, limits, segmentations
 from phenomot.formats.alignment import Size
 from phenomot.formats.base import Format, Probe, SourceRef, remembered
@@ -33,7 +36,7 @@ from phenomot.formats.shapes import Box, Shapes, box_around, ellipse, from_corne
 from phenomot.formats.tabular.box_columns import DIGITS
 
 _SHAPES = ("box", "polygon", "polyline", "points", "ellipse", "mask", "skeleton")
-_VERSION = 1
+_VERSION = 2
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -108,7 +111,7 @@ def _from_tracks(tracks: list[Element], meta: Element, source: SourceRef) -> Det
     size = _size(meta.findtext(".//original_size/width"), meta.findtext(".//original_size/height"))
     size = size or source.options.size
     listed = _listed_frames(meta, source)
-    shapes, ids = Shapes(source.path), _ids(tracks)
+    shapes, ids = Shapes(source.path), _ids(tracks, source)
     for track, number in zip(tracks, ids, strict=True):
         for frame, shape in _visible(track, listed):
             _add(shapes, frame, shape, size, number, track.get("label"))
@@ -148,14 +151,32 @@ def _listed_frames(meta: Element, source: SourceRef) -> range:
     return range(start, start + (0 if source.part else count * stride), stride)
 
 
-def _ids(tracks: list[Element]) -> list[str | None]:
-    """Return the id in each track's track_id attribute, or CVAT's own if any track lacks one."""
-    given = [track.findtext("*/attribute[@name='track_id']") for track in tracks]
-    return (
-        given
-        if all(given) and len(set(given)) == len(given)
-        else [track.get("id") for track in tracks]
+def _ids(tracks: list[Element], source: SourceRef) -> list[str | None]:
+    """Return the id in each track's track_id attribute, or CVAT's own where those are no ids.
+
+    A track that lacks the attribute, or shares a frame with an earlier one of its id, is new.
+    """
+    taken: set[tuple[str, str | None]] = set()
+    ids: list[str | None] = []
+    repeats = 0
+    for track in tracks:
+        given = (track.findtext("*/attribute[@name='track_id']") or "").strip()
+        seen = {(given, shape.get("frame")) for shape in track if shape.get("outside") == "0"}
+        is_free = taken.isdisjoint(seen)
+        ids.append(given if given and is_free else None)
+        repeats += bool(given and not is_free)
+        taken |= seen if is_free else set()
+    if not any(ids) or (repeats and len({*ids} - {None}) == 1):  # the attribute's default value
+        return [track.get("id") for track in tracks]
+    if repeats:
+        message = (
+            f"{source.path}: {repeats:,} tracks repeat a track_id within a frame, and get new ids."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+    spare = itertools.count(
+        max((int(one) for one in ids if one and one.isdecimal()), default=0) + 1
     )
+    return [one or str(next(spare)) for one in ids]
 
 
 def _visible(track: Element, listed: range) -> Iterator[tuple[int, Element]]:
@@ -280,8 +301,16 @@ def _write(table: Detections, path: Path) -> None:
             '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version>\n'
         )
         file.write(_meta(table, keyframes, count))
-        for number, own in groupby(keyframes, key=lambda one: one.track):
-            file.writelines(_track(number, list(own), count, table.geometry == "points"))
+        spare = itertools.count(int(table.tracks.max(initial=0)) + 1)
+        for number, group in groupby(keyframes, key=lambda one: one.track):
+            own = list(group)
+            seen = [one for one in own if one.values.get("status") != "filled"]
+            if seen and all(one.mask for one in seen):
+                for one in filter(lambda one: one.mask, own):
+                    file.writelines(_track(next(spare), [one], count, "mask"))
+            else:
+                tag = "points" if table.geometry == "points" else "box"
+                file.writelines(_track(number, own, count, tag))
         file.write("</annotations>\n")
 
 
@@ -359,16 +388,13 @@ def _meta(table: Detections, keyframes: list[_Keyframe], count: int) -> str:
     )
 
 
-def _track(number: int, own: list[_Keyframe], count: int, points: bool) -> Iterator[str]:
-    seen = [one for one in own if one.values.get("status") != "filled"]
-    masked = bool(seen) and all(one.mask for one in seen)
-    own = [one for one in own if one.mask] if masked else own
+def _track(number: int, own: list[_Keyframe], count: int, tag: str) -> Iterator[str]:
     yield f'<track id="{number}" label="{_escaped(own[0].label)}" source="auto">\n'
     last = own[0].place - 2
     for one, (place, following) in zip(
         own, pairwise([*(one.place for one in own), count]), strict=True
     ):
-        tag, shape = _shape(one, masked, points)
+        shape = _shape(one, tag)
         occluded = int(str(one.values.pop("occluded", "")).lower() in ("1", "true"))
         guessed = one.values.pop("interpolated", "") == "1" or one.values.get("status") == "filled"
         keyframe = int(not guessed or place > last + 1 or following > place + 1 or one is own[-1])
@@ -390,20 +416,19 @@ def _attributes(values: Iterable[tuple[str, Any]]) -> str:
     )
 
 
-def _shape(one: _Keyframe, masked: bool, points: bool) -> tuple[str, str]:
+def _shape(one: _Keyframe, tag: str) -> str:
     x, y, width, height = one.box
-    if points:
-        return "points", f'points="{x},{y}"'
-    if not (masked and one.mask):
+    if tag == "points":
+        return f'points="{x},{y}"'
+    if tag == "box" or not one.mask:
         right, bottom = round(x + width, DIGITS), round(y + height, DIGITS)
-        return "box", f'xtl="{x}" ytl="{y}" xbr="{right}" ybr="{bottom}"'
+        return f'xtl="{x}" ytl="{y}" xbr="{right}" ybr="{bottom}"'
     crop, (left, top) = masks.decode_crop(one.mask)
     crop = crop if crop.size else np.zeros((1, 1), np.bool_)
     edges = np.flatnonzero(np.diff(crop.ravel(), prepend=False))
     runs = ", ".join(map(str, np.diff(edges, prepend=0, append=crop.size).tolist()))
     return (
-        "mask",
-        f'rle="{runs}" left="{left}" top="{top}" width="{crop.shape[1]}" height="{crop.shape[0]}"',
+        f'rle="{runs}" left="{left}" top="{top}" width="{crop.shape[1]}" height="{crop.shape[0]}"'
     )
 
 

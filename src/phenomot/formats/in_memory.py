@@ -10,12 +10,11 @@ import polars as pl
 
 from phenomot.data import Clock, Detections, masks
 from phenomot.errors import InputError, PhenomotError
-from phenomot.formats import csv, export, registry
+from phenomot.formats import csv, deeplabcut, export, registry
 from phenomot.formats.base import SourceRef, reading
 from phenomot.formats.options import ReadOptions
 from phenomot.formats.plain_text import unused_name
 from phenomot.formats.shapes import Shapes, from_corners
-from phenomot.formats.tabular import delimited, keypoints
 
 
 def from_object(given: Any, options: ReadOptions) -> Detections:
@@ -26,6 +25,10 @@ def from_object(given: Any, options: ReadOptions) -> Detections:
     with reading(source.path):
         if isinstance(given, pl.DataFrame | pl.LazyFrame):
             table = _from_frame(given.lazy().collect(), source)
+        elif hasattr(given, "iloc") and given.columns.nlevels > 1:
+            labels = [tuple(map(str, label)) for label in given.columns]
+            index = pl.Series(given.index.get_level_values(-1).tolist())
+            table = deeplabcut.from_columns(labels, index, given.to_numpy(np.float32), source)
         elif hasattr(given, "iloc"):
             table = _from_frame(_from_pandas(given), source)
         else:
@@ -91,10 +94,6 @@ def _from_frame(frame: pl.DataFrame, source: SourceRef) -> Detections:
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """Convert column by column, since Polars' own conversion needs pyarrow for text."""
-    if frame.columns.nlevels > 1:
-        return keypoints.from_deeplabcut(
-            delimited.joined(delimited.split(frame.to_csv().encode(), Path("The table")))
-        )
     if any(frame.index.names):
         frame = frame.reset_index()
     columns: list[pl.Series] = []

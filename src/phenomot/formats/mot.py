@@ -5,6 +5,7 @@ import warnings
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from phenomot.data import Detections
@@ -18,6 +19,8 @@ from phenomot.formats.tabular.numbers import first_true, place, to_numbers
 
 _START = ["frame", "track", "x", "y", "width", "height", "score"]
 _SHORTEST_EMBEDDING = 16  # DeepSORT's detection files carry one after the tenth column.
+_FEWEST_ROWS = 30  # from which the numbers show what they are
+_SLIMMEST = 40  # the longer side of a usual box, over its shorter
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 
@@ -62,8 +65,37 @@ def _read(source: SourceRef) -> Detections:
     rows = box_columns.from_origin(box_columns.blanks_as_nan(rows), source)
     if ((rows["width"] == -1) & (rows["height"] == -1)).all():
         return Detections.from_rows(box_columns.in_pixels(rows.drop("width", "height"), source))
+    if not (source.options.xy or source.options.format) and (doubt := _doubt(rows)):
+        raise InputError(
+            f"{source.path}: has no header, and its numbers do not behave like MOTChallenge's "
+            f"frame, id, left, top, width and height: {doubt}. Add a header that names the "
+            "columns, or give --format mot if they are such boxes."
+        )
     xy = source.options.xy or (_six_columns(rows, source) if count == 6 else None)
     return Detections.from_rows(box_columns.in_pixels(box_columns.to_corner(rows, xy), source))
+
+
+def _doubt(rows: pl.DataFrame) -> str | None:
+    """Return what speaks against some rows being MOTChallenge's boxes, if anything does."""
+    some = rows.gather_every(1 + len(rows) // 2000).select(_START[2:6])
+    some = some.filter(pl.sum_horizontal(_START[2:6]).is_finite())
+    if len(some) < _FEWEST_ROWS:
+        return None
+    x, y, width, height = some.to_numpy().astype(np.float64).T
+    if np.mean((width <= 0) | (height <= 0)) > 0.5:
+        return "most would have no size"
+    with np.errstate(all="ignore"):
+        if np.nanmedian(np.maximum(width / height, height / width)) > _SLIMMEST:
+            return "most would be lines"
+    sides = (x, width), (y, height)
+    if all((end > start).all() for start, end in sides) and any(
+        2 * np.std(end - start) < np.std(end) for start, end in sides
+    ):
+        return "their sizes follow their positions, like a second corner's (for that, --xy corners)"
+    steps = np.diff(rows["track"].head(2000).to_numpy().astype(np.float64))
+    if rows["frame"].is_unique().all() and min(np.mean(steps > 0), np.mean(steps < 0)) > 0.25:
+        return "with one row for each frame, the id goes up and down like a coordinate"
+    return None
 
 
 def _without_titles(grid: pl.DataFrame) -> pl.DataFrame:

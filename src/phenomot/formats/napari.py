@@ -1,4 +1,7 @@
-"""Tracks for napari's Tracks layer: id, place in the stack, y, x."""
+"""For napari: the arguments of a Tracks layer, and the CSV file of a Points layer.
+
+napari opens no file as tracks, so the file holds points that have the property track_id.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +9,12 @@ from typing import Any
 import polars as pl
 
 from phenomot.data import Detections
-from phenomot.formats import export
-from phenomot.formats.base import Format
+from phenomot.formats import csv, export
+from phenomot.formats.base import Format, Probe, SourceRef
+from phenomot.formats.plain_text import plain
+from phenomot.formats.spreadsheet import read_table
+
+_AXES = ("axis-0", "axis-1", "axis-2")
 
 
 def to_napari(table: Detections) -> dict[str, Any]:
@@ -29,7 +36,21 @@ def _points(table: Detections) -> pl.DataFrame:
 
 
 def _write(table: Detections, path: Path) -> None:
-    _points(_by_track(table)).write_csv(path)
+    points = _points(_by_track(table)).select("t", "y", "x", "track_id")
+    points.rename(dict(zip("tyx", _AXES, strict=True))).with_row_index().write_csv(path)
 
 
-FORMATS = [Format("napari", ".csv", write=_write)]
+def _read(source: SourceRef) -> Detections:
+    table = read_table(source.path, expect=_AXES).drop("index", strict=False)
+    if "axis-3" in table.columns:
+        roles = {"axis-0": "frame", "axis-1": "z", "axis-2": "y", "axis-3": "x"}
+    else:
+        roles = dict(zip(_AXES, ("frame", "y", "x"), strict=True))
+    return csv.from_table(table.rename(roles), source)
+
+
+def _recognises(probe: Probe) -> bool:
+    return any({*map(plain, _AXES)} <= {*row} and "shapetype" not in row for row in probe.names)
+
+
+FORMATS = [Format("napari", ".csv", _recognises, _read, _write)]

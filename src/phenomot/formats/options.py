@@ -17,12 +17,16 @@ WRITABLE = (
     "csv",
     "cvat",
     "cvat-boxes",
+    "deeplabcut",
+    "deeplabcut-h5",
     "labels",
     "mot",
     "mot-gt",
     "mots",
     "napari",
     "parquet",
+    "sleap",
+    "sleap-analysis",
     "tsv",
     "via",
     "yolo",
@@ -77,9 +81,18 @@ class ReadOptions:
         "What follows the shape on a YOLO line.", None, "none", "score", "id", "score,id"
     )
     keypoints: str | None = _option(
-        "Reduce keypoints to a box, to their mean point, or to the one named. For YOLO poses, "
-        "their shape, such as 17x3, or none.",
-        "box|point|NAME|KxD",
+        "What stands for a body: the box around its keypoints, their mean point, or the one named. "
+        "animals: each pair of columns is an animal. For YOLO poses, their shape, such as 17x3, or "
+        "none.",
+        "box|point|NAME|animals|KxD",
+    )
+    min_likelihood: str | None = _option(
+        "Below this likelihood a keypoint was not seen. By default 0.6, and 0 for SLEAP.", "P"
+    )
+    divisions: str | None = _option(
+        "Where a TrackMate track divides: follow its longest branch, or make a track of each.",
+        None,
+        *("longest", "split"),
     )
     label_values: str | None = _option(
         "Whether a value in label images names one object over time, or within its frame only.",
@@ -96,7 +109,7 @@ class ReadOptions:
                 raise InputError(
                     f"Unknown {flag(option.name)} '{value}'. Choose from: {', '.join(choices)}."
                 )
-        _ = self.size, self.roles, self.offset
+        _ = self.size, self.roles, self.offset, self.least_likelihood
         if self.name_pattern is not None:
             pieces_of(self.name_pattern)
 
@@ -125,6 +138,17 @@ class ReadOptions:
                 f"--frame-offset '{self.frame_offset}' is not a whole number. Write 1 or -1."
             )
         return int(self.frame_offset or 0)
+
+    @property
+    def least_likelihood(self) -> float | None:
+        """The number in `min_likelihood`."""
+        if self.min_likelihood is None:
+            return None
+        if not re.fullmatch(r"[01]|0?\.\d+|1\.0*", self.min_likelihood.strip()):
+            raise InputError(
+                f"--min-likelihood '{self.min_likelihood}' is not between 0 and 1. Write 0.6."
+            )
+        return float(self.min_likelihood)
 
     @property
     def roles(self) -> dict[str, str]:

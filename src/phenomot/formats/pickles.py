@@ -29,8 +29,8 @@ class _Record:
 
 
 class _Reader(pickle.Unpickler):
-    def __init__(self, path: Path) -> None:
-        super().__init__(io.BytesIO(limits.read_bytes(path)))
+    def __init__(self, content: bytes, path: Path) -> None:
+        super().__init__(io.BytesIO(content), encoding="latin-1")  # Python 2's text may be bytes.
         self.path = path
 
     def find_class(self, module: str, name: str) -> Any:
@@ -39,9 +39,13 @@ class _Reader(pickle.Unpickler):
             return partial(_Record, name)
         # Each is a new function, so that nothing which a pickle does to one outlives it.
         if in_numpy and name == "scalar":
-            return lambda kind, raw: np.frombuffer(raw, _dtype(kind))[0].item()
-        if (module, name) == ("collections", "OrderedDict"):
-            return lambda: {}
+            return lambda kind, raw: np.frombuffer(_bytes(raw), _dtype(kind))[0].item()
+        if module == "collections" and name in ("OrderedDict", "defaultdict"):
+            return lambda *_: {}
+        if module in ("builtins", "__builtin__") and name in ("set", "frozenset", "list"):
+            return lambda members=(): [*members]
+        if module.startswith("pathlib") and name.endswith("Path"):
+            return lambda *parts: "/".join(parts)
         if (module, name) == ("_codecs", "encode"):  # How protocol 2 spells bytes.
             return lambda text, _: text.encode("latin-1")
         raise InputError(
@@ -51,10 +55,13 @@ class _Reader(pickle.Unpickler):
         )
 
 
-def load(path: Path) -> Any:
-    """Return the content of a pickle. Pass each value that may be an array through `array`."""
+def load(path: Path, content: bytes | None = None) -> Any:
+    """Return what a pickle holds: the file at `path`, or some `content` from inside that file.
+
+    Pass each value that may be an array through `array`.
+    """
     try:
-        return _Reader(path).load()
+        return _Reader(limits.read_bytes(path) if content is None else content, path).load()
     except (pickle.UnpicklingError, EOFError, MemoryError) as error:
         raise InputError(
             f"{path}: this pickle is damaged or cut short. Download it again."
@@ -70,7 +77,19 @@ def array(value: Any) -> Any:
     else:
         _, shape, kind, by_column, raw = value.state
         order = "F" if by_column else "C"
-    return np.frombuffer(raw, _dtype(kind)).reshape(shape, order=order)
+    return np.frombuffer(_bytes(raw), _dtype(kind)).reshape(shape, order=order)
+
+
+def load_npy(path: Path) -> Any:
+    """As `load`, for the one object, such as a dict, that `numpy.save` put in a file."""
+    content = io.BytesIO(limits.read_bytes(path))
+    is_first = np.lib.format.read_magic(content) == (1, 0)
+    content.seek(int.from_bytes(content.read(2 if is_first else 4), "little"), io.SEEK_CUR)
+    return load(path, content.read()).state[-1][0]
+
+
+def _bytes(raw: bytes | str) -> bytes:
+    return raw.encode("latin-1") if isinstance(raw, str) else raw
 
 
 def _dtype(record: _Record) -> np.dtype[Any]:

@@ -13,12 +13,17 @@ from phenomot.discovery import filenames
 from phenomot.errors import InputError
 from phenomot.formats import (
     alignment,
+    animalta,
     atomic,
     bup,
     canola,
     coco,
     csv,
     cvat,
+    deeplabcut,
+    ethovision,
+    hdf5,
+    idtracker,
     label_images,
     labelme,
     limits,
@@ -27,18 +32,24 @@ from phenomot.formats import (
     napari,
     parquet,
     seqinfo,
+    sleap,
+    toxtrac,
+    trackmate,
+    trex,
+    unknown,
     via,
     voc,
     yolo,
     youtube_vis,
 )
-from phenomot.formats.base import Format, Probe, SourceRef, forget, frame_files, reading
+from phenomot.formats.base import Format, Probe, SourceRef, files_of, forget, frame_files, reading
 from phenomot.formats.tabular import delimited
 
 # Recognisers are asked in this order, from the most particular to the most tolerant.
 _MODULES = (
     *(parquet, bup, label_images, voc, cvat, canola, youtube_vis, coco, labelme),
-    *(yolo, mots, via, csv, mot, napari),
+    *(sleap, deeplabcut, idtracker, trex, trackmate, ethovision, animalta, toxtrac),
+    *(yolo, mots, via, napari, csv, mot),
 )
 FORMATS: dict[str, Format] = {one.name: one for module in _MODULES for one in module.FORMATS}
 _BY_SUFFIX = {
@@ -48,6 +59,7 @@ _BY_SUFFIX = {
     ".json": "coco",
     ".xml": "cvat",
     ".parquet": "parquet",
+    ".slp": "sleap",
 }
 
 
@@ -76,6 +88,8 @@ def recognise(path: Path) -> Format | None:
 def nearest(path: Path) -> Format | None:
     """Return the format whose reader can best say what is wrong with an unrecognised table."""
     probe = Probe(path)
+    if probe.head.startswith(hdf5.SIGNATURE) or unknown.seems(probe):
+        return None
     rows = [row for row in probe.rows if len(row) > 2]
     if not probe.head or (rows and mot.is_data(rows[0])):
         return FORMATS["mot"]
@@ -100,18 +114,16 @@ def _read(source: SourceRef) -> Detections:
     with reading(path):
         format = named(source.format, "read") if source.format else recognise(path) or nearest(path)
         if format is None or format.read is None:
-            raise InputError(
-                f"{path}, line 1: not a format of detections that phenomot knows. "
-                "Give a table with "
-                "the columns frame, x, y, width and height, or name the --format."
-            )
+            raise unknown.refusal(Probe(path))
         try:
             table = format.read(replace(source, format=format.name))
         finally:
             if source.part is None:
                 forget()
         if not (format.name == "parquet" and parquet.is_whole(path)):
-            table = seqinfo.with_surroundings(table, path, source.part)
+            # Lengths in a unit of their own, with no frame to lie in, cannot be drawn on a video.
+            if table.facts.size or not table.facts.mm_per_pixel:
+                table = seqinfo.with_surroundings(table, path, source.part)
             table = table.with_facts(name=source.name, source=str(source.home.absolute()))
         return finished(table, source)
 
@@ -136,6 +148,8 @@ def finished(table: Detections, source: SourceRef) -> Detections:
 def _files_of(source: SourceRef) -> list[Path]:
     """Return the files that reading a source depends on, apart from its photos."""
     path = source.path
+    if source.names and FORMATS[source.format or "csv"].recording:
+        return files_of(source)
     if path.is_dir():
         picks = FORMATS[source.format].picks if source.format else None
         others = [one for one in filenames.files_in(path) if one.suffix.lower() not in IMAGES]

@@ -13,7 +13,7 @@ from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, MASK
 from phenomot.formats import limits, segmentations
 from phenomot.formats.plain_text import unused_name
-from phenomot.formats.tabular.box_columns import DIGITS
+from phenomot.formats.tabular.box_columns import DIGITS, upright
 from phenomot.formats.tabular.numbers import MISSING
 
 Box = Sequence[float | None]  # left, top, width, height in pixels; a point has None for its size
@@ -64,6 +64,14 @@ class Shapes:
         if rows["width"].null_count() < len(rows):  # A point among boxes is a box without a size.
             rows = rows.with_columns(pl.col("width", "height").fill_null(math.nan))
         return rows
+
+
+def without_rotation(rows: pl.DataFrame) -> pl.DataFrame:
+    """Use the attribute `rotation`, in degrees, that CVAT adds to the boxes of COCO and VOC."""
+    if "rotation" not in rows.columns or MASK in rows.columns:
+        return rows
+    degrees = rows["rotation"].cast(pl.Float64, strict=False)
+    return upright(rows.drop("rotation"), degrees.radians()) if degrees.abs().sum() else rows
 
 
 def boxes_from_masks(rows: pl.DataFrame) -> pl.DataFrame:

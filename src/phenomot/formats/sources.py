@@ -22,7 +22,7 @@ from phenomot.formats import (
     registry,
     seqinfo,
 )
-from phenomot.formats.base import Format, Probe, frame_files, reading
+from phenomot.formats.base import Format, Probe, Recording, frame_files, reading
 from phenomot.formats.options import ReadOptions
 from phenomot.formats.plain_text import plain, unused_name
 from phenomot.formats.registry import Source
@@ -49,7 +49,7 @@ def find(path: str | os.PathLike[str], *, truth: bool = False, **options: Any) -
     with reading(path):
         path.stat()
         asked = Source(path.resolve().name, path, path, chosen.format, None, chosen, truth)
-        sources = _in_folder(asked, 0) if path.is_dir() else _in_file(asked)
+        sources = _by_recording(_in_folder(asked, 0)) if path.is_dir() else _in_file(asked)
     return _chosen(_distinct(sources), asked)
 
 
@@ -248,6 +248,27 @@ def _at_top(source: Source, taken: Collection[Path]) -> list[Source]:
     ]
 
 
+def _by_recording(sources: list[Source]) -> list[Source]:
+    """Count each recording once, however many files a tool wrote for it."""
+    recordings: dict[object, list[tuple[Recording, Source]]] = {}
+    for position, source in enumerate(sources):
+        of = registry.FORMATS[source.format].recording if source.format else None
+        recording = of(source.path) if of and not source.part else Recording(Path(source.name))
+        key = (source.format, recording.path) if of and not source.part else position
+        recordings.setdefault(key, []).append((recording, source))
+    kept = []
+    for files in recordings.values():
+        best = min(recording for recording, _ in files)
+        first, *others = [source for recording, source in files if recording.rank == best.rank]
+        if others:
+            folder, names = first.path.parent, [one.path.name for one in (first, *others)]
+            first = replace(
+                first, path=folder, home=folder, part=best.path.name, names=tuple(names)
+            )
+        kept.append(replace(first, name=filenames.safe_name(best.path.name)))
+    return kept
+
+
 def _distinct(sources: list[Source]) -> list[Source]:
     """Put the name of its folder or file before each name that several sequences share."""
     counts, taken = Counter(one.name.casefold() for one in sources), list[str]()
@@ -300,6 +321,8 @@ def _tables(files: list[Path], source: Source) -> list[Path]:
     """
     files = [path for path in files if path.suffix.lower() not in VIDEOS + IMAGES]
     formats = {path: registry.recognise(path) for path in files}
+    for companions in {one.companions for one in formats.values() if one and one.companions}:
+        formats = {p: one for p, one in formats.items() if not companions.fullmatch(p.name)}
     suffixes = {path.suffix.lower() for path, format in formats.items() if format}
     return [
         path
@@ -330,7 +353,8 @@ def _is_sound(path: Path) -> bool:
     """Return whether a file is a whole document of another kind, such as a camera's settings."""
     read = {".json": documents.read_json, ".xml": documents.read_xml}.get(path.suffix.lower())
     if read is None:
-        return Probe(path).head.startswith((b"PK", b"PAR1", b"\xd0\xcf", b"\x80"))
+        probe, starts = Probe(path), (b"PK", b"PAR1", b"\xd0\xcf", b"\x80", b"\x93NUMPY", b"MATLAB")
+        return probe.head.startswith(starts) or bool(probe.datasets)
     try:
         read(path)
     except InputError:

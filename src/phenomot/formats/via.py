@@ -1,6 +1,7 @@
 """VIA tracks, the table of boxes that the VGG Image Annotator exports and `movement` loads."""
 
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,8 @@ def _box(shape: dict[str, float]) -> Box:
         return shape["x"], shape["y"], shape["width"], shape["height"]
     if "cx" in shape:  # A point, a circle or an ellipse.
         across, down = (shape.get(axis, shape.get("r", 0)) for axis in ("rx", "ry"))
+        cos, sin = math.cos(shape.get("theta", 0)), math.sin(shape.get("theta", 0))
+        across, down = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
         corners = [
             shape["cx"] - across,
             shape["cy"] - down,

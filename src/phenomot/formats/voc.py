@@ -9,7 +9,7 @@ from phenomot.data import Detections
 from phenomot.errors import InputError
 from phenomot.formats import alignment, documents
 from phenomot.formats.base import Format, SourceRef, frame_files, with_suffix
-from phenomot.formats.shapes import Shapes, from_corners
+from phenomot.formats.shapes import Shapes, from_corners, without_rotation
 from phenomot.formats.tabular.box_columns import DIGITS
 
 _picks = with_suffix(".xml")
@@ -47,7 +47,7 @@ def _read(source: SourceRef) -> Detections:
                 entry.findtext("name", "").strip() or None,
                 own,
             )
-    rows = shapes.rows()
+    rows = without_rotation(shapes.rows())
     # The format counts pixels from 1 and includes both ends. A 0 shows an exporter that does not.
     if source.options.origin == "1" or (
         source.options.origin is None and (rows["x"] >= 1).all() and (rows["y"] >= 1).all()

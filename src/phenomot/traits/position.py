@@ -4,7 +4,6 @@ The three differ by an offset, which is interpolated over the rows that lack the
 track does not jump when a mask or a body part drops out.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,12 +14,6 @@ from phenomot.traits.groupby import interpolate, last_true, next_true
 from phenomot.traits.morphometry import Shapes
 from phenomot.traits.trajectories import Trajectories, as_pairs, as_points
 
-# Parts are told by the words of their names, as in "tail_base", "forelegL4" or "LeftEar".
-_LIMB = re.compile(r"tail|leg|paw|foot|toe|hand|knee|ankle|elbow|wrist|wing|antenna|whisker|fin\b")
-_TAIL_BASE = re.compile(r"tail ?(base|root|start)|(base|root) (of )?tail")
-_SCENERY = re.compile(r"corner|arena|wall|landmark")
-_FRONT = re.compile(r"nose|snout|head|mouth|beak|neck|\beyes?\b|\bears?\b")
-_REAR = re.compile(r"tail|abdomen|rump|\bhips?\b")
 _SELDOM = 0.5  # a part seen less than this share as often as a track's best one is left out
 
 
@@ -29,7 +22,7 @@ class Pose:
     """What keypoints say of each row, in pixels; NaN where they say nothing.
 
     Attributes:
-        centre: (N,) the mean of the trunk's parts.
+        centre: (N,) the part that stands for the body, or else the mean of the trunk's parts.
         axis: (N,) from one end of the trunk to the other.
         directed: Whether the parts' names show that the axis points to the head.
     """
@@ -62,21 +55,20 @@ def pose_of(rows: Trajectories) -> Pose | None:
     if (column := rows.column(keypoints.KEYPOINTS)) is None:
         return None
     names, values = keypoints.from_column(column)
-    points = keypoints.seen_points(values)
-    points[~rows.observed] = np.nan
-    words = [_words(name) for name in names]
-    own = ~keypoints.landmarks(points) & ~_named(_SCENERY, words)
-    trunk = own & (~_named(_LIMB, words) | _named(_TAIL_BASE, words))
-    trunk = trunk if trunk.any() else own
-    front, rear = own & _named(_FRONT, words), own & _named(_REAR, words)
-    rear = rear & trunk if (rear & trunk).any() else rear
-    if not (used := trunk | front | rear).any():
+    setup = rows.table.setup
+    seen = keypoints.seen(values, setup.least_likelihood)
+    seen[~rows.observed] = keypoints.NOWHERE
+    body = keypoints.anatomy(names, seen)
+    seen = keypoints.without_strays(seen, body)
+    middle = np.array([name == setup.centre_part for name in names])
+    middle = middle if middle.any() else body.trunk
+    if not (used := body.trunk | body.front | body.rear | middle).any():
         return None
 
-    places = points[:, used] @ np.array([1, 1j])
-    trunk, front, rear = trunk[used], front[used], rear[used]
+    places = seen[:, used].astype(np.complex128)
+    trunk, front, rear, middle = (one[used] for one in (body.trunk, body.front, body.rear, middle))
     sightings = np.array([rows.by_track.sum(np.isfinite(part)) for part in places.T]).T
-    steady = sightings >= np.maximum(_SELDOM * sightings[:, trunk].max(axis=1, keepdims=True), 1)
+    steady = sightings >= np.maximum(_SELDOM * sightings[:, middle].max(axis=1, keepdims=True), 1)
     steady = steady[rows.by_track.labels]
     filled = np.column_stack([_imputed(rows, places, k) for k in range(len(trunk))])
 
@@ -85,21 +77,13 @@ def pose_of(rows: Trajectories) -> Pose | None:
         return np.asarray(np.where(counted, filled, 0).sum(axis=1) / counted.sum(axis=1))
 
     if (trunk & ~front).any() and front.any():
-        return Pose(mean(trunk), mean(front) - mean(rear if rear.any() else ~front), True)
+        return Pose(mean(middle), mean(front) - mean(rear if rear.any() else ~front), True)
     if rear.any() and (~rear).any():
-        return Pose(mean(trunk), mean(~rear) - mean(rear), True)
+        return Pose(mean(middle), mean(~rear) - mean(rear), True)
     some = filled[:: 1 + len(filled) // 1000]
     apart = np.nansum(np.abs(some[:, :, None] - some[:, None]), axis=0)
     first, second = np.unravel_index(apart.argmax(), apart.shape)
-    return Pose(mean(trunk), filled[:, first] - filled[:, second], False)
-
-
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower()
-
-
-def _named(pattern: re.Pattern[str], words: list[str]) -> Bools:
-    return np.array([bool(pattern.search(one)) for one in words])
+    return Pose(mean(middle), filled[:, first] - filled[:, second], False)
 
 
 def _imputed(rows: Trajectories, places: Points, part: int) -> Points:

@@ -24,6 +24,17 @@ def to_corner(rows: pl.DataFrame, xy: str | None) -> pl.DataFrame:
     return rows
 
 
+def upright(rows: pl.DataFrame, radians: pl.Series) -> pl.DataFrame:
+    """Return the boxes around boxes that are each turned about their centre."""
+    x, y, width, height = (pl.col(name) for name in _BOX)
+    cos, sin = radians.fill_null(0).cos().abs(), radians.fill_null(0).sin().abs()
+    across, down = width * cos + height * sin, width * sin + height * cos
+    sides = x + (width - across) / 2, y + (height - down) / 2, across, down
+    return rows.with_columns(
+        side.round(DIGITS).alias(name) for name, side in zip(_BOX, sides, strict=True)
+    )
+
+
 def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     """Return rows in which a missing part of a box is NaN, so that it is not taken for a point."""
     present = [name for name in _BOX if name in rows.columns]

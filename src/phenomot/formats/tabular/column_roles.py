@@ -7,6 +7,7 @@ from functools import lru_cache
 from phenomot.data.table import COLUMNS
 from phenomot.errors import InputError, first_few
 from phenomot.formats.plain_text import plain
+from phenomot.formats.tabular import units
 
 #: Seconds in the unit of a time column, by how its name ends.
 TIME_UNITS = {
@@ -48,6 +49,8 @@ _NAMES = {
         "cy": "cy yc ycenter ycentre centery centrey centroidy ycentroid ymid ybody centroid0",
         "width": "width w",
         "height": "height h",
+        "z": "z posz zpos positionz zposition zcoord zcoordinate cz centerz centrez centroidz",
+        "rotation": "rotation rotationdeg rotationrad rot angle angledeg anglerad theta",
     }.items()
 }
 _SPATIAL = ("left", "top", "right", "bottom", "x", "y", "cx", "cy", "width", "height")
@@ -60,13 +63,14 @@ SHAPES = (
     (("x", "y"), None),
     (("cx", "cy"), None),
 )
-_KNOWN = {name for names in _NAMES.values() for name in names}
+_KNOWN = {name for role in _NAMES.keys() - {"z", "rotation"} for name in _NAMES[role]}
+_LENGTHS = {name for role in (*_SPATIAL, "z") for name in _NAMES[role]}
 
 
 @lru_cache(maxsize=4096)
 def knows(name: str) -> bool:
     """Return whether a column name suggests any role."""
-    return plain(name) in _KNOWN or is_a_time(name) or _bare(name) in _KNOWN
+    return plain(name) in _KNOWN or is_a_time(name) or _bare(units.without(name)) in _KNOWN
 
 
 def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dict[str, str]:
@@ -74,7 +78,7 @@ def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dic
     if is_ours(columns):
         roles = {role: role for role in COLUMNS if role in _NAMES}
     else:
-        roles = _by_name([name for name in columns if not name.startswith("_")])
+        roles = _in_one_unit([name for name in columns if not name.startswith("_")])
     if chosen.keys() & set(_SPATIAL) - {"width", "height"}:
         roles = {role: name for role, name in roles.items() if role not in _SPATIAL[:-2]}
     if chosen.keys() & {"frame", "file"}:
@@ -85,7 +89,7 @@ def assign(columns: Sequence[str], chosen: dict[str, str], where: object) -> dic
                 f"--columns: there is no role '{role}'. Choose from: {', '.join(_NAMES)}."
             )
         column = next((c for c in columns if c == name), None) or next(
-            (c for c in columns if plain(c) == plain(name)), None
+            (c for c in columns if plain(name) in (plain(c), plain(units.without(c)))), None
         )
         if column is None and name != "none":
             raise InputError(
@@ -120,8 +124,11 @@ def time_unit(name: str) -> float | None:
 
 
 def with_unit(name: str, unit: str | None) -> str:
-    """Keep in a time's name the unit that stands below it."""
+    """Keep in the name of a time or a coordinate the unit that stands below it."""
     bare = plain(unit or "")
+    is_length = _bare(name) in _LENGTHS or re.search(r"(?i)^[xyz][-_. \d]|[-_. ][xyz]$", name)
+    if is_length and units.millimetres(bare):
+        return f"{name} ({bare})"
     timed = plain(name) in (*TIME_WORDS, "t") and TIME_UNITS.get(bare, 1) != 1
     return f"time ({bare})" if timed else name
 
@@ -131,6 +138,24 @@ def _bare(name: str) -> str:
     return re.sub("^(bbox|box|bb)|(px|pixels?)$", "", plain(name))
 
 
+def shapes_in(roles: dict[str, str]) -> list[tuple[tuple[str, ...], str | None]]:
+    """Return those of `SHAPES` that have a column for each role."""
+    return [(shape, xy) for shape, xy in SHAPES if set(shape) <= roles.keys()]
+
+
+def _in_one_unit(columns: Sequence[str]) -> dict[str, str]:
+    """Return roles whose shape is in pixels if it can be, or else in a unit that its names give."""
+    stated = {name: units.of(name) for name in columns}
+    for unit in dict.fromkeys([None, *stated.values()]):
+        given = {units.without(name): name for name in columns if unit and stated[name] == unit}
+        given = {bare: name for bare, name in given.items() if _bare(bare) in _LENGTHS}
+        rest = [n for n in columns if not stated[n] and not (unit and _bare(n) in _LENGTHS)]
+        roles = {role: given.get(name, name) for role, name in _by_name([*given, *rest]).items()}
+        if shapes_in(roles):
+            return roles
+    return _by_name(columns)
+
+
 def _by_name(columns: Sequence[str]) -> dict[str, str]:
     exact = {plain(name): name for name in reversed(columns)}
     # box_width beats width, which beside it is the width of the picture.
@@ -138,7 +163,7 @@ def _by_name(columns: Sequence[str]) -> dict[str, str]:
     spatial = {_bare(name): name for name in reversed(columns)} | exact | boxed
     roles = {}
     for role, names in _NAMES.items():
-        present = spatial if role in _SPATIAL else exact
+        present = spatial if role in (*_SPATIAL, "z") else exact
         if column := next((present[name] for name in names if name in present), None):
             roles[role] = column
     if {"x0", "y0", "x1", "y1"} <= spatial.keys() and "x2" not in spatial:

@@ -18,7 +18,10 @@ from phenomot.formats.tabular import workbooks
 Row = Sequence[str | None]
 _SLICE_BYTES = 2**25
 # A row of these below the header is not data.
-_UNIT = re.compile(r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cm]?m|m?s|sec|min|h|d|days?|hours?|[-%#])\s*")
+_UNIT = re.compile(
+    r"\s*(\(\D*\)|\[\D*\]|px|pixels?|[cmnu\u00b5\u03bc]?m|microns?|deg|rad|m?s|sec|min|h|d|days?|hours?"
+    r"|[-%#])\s*"
+)
 
 
 def read_grid(
@@ -125,8 +128,6 @@ def with_header(
     body = grid[header + 1 :]
     if any(cell and cell[0] == " " for cell in grid.drop(LINE).row(header)[1:]):
         body = body.with_columns(pl.col(pl.String).str.strip_chars())  # Padded for the eye.
-    if given[:2] == ["LABEL", "ID"] and body[:2, 0].to_list() == ["Label"] * 2:
-        body = body[2:]  # TrackMate names its columns three times
     below = [cell for row in head_rows(body[:1]) for cell in row if cell and cell.strip()]
     if (
         len(body) > 1

@@ -18,13 +18,19 @@ def heads(path: Path) -> list[tuple[str | None, ...]]:
     return [row for grid in _sheets(path, HEAD_ROWS).values() for row in grid.rows()]
 
 
-def read(path: Path, sheet: str | None, knows: Callable[[str], bool] | None) -> pl.DataFrame:
-    """Return the columns "0", "1", ... of `sheet`, or of the one in which `knows` finds names."""
+def read_all(path: Path, sheet: str | None) -> dict[str, pl.DataFrame]:
+    """Return the columns "0", "1", ... of every sheet, or of the one named."""
     sheets = _sheets(path)
     if sheet is not None and sheet not in sheets:
         raise InputError(
             f"{path}: there is no table in a sheet '{sheet}'. Choose from: {', '.join(sheets)}."
         )
+    return sheets if sheet is None else {sheet: sheets[sheet]}
+
+
+def read(path: Path, sheet: str | None, knows: Callable[[str], bool] | None) -> pl.DataFrame:
+    """Return the columns "0", "1", ... of `sheet`, or of the one in which `knows` finds names."""
+    sheets = read_all(path, sheet)
     known = {
         name: max(sum(map(knows, filter(None, row))) for row in grid[:HEAD_ROWS].rows())
         if knows
@@ -32,7 +38,7 @@ def read(path: Path, sheet: str | None, knows: Callable[[str], bool] | None) -> 
         for name, grid in sheets.items()
     }
     tables = [name for name in sheets if known[name] > 2 or known[name] == max(known.values())]
-    tables = [sheet] if sheet else [name for name in tables if sheets[name].width > 1] or tables
+    tables = [name for name in tables if sheets[name].width > 1] or tables
     if len(tables) > 1:
         raise InputError(
             f"{path}: several sheets hold tables ({', '.join(tables)}). Name one with --sheet."
