@@ -18,6 +18,7 @@ from phenomot.cli import (
     detect,
     evaluate,
     label,
+    measure,
     render,
     report,
     review,
@@ -37,6 +38,7 @@ app = typer.Typer(
 
 app.command("demo")(demo.demo)
 app.command("track")(track.track)
+app.command("measure")(measure.measure)
 app.command("detect")(detect.detect)
 app.command("train")(train.train)
 app.command("label")(label.label)

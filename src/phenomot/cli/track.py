@@ -2,14 +2,14 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from phenomot.cli.console import counted, note, say, steps
 from phenomot.cli.options import flags, given
 from phenomot.cli.report import renew_reports
-from phenomot.experiment.settings import RunningOptions, Settings
+from phenomot.experiment.settings import GIVEN, RunningOptions, Settings
 
 if TYPE_CHECKING:
     from phenomot.experiment.batch import Outcome, Summary
@@ -43,11 +43,18 @@ def track(
 
     Each sequence gets a folder in OUT. Run it again to resume: unchanged sequences are skipped.
     """
+    run_batch(inputs or [], out, settings, given(context, chosen, running))
+
+
+def run_batch(
+    inputs: list[Path], out: Path, settings: Path | None, options: dict[str, Any]
+) -> None:
+    """Run, say how it went, and end with status 1 if a sequence failed."""
     from phenomot.experiment.batch import run
 
     with steps() as show:
-        summary = run(inputs or [], out, settings, progress=show, **given(context, chosen, running))
-    _sum_up(summary)
+        summary = run(inputs, out, settings, progress=show, **options)
+    _sum_up(summary, "measured" if options.get("method") == GIVEN else "tracked")
     renew_reports(out)
     if summary.failed:
         raise typer.Exit(1)
@@ -68,7 +75,7 @@ def tell(outcome: "Outcome") -> None:
         say(f"  {line}")
 
 
-def _sum_up(summary: "Summary") -> None:
+def _sum_up(summary: "Summary", done: str) -> None:
     outcomes = summary.outcomes
     fresh = [one for one in outcomes if one.state == "tracked"]
     for outcome in fresh if len(fresh) <= _MOST_LISTED else ():
@@ -81,7 +88,7 @@ def _sum_up(summary: "Summary") -> None:
     for error in dict.fromkeys(one.error for one in summary.failed):  # a wrong model fails them all
         note(f"Error: {error}")
     if len(summary.failed) < len(outcomes):
-        states = Counter(one.state for one in outcomes)
+        states = Counter(done if one.state == "tracked" else one.state for one in outcomes)
         tally = ", ".join(f"{count:,} {state}" for state, count in states.items())
         tracks = counted(sum(one.counts.get("tracks", 0) for one in outcomes), "track")
         say(f"{counted(len(outcomes), 'sequence')}: {tally}. {tracks} in {summary.out}")

@@ -7,7 +7,9 @@ from phenomot import vision
 from phenomot.data import Detections, Hints
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
-from phenomot.tracking import auto, live
+from phenomot.experiment.settings import GIVEN
+from phenomot.tracking import auto, given, live
+from phenomot.tracking.result import INPUT_TRACK
 from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
 
 
@@ -21,6 +23,8 @@ def track(
     detections, hints, settings = problem.detections, problem.hints, problem.settings
     if problem.linked is not None:
         tracks = problem.linked
+    elif settings.method == GIVEN:
+        tracks = given.track(detections, hints)
     elif settings.method == "auto":
         tracks = _auto(detections, hints, settings.population, calibration, window_rows)
         # A calibration from elsewhere knows the embeddings only as they were.
@@ -81,6 +85,13 @@ def describe(tracks: Detections) -> list[str]:
     """Say in a few plain lines what was found."""
     findings = tracks.found
     lines = vision.describe(findings[PIXELS]) if PIXELS in findings else []
+    if findings["method"] == GIVEN:
+        return lines + given.describe(tracks)
+    if INPUT_TRACK in tracks.rows.columns and tracks.rows[INPUT_TRACK].drop_nulls().n_unique() > 1:
+        lines.append(
+            f"The input's own identities were set aside, in the column {INPUT_TRACK}. To keep "
+            "them, run phenomot measure."
+        )
     if findings["method"] == "auto":
         return lines + auto.describe(findings)
     return lines + live.describe(findings)

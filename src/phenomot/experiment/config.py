@@ -13,7 +13,9 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
 from phenomot.experiment.inputs import key_of
 from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
-from phenomot.experiment.settings import RunningOptions, Settings
+from phenomot.experiment.settings import GIVEN, RunningOptions, Settings
+
+_OF_TRACKING = ("parameters", "population", "top_speed", "model", "detector", "examples")
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,13 @@ def check_settings(settings: Settings) -> None:
     for name, path in settings.files.items():
         if not path.exists():
             raise InputError(f"{path}: no such file. Check the path given as {name}.")
-    if settings.method != "auto":
+    if settings.method == GIVEN:
+        if unused := [name for name in _OF_TRACKING if getattr(settings, name)]:
+            raise InputError(
+                f"The setting {unused[0]} is for finding identities, and those of the input are "
+                "being kept. Leave it out, or run phenomot track."
+            )
+    elif settings.method != "auto":
         from phenomot.tracking import live
 
         live.check(settings.method, settings.parameters or {})

@@ -9,6 +9,7 @@ import numpy as np
 from phenomot import media, traits
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment.settings import Settings
 
 #: The entry of a table's `found` that shows its set-up to readers. `Detections.setup` decides.
 SETUP = "measuring"
@@ -16,12 +17,25 @@ SETUP = "measuring"
 PIXELS = "pixels"
 
 
-def measure(tracks: Detections, subject: str | None = None, **options: Any) -> "traits.Traits":
-    """Measure the tracks of one sequence.
+def measure(
+    tracks: Detections,
+    subject: str | None = None,
+    *,
+    fps: float | None = None,
+    interval: str | None = None,
+    mm_per_pixel: float | None = None,
+    **options: Any,
+) -> "traits.Traits":
+    """Measure the tracks of one sequence: those of `track`, or any table with identities.
 
-    The subject, regions and scale are by default those that `track` was given. `options` are the
-    keywords of `phenomot.traits.measure`.
+    The subject, regions, time and scale are by default those that the table has. `fps`, `interval`
+    and `mm_per_pixel` are as in `Settings`; `options` are keywords of `phenomot.traits.measure`.
     """
+    stated = Settings().updated({"fps": fps, "interval": interval, "mm_per_pixel": mm_per_pixel})
+    if seconds := stated.seconds_per_frame:
+        tracks = tracks.with_clock(tracks.clock.with_interval(seconds))
+    if stated.mm_per_pixel:
+        tracks = tracks.with_setup(perspective=None).with_facts(mm_per_pixel=stated.mm_per_pixel)
     setup = tracks.setup
     subject = subject or setup.subject
     defaults: dict[str, Any] = {

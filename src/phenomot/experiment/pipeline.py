@@ -18,11 +18,12 @@ from phenomot.experiment.inputs import Input
 from phenomot.experiment.measuring import measure
 from phenomot.experiment.problem import Problem, constrain, place_of
 from phenomot.experiment.sampled_frames import on_its_frames, within
-from phenomot.experiment.settings import Settings
+from phenomot.experiment.settings import GIVEN, Settings
 
 if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out jobs needs none
     from phenomot.tracking.auto import Calibration
 
+_OF_THE_ROWS = ("perspective", "least_likelihood", "centre_part")  # set-up that is no choice
 Given = TypeVar("Given", bound=Input | Detections)
 
 
@@ -98,11 +99,13 @@ def load(job: Job[Given]) -> Detections | None:
     if job.settings.detects:
         return None
     if isinstance(given, Input):
+        if given.source is None and job.settings.method == GIVEN:
+            raise InputError(f"{given.path}: has no tracks to measure. Run phenomot track on it.")
         if given.source is None:
             return None
         given = given.source.read()
     if "method" in given.found:  # it has been tracked, and the earlier run's choices do not bind
-        setup = Setup(perspective=given.setup.perspective)
+        setup = Setup(**{name: getattr(given.setup, name) for name in _OF_THE_ROWS})
         given = replace(given.with_facts(setup=setup), found={})
     if job.settings.frames or job.settings.crop:
         if job.hints is not None:

@@ -14,7 +14,7 @@ from phenomot.data import Detections, Facts, Hints
 from phenomot.experiment import arenas
 from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.problem import Problem
-from phenomot.experiment.settings import Settings
+from phenomot.experiment.settings import GIVEN, Settings
 from phenomot.formats import atomic
 
 
@@ -22,6 +22,8 @@ def wants_pixels(settings: Settings, shown: bool) -> bool:
     """Return whether to look at the pictures of detections. `shown`: the user gave them too."""
     if settings.pixels is not None:
         return settings.pixels
+    if settings.method == GIVEN:  # only the colour of leaves is measured on them
+        return shown and settings.subject == "leaves"
     return shown or (settings.method != "auto" and _has_use(settings))
 
 

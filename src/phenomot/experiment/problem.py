@@ -1,5 +1,6 @@
 """What the tracker is asked: detections in real time and size, and the hints that bind them."""
 
+import math
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.data.boxes import intersections
 from phenomot.data.facts import perspective_of
+from phenomot.data.keypoints import KEYPOINTS
 from phenomot.data.row_groups import RowGroups
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import arenas
@@ -45,7 +47,10 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
     settings, hints = problem.settings, problem.hints
     detections = _with_time(problem.detections, settings)
     scale = _stated_scale(detections, settings)
+    _warn_of_two_scales(detections, scale)
     detections = _with_setup(detections, settings, scale)
+    if settings.method == "auto" and not settings.population and _is_one_animal(detections):
+        problem = replace(problem, settings=replace(settings, population=1))
     if decisions:
         # A frame-by-frame method that is steered at one link goes another way ever after.
         detections, hints = decisions.before(detections, hints, steer=settings.method == "auto")
@@ -68,6 +73,27 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
         limit = traits.top_speed_in_pixels(settings.top_speed, detections, scale_of(detections))
         hints = replace(hints or Hints(), top_speed=limit, jitter=jitter_of(detections))
     return replace(problem, detections=detections, hints=hints, decisions=decisions)
+
+
+def _is_one_animal(detections: Detections) -> bool:
+    """Return whether poses come from a tool that was told of one animal, however long it hides."""
+    is_posed = KEYPOINTS in detections.rows.columns and detections.track_count == 1
+    return is_posed and bool(detections.rows["frame"].is_unique().all())
+
+
+def _warn_of_two_scales(detections: Detections, scale: "traits.Scale | None") -> None:
+    own = detections.facts.mm_per_pixel
+    if (
+        scale
+        and own
+        and not detections.setup.perspective
+        and not math.isclose(own, scale.mm_per_pixel)
+    ):
+        message = (
+            f"{place_of(detections)}: states that a unit of its x and y is {own:g} mm, but the "
+            f"setting of {scale.mm_per_pixel:g} mm is used. Leave it out to use the file's."
+        )
+        warnings.warn(message, PhenomotWarning, stacklevel=3)
 
 
 def _with_setup(

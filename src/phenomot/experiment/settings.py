@@ -18,6 +18,8 @@ from phenomot.errors import InputError
 from phenomot.formats.options import ReadOptions, flag
 from phenomot.traits import SUBJECTS
 
+#: The method of `phenomot measure`, which keeps the identities of the input.
+GIVEN = "given"
 # Ways of saying one thing. Only one can be given, and a later one overrides an earlier.
 _ALTERNATIVES = (
     ("fps", "interval"),
@@ -51,7 +53,8 @@ class TrackingOptions:
         "NAME",
         "The tracker. auto learns from your own sequence. Published ones: bioaware, "
         "bioaware-adaptive, leaftracknet, dynamic-radius, dre-delta, dre-sigma, wormsort, "
-        "centroid, iou, sort, deepsort, strongsort, bytetrack, botsort, ocsort.",
+        "centroid, iou, sort, deepsort, strongsort, bytetrack, botsort, ocsort. given keeps the "
+        "identities of the input, as phenomot measure does.",
     )
     parameters: dict[str, Any] | None = _setting(  # noqa: RUF009
         None,

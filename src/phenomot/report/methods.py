@@ -8,6 +8,7 @@ from typing import Any
 
 from phenomot.corrections.log import note_of
 from phenomot.experiment import Result
+from phenomot.experiment.settings import GIVEN
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
 from phenomot.report.words import counted, listed, number, plural
@@ -65,11 +66,16 @@ def methods_of(designs: Sequence[Design]) -> Methods:
     results = [result for design in designs for result in design.batch.results]
     versions = listed(sorted({result.record["version"] for result in results}))
     sources = [f"The phenomot authors. phenomot {versions} (software)."]
-    tracking = [f"Tracks and traits were made with phenomot {versions} [1]."]
+    are_given = all(result.record["settings"]["method"] == GIVEN for result in results)
+    made = "Measurements were" if are_given else "Tracks and traits were"
+    tracking = [f"{made} made with phenomot {versions} [1]."]
     tracking += _detection(results)
     for method, own in _by(results, lambda record: record["settings"]["method"]).items():
         cited = f" {_cite(_PAPERS[method], sources)}" if method in _PAPERS else ""
         where = _where(own, results)
+        if method == GIVEN:
+            tracking.append(f"The identities{where} were those of the input files.")
+            continue
         how = (
             f"the method auto, {_AUTO}"
             if method == "auto"

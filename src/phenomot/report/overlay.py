@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import polars as pl
 
-from phenomot.data import Detections, masks
+from phenomot.data import Detections, keypoints, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
@@ -77,6 +77,7 @@ class Overlay:
         self._line = max(round(max(view.size) / 1100), 1)
         self._height = max(round(max(view.size) / 85), 15 if max(view.size) >= 480 else 12)
         self._boxes = self._in_picture(shown.boxes)
+        self._parts = keypoints.places_in(shown)
         self._places: dict[int, int] = {}
         self._regions = regions.of(tracks) if (regions := regions_of(tracks)) else []
         if trail:
@@ -92,6 +93,7 @@ class Overlay:
         if self._trail:
             self._draw_trails(canvas, known, index)
         self._draw_boxes(canvas, np.setdiff1d(rows, outlined, assume_unique=True))
+        self._draw_parts(canvas, rows)
         caption = tags.lettering(
             moment(self._clock, index), self._height + 2, (255, 255, 255), (16, 16, 16)
         )
@@ -165,6 +167,19 @@ class Overlay:
                 for inset in range(line):  # thin lines are much quicker than a thick one
                     corner, far = (box[0] + inset, box[1] + inset), (box[2] - inset, box[3] - inset)
                     cv2.rectangle(canvas, corner, far, colour)
+
+    def _draw_parts(self, canvas: Bytes, rows: Ints) -> None:
+        """Mark each keypoint that was seen with a dot in its track's colour."""
+        if self._parts is None:
+            return
+        places = (self._parts[1][rows] - complex(*self._view.origin)) * self._view.zoom
+        for track, own in zip(self._ids[rows].tolist(), places, strict=True):
+            colour, own = track_rgb(track) if track >= 0 else _REJECTED, own[np.abs(own) < 20_000]
+            for centre in fixed(np.column_stack([own.real, own.imag])).tolist():
+                for radius, fill in ((self._line + 2, GROUND), (self._line + 1, colour)):
+                    cv2.circle(
+                        canvas, centre, radius << SHIFT, fill, cv2.FILLED, cv2.LINE_AA, SHIFT
+                    )
 
     def _draw_tags(self, canvas: Bytes, rows: Ints, caption: Bytes) -> None:
         corners = self._boxes[rows]

@@ -8,7 +8,7 @@ from phenomot.corrections.actions import class_of, known
 from phenomot.corrections.editable_tracks import REASONS, EditableTracks, RowState, follow
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubt, Doubts
-from phenomot.data import masks
+from phenomot.data import keypoints, masks
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
 from phenomot.experiment.edits.places import regions_of
@@ -69,9 +69,13 @@ def frame(session: Session, step: int) -> Json:
     details += [{MASK: tracks.drawings[row]} for row in rows[len(details) :]]
     columns = rows.tolist(), numbers.tolist(), tracks.boxes[rows].round(2).tolist()
     boxes = [
-        _box(tracks, row, track, detail) | {"box": box, "trail": trail}
-        for row, track, box, trail, detail in zip(
-            *columns, _paths(tracks, rows, tracks.previous), details, strict=True
+        _box(tracks, row, track, detail) | {"box": box, "trail": trail, "parts": parts}
+        for row, track, box, trail, parts, detail in zip(
+            *columns,
+            _paths(tracks, rows, tracks.previous),
+            _parts(tracks, rows),
+            details,
+            strict=True,
         )
     ]
     return {"revision": session.revision, "step": step, "boxes": boxes}
@@ -121,6 +125,19 @@ def _paths(tracks: EditableTracks, rows: Ints, onward: Ints) -> list[list[float]
     boxes = tracks.boxes[chain.T]
     centres = (boxes[..., :2] + boxes[..., 2:] / 2).round(1)
     return list(centres.reshape(len(rows), 2 * len(chain)).tolist())
+
+
+def _parts(tracks: EditableTracks, rows: Ints) -> list[list[list[float]]]:
+    """Return for each row the x, y of the keypoints that were seen. Drawn rows, last, have none."""
+    base = tracks.base
+    if keypoints.KEYPOINTS not in base.rows.columns:
+        return [[] for _ in rows]
+    values = keypoints.from_column(base.rows[keypoints.KEYPOINTS][rows[rows < len(base)]])[1]
+    seen = [
+        [[round(part.real, 3), round(part.imag, 3)] for part in own[np.isfinite(own)].tolist()]
+        for own in keypoints.seen(values, base.setup.least_likelihood)
+    ]
+    return seen + [[] for _ in rows[len(seen) :]]
 
 
 def _outline(mask: str) -> list[list[float]]:

@@ -3,6 +3,7 @@
 import { clamp } from "./dom.js";
 import { colourOf, store } from "./store.js";
 
+const PART = 2; // radius of a keypoint, in screen pixels
 const POINT = 5; // screen radius of an object that has no size
 const BADGE = 11; // screen radius
 const NEAR = 100; // screen pixels
@@ -153,6 +154,8 @@ export class Pen {
         tint: 0.12 * alpha,
       });
     else this.box(one.box, { colour, width, alpha, dash });
+    for (const [x, y] of one.parts ?? [])
+      this.circle([x, y, PART / this.scale], { colour, width: 1, alpha, tint: alpha });
   }
 
   handles([x, y, width, height]) {

@@ -7,6 +7,7 @@ from phenomot.data.arrays import Bools, Floats
 from phenomot.matching.jit import Records
 
 _OUTLIER_FACTOR = 1000  # times the usual size, or the usual distance from the middle
+_GAP = 3  # and times as far as the next row
 _DUPLICATE_IOU = 0.85
 _MANY_DUPLICATES = 0.1  # share of rows, from which it is not just objects that meet
 
@@ -20,7 +21,13 @@ def outlier_boxes(boxes: Floats) -> Bools:
     usual = np.sort(some, axis=0)[len(some) // 2]
     apart = np.sort(np.abs(some[:, :2] - usual[:2]).max(axis=1))[len(some) * 3 // 4]
     scale = apart + usual[2:].max()
-    is_outlier = np.asarray((np.abs(boxes - usual) > _OUTLIER_FACTOR * scale).any(axis=1))
+    away = np.abs(boxes - usual).max(axis=1)
+    is_outlier = np.asarray(away > _OUTLIER_FACTOR * scale)
+    if is_outlier.any() and not is_outlier.all():
+        # Animals that mostly sit still make the scale tiny. A slip lies beyond a gap; a walk not.
+        steps = np.sort(np.append(away[is_outlier], away[~is_outlier].max()))
+        beyond = steps[1:][steps[1:] > _GAP * steps[:-1]]
+        is_outlier = np.asarray(away >= beyond.min(initial=np.inf))
     # Points that nearly all lie in one place have no scale to judge by.
     return is_outlier if scale and not is_outlier.all() else np.zeros(len(boxes), np.bool_)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.data import Detections, Hints
+from phenomot.data import Detections, Hints, keypoints
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.jit import Records, kernel
@@ -32,7 +32,8 @@ class TrackingScene:
         boxes: (N, 4) left, top, width, height in pixels; points are given a size.
         source: (N,) each row's position in its table.
         camera_hints: (T, K, 2, 3) camera motions that pixels suggest; NaN for none.
-        embeddings: (N, D) unit appearance vectors, less their mean; 0 in rows without one.
+        embeddings: (N, D) unit vectors of appearance and of posture, less their mean; 0 in rows
+            without one.
         masks: (N,) each row's mask, or None.
         speed_limit: Per tick.
         cannot_link: (P, 2) rows that may not share a track.
@@ -88,9 +89,13 @@ def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingSc
 
 def _centred_embeddings(detections: Detections, source: Ints) -> Floats32 | None:
     """What all objects have in common says nothing about which is which, so the mean goes."""
-    if detections.embeddings is None:
-        return None
-    embeddings = detections.embeddings[source].astype(np.float32)
+    kinds = [detections.embeddings, keypoints.postures(detections)]
+    centred = (_centred(one[source].astype(np.float32)) for one in kinds if one is not None)
+    vectors = [one for one in centred if one is not None]
+    return np.hstack(vectors) if len(vectors) > 1 else next(iter(vectors), None)
+
+
+def _centred(embeddings: Floats32) -> Floats32 | None:
     known = np.isfinite(embeddings).all(axis=1) & embeddings.any(axis=1)
     if not known.any():
         return None
