@@ -45,9 +45,10 @@ def measure(
         "odometry": None if setup.odometry is None else np.array(setup.odometry, float),
         "active_speed": setup.active_speed,
         "rank_by": setup.rank_by,
+        "empty_pots": tracks.found.get(PIXELS, {}).get("empty_pots", ()),
     }
     with ExitStack() as stack:
-        if subject == "leaves" and PIXELS in tracks.found and (frames := _frames(tracks)):
+        if subject in traits.GROWING and PIXELS in tracks.found and (frames := _frames(tracks)):
             defaults["frames"] = stack.enter_context(frames).read
         return traits.measure(tracks, subject, **(defaults | options))
 
@@ -80,5 +81,5 @@ def _frames(tracks: Detections) -> "media.Frames | None":
     try:
         return media.frames_of(tracks)
     except InputError as error:
-        warnings.warn(f"{error} Leaf colours are left out.", PhenomotWarning, stacklevel=3)
+        warnings.warn(f"{error} Colours are left out.", PhenomotWarning, stacklevel=3)
         return None

@@ -67,7 +67,7 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
         hints = regions.hints(detections, hints, settings.population)
         if hints.kept is not None and hints.rejected is not None:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
-    if settings.subject in ("leaves", "fruit"):
+    if settings.subject in ("leaves", "plants", "fruit"):
         hints = _kept_to_plants(detections, hints)
     if settings.top_speed:
         limit = traits.top_speed_in_pixels(settings.top_speed, detections, scale_of(detections))

@@ -13,7 +13,7 @@ _SEED_LEAVES = 2
 def on_its_frames(detections: Detections, subject: str | None) -> Detections:
     """Return a table on the frames that were looked at, as far as its rows show them."""
     return _without_skipped_frames(
-        _from_frame_one(detections) if subject == "leaves" else detections
+        _from_frame_one(detections) if subject in ("leaves", "plants") else detections
     )
 
 

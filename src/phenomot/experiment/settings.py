@@ -134,7 +134,7 @@ class MeasuringOptions:
 
     subject: str | None = _setting(
         None,
-        "leaves|fruit|animals",
+        "leaves|plants|fruit|animals",
         "What to look for, and which traits to measure. By default the frames decide.",
         choices=SUBJECTS,
     )

@@ -87,7 +87,7 @@ def batches_of(results: Sequence[Result]) -> list[Batch]:
             kind = max(like, key=lambda other: other[1:3] == kind[1:3], default=kind)
         kinds.setdefault(kind, []).append(result)
     place = {result.name: i for i, result in enumerate(results)}
-    order = ("leaves", "fruit", "animals", "general")
+    order = ("plants", "leaves", "fruit", "animals", "general")
     return [
         _batch(kind, sorted(kinds[kind], key=lambda one: place[one.name]), tables)
         for kind in sorted(kinds, key=lambda kind: order.index(kind[0]))

@@ -9,6 +9,7 @@ import polars as pl
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.report.batches import Batch
+from phenomot.traits import GROWING
 
 #: The group of whatever the sample sheet leaves out.
 UNGROUPED = "(not in the sheet)"
@@ -17,7 +18,13 @@ _NOT_FACTORS = re.compile(
     r"(rep(licate)?|block|tray|pot|plant|arena|well|note|comment|id|date)s?\b"
 )
 _CONTROLS = re.compile(r"\b(wt|wild[ _-]?type|control|ctrl|mock|untreated|col-?0)\b", re.IGNORECASE)
-_NOUNS = {"leaves": "plant", "fruit": "row", "animals": "recording", "general": "sequence"}
+_NOUNS = {
+    "leaves": "plant",
+    "plants": "plant",
+    "fruit": "row",
+    "animals": "recording",
+    "general": "sequence",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +82,7 @@ def design_of(
     batch: Batch, by: Sequence[str] = (), unit: str | None = None, reference: str | None = None
 ) -> Design:
     """Work out the layout. What is not given is taken from the sample sheet."""
-    home, title = batch.home, "plants" if batch.subject == "leaves" else "sequences"
+    home, title = batch.home, "plants" if batch.subject in GROWING else "sequences"
     members = batch.tables["objects" if home == "arena" else title]
     members = members.unique(["sequence", home] if home else "sequence", maintain_order=True)
     chosen = [name for one in by if (name := _named(one, list(batch.facts)))]

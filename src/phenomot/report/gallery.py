@@ -203,7 +203,9 @@ class Allowance:
     def cut(self, subject: str) -> Cut:
         """Return how to cut: more coarsely when there are many."""
         many = self.tracks > _MANY
-        return Cut(*((6, 60) if many else (8, 96)), aligned=subject == "leaves", thrifty=many)
+        return Cut(
+            *((6, 60) if many else (8, 96)), aligned=subject in ("leaves", "plants"), thrifty=many
+        )
 
     @property
     def each(self) -> int | None:

@@ -45,6 +45,9 @@ _TRAITS = {
     "leaves": "Leaves were ranked by their first sighting within each plant. Growth rates are "
     "least-squares slopes of area, or of its logarithm, on time. Covered and filled observations "
     "were left out of each leaf's fits.",
+    "plants": "A plant's projected area is that of its pixels, and its compactness that area over "
+    "its convex hull's. Greenness is green over the sum of red, green and blue. Germination is the "
+    "first sighting. Growth rates are least-squares slopes of area, or of its logarithm, on time.",
     "fruit": "Each track was counted as one fruit, and given the class that won a vote of its "
     "sightings, weighted by score and size.",
     "animals": _MOVEMENT,
@@ -141,7 +144,7 @@ def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
             "A row's 90% interval follows from the confidence of its links, the chance that its "
             "tracks are real, and tracks that break off in mid view."
         )
-    if design.table("plants" if batch.subject == "leaves" else "objects")["unit"].n_unique() > 1:
+    if design.table("plants" if batch.home == "plant" else "objects")["unit"].n_unique() > 1:
         yield (
             f"The {design.noun} was the unit of replication: values were first averaged within "
             f"each, and 95% intervals of means are Student's t over {plural(design.noun)}, "

@@ -1,5 +1,6 @@
 """Drawing the tracks of one frame over its pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -80,6 +81,7 @@ class Overlay:
         self._parts = keypoints.places_in(shown)
         self._places: dict[int, int] = {}
         self._regions = regions.of(tracks) if (regions := regions_of(tracks)) else []
+        self._pots = _pots_of(tracks, self._regions)
         if trail:
             self._lay_trails()
 
@@ -187,7 +189,12 @@ class Overlay:
         ids, boxes = self._ids[rows].tolist(), self._boxes[rows]
         names = self._rows["class"].gather(rows) if self._labels == "class" else [None] * len(ids)
         pictures = [
-            tags.tag(f"{track} {name or ''}"[:24], self._height, track_rgb(track), hollow)
+            tags.tag(
+                f"{self._pots.get(track, track)} {name or ''}"[:24],
+                self._height,
+                track_rgb(track),
+                hollow,
+            )
             for track, name, hollow in zip(ids, names, self._filled[rows].tolist(), strict=True)
         ]
         sizes = np.array([picture.shape[1::-1] for picture in pictures], np.float64).reshape(-1, 2)
@@ -218,9 +225,17 @@ class Overlay:
             cv2.polylines(canvas, own, closed, colour, width, cv2.LINE_AA, SHIFT)
 
 
+def _pots_of(tracks: Detections, regions: Sequence[object]) -> dict[int, str]:
+    """Return the name of each whole plant's pot. Regions that were drawn show their own."""
+    if tracks.setup.subject != "plants" or regions or (names := tracks.own_column("plant")) is None:
+        return {}
+    named = pl.DataFrame([tracks.rows["track"], names.cast(pl.String)]).drop_nulls()
+    return dict(named.unique("track", keep="first").iter_rows())
+
+
 def wants_trails(tracks: Detections) -> bool:
     """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
-    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "fruit")
+    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "plants", "fruit")
 
 
 def view_of(

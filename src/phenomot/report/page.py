@@ -19,7 +19,7 @@ from phenomot.errors import InputError
 from phenomot.experiment import Result, open_results
 from phenomot.experiment.records import read_record, write_record
 from phenomot.formats import atomic
-from phenomot.report import fruit, gallery, leaves, movement, trust
+from phenomot.report import fruit, gallery, leaves, movement, plants, trust
 from phenomot.report.batches import Batch, batches_of
 from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
@@ -29,7 +29,7 @@ from phenomot.report.words import counted, listed
 
 Place = str | os.PathLike[str]
 
-_ANSWERS = {"leaves": leaves.section, "fruit": fruit.section}
+_ANSWERS = {"leaves": leaves.section, "plants": plants.section, "fruit": fruit.section}
 _TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
 
 

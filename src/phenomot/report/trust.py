@@ -191,6 +191,7 @@ def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
 
     meaning = {
         "leaves": "The gap between the lines should grow only as leaves die or are covered.",
+        "plants": "The lines should rise together as plants come up, and part only if one dies.",
         "fruit": "Identities should rise steadily as the camera passes new fruit.",
     }.get(batch.subject, "If nothing comes or goes, each rise in identities is a broken track.")
     ranked = len(batch.results) > 1 and any(

@@ -5,6 +5,7 @@ from phenomot.simulate.fruit import FruitRow, fruit_row
 from phenomot.simulate.larvae import LarvaeTray, larvae_tray
 from phenomot.simulate.plants import Rosette, rosette
 from phenomot.simulate.scene import Scene
+from phenomot.simulate.trays import TrayScene, render_tray
 
 __all__ = [
     "Detector",
@@ -12,7 +13,9 @@ __all__ = [
     "LarvaeTray",
     "Rosette",
     "Scene",
+    "TrayScene",
     "fruit_row",
     "larvae_tray",
+    "render_tray",
     "rosette",
 ]

@@ -23,6 +23,7 @@ from .schema import describe as describe
 from .schema import dictionary as dictionary
 from .selection_index import rank as rank
 from .selection_index import ranking_weights as ranking_weights
+from .subjects import GROWING as GROWING
 from .subjects import SUBJECTS as SUBJECTS
 from .summary import summarise as summarise
 from .tables import Traits as Traits

@@ -20,8 +20,10 @@ _LEAST_SATURATION, _LEAST_BRIGHTNESS = 0.25, 0.3
 _MOST_PIXELS = 4000  # of one leaf: more add nothing to a mean
 
 
-def add_colour(rows: Trajectories, out: TableBuilder, frames: Frames) -> None:
-    """Add colour to each sighting, and yellowing to each leaf."""
+def add_colour(
+    rows: Trajectories, out: TableBuilder, frames: Frames, greenness: bool = False
+) -> None:
+    """Add colour to each sighting, with its `greenness` if wanted, and yellowing to each track."""
     colours = np.full((len(rows), 4), np.nan)
     outlines = [None] * len(rows) if (given := rows.column(MASK)) is None else given.to_list()
     by_frame = RowGroups(rows.index, len(rows.times), rows.observed)
@@ -35,6 +37,8 @@ def add_colour(rows: Trajectories, out: TableBuilder, frames: Frames) -> None:
     hue = nan_unless(_hsv(np.nan_to_num(colours[:, :3]))[:, 0], yellow >= 0)
     out.observations |= {"red": red, "green": green, "blue": blue, "hue": hue}
     out.observations["yellow_share"] = yellow
+    if greenness:
+        out.observations["greenness"] = green / (red + green + blue)
     leaves = rows.by_track
     last_green = leaves.max(nan_unless(rows.time, yellow < 0.5))[leaves.labels]
     out.objects |= {

@@ -1,12 +1,13 @@
 """The measures that every subject has: when and where it was seen, and how large it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from phenomot.data.arrays import Floats, Ints
+from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, DOUBTFUL
 from phenomot.traits.builder import TableBuilder
 from phenomot.traits.counts import vote
@@ -16,6 +17,7 @@ from phenomot.traits.quantities import Converter
 from phenomot.traits.regions import Regions
 from phenomot.traits.scale import Scale
 from phenomot.traits.schema import Values
+from phenomot.traits.subjects import GROWING
 from phenomot.traits.trajectories import Trajectories
 
 # Round lengths for time bins, so that sequences of about one length get the same.
@@ -39,22 +41,24 @@ class Compartments:
 
 
 def compartments_of(
-    rows: Trajectories, regions: Regions | None, places: Floats, leaves: bool
+    rows: Trajectories, regions: Regions | None, places: Floats, subject: str, empty: Sequence[str]
 ) -> Compartments | None:
     """Return where each track lives, by its (N, 2) places in pixels. Leaves always have a plant."""
-    key = "plant" if leaves else "arena"
+    key = "plant" if subject in GROWING else "arena"
     if regions and (drawn := regions.compartments(rows.table)):
         middles = np.column_stack([rows.by_track.quantile(axis) for axis in places.T])
         names = pl.Series([one.name for one in drawn])
         return Compartments(key, names, regions.nearest(drawn, middles))
-    if not leaves:
+    if subject not in GROWING:
         return None
     given = rows.table.own_column("plant")
     if given is None or given.null_count() == len(given):
+        if subject == "plants":
+            return Compartments(key, pl.Series(rows.ids).cast(pl.String), np.arange(len(rows.ids)))
         return Compartments(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
     voted = vote(rows, given[rows.source].cast(pl.String), np.ones(len(rows)))["label"]
     voted = voted.fill_null("unknown")
-    plants = sorted(voted.unique(), key=lambda name: (len(name), name))
+    plants = natural_sorted({*voted, *empty})
     of_track = voted.cast(pl.Enum(plants)).to_physical().to_numpy().astype(np.int64)
     return Compartments(key, pl.Series(plants, dtype=pl.String), of_track)
 
@@ -64,7 +68,7 @@ def start_tables(
 ) -> TableBuilder:
     """Return the tables of objects, sequence and frames, with their first columns."""
     frames, first, last = rows.table.clock.frames, rows.first, rows.last
-    timeline, by_frame = _timeline(rows, compartments if subject == "leaves" else None)
+    timeline, by_frame = _timeline(rows, compartments if subject in GROWING else None)
     out = TableBuilder(rows.by_track, by_frame, timeline=timeline)
     given = rows.column(CONFIDENCE)
     confidence = np.full(len(rows), np.nan) if given is None else given.to_numpy()

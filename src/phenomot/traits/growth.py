@@ -1,4 +1,4 @@
-"""Logistic growth curves with their uncertainty, fitted to all leaves at once.
+"""Growth: each plant's area over time, and logistic curves fitted to all tracks at once.
 
 The curve is written as `1 / area = floor + exp(-level - rate * time)`. A leaf that still grows
 exponentially is then the ordinary case `floor = 0`, where the final area would run off to
@@ -10,6 +10,7 @@ import numpy as np
 from phenomot.data.arrays import Bools, Floats
 from phenomot.traits.groupby import GroupBy, nan_unless
 from phenomot.traits.schema import Values
+from phenomot.traits.trajectories import Trajectories
 
 _FEWEST = 5  # areas, for three parameters and their errors
 _FEWEST_FOR_END = 8
@@ -17,6 +18,35 @@ _OUTGROWN = 1.15  # the largest area seen, over a final area that can no longer 
 _ROUNDS = 40
 _COARSE = 500  # pixels: in a box this small, whole pixels double the variance of the log area
 _VAGUEST = 0.5  # the largest standard error of a reported rate or area, as a share of it
+
+
+def totals(rows: Trajectories, cells: GroupBy, area: Floats) -> tuple[Floats, Floats]:
+    """Return the tracks present, and their summed area, for each plant and frame."""
+    present, total = np.zeros(cells.count), np.zeros(cells.count)
+    for first, last in zip(rows.first, rows.last, strict=True):
+        alive = slice(cells.labels[first], cells.labels[last] + 1)
+        present[alive] += 1
+        if len(known := first + np.flatnonzero(area[first : last + 1] > 0)):
+            times = rows.times[rows.index[first] : rows.index[last] + 1]
+            total[alive] += np.interp(times, rows.time[known], area[known])
+        else:  # a leaf that never has a mask, among others that do
+            total[alive] = np.nan
+    return present, total
+
+
+def plant_growth(rows: Trajectories, total: Floats, count: int) -> Values:
+    """Return the last area and growth rates of plants, from their areas frame by frame.
+
+    `total` holds one of `count` plants after another, with NaN where it was not seen.
+    """
+    plants = GroupBy(np.repeat(np.arange(count), len(rows.times)), count)
+    time, total = np.tile(rows.times, count), nan_unless(total, total > 0)
+    at_end = time == plants.max(nan_unless(time, total > 0))[plants.labels]
+    return {
+        "total_area": plants.max(nan_unless(total, at_end)),
+        "growth_rate": plants.slope(time, total),
+        "relative_growth_rate": plants.slope(time, np.log(total)),
+    }
 
 
 def fit_curves(

@@ -9,7 +9,7 @@ from phenomot.traits import morphometry
 from phenomot.traits.builder import TableBuilder
 from phenomot.traits.general import Compartments
 from phenomot.traits.groupby import GroupBy, last_true, nan_unless, run_starts
-from phenomot.traits.growth import fit_curves
+from phenomot.traits.growth import fit_curves, plant_growth, totals
 from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
@@ -40,12 +40,14 @@ def add_leaves(
         "leaf_interval": nan_unless(interval, interval > 0),
         "leaf_rate": nan_unless(1 / interval, interval > 0),
     }
-    present, total = _totals(rows, cells, size)
+    present, total = totals(rows, cells, size)
     out.timeline["leaf_count"] = present
     if area is not None:
         sown = np.repeat(by_plant.sum(rank > 0) > 0, len(rows.times))  # an empty pot has no size
         out.timeline["total_area"] = nan_unless(total, sown)
-        out.others["plants"] |= _plant_growth(rows, total, cells, len(plants.names))
+        out.others["plants"] |= plant_growth(
+            rows, nan_unless(total, cells.sum(rows.observed) > 0), len(plants.names)
+        )
         _add_growth(rows, out, area, _covered(rows, area, rank[labels]))
 
 
@@ -73,32 +75,6 @@ def _bearings(rows: Trajectories, plants: Compartments, size: Floats) -> tuple[F
     dx, dy = (axis - plant.mean(axis, weights)[plant.labels] for axis in rows.centres.T)
     mean_dx, mean_dy = rows.by_track.mean(dx), rows.by_track.mean(dy)
     return np.degrees(np.arctan2(dx, -dy)) % 360, np.degrees(np.arctan2(mean_dx, -mean_dy)) % 360
-
-
-def _totals(rows: Trajectories, cells: GroupBy, area: Floats) -> tuple[Floats, Floats]:
-    """Return the leaves present, and their summed area, for each plant and frame."""
-    present, total = np.zeros(cells.count), np.zeros(cells.count)
-    for first, last in zip(rows.first, rows.last, strict=True):
-        alive = slice(cells.labels[first], cells.labels[last] + 1)
-        present[alive] += 1
-        if len(known := first + np.flatnonzero(area[first : last + 1] > 0)):
-            times = rows.times[rows.index[first] : rows.index[last] + 1]
-            total[alive] += np.interp(times, rows.time[known], area[known])
-        else:  # a leaf that never has a mask, among others that do
-            total[alive] = np.nan
-    return present, total
-
-
-def _plant_growth(rows: Trajectories, total: Floats, cells: GroupBy, count: int) -> Values:
-    plants = GroupBy(np.repeat(np.arange(count), len(rows.times)), count)
-    time = np.tile(rows.times, count)
-    total = nan_unless(total, (cells.sum(rows.observed) > 0) & (total > 0))
-    at_end = time == plants.max(nan_unless(time, total > 0))[plants.labels]
-    return {
-        "total_area": plants.max(nan_unless(total, at_end)),
-        "growth_rate": plants.slope(time, total),
-        "relative_growth_rate": plants.slope(time, np.log(total)),
-    }
 
 
 def _covered(rows: Trajectories, area: Floats, rank: Ints) -> Bools:

@@ -15,13 +15,14 @@ from phenomot.traits.heading import add_heading, headings
 from phenomot.traits.leaves import add_leaves
 from phenomot.traits.morphometry import measure_shapes
 from phenomot.traits.occupancy import occupancy
+from phenomot.traits.plants import add_plants
 from phenomot.traits.position import locate, pose_of
 from phenomot.traits.quantities import Converter
 from phenomot.traits.regions import Regions
 from phenomot.traits.scale import Scale, scale_of
 from phenomot.traits.selection_index import rank
 from phenomot.traits.social import add_social
-from phenomot.traits.subjects import SUBJECTS
+from phenomot.traits.subjects import GROWING, SUBJECTS
 from phenomot.traits.tables import Traits
 from phenomot.traits.trajectories import DEPTH, Trajectories, arrange
 
@@ -38,6 +39,7 @@ def measure(
     regions: Regions | None = None,
     scale: Scale | None = None,
     frames: Frames | None = None,
+    empty_pots: Sequence[str] = (),
     camera: Floats | None = None,
     odometry: Floats | None = None,
     camera_motion: Floats | None = None,
@@ -56,11 +58,12 @@ def measure(
 
     Args:
         tracks: From `phenomot.track`, or any table with identities.
-        subject: "leaves", "fruit" or "animals". Otherwise the general measures are made.
+        subject: "leaves", "plants", "fruit" or "animals". Otherwise the general measures are made.
         regions: Pots and arenas, zones and counting lines.
         scale: By default the table's `mm_per_pixel`. Without one, lengths are in pixels.
-        frames: RGB pictures, for the colour of leaves: a function of the position in the clock,
+        frames: RGB pictures, for the colour of plants: a function of the position in the clock,
             or every frame in order. Other subjects do not look at them.
+        empty_pots: The names of pots that no row has in its column `plant`.
         camera: (3, 3) the camera matrix. With the column `depth`, in metres, it sets the scale.
         odometry: (T, 3) the camera's position in metres, for the place of fruit along a row.
         camera_motion: (T, 2, 3) affine maps of the ground, in pixels, from the frame before to
@@ -79,9 +82,9 @@ def measure(
     if DEPTH not in tracks.rows.columns:
         camera = None
     scale = scale_of(tracks, scale) if camera is None else None
-    mobile = subject in ("general", "animals")
+    mobile, growing = subject in ("general", "animals"), subject in GROWING
 
-    rows = arrange(tracks, scale, camera, in_days=subject == "leaves")
+    rows = arrange(tracks, scale, camera, in_days=growing)
     shapes, pose = measure_shapes(rows, as_bodies=mobile), pose_of(rows)
     rows = locate(rows, shapes, pose)
     if mobile and camera_motion is not None:
@@ -90,20 +93,25 @@ def measure(
         rows = ground.without_bumps(rows)
     # An animal's regions lie on the ground. Others lie in the frame, as a line that fruit passes.
     places = rows.ground_pixels if subject == "animals" else rows.pixel_centres
-    compartments = general.compartments_of(rows, regions, places, leaves=subject == "leaves")
+    compartments = general.compartments_of(rows, regions, places, subject, empty_pots)
     out = general.start_tables(rows, subject, compartments, scale)
     counted = counts.add_counts(rows, out, classes, with_interval=subject in ("fruit", "general"))
     size = general.body_lengths(rows, shapes)
     convert = general.converter(rows, scale, size)
     if mobile:
         general.start_bins(rows, out, compartments, time_bin, convert)
-    general.add_shapes(rows, out, shapes, growing=subject == "leaves")
+    general.add_shapes(rows, out, shapes, growing)
 
     if subject == "leaves":
         assert compartments is not None
         add_leaves(rows, out, compartments, shapes.get("area"))
         if frames is not None:
             add_colour(rows, out, frames)
+    elif subject == "plants":
+        assert compartments is not None
+        if frames is not None:
+            add_colour(rows, out, frames, greenness=True)
+        add_plants(rows, out, compartments, shapes.get("area"))
     elif subject == "fruit":
         in_mm = rows.units.length == "mm"
         add_fruit(rows, out, odometry if in_mm else None, centred=camera is not None)

@@ -24,6 +24,8 @@ from phenomot.vision.detectors.cropped import Crop
 from phenomot.vision.detectors.selection import Search, choose_detector
 from phenomot.vision.known import Known
 from phenomot.vision.pixel_cues import ScanResult, gather
+from phenomot.vision.plants.detector import Tray
+from phenomot.vision.plants.series import PLANT, with_identities
 from phenomot.vision.scan import Keys, Progress, Scan
 from phenomot.vision.self_training.arenas import Arena
 from phenomot.vision.self_training.detector import Learned
@@ -95,12 +97,15 @@ def detect(
             and subject in (None, "leaves")
             and survey.shows_plants(frames, store)
         )
+        cues = cues and not choice.tray  # whole plants are known by their places
         scan = Scan(
             frames, store, choice.detector, _embedder(embedder) if cues else None, cues, leaves
         )
         keys, work = scan.run(threads or cores(), progress)
         scan, keys, unseen = _judged(scan, keys)
         result = gather(_table(scan, keys), scan, keys, max_depth, condensed)
+    if choice.tray:
+        result = _in_pots(result, choice.tray)
     notes = {"unseen": len(unseen), "unseen_frames": unseen[:_MOST_LISTED]} if unseen else {}
     return _noted(
         replace(result, learned=choice.learned.to_bytes() if choice.learned else None),
@@ -191,6 +196,16 @@ def _judged(scan: Scan, keys: Sequence[Keys]) -> tuple[Scan, list[Keys], list[in
         )
     kept = np.flatnonzero(judged)
     return replace(scan, frames=frames.take(kept)), [keys[i] for i in kept.tolist()], unseen
+
+
+def _in_pots(result: ScanResult, tray: Tray) -> ScanResult:
+    table, hints = with_identities(result.found, result.hints)
+    notes = {
+        "plants": table.rows[PLANT].n_unique(),
+        "empty_pots": tray.empty,
+        "doubts": tray.doubts,
+    }
+    return replace(result, found=table, hints=hints, notes=result.notes | notes)
 
 
 def _embedder(given: str | Path | Embedder | None) -> Embedder:

@@ -20,9 +20,9 @@ from phenomot.vision.known import Known
 from phenomot.vision.motion.leaf_positions import Places, unknown_places
 from phenomot.vision.motion.odometry import ALONG, DEPTH, fits, ranges_of
 from phenomot.vision.motion.pot_rotation import GUESSES, turns_of
+from phenomot.vision.plants.series import PLANT
 from phenomot.vision.scan import Keys, Scan
 
-PLANT = "plant"  # an own column
 _SAMPLE = 2000  # rows from which the usual look of an object is learned
 
 

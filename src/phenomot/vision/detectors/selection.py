@@ -17,6 +17,8 @@ from phenomot.vision.detectors import survey
 from phenomot.vision.detectors.base import Detector, NoObjects
 from phenomot.vision.detectors.cropped import Crop, Cropped, cut
 from phenomot.vision.detectors.leaves import LeafDetector
+from phenomot.vision.plants.detector import Tray
+from phenomot.vision.plants.series import plant_detector
 from phenomot.vision.self_training import learning
 from phenomot.vision.self_training.arenas import Arena
 from phenomot.vision.self_training.detector import LEARNED_FILE, Learned, SceneDetector
@@ -65,6 +67,7 @@ class Choice:
     detector: Detector
     subject: str | None = None
     learned: Learned | None = None
+    tray: Tray | None = None
 
 
 def choose_detector(frames: Frames, search: Search, cache: Cache) -> Choice:
@@ -73,7 +76,7 @@ def choose_detector(frames: Frames, search: Search, cache: Cache) -> Choice:
         frames, search = frames.section(crop=search.crop), _inside(search, search.crop)
     choice = _chosen(frames, search, cache)
     detector = choice.detector
-    if search.classes and (search.model or search.examples):
+    if search.classes and not choice.tray and (search.model or search.examples):
         detector = models.keep_classes(detector, search.classes, survey.glimpses(frames))
     return replace(choice, detector=Cropped(detector, search.crop) if search.crop else detector)
 
@@ -88,6 +91,8 @@ def _chosen(frames: Frames, search: Search, cache: Cache) -> Choice:
         return Choice(models.load_detector(model).fitted(survey.glimpses(frames)))
     if model is not None:
         return Choice(model, "leaves" if isinstance(model, LeafDetector) else None)
+    if search.subject == "plants" and search.detector != "animals":
+        return _whole_plants(frames, search, cache)
     if not search.examples:
         wanted = search.detector or search.subject
         if wanted in ("plants", "leaves") or (
@@ -99,6 +104,16 @@ def _chosen(frames: Frames, search: Search, cache: Cache) -> Choice:
     taught = _learned(search.teacher, replace(search, arenas=(), population=None), cache)
     assert taught.learned is not None, "clicks always teach something"
     return replace(taught, detector=_adopted(frames, taught.learned, search, cache))
+
+
+def _whole_plants(frames: Frames, search: Search, cache: Cache) -> Choice:
+    detector = plant_detector(frames, cache, search.examples, own=search.teacher is None)
+    if detector is None:
+        raise InputError(f"{frames.path}: no plants were found. {_REMEDY}")
+    for doubt in detector.tray.doubts:
+        message = f"{frames.path}: {doubt} Check the overlay; --examples may help."
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+    return Choice(detector, "plants", tray=detector.tray)
 
 
 def _learned(frames: Frames, search: Search, cache: Cache) -> Choice:

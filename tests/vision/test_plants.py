@@ -1,0 +1,160 @@
+"""Whole plants, found without labels."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+import phenomot
+from phenomot import report, vision
+from phenomot.data import masks
+from phenomot.errors import InputError
+from phenomot.report.overlay import Overlay, View
+from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
+from phenomot.vision.plants.learning import Photo, learn
+from tests.shared import shared
+from tests.vision.frames import write_photos
+
+SMALL = TrayScene(pitch=80)
+
+
+def overlaps(plants, labels, names):
+    """Return the IoU of each true plant with the found one of its name."""
+    scores = {}
+    for number in np.unique(labels)[1:]:
+        found = np.zeros(labels.shape, bool)
+        if plant := plants.get(names[number - 1]):
+            found[plant.window] = plant.mask
+        scores[names[number - 1]] = (found & (labels == number)).sum() / (
+            found | (labels == number)
+        ).sum()
+    return scores
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"algae": 1.0, "perlite": 0.9, "dwarfs": 0.2, "empty": 0.1, "pitch": 130},
+        {"ground": "raft", "cultivars": (PURPLE, GREEN)},
+        {"cultivars": (RED,)},
+        {"grey": True},
+        {"ground": "plate", "grey": True},
+        {"cast": (1.15, 0.85, 1.1)},
+        {"photos": 4, "reach": 0.68, "jolt": 0.15},
+    ],
+    ids=["dwarfs in algae", "two colours", "red", "infrared", "grey plate", "cast", "touching"],
+)
+def test_every_plant_is_outlined_under_the_name_of_its_pot(changes):
+    tray = render_tray(replace(SMALL, **changes))
+    plants = learn([Photo(one) for one in tray.photos]).plants_in(tray.photos[-1])
+    scores = overlaps(plants, tray.labels[-1], tray.names)
+    assert set(plants) == set(scores)
+    assert min(scores.values()) > 0.5
+    assert np.median(list(scores.values())) > (0.7 if "reach" in changes else 0.8)
+
+
+def test_a_lone_rosette_is_one_plant_and_not_its_leaves():
+    tray = render_tray(TrayScene(rows=1, columns=1, pitch=200, reach=0.42, stalk=0.55))
+    assert list(learn([Photo(tray.photos[0])]).plants_in(tray.photos[0])) == ["1"]
+
+
+def test_a_counter_example_is_no_plant(tmp_path):
+    tray = render_tray(replace(SMALL, ground="plate"))
+    cv2.circle(tray.photos[0], (360, 300), 14, (40, 200, 110), -1)
+    write_photos(tmp_path / "in", tray.photos)
+    (tmp_path / "clicks.csv").write_text("frame,cx,cy,class\n1,80,80,\n1,360,300,background\n")
+    found = vision.detect(tmp_path / "in", subject="plants", examples=tmp_path / "clicks.csv").found
+    assert found.rows["plant"].to_list() == tray.names
+
+
+def test_a_bare_bench_is_refused(tmp_path):
+    write_photos(
+        tmp_path, [np.tile(np.arange(100, 200, dtype=np.uint8)[:, None, None], (1, 90, 3))]
+    )
+    with pytest.raises(InputError, match=r"no plants were found.*--examples"):
+        vision.detect(tmp_path, subject="plants")
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    """Five days of a tray with an empty pot and late seedlings. The fourth photo is black."""
+    folder = tmp_path_factory.mktemp("trial")
+    scene = replace(
+        SMALL,
+        photos=5,
+        reach=0.45,
+        empty=0.08,
+        late=0.17,
+        cultivars=(GREEN, RED),
+        ground="raft",
+        seed=1,
+    )
+    tray = render_tray(scene)
+    write_photos(folder / "tray", [0 * one if t == 3 else one for t, one in enumerate(tray.photos)])
+    kinds = "".join(
+        f"tray,{name},{'wild type' if name[1] < '3' else 'red'}\n" for name in tray.names
+    )
+    (folder / "sheet.csv").write_text("sequence,plant,genotype\n" + kinds)
+    phenomot.run(
+        folder / "tray",
+        folder / "out",
+        subject="plants",
+        interval="1d",
+        samples=folder / "sheet.csv",
+    )
+    return tray, folder / "out"
+
+
+def test_each_pot_has_its_area_and_day_of_germination(trial):
+    tray, out = trial
+    pots = pl.read_csv(out / "tray" / "plants.csv")
+    areas = np.array([np.bincount(one.ravel(), minlength=13)[1:] for one in tray.labels])
+    assert pots["plant"].to_list() == tray.names
+    assert pots["plant_count"].to_list() == (areas[-1] > 0).tolist()
+    assert pots["total_area_px2"].fill_null(0).to_numpy() == pytest.approx(areas[-1], rel=0.12)
+    days = [int(day) or None for day in (areas > 0).argmax(0)]
+    assert days.count(2) == 2 and pots["germination_days"].to_list() == days
+    assert pots["relative_growth_rate_per_day"].min() > 0.2
+
+
+def test_the_report_compares_groups_of_plants(trial):
+    page = report.write_report(trial[1]).read_text(encoding="utf-8")
+    assert "11 plants were measured, of which 2 came up after the first photo" in page
+    assert "Greenness by genotype" in page and "Pots without a plant" in page
+
+
+def test_overlays_show_the_names_of_pots(trial):
+    tracks = phenomot.open_results(trial[1])[0].tracks()
+    view = View.of((0, 0, 400, 320), 400)
+    renamed = tracks.with_rows(tracks.rows.with_columns(pl.col("plant").str.replace("A", "Z")))
+    first, second = (Overlay(one, view).draw(0) for one in (tracks, renamed))
+    changed = np.flatnonzero((first != second).any((1, 2)))
+    assert len(changed) and changed.max() < 130  # the first row's tags, and no others
+
+
+@pytest.mark.parametrize(
+    ("scene", "slack"),
+    [
+        ("arabidopsis-tray-perlite-algae", 0),
+        ("bean-seedlings-emerging", 2),
+        ("lettuce-red-and-green-raft", 1),
+        ("seedlings-agar-plate", 1),
+    ],
+)
+def test_real_trays(scene, slack):
+    folder = shared(f"footage/{scene}")
+    key = json.loads((folder / "key.json").read_text())
+    found = vision.detect(folder / "photos", subject="plants").found
+    assert abs(found.rows["plant"].n_unique() - key["count"]) <= slack
+    for name, points in key["points"].items():
+        own = found.filter(found.frames == found.clock.frames[found.clock.names.index(name)])
+        near = cdist(own.centres, np.array(points)[:, :2]) < key["radius"]
+        assert near[linear_sum_assignment(near, maximize=True)].sum() >= len(points) - slack
+        assert masks.areas(own.rows["mask"].to_list()).min() > 0
+    if scene.startswith("arabidopsis"):  # its fourth pot is empty, and its first holds a dwarf
+        assert found.rows["plant"].to_list()[:5] == ["A1", "A2", "A3", "A5", "B1"]
