@@ -69,6 +69,8 @@ def plate(
     picture = np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
 
     homes = np.repeat(np.arange(len(centres)), 1 if counts is None else counts)
+    if not walls:  # they lie about at random
+        homes = rng.integers(len(centres), size=len(homes))
     at = rng.uniform(-0.6, 0.6, (len(homes), 2)) * (half if walls else step / 1.2)
     heading, path = rng.uniform(0, 7, len(homes)), []
     pace = speed * (rng.random(len(homes)) > 0.15)  # some sleep

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from phenomot import media, traits, vision
@@ -20,6 +21,7 @@ from phenomot.experiment.settings import Settings
 FOUND_FILE = "arenas.json"
 _FOUND = "arenas_found"  # among the findings from the pixels
 _PICTURES = 7  # whose median is the scene without its animals
+_SELDOM = 0.25  # share of the frames, under which a well shows no animal
 _NAMED = 24  # arenas in a line of the summary; arenas.csv has them all
 _HEADINGS = {
     "empty": "Empty arenas",
@@ -39,13 +41,32 @@ def in_force(settings: Settings, facts: Facts, folder: Path | None) -> list["vis
     blank = Detections.from_xywh([], [], facts=facts).with_setup(
         regions=drawn or stated_regions(settings), subject=settings.subject
     )
-    regions = regions_of(blank, settings.regions or "Regions")
-    if regions is None or not regions.hold_animals(blank):
+    return _for_detector(blank, settings)
+
+
+def short_of_animals(detections: Detections, settings: Settings) -> list["vision.Arena"]:
+    """Return a plate's wells if each is to hold one animal and some show none; else nothing.
+
+    A detector that is told of them looks harder there, and may find a sleeper.
+    """
+    if not settings.population:
         return []
-    counts = regions.head_counts(blank, settings.population).tolist()
+    plate = with_wells(detections.with_setup(regions=stated_regions(settings)), settings)
+    regions = regions_of(plate)
+    if regions is None or len(wells := regions.compartments(plate)) != settings.population:
+        return []
+    rows = np.bincount(regions.nearest(wells, plate.centres[plate.usable]), minlength=len(wells))
+    return _for_detector(plate, settings) if rows.min() < _SELDOM * len(plate.clock) else []
+
+
+def _for_detector(table: Detections, settings: Settings) -> list["vision.Arena"]:
+    regions = regions_of(table, settings.regions or "Regions")
+    if regions is None or not regions.hold_animals(table):
+        return []
+    counts = regions.head_counts(table, settings.population).tolist()
     return [
         vision.Arena(tuple(map(tuple, one.outline.tolist())), None if count == UNCOUNTED else count)
-        for one, count in zip(regions.compartments(blank), counts, strict=True)
+        for one, count in zip(regions.compartments(table), counts, strict=True)
     ]
 
 

@@ -93,19 +93,25 @@ def _detect(
             lesson = lesson or Lesson(vision.read_examples(file, settings.decimal))
             options["teacher"] = lesson.path and opened(lesson.path, lesson.part)
             options["examples"] = vision.clicks_on(options["teacher"] or frames, lesson.rows, file)
-        return vision.detect(
+        detect = partial(
+            vision.detect,
             frames,
             settings.files.get("model", settings.model),
             detector=settings.detector,
             subject=settings.subject,
             classes=settings.class_names,
-            arenas=arenas.in_force(settings, Facts(name, frames.size), folder),
             population=settings.population,
             span=settings.span,
             crop=settings.rectangle,
             cues=settings.pixels is not False and _has_use(settings),
             **options,
         )
+        drawn = arenas.in_force(settings, Facts(name, frames.size), folder)
+        result = detect(arenas=drawn)
+        if result.learned and not drawn:
+            wells = arenas.short_of_animals(_annotated(result), settings)
+            return detect(arenas=wells) if wells else result
+        return result
 
 
 def _has_use(settings: Settings) -> bool:

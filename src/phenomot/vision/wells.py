@@ -15,9 +15,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.special import pdtr
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Bytes, Floats, Ints
+from phenomot.data.site_names import site_name
 from phenomot.media import Frames
 from phenomot.vision.lattice import fit_lattice
 from phenomot.vision.resize import resized, within
@@ -257,14 +259,10 @@ class _Plate:
         inside = np.linalg.norm(offsets / (1 + slack), 2 if is_round else np.inf, axis=1) <= 1
         places = np.where(inside, nearest, -1)
 
-        real = animals.residents(places, len(centres)) > 0  # a holder may lack some sites
-        on_last_row = lattice.sites[:, 0] == lattice.shape[0] - 1
-        shown = np.isin(np.arange(len(centres)), list(seen))
-        if not real[on_last_row].any() and shown[on_last_row].mean() <= 0.5:
-            shown &= ~on_last_row  # something beside the plate looks like a well
-        real |= shown
+        occupied = animals.residents(places, len(centres)) > 0
+        real = _real_sites(lattice.sites, np.isin(np.arange(len(centres)), list(seen)), occupied)
         places = np.where(inside & real[nearest], np.cumsum(real)[nearest] - 1, -1)
-        names = [name for name, is_real in zip(lattice.names, real, strict=True) if is_real]
+        names = [site_name(*site) for site in lattice.sites[real] - lattice.sites[real].min(axis=0)]
         return cls(names, centres[real], axes[real], is_round, places, offsets)
 
     def confines(self, animals: _Animals) -> bool:
@@ -283,7 +281,7 @@ class _Plate:
             and visitors <= _MOST_VISITORS
             and residents.sum() <= 1.25 * counts.sum(axis=1).max()
             and crossings <= _MOST_CROSSINGS * middles.sum()
-            and self._evidence(animals.paths, residents) >= _LEAST_EVIDENCE
+            and self._evidence(animals.paths, residents) + _evenness(residents) >= _LEAST_EVIDENCE
         )
 
     def _evidence(self, paths: Ints, residents: Ints) -> float:
@@ -311,6 +309,26 @@ class _Plate:
             circle = float(centre[0]), float(centre[1]), float(long + short) / 2
             wells.append(Well(name, outline, circle if is_circle else None))
         return wells
+
+
+def _evenness(residents: Ints) -> float:
+    """Return the log odds against so few wells being shared, if animals lay about at random.
+
+    It is at most half of what is needed, since specks on a floor's pattern are as even.
+    """
+    animals, wells = residents.sum(), len(residents)
+    expected = animals * (animals - 1) / (2 * wells)  # pairs in one well; nearly Poisson
+    pairs = np.sum(residents * (residents - 1)) // 2
+    return min(-float(np.log(pdtr(pairs, expected) + 1e-9)), _LEAST_EVIDENCE / 2)
+
+
+def _real_sites(sites: Ints, shown: Bools, occupied: Bools) -> Bools:
+    """Return which of (S, 2) sites are wells. A holder may lack some, and a stray add a row."""
+    real = shown | occupied
+    for line in np.hstack([sites == 0, sites == sites.max(axis=0)]).T:
+        if not occupied[line].any() and shown[line].mean() <= 0.5:
+            real &= ~line
+    return real
 
 
 def _growth(offsets: Floats, paths: Ints, room: Floats, is_round: bool) -> Floats:
