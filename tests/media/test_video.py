@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from phenomot import media
 from phenomot.data import Clock, Detections, Facts
 from phenomot.errors import InputError, PhenomotWarning
+from tests.media.h264 import field_coded
 
 pytestmark = pytest.mark.filterwarnings("error::phenomot.errors.PhenomotWarning")
 
@@ -90,3 +93,28 @@ def test_a_tables_frames_count_from_one_unless_it_has_frame_zero(
     facts = Facts(media=str(write_video("a.mp4")))
     table = Detections.from_points(keys, np.zeros((3, 2)), clock=Clock(np.array(keys)), facts=facts)
     assert [number_of(pixels) for _, pixels in media.frames_of(table).stream()] == shown
+
+
+def test_a_rate_that_the_file_does_not_state_is_unknown(write_video, number_of, tmp_path):
+    with media.open_frames(write_video("a.mjpeg", count=12, codec="mjpeg")) as frames:
+        assert frames.clock.seconds is None
+        assert [number_of(frames.read(i)) for i in (11, 0, 5)] == [11, 0, 5]
+    (tmp_path / "a.h264").write_bytes(field_coded([50] * 30))
+    assert media.open_frames(tmp_path / "a.h264").clock.seconds is None
+
+
+@pytest.mark.parametrize("name", ["a.h264", "a.mts", "a.mp4"])
+def test_two_coded_fields_are_one_frame(tmp_path, name):
+    (raw := tmp_path / "a.h264").write_bytes(field_coded(range(40, 190, 5), rate=10))
+    if name != raw.name:
+        with av.open(str(raw)) as source, av.open(str(tmp_path / name), "w") as target:
+            stream = target.add_stream_from_template(source.streams.video[0])
+            for number, packet in enumerate(one for one in source.demux() if one.size):
+                packet.time_base, packet.duration = Fraction(1, 20), 1
+                packet.pts, packet.dts, packet.stream = number, number, stream
+                target.mux(packet)
+    with media.open_frames(tmp_path / name) as frames:
+        assert frames.clock.seconds == pytest.approx(np.arange(30) / 10)
+        greys = [pixels.mean() for _, pixels in frames.stream()]
+        assert greys == pytest.approx((np.arange(40, 190, 5) - 16) * 255 / 219, abs=2)
+        assert frames.read(7).mean() == greys[7]

@@ -31,7 +31,7 @@ def clock_of_photos(
     try:
         clock = clock_of_names(names, date_order, times_of(names, folder, pattern))
         if clock.seconds is not None:
-            return clock
+            return clock if clock.start else _to_the_second(folder, clock)
         ordered = clock.names or ()
         dates, strays = _exif_dates(folder, ordered)
         if dates and not pattern and (pair := taken_in_rounds(list(dates.values()))):
@@ -61,6 +61,15 @@ def clock_of_photos(
             "unknown. Remove one, or give --interval."
         )
     return _by_dates(clock, dates) if dates else clock
+
+
+def _to_the_second(folder: Path, clock: Clock) -> Clock:
+    """Return a clock of day numbers with EXIF's finer times and dates, if the two agree."""
+    dates, _ = _exif_dates(folder, clock.names or ())
+    if len(dates) < len(clock) or len(clock) < 2 or clock.seconds is None:
+        return clock
+    apart = np.ptp(elapsed(list(dates.values())) - clock.seconds)
+    return _by_dates(clock, dates) if apart < np.diff(clock.seconds).min() else clock
 
 
 def _by_dates(clock: Clock, dates: dict[int, datetime]) -> Clock:

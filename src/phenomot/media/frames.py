@@ -36,9 +36,13 @@ class Frames(ABC):
         clock: Frame numbers, real times where known, and the names of photos.
         skipped: Why each frame that could not be read so far was skipped, by position.
         origin: (x, y) of the frames' top-left pixel in the whole recording's frames.
+        pixel_aspect: A pixel's width over its height. Frames are not resampled to square pixels.
+        mm_per_pixel: A pixel's height, if the file states it.
     """
 
     origin = (0, 0)
+    pixel_aspect = 1.0
+    mm_per_pixel: float | None = None
 
     def __init__(self, path: Path, clock: Clock) -> None:
         self.path = path
@@ -188,6 +192,7 @@ class Selection(Frames):
         super().__init__(frames.path, clock)
         self._frames = frames
         self._positions = positions
+        self.pixel_aspect, self.mm_per_pixel = frames.pixel_aspect, frames.mm_per_pixel
 
     def values(self, index: int) -> NDArray[Any]:
         if self._positions[index] < 0:

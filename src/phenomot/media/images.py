@@ -1,25 +1,23 @@
-"""Pictures through Pillow: one file, a folder of photos, a TIFF stack or an animated GIF."""
+"""Pictures through Pillow: one file, or a folder of photos."""
 
-import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from phenomot.data.arrays import Bytes
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.media.frames import MAX_PIXELS, SIZE_SLACK, Frames, UnreadableError, stamp_of, to_rgb
 
-# Pillow's readers raise all of these on damaged files.
-_FAULTS = (OSError, SyntaxError, ValueError, TypeError, EOFError)
+#: Pillow's readers raise all of these on damaged files.
+FAULTS = (OSError, SyntaxError, ValueError, TypeError, EOFError)
 _PLAIN_MODES = ("RGB", "L", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_IMAGEJ_SECONDS = {"ms": 0.001, "msec": 0.001, "min": 60.0, "h": 3600.0, "hour": 3600.0}
 
 
 def read_image(path: str | Path) -> Bytes:
@@ -42,7 +40,7 @@ def reading(place: object) -> Iterator[None]:
         raise
     except UnidentifiedImageError as error:
         raise UnreadableError(f"{place}: this is damaged, or is not a picture.") from error
-    except _FAULTS as error:
+    except FAULTS as error:
         reason = getattr(error, "strerror", None) or error
         raise UnreadableError(f"{place}: this picture cannot be read ({reason}).") from error
 
@@ -50,18 +48,22 @@ def reading(place: object) -> Iterator[None]:
 @contextmanager
 def opened(path: str | Path) -> Iterator[Image.Image]:
     """Open a picture that is within the pixel limit, without decoding it yet."""
-    with reading(path), _open(path) as image:
-        yield image
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that is turned.
+    with reading(path), Path(path).open("rb") as file:
+        try:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                image = Image.open(file)
+        except Image.DecompressionBombError:
+            raise too_large(path) from None
+        with image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large(path)
+            yield image
 
 
-def _open(path: str | Path) -> Image.Image:
-    with suppress(Image.DecompressionBombError):
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(path)
-        if image.width * image.height <= MAX_PIXELS:
-            return image
-        image.close()
-    raise InputError(
+def too_large(path: str | Path) -> InputError:
+    """Return the error for a picture past the pixel limit."""
+    return InputError(
         f"{path}: has more pixels than the limit of {MAX_PIXELS:,}. "
         "Scale it down, or cut it into tiles."
     )
@@ -135,96 +137,3 @@ class Photos(Frames):
                 stacklevel=2,
             )
         return pixels
-
-
-class Stack(Frames):
-    """The pages of a TIFF file, or the frames of an animated GIF."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            path, _gif_clock(path) if path.suffix.lower() == ".gif" else _tiff_clock(path)
-        )
-        self._image: Image.Image | None = None
-
-    def values(self, index: int) -> NDArray[Any]:
-        with reading(f"{self.path}, page {index + 1}"):
-            self._image = self._image or _open(self.path)
-            self._image.seek(index)
-            return values_of(self._image, self.path)
-
-    def stamp(self, index: int) -> str:
-        return f"{stamp_of(self.path)}:{index}"
-
-    def close(self) -> None:
-        if self._image:
-            self._image.close()
-            self._image = None
-
-
-def _gif_clock(path: Path) -> Clock:
-    """A frame without a delay is shown for as long as a viewer likes, so time is then unknown."""
-    delays = []  # ms
-    with opened(path) as image:
-        image.load()
-        try:
-            for frame in ImageSequence.Iterator(image):
-                frame.load()
-                delays.append(frame.info.get("duration", 0))
-        except _FAULTS:
-            _warn_cut_off(path, len(delays))
-    seconds = np.cumsum([0, *delays[:-1]]) / 1000 if all(delays[:-1]) else None
-    return Clock(np.arange(1, len(delays) + 1), seconds)
-
-
-def _tiff_clock(path: Path) -> Clock:
-    """ImageJ's frame interval gives the pages real time."""
-    with opened(path) as image:
-        notes = str(image.getexif().get(ExifTags.Base.ImageDescription, ""))
-        count = _count_pages(image, path)
-    imagej = dict(re.findall(r"^(\w+)=(.*)$", notes, re.M)) if "ImageJ=" in notes else {}
-    if "channels" in imagej or {"slices", "frames"} <= imagej.keys():
-        raise InputError(
-            f"{path}: this stack has several channels or slices per frame. Save it with one "
-            "page per frame (in ImageJ: Z Project, or Stack to RGB)."
-        )
-    clock = Clock(np.arange(1, count + 1))
-    if re.fullmatch(r"[\d.]*[1-9][\d.]*", interval := imagej.get("finterval", "")):
-        unit = _IMAGEJ_SECONDS.get(imagej.get("tunit", ""), 1.0)
-        clock = clock.with_interval(float(interval) * unit)
-    return clock
-
-
-def _count_pages(image: Image.Image, path: Path) -> int:
-    """Count pages up to the end, a thumbnail, or the place where the file is cut off."""
-    count, size = 1, image.size
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        try:
-            while True:
-                image.seek(count)
-                if image.size != size:
-                    return count
-                count += 1
-        except EOFError:
-            return count
-        except (OSError, SyntaxError, ValueError, TypeError):
-            pass
-    _warn_cut_off(path, count)
-    return count
-
-
-def _warn_cut_off(path: Path, count: int) -> None:
-    message = f"{path}: the file is cut off. Its first {count} pages are used."
-    warnings.warn(message, PhenomotWarning, stacklevel=3)
-
-
-def is_stack(path: Path) -> bool:
-    """Return whether a file is a TIFF or GIF with a second page of the first one's size."""
-    if path.suffix.lower() not in (".tif", ".tiff", ".gif"):
-        return False
-    try:
-        with opened(path) as image:
-            size = image.size
-            image.seek(1)
-            return image.size == size
-    except InputError:  # Reading it will say what is wrong.
-        return False

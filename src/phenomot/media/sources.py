@@ -1,6 +1,6 @@
 """Find and open the frames at a path, or those that a table of detections describes.
 
-Pillow and PyAV are imported when a file needs them, as a run on detections alone never does.
+Pillow, tifffile and PyAV are imported when a file needs them, which detections alone never do.
 """
 
 import re
@@ -58,11 +58,13 @@ def open_frames(
 
         return Video(path)
     from phenomot.media.exif import clock_of_photos
-    from phenomot.media.images import Photos, Stack
+    from phenomot.media.images import Photos
 
     if path.is_file():
         if _is_stack(path):
-            return Stack(path)
+            from phenomot.media.stacks import open_stack
+
+            return open_stack(path)
         return Photos(path.parent, Clock(np.array([1]), names=(path.name,)))
     folder, names = _series_at(path, part, name_pattern)
     pattern = name_pattern or (ANYTHING if part == series.WHOLE else None)
@@ -80,7 +82,7 @@ def frame_size(path: Path) -> tuple[int, int] | None:
 
 
 def _is_stack(path: Path) -> bool:
-    from phenomot.media.images import is_stack
+    from phenomot.media.stacks import is_stack
 
     return is_stack(path)
 

@@ -7,10 +7,12 @@ gives the very frame that reading from the start does, and a lost frame shifts n
 import warnings
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -26,6 +28,8 @@ from phenomot.media.frames import Frames, UnreadableError, evenly, stamp_of
 
 # Each decoding thread holds frames of its own, which adds up at 4K.
 _MOST_THREADS = 4
+_NO_TIMESTAMPS = 0x80  # FFmpeg's AVFMT_NOTIMESTAMPS
+_PROBE = 32  # packets that show whether fields are stored apart
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class _Index:
         stamps: (T,) rising time stamps; None if frames can only be counted from the start.
         keys: Positions of the frames at which decoding can start.
         cut: Whether the file ends before its header says it does.
+        pixel_aspect: A pixel's width over its height, in the upright frame.
     """
 
     count: int
@@ -44,6 +49,7 @@ class _Index:
     stamps: Ints | None
     keys: Ints
     cut: bool
+    pixel_aspect: float
 
 
 class Video(Frames):
@@ -53,6 +59,7 @@ class Video(Frames):
         self._stamp = stamp_of(path)
         self._index = index = _index_of(path, self._stamp)
         super().__init__(path, Clock(np.arange(1, index.count + 1), index.seconds))
+        self.pixel_aspect = index.pixel_aspect
         self._container: InputContainer | None = None
         self._decoded: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._held: tuple[int, av.VideoFrame | None] = (-1, None)
@@ -78,7 +85,8 @@ class Video(Frames):
             raise UnreadableError(f"{self.path}, frame {index + 1}: it cannot be decoded.")
         deep_grey = frame.format.name.startswith("gray1")
         plain = self._converter.reformat(frame, format="gray16le" if deep_grey else "rgb24")
-        return np.rot90(plain.to_ndarray(), round(frame.rotation / 90))
+        values = _deinterlaced(plain.to_ndarray()) if frame.interlaced_frame else plain.to_ndarray()
+        return np.rot90(values, round(frame.rotation / 90))
 
     def stamp(self, index: int) -> str:
         return f"{self._stamp}:{index}"
@@ -144,6 +152,13 @@ class Video(Frames):
                         yield position, frame
 
 
+def _deinterlaced(values: NDArray[Any]) -> NDArray[Any]:
+    """Take out the combs of moving things, by a vertical median of every second line."""
+    above, below, mended = values[:-2:2], values[2::2], values.copy()
+    mended[1:-1:2] = values[1:-1:2].clip(np.minimum(above, below), np.maximum(above, below))
+    return mended
+
+
 def _opened(path: Path) -> InputContainer:
     try:
         # An absolute path cannot be mistaken for an address, and a playlist may name only files.
@@ -175,7 +190,7 @@ def _packets(container: InputContainer) -> Iterator["av.Packet[Any]"]:
 
 @lru_cache(maxsize=4)
 def _index_of(path: Path, _stamp: str) -> _Index:
-    stamps, keys = array("q"), array("q")
+    stamps, keys, durations = array("q"), array("q"), set()
     count = listed = 0
     broken = False
     with _opened(path) as container:
@@ -184,23 +199,75 @@ def _index_of(path: Path, _stamp: str) -> _Index:
             listed += bool(packet.size)
             if packet.size and not packet.is_discard:
                 count, broken = count + 1, packet.is_corrupt
+                durations.add(packet.duration)
                 if packet.pts is not None:
                     stamps.append(packet.pts)
                     if packet.is_keyframe:
                         keys.append(packet.pts)
         if not count:
             raise InputError(f"{path}: this video holds no frames.")
+        tick, rate = float(stream.time_base or 0), _stated_rate(container)
+        first = _decoded(path, _PROBE)
+        halves = any(2 * one in durations for one in durations if one)
+        if first.interlaced and (halves or len(first.stamps) < min(count, _PROBE) - 2):
+            # A packet may be one field, and only the decoder knows which two make a frame.
+            whole = _decoded(path).stamps
+            rate = float(stream.codec_context.framerate or rate * len(whole) / count)
+            count, stamps = len(whole), array("q", [one for one in whole if one is not None])
+        aspect = float(stream.sample_aspect_ratio or 1)
+        aspect = 1 / aspect if first.turned else aspect
         rising = np.unique(np.asarray(stamps, np.int64))
-        tick, rate = float(stream.time_base or 0), float(stream.guessed_rate or 0)
         # AVI stamps packets in the order of decoding, which with B-frames is not that of showing.
         reordered = container.format.name == "avi" and stream.codec_context.has_b_frames
         if len(rising) < count or reordered or not tick:
             seconds = np.arange(count) / rate if rate else None
             cut = broken or listed < stream.frames - 2
-            return _Index(count, seconds, None, np.zeros(1, np.int64), cut)
+            return _Index(count, seconds, None, np.zeros(1, np.int64), cut, aspect)
         seconds = (rising - rising[0]) * tick
+        starts = np.searchsorted(rising, np.intersect1d(keys, rising))
+        if _is_bare(container) and not rate:  # FFmpeg has made up these stamps
+            return _Index(count, None, rising, starts, broken, aspect)
         cut = broken or _ends_early(container, listed, seconds)
-        return _Index(count, seconds, rising, np.searchsorted(rising, np.sort(keys)), cut)
+        return _Index(count, seconds, rising, starts, cut, aspect)
+
+
+def _is_bare(container: InputContainer) -> bool:
+    """Return whether a file is only coded frames, with no container that could say their times."""
+    kind = container.format
+    timeless = kind.flags & _NO_TIMESTAMPS
+    return bool(timeless) or kind.name.endswith("_pipe") or kind.name == "image2"
+
+
+def _stated_rate(container: InputContainer) -> float:
+    """Return frames per second; 0 if the file does not say, where FFmpeg would assume 25."""
+    stream = _stream(container)
+    rate = stream.codec_context.framerate if _is_bare(container) else stream.guessed_rate
+    return float(rate or 0)
+
+
+class _Decoded(NamedTuple):
+    """The time stamps of some frames, and whether they are interlaced, or turned by a quarter."""
+
+    stamps: list[int | None]
+    interlaced: bool
+    turned: bool
+
+
+def _decoded(path: Path, packets: int | None = None) -> _Decoded:
+    """Decode a video's first packets, or all. A progressive frame says all there is to know."""
+    stamps, interlaced, turned = [], False, False
+    with _opened(path) as container:
+        stream = _stream(container)
+        some = islice((packet for packet in _packets(container) if packet.size), packets)
+        for packet in chain(some, [None]):
+            with suppress(av.FFmpegError):
+                for frame in stream.decode(packet):
+                    stamps.append(frame.pts)
+                    interlaced |= frame.interlaced_frame
+                    turned = round(frame.rotation / 90) % 2 == 1
+            if packets and stamps and not interlaced:
+                break
+    return _Decoded(stamps, interlaced, turned)
 
 
 def _ends_early(container: InputContainer, listed: int, seconds: Floats) -> bool:
