@@ -34,7 +34,7 @@ def test_the_setup_outlives_a_file_and_is_shown_in_the_findings(tmp_path):
     phenomot.write(tracks, tmp_path / "tracks.parquet")
     back = phenomot.read(tmp_path / "tracks.parquet")
     assert back.facts.setup == tracks.setup
-    assert (back.setup.subject, back.setup.active_speed) == ("animals", 2)
+    assert (back.setup.subject, back.setup.active_speed) == ("animals", "2.0mm/frame")
     assert paths(phenomot.measure(back)) == paths_at(tracks, SLANTED)
     assert back.found["measuring"]["subject"] == "animals"
     assert np.allclose(back.found["measuring"]["scale"]["matrix"], SLANTED.matrix)

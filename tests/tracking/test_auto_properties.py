@@ -141,7 +141,7 @@ def test_like_short_sequences_share_a_calibration_and_others_do_not(tray):
 @pytest.mark.parametrize(
     ("scene", "camera", "population"),
     [
-        (lambda: larvae_tray(animals=20, frames=150), "camera is still.", "closed"),
+        (lambda: larvae_tray(animals=20, frames=150), "no motion of the camera", "closed"),
         (lambda: fruit_row(), "camera moves", "open"),
         (lambda: rosette(turned=0.3, masks=False), "pot was turned", "open"),
     ],

@@ -28,3 +28,12 @@ def test_fish_are_where_idtracker_has_them(tmp_path):
     )
     assert away.median() < 3
     assert paths.to_list() == pytest.approx([1] * 8, rel=0.03)
+
+
+def test_flies_that_the_camera_follows_have_paths_over_the_floor(tmp_path):
+    tracks = tracked("footage/flies-pair-moving-floor/clip.mp4", 2, tmp_path)
+    (result,) = phenomot.open_results(tmp_path)
+    assert not any("still" in line for line in result.record["summary"])
+    assert phenomot.measure(tracks).sequence["camera"].item() == "measured"
+    # Neither fly gets 200 px from its start within the frame.
+    assert result.table("objects")["displacement_px"].min() > 300

@@ -20,7 +20,12 @@ class Setup:
         subject: Which traits to measure.
         camera: (3, 3) the camera matrix, in pixels.
         odometry: (T, 3) the camera's position in each frame, in metres.
-        active_speed: From which an animal counts as active, in the tables' unit of speed.
+        camera_moves: A row for each frame into which the camera moved: its number, then the 2 x 3
+            affine map from the frame before, unless that is unknown. None if it was not measured.
+        pixel_aspect: A pixel's width over its height, if it is not square. Lengths in pixels, and
+            the scale, then go by its height.
+        classes, active_speed, immobile_after, together_within, wall_width, time_bin: As for
+            `phenomot.measure`. A run stores each amount with its unit.
         rank_by: The weights of traits in the selection index.
         regions: The content of a regions file, as given or as drawn in review.
         perspective: (3, 3) the homography from pixels to those of a straight view, in which the
@@ -32,7 +37,14 @@ class Setup:
     subject: str | None = None
     camera: Matrix | None = None
     odometry: Matrix | None = None
-    active_speed: float | None = None
+    camera_moves: Matrix | None = None
+    pixel_aspect: float | None = None
+    classes: str | None = None
+    active_speed: float | str | None = None
+    immobile_after: str | None = None
+    together_within: str | None = None
+    wall_width: str | None = None
+    time_bin: str | None = None
     rank_by: str | None = None
     regions: dict[str, Any] | None = None
     perspective: Matrix | None = None
@@ -45,7 +57,9 @@ class Setup:
         return cls(**{one.name: stored.get(one.name) for one in fields(cls)})
 
     @classmethod
-    def from_findings(cls, found: Mapping[str, Any], mm_per_pixel: float | None) -> Self:
+    def from_findings(
+        cls, found: Mapping[str, Any], mm_per_pixel: float | None, timed: bool
+    ) -> Self:
         """Migrate a table of release 0.1.0, which kept its set-up among its findings."""
         stored = dict(found.get("measuring", {}))
         if drawn := found.get("edits", {}).get("regions"):
@@ -53,6 +67,11 @@ class Setup:
         # That release left the run's scale in place when another was drawn in review.
         if (scale := stored.get("scale")) and scale["mm_per_pixel"] == mm_per_pixel:
             stored["perspective"] = perspective_of(scale["matrix"], scale["mm_per_pixel"])
+        if isinstance(speed := stored.get("active_speed"), int | float):
+            # It was meant for the run's own scale, and not for one that was drawn later.
+            scaled = scale or stored.get("camera") or (mm_per_pixel and "edits" not in found)
+            unit = f"{'mm' if scaled else 'px'}/{'s' if timed else 'frame'}"
+            stored["active_speed"] = f"{speed!r}{unit}"
         return cls.from_json(stored)
 
 

@@ -152,7 +152,8 @@ class Detections:
     @property
     def setup(self) -> Setup:
         """How the sequence is to be measured."""
-        return self.facts.setup or Setup.from_findings(self.found, self.facts.mm_per_pixel)
+        timed = self.clock.seconds is not None
+        return self.facts.setup or Setup.from_findings(self.found, self.facts.mm_per_pixel, timed)
 
     @property
     def own_columns(self) -> list[str]:

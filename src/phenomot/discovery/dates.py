@@ -6,14 +6,16 @@ series that fits two orders is refused.
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
-from phenomot.data.arrays import Ints
+from phenomot.data.arrays import Floats, Ints
 from phenomot.data.clock import Clock
 from phenomot.data.dates import UnclearDateError, calendar_days, elapsed
 from phenomot.data.order import natural_key
+from phenomot.discovery.elapsed import elapsed_in
 from phenomot.discovery.filenames import base_name, stem
 from phenomot.errors import InputError
 
@@ -120,7 +122,7 @@ def taken_in_rounds(moments: Sequence[datetime]) -> tuple[int, int] | None:
 def clock_of_names(
     names: Sequence[str], order: str | None = None, times: Mapping[str, str] | None = None
 ) -> Clock:
-    """Return frames 1, 2, ... for files: by the dates in their names, or else in natural order.
+    """Return frames 1, 2, ... for files: by the dates or days in their names, or in natural order.
 
     The clock's `names` are in that order. It has real time if no two names share a moment.
     Names that are nothing but a time stamp keep it as their frame, as robots' data sets do.
@@ -130,8 +132,11 @@ def clock_of_names(
     names = sorted(names, key=lambda name: natural_key(_TIME_WORD.sub(_as_number, texts[name])))
     frames = np.arange(1, len(names) + 1)
     dates, start = dated([texts[name] for name in names], order)
-    if dates is None:
-        return Clock(frames, names=tuple(names))
+    if dates is None or len(set(dates)) == 1 < len(dates):
+        seconds = elapsed_in(names)
+        if seconds is None or len(set(seconds)) < len(names):
+            return Clock(frames, names=tuple(names))
+        return Clock(frames, np.sort(seconds), names=tuple(names[i] for i in np.argsort(seconds)))
     ranks = sorted(range(len(names)), key=dates.__getitem__)
     listed = tuple(names[i] for i in ranks)
     if len(set(dates)) < len(dates):
@@ -140,6 +145,15 @@ def clock_of_names(
     if all(s.isdecimal() and _STAMP.fullmatch(s) for s in stems) and len({*map(len, stems)}) == 1:
         frames = np.array(stems, np.int64)
     return Clock(frames, elapsed(dates)[ranks], start, listed)
+
+
+def seconds_in(names: Sequence[str], order: str | None) -> Floats | None:
+    """Return (N,) seconds by the dates or days in some paths, which several of them may share."""
+    with suppress(UnclearDateError):
+        dates = dated(names, order)[0]
+        if dates and len(set(dates)) > 1:
+            return elapsed(dates)
+    return elapsed_in(names)
 
 
 def dated(names: Sequence[str], order: str | None) -> tuple[list[datetime] | None, datetime | None]:
@@ -246,11 +260,12 @@ def clock_for(
     """
     clock = dated_clock(list(dict.fromkeys(names)), order, where, times)
     ordered = clock.names or ()
-    numbers = counter_in(ordered) if clock.seconds is None else None
-    if numbers is None or not _counts_frames(ordered, numbers):
+    by_dates = clock.seconds is not None and dated(ordered, order or "dmy")[0]
+    if clock.start or by_dates or (numbers := frame_numbers_in(ordered)) is None:
         return clock, dict(zip(ordered, clock.frames.tolist(), strict=True))
     holed = Clock.infer(numbers)
-    clock = holed if len(holed) > len(numbers) else Clock(numbers, names=ordered)
+    listed = clock.seconds is None and len(holed) > len(numbers)
+    clock = holed if listed else Clock(numbers, clock.seconds, names=ordered)
     return clock, dict(zip(ordered, numbers.tolist(), strict=True))
 
 
@@ -267,8 +282,11 @@ def counter_in(names: Sequence[str]) -> Ints | None:
     return numbers if (np.diff(numbers) > 0).all() else None
 
 
-def _counts_frames(names: Sequence[str], numbers: Ints) -> bool:
-    """Return whether numbers count frames. A camera's own (IMG_4031) count other pictures too."""
+def frame_numbers_in(names: Sequence[str]) -> Ints | None:
+    """Return a counter in names that counts frames. A camera's own (IMG_4031) counts others too."""
+    if (numbers := counter_in(names)) is None:
+        return None
     steps = np.diff(numbers)
     regular = len(steps) < 4 or 5 * np.count_nonzero(steps == steps.min()) >= len(steps)
-    return bool(regular) and not re.match(r"(IMG_|_?DSC|DJI_|GOPR)", base_name(names[0]))
+    by_camera = re.match(r"(IMG_|_?DSC|DJI_|GOPR)", base_name(names[0]))
+    return numbers if regular and not by_camera else None

@@ -5,6 +5,7 @@ from typing import Any
 
 from phenomot import vision
 from phenomot.data import Detections, Hints
+from phenomot.experiment import camera
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
@@ -85,13 +86,14 @@ def describe(tracks: Detections) -> list[str]:
     """Say in a few plain lines what was found."""
     findings = tracks.found
     lines = vision.describe(findings[PIXELS]) if PIXELS in findings else []
+    measured = camera.describe(tracks)
     if findings["method"] == GIVEN:
-        return lines + given.describe(tracks)
+        return lines + measured + given.describe(tracks)
     if INPUT_TRACK in tracks.rows.columns and tracks.rows[INPUT_TRACK].drop_nulls().n_unique() > 1:
         lines.append(
             f"The input's own identities were set aside, in the column {INPUT_TRACK}. To keep "
             "them, run phenomot measure."
         )
     if findings["method"] == "auto":
-        return lines + auto.describe(findings)
-    return lines + live.describe(findings)
+        return lines + measured + auto.describe(findings, with_camera=not measured)
+    return lines + measured + live.describe(findings)

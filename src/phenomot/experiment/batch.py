@@ -35,7 +35,7 @@ from phenomot.experiment.records import (
     TABLES,
     read_record,
 )
-from phenomot.experiment.results import Result, counts_of, join_tables
+from phenomot.experiment.results import Result, UnmeasuredError, counts_of, join_tables
 from phenomot.experiment.settings import Settings
 from phenomot.formats.atomic import locked
 
@@ -72,7 +72,7 @@ class Summary:
 
     @property
     def failed(self) -> list[Outcome]:
-        """The sequences that could not be tracked. Their earlier results are as they were."""
+        """The sequences that could not be tracked, or, if they have `counts`, only not measured."""
         return [one for one in self.outcomes if one.state == "failed"]
 
     @property
@@ -187,7 +187,7 @@ class _Batch:
             waiting = self._dispatch(executor, [job for _, job in costed], "Tracking")
             self._dispatch(executor, self._pool(executor, waiting), "Tracking")
         outcomes = [self.outcomes[one.name] for one in inputs]
-        if any(one.state != "failed" for one in outcomes):
+        if any(one.counts for one in outcomes):
             self._write_experiment()
         return outcomes
 
@@ -299,6 +299,7 @@ def _is_current(result: Result, job: Job[Input]) -> bool:
     record, edits = result.record, note_of(result.record["found"])
     return (
         record["fingerprint"] == job.fingerprint
+        and not result.unmeasured
         and (job.may_wait or record["pooled_calibration"] == next(iter(job.offers), None))
         and edits.get("solved") == edits.get("shown") == Log(result.folder).digest
         and all((result.folder / name).is_file() for name in record["files"])
@@ -313,9 +314,14 @@ def _attempt(job: Job[Input]) -> Outcome | Job[Input]:
         try:
             done = process(replace(job, warnings=warned))
         except Exception as error:
-            if os.environ.get("PHENOMOT_DEBUG") and not isinstance(error, PhenomotError):
+            kept = isinstance(error, UnmeasuredError)
+            cause = error.__cause__ if kept else error
+            if os.environ.get("PHENOMOT_DEBUG") and not isinstance(cause, PhenomotError):
                 raise
-            return Outcome(given.name, "failed", error=explain(error, given.path))
+            failed = Outcome(given.name, "failed", error=explain(error, given.path))
+            if kept and job.folder:
+                return replace(failed, counts=Result.open(job.folder).counts, warnings=(*warned,))
+            return failed
     if isinstance(done, Job):
         return done
     return Outcome(given.name, "tracked", counts_of(done.tracks), done.lines, tuple(warned))

@@ -9,12 +9,19 @@ import numpy as np
 from phenomot import media, traits
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.experiment import camera
 from phenomot.experiment.settings import Settings
+from phenomot.experiment.timing import with_time
 
 #: The entry of a table's `found` that shows its set-up to readers. `Detections.setup` decides.
 SETUP = "measuring"
 #: The entry that says what was taken from the pictures; absent if none was looked at.
 PIXELS = "pixels"
+#: The settings that the set-up carries, under the same names, to `phenomot.traits.measure`.
+CHOICES = (
+    *("classes", "active_speed", "immobile_after", "together_within"),
+    *("wall_width", "time_bin", "rank_by"),
+)
 
 
 def measure(
@@ -28,12 +35,12 @@ def measure(
 ) -> "traits.Traits":
     """Measure the tracks of one sequence: those of `track`, or any table with identities.
 
-    The subject, regions, time and scale are by default those that the table has. `fps`, `interval`
+    The subject, regions, time, scale and limits are by default the table's own. `fps`, `interval`
     and `mm_per_pixel` are as in `Settings`; `options` are keywords of `phenomot.traits.measure`.
     """
     stated = Settings().updated({"fps": fps, "interval": interval, "mm_per_pixel": mm_per_pixel})
-    if seconds := stated.seconds_per_frame:
-        tracks = tracks.with_clock(tracks.clock.with_interval(seconds))
+    if stated.seconds_per_frame:
+        tracks = with_time(tracks, stated, tracks.facts.name or "The table")
     if stated.mm_per_pixel:
         tracks = tracks.with_setup(perspective=None).with_facts(mm_per_pixel=stated.mm_per_pixel)
     setup = tracks.setup
@@ -43,9 +50,9 @@ def measure(
         "regions": regions_of(tracks),
         "camera": None if setup.camera is None else np.array(setup.camera, float),
         "odometry": None if setup.odometry is None else np.array(setup.odometry, float),
-        "active_speed": setup.active_speed,
-        "rank_by": setup.rank_by,
         "empty_pots": tracks.found.get(PIXELS, {}).get("empty_pots", ()),
+        "camera_motion": camera.motion_of(tracks),
+        **{name: getattr(setup, name) for name in CHOICES},
     }
     with ExitStack() as stack:
         if subject in traits.GROWING and PIXELS in tracks.found and (frames := _frames(tracks)):
@@ -72,7 +79,8 @@ def regions_of(table: Detections, place: str = "The regions") -> "traits.Regions
 def with_setup_shown(table: Detections) -> Detections:
     """Return a table whose findings show its set-up, for run.json and for earlier releases."""
     setup, scale = table.setup, scale_of(table)
-    entries = vars(setup) | {"perspective": None, "scale": scale and scale.to_json()}
+    entries = vars(setup) | {"scale": scale and scale.to_json()}
+    entries |= {"perspective": None, "camera_moves": None}
     shown = {name: value for name, value in entries.items() if value is not None}
     return table.with_facts(setup=setup).with_findings({SETUP: shown})
 

@@ -15,7 +15,6 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import arenas, pixels, results
 from phenomot.experiment.calibrations import Json
 from phenomot.experiment.inputs import Input
-from phenomot.experiment.measuring import measure
 from phenomot.experiment.problem import Problem, constrain, place_of
 from phenomot.experiment.sampled_frames import on_its_frames, within
 from phenomot.experiment.settings import GIVEN, Settings
@@ -23,7 +22,8 @@ from phenomot.experiment.settings import GIVEN, Settings
 if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out jobs needs none
     from phenomot.tracking.auto import Calibration
 
-_OF_THE_ROWS = ("perspective", "least_likelihood", "centre_part")  # set-up that is no choice
+# The part of a set-up that is no choice.
+_OF_THE_ROWS = ("perspective", "camera_moves", "pixel_aspect", "least_likelihood", "centre_part")
 Given = TypeVar("Given", bound=Input | Detections)
 
 
@@ -87,9 +87,10 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
     remarks, summary = problem.remarks, association.describe(tracks)
     del problem  # room for the traits of a long recording
 
-    measured = measure(tracks)
-    summary += [*arenas.save_found(job.folder, tracks), *arenas.report(tracks, measured)]
-    results.write(job.folder, tracks, measured, _record(job, offer, summary))
+    measured, fault = results.try_measuring(tracks)
+    summary += arenas.save_found(job.folder, tracks)
+    summary += [] if fault else arenas.report(tracks, measured)
+    results.write(job.folder, tracks, measured, _record(job, offer, summary), fault=fault)
     return Tracked(tracks, (*remarks, *summary))
 
 

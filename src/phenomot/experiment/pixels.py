@@ -11,7 +11,7 @@ import polars as pl
 
 from phenomot import media, vision
 from phenomot.data import Detections, Facts, Hints
-from phenomot.experiment import arenas
+from phenomot.experiment import arenas, camera
 from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN, Settings
@@ -70,7 +70,10 @@ def scan(
         result = _detect(source, settings, name, part, lesson, folder, options)
     if folder and result.learned:
         atomic.write_bytes(folder / vision.LEARNED_FILE, result.learned)
-    return Problem(_annotated(result), settings, _merged(result.hints, hints), _remarks(result))
+    detections = _annotated(result)
+    if PIXELS in detections.found and settings.pixels is not False:
+        detections = camera.with_motion(detections, settings.subject, result.hints, folder)
+    return Problem(detections, settings, _merged(result.hints, hints), _remarks(result))
 
 
 def _detect(

@@ -17,8 +17,10 @@ from phenomot.data.keypoints import KEYPOINTS
 from phenomot.data.row_groups import RowGroups
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import arenas
-from phenomot.experiment.measuring import regions_of, scale_of
+from phenomot.experiment.camera import with_pixel_shape
+from phenomot.experiment.measuring import CHOICES, regions_of, scale_of
 from phenomot.experiment.settings import Settings
+from phenomot.experiment.timing import with_time
 from phenomot.tracking.jitter import jitter_of
 
 _MARKER_TRIES = 8  # frames searched for the marker, which a leaf or a hand may cover in some
@@ -45,10 +47,12 @@ class Problem:
 def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
     """Give a sequence its time and set-up, and turn edits, regions and limits into hints."""
     settings, hints = problem.settings, problem.hints
-    detections = _with_time(problem.detections, settings)
+    detections = with_time(problem.detections, settings, place_of(problem.detections))
+    detections = with_pixel_shape(detections)
     scale = _stated_scale(detections, settings)
     _warn_of_two_scales(detections, scale)
     detections = _with_setup(detections, settings, scale)
+    top_speed = _with_unit(settings.top_speed, detections.with_setup(camera=None), settings)
     if settings.method == "auto" and not settings.population and _is_one_animal(detections):
         problem = replace(problem, settings=replace(settings, population=1))
     if decisions:
@@ -69,8 +73,11 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
     if settings.subject in ("leaves", "plants", "fruit"):
         hints = _kept_to_plants(detections, hints)
-    if settings.top_speed:
-        limit = traits.top_speed_in_pixels(settings.top_speed, detections, scale_of(detections))
+    if top_speed and settings.marker_mm and "m/" in top_speed and not scale_of(detections):
+        message = f"{place_of(detections)}: without the marker's scale, --top-speed is not applied."
+        warnings.warn(message, PhenomotWarning, stacklevel=2)
+    elif top_speed:
+        limit = traits.top_speed_in_pixels(top_speed, detections, scale_of(detections))
         hints = replace(hints or Hints(), top_speed=limit, jitter=jitter_of(detections))
     return replace(problem, detections=detections, hints=hints, decisions=decisions)
 
@@ -100,57 +107,51 @@ def _with_setup(
     detections: Detections, settings: Settings, scale: "traits.Scale | None"
 ) -> Detections:
     """Return a table whose set-up is that of the settings, wherever they state one."""
+    if scale:
+        perspective = perspective_of(scale.matrix, scale.mm_per_pixel)
+        detections = detections.with_setup(perspective=perspective)
+        detections = detections.with_facts(mm_per_pixel=scale.mm_per_pixel)
     stated: dict[str, Any] = {
         "subject": settings.subject,
-        "active_speed": settings.active_speed,
-        "rank_by": settings.rank_by,
+        **{name: getattr(settings, name) for name in CHOICES},
+        "active_speed": _with_unit(settings.active_speed, detections, settings),
         "regions": arenas.stated_regions(settings),
     }
     stated = {name: value for name, value in stated.items() if value is not None}
-    if scale:
-        stated["perspective"] = perspective_of(scale.matrix, scale.mm_per_pixel)
-        detections = detections.with_facts(mm_per_pixel=scale.mm_per_pixel)
     return detections.with_setup(**stated)
+
+
+def _with_unit(speed: float | str | None, detections: Detections, settings: Settings) -> str | None:
+    """Return a speed with the unit that the run gives it, whatever scale is drawn later."""
+    if speed is None or isinstance(speed, str):
+        return speed
+    if settings.marker_mm:  # it is meant in millimetres, even if the marker is missing
+        detections = detections.with_facts(mm_per_pixel=1.0)
+    return traits.speed_with_unit(speed, detections)
 
 
 def _stated_scale(detections: Detections, settings: Settings) -> "traits.Scale | None":
     """Return the scale that the settings state, in whichever way."""
     if settings.scale_points:
-        return traits.Scale.from_text(settings.scale_points)
+        return traits.Scale.from_text(settings.scale_points, detections.setup.pixel_aspect)
     if settings.marker_mm:
         return _from_marker(detections, settings.marker_mm)
     return traits.Scale.uniform(settings.mm_per_pixel) if settings.mm_per_pixel else None
 
 
-def _with_time(detections: Detections, settings: Settings) -> Detections:
-    """Return a table on the clock that the settings state, or else that of its pictures."""
-    if interval := settings.seconds_per_frame:
-        detections = detections.with_clock(detections.clock.with_interval(interval))
-    elif detections.clock.seconds is None and detections.facts.media:
-        detections = detections.with_clock(media.timed_clock(detections))
-    if start := settings.start_date:
-        seconds = detections.clock.seconds
-        if seconds is None:
-            raise InputError(
-                f"{place_of(detections)}: --start needs the time between frames. Give "
-                "--interval or --fps too."
-            )
-        detections = detections.with_clock(
-            replace(detections.clock, seconds=seconds - seconds[:1], start=start)
-        )
-    return detections
-
-
-def _from_marker(detections: Detections, side_mm: float) -> "traits.Scale":
+def _from_marker(detections: Detections, side_mm: float) -> "traits.Scale | None":
     fault = "--marker-mm needs its photos or video. Give those, or --mm-per-pixel."
     if frames := media.frames_of(detections):
         with frames:
             for _, picture in frames.stream(frames.spread(_MARKER_TRIES)):
                 try:
                     return traits.Scale.from_marker(picture, side_mm)
-                except InputError as error:
+                except traits.MarkerNotFoundError as error:
                     fault = str(error)
-    raise InputError(f"{place_of(detections)}: {fault}")
+    instead = "The input's own scale is used" if detections.facts.mm_per_pixel else None
+    message = f"{place_of(detections)}: {fault} {instead or 'Lengths are in pixels'}."
+    warnings.warn(message, PhenomotWarning, stacklevel=2)
+    return None
 
 
 def place_of(detections: Detections) -> str:

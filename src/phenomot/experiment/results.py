@@ -12,7 +12,7 @@ from phenomot import formats, traits
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, FORCED
-from phenomot.errors import InputError
+from phenomot.errors import InputError, explain
 from phenomot.experiment.measuring import SETUP, measure
 from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
 from phenomot.experiment.settings import Settings
@@ -80,6 +80,11 @@ class Result:
         return table
 
     @property
+    def unmeasured(self) -> str | None:
+        """Why it has tracks but no traits, if so."""
+        return self.record.get("unmeasured")
+
+    @property
     def tables(self) -> list[str]:
         """The names of the tables of traits."""
         return list(self.record["tables"])
@@ -103,20 +108,38 @@ class ChangedError(InputError):
     """A new run has replaced the results that were being edited."""
 
 
+class UnmeasuredError(InputError):
+    """The tracks were written, but could not be measured."""
+
+
+def try_measuring(tracks: Detections) -> tuple["traits.Traits", Exception | None]:
+    """Return the traits; or no tables, and the fault, which must not cost the tracks."""
+    try:
+        return measure(tracks), None
+    except Exception as error:
+        return traits.Traits({}), error
+
+
 def write(
     folder: Path,
     tracks: Detections,
     measured: "traits.Traits",
     record: dict[str, Any],
     *,
+    fault: Exception | None = None,
     same_run: bool = False,
 ) -> None:
     """Replace the files of one sequence together.
 
     Args:
         record: The start of its run.json.
+        fault: From `try_measuring`.
         same_run: These are edited tracks of the run in `record`, and must not replace a later one.
+
+    Raises:
+        UnmeasuredError: After writing the tracks without traits, and the fault in run.json.
     """
+    unmeasured = explain(fault, "Measuring") if fault else None
     with staged(folder, _written_before(folder)) as draft:
         if (
             same_run
@@ -135,9 +158,13 @@ def write(
             "counts": counts_of(tracks),
             "found": _brief(tracks.found),
             "tables": tables,
+            "unmeasured": unmeasured,
             "files": sorted(file.name for file in draft.iterdir()),
         }
         write_record(draft / RUN, record | contents)
+    if fault:
+        message = f"{folder}: its tracks are kept, without traits. {unmeasured}"
+        raise UnmeasuredError(message) from fault
 
 
 def _brief(findings: Mapping[str, Any]) -> dict[str, Any]:

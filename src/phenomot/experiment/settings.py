@@ -8,6 +8,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from difflib import get_close_matches
@@ -17,6 +18,7 @@ from typing import Any, Self, get_args, get_origin
 from phenomot.errors import InputError
 from phenomot.formats.options import ReadOptions, flag
 from phenomot.traits import SUBJECTS
+from phenomot.units import SECONDS, Dimension, Quantity
 
 #: The method of `phenomot measure`, which keeps the identities of the input.
 GIVEN = "given"
@@ -28,18 +30,14 @@ _ALTERNATIVES = (
 )
 # Settings of several values, which Python and TOML may give as a list.
 _JOINED_BY = {"classes": ",", "crop": ",", "frames": ":"}
-_SECONDS = {
-    "ms": 0.001,
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
-    **dict.fromkeys(("m", "min", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-    **dict.fromkeys(("w", "week", "weeks"), 604800.0),
-}
 
 
 def _setting(default: Any, metavar: str | None, text: str, **more: Any) -> Any:
-    """Declare a setting. `file` marks a path whose content matters, `positive` a number."""
+    """Declare a setting.
+
+    `file` marks a path whose content matters, `positive` a number, and `dimension` an amount that
+    is written with its unit.
+    """
     metadata = {"help": text, "metavar": metavar, "choices": (), **more}
     return field(default=default, metadata=metadata)
 
@@ -69,12 +67,13 @@ class TrackingOptions:
         "The scene is closed and holds N individuals: at most N identities come out.",
         positive=True,
     )
-    top_speed: float | None = _setting(
+    top_speed: float | str | None = _setting(
         None,
-        "X",
-        "Nothing moves faster, apart from jitter: in mm (px without a scale) per second (per "
-        "frame without time).",
-        positive=True,
+        "SPEED",
+        "Nothing moves faster, apart from jitter: 400px/s or 80mm/s. A bare number is in mm (px "
+        "without a scale) per second (per frame without time).",
+        dimension="speed",
+        typed=str | None,
     )
     regions: str | None = _setting(
         None, "FILE", "Pots, arenas, zones, exits, counting lines and areas to ignore.", file=True
@@ -98,7 +97,9 @@ class PicturesOptions:
         "ONNX export, or a Hugging Face transformers model.",
         file=True,
     )
-    classes: str | None = _setting(None, "A,B", "Keep only these classes.")
+    classes: str | None = _setting(
+        None, "A,B", "Count only these classes. A detector keeps no others."
+    )
     frames: str | None = _setting(
         None, "FIRST:LAST", "Use only these frames. Either end may be left out."
     )
@@ -145,9 +146,11 @@ class MeasuringOptions:
         file=True,
     )
     fps: float | None = _setting(
-        None, "X", "Frames per second, in place of the input's own time.", positive=True
+        None, "X", "Frames per second, in place of a video's own rate.", positive=True
     )
-    interval: str | None = _setting(None, "4h", "Time between frames, such as 30s, 4h or 1d.")
+    interval: str | None = _setting(
+        None, "4h", "Time between frames, such as 30s, 4h or 1d. Dates or days in names prevail."
+    )
     start: str | None = _setting(None, "DATE", "When the first frame was taken: 2025-05-01T09:00.")
     mm_per_pixel: float | None = _setting(None, "X", "The scale of the frames.", positive=True)
     scale_points: str | None = _setting(
@@ -156,8 +159,24 @@ class MeasuringOptions:
     marker_mm: float | None = _setting(
         None, "X", "The scale, from an ArUco marker with sides this long.", positive=True
     )
-    active_speed: float | None = _setting(
-        None, "X", "The speed from which an animal counts as active.", positive=True
+    active_speed: float | str | None = _setting(
+        None,
+        "SPEED",
+        "From which an animal is active: 40px/s, 10mm/s, or 0.5bl/s in body lengths.",
+        dimension="speed",
+        typed=str | None,
+    )
+    immobile_after: str | None = _setting(
+        None, "5min", "How long a rest must last to be immobility.", dimension="duration"
+    )
+    together_within: str | None = _setting(
+        None, "2bl", "How near animals are when together: in px, mm or bl.", dimension="length"
+    )
+    wall_width: str | None = _setting(
+        None, "10mm", "The width of the zone along an arena's wall.", dimension="length"
+    )
+    time_bin: str | None = _setting(
+        None, "1min", "The length of a time bin: 30s, 1h or 500frames.", dimension="duration"
     )
     rank_by: str | None = _setting(
         None, "TRAIT=WEIGHT,...", "How to rank individuals, such as length=2,mean_speed."
@@ -172,7 +191,12 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
         super().__post_init__()
         for setting in fields(self):
             value = getattr(self, setting.name)
-            if setting.metadata.get("positive") and not (value is None or 0 < value < math.inf):
+            if value is not None and "dimension" in setting.metadata:
+                value = _amount(setting.name, value, setting.metadata["dimension"])
+                object.__setattr__(self, setting.name, value)
+            bare = "dimension" in setting.metadata and not isinstance(value, str)
+            positive = bare or setting.metadata.get("positive")
+            if positive and not (value is None or 0 < value < math.inf):
                 raise InputError(f"{flag(setting.name)} must be above zero, not {value}.")
         for ways in _ALTERNATIVES:
             if len(given := [flag(way) for way in ways if getattr(self, way) is not None]) > 1:
@@ -278,12 +302,12 @@ class Settings(ReadOptions, MeasuringOptions, PicturesOptions, TrackingOptions):
         if self.interval is None:
             return 1 / self.fps if self.fps else None
         parts = re.fullmatch(r"(\d*\.?\d+) *([a-z]+)", self.interval.strip().lower())
-        if not parts or parts[2] not in _SECONDS or not float(parts[1]):
+        if not parts or parts[2] not in SECONDS or not float(parts[1]):
             raise InputError(
                 f"--interval '{self.interval}' is not a duration. Write a number above zero with "
                 "a unit, such as 30s, 15min, 4h or 1d."
             )
-        return float(parts[1]) * _SECONDS[parts[2]]
+        return float(parts[1]) * SECONDS[parts[2]]
 
     @property
     def start_date(self) -> datetime | None:
@@ -311,6 +335,17 @@ class RunningOptions:
     def __post_init__(self) -> None:
         if self.workers is not None and not (isinstance(self.workers, int) and self.workers > 0):
             raise InputError(f"--workers must be a whole number above zero, not {self.workers}.")
+
+
+def _amount(name: str, value: float | str, dimension: Dimension) -> float | str:
+    """Return a setting that has a unit, once checked. A speed may be a bare number instead."""
+    if dimension == "speed":
+        with suppress(ValueError):
+            return float(value)
+    try:
+        return Quantity.parse(str(value), dimension).text
+    except InputError as error:
+        raise InputError(f"{flag(name)} {error}") from None
 
 
 def _checked(name: str, kind: Any, value: Any) -> Any:

@@ -1,7 +1,6 @@
 from .counts import correct_counts as correct_counts
 from .occupancy import AS_EXPECTED as AS_EXPECTED
 from .pipeline import measure as measure
-from .quantities import Quantity as Quantity
 from .quantities import speed_with_unit as speed_with_unit
 from .region_file import parse_regions as parse_regions
 from .region_file import read_regions as read_regions

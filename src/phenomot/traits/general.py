@@ -176,16 +176,20 @@ def converter(rows: Trajectories, scale: Scale | None, size: Floats) -> Converte
         return float(np.median(some[some > 0])) if (some > 0).any() else np.nan
 
     pixel = scale.mm_per_pixel if scale else median(rows.pixel_size)
+    if rows.units.length == "px":
+        pixel = 1.0
     return Converter(rows.units, pixel, median(size[rows.by_track.labels]), rows.frame_interval)
 
 
 def identities(rows: Trajectories, compartments: Compartments | None) -> Callable[[], Values]:
     """Return what makes the first columns of the observations, which can wait for free memory."""
     table, source, ids, labels = rows.table.rows, rows.source, rows.ids, rows.by_track.labels
-    time, (cx, cy) = rows.time, rows.to_units(rows.pixel_centres).T.astype(np.float32)
+    # A position in pixels is one in the frame, even if they are oblong.
+    placed = np.asarray if rows.units.length == "px" else rows.to_units
+    time, (cx, cy) = rows.time, placed(rows.pixel_centres).T.astype(np.float32)
     places = {"cx": cx, "cy": cy}
     if rows.to_ground is not None:
-        places["ground_x"], places["ground_y"] = rows.centres.T.astype(np.float32)
+        places["ground_x"], places["ground_y"] = placed(rows.ground_pixels).T.astype(np.float32)
     return lambda: {
         "frame": table["frame"][source],
         "time": time,

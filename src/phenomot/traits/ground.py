@@ -34,14 +34,21 @@ def with_camera_motion(rows: Trajectories, motion: Floats) -> Trajectories:
             f"The camera's motion has shape {maps.shape}. Give a 2 x 3 affine map for each of the "
             f"{len(rows.times)} frames, from the frame before it."
         )
-    maps[:1] = np.eye(2, 3)
-    adrift = ~np.isfinite(maps).all(axis=(1, 2)) | (np.linalg.det(maps[..., :2]) == 0)
-    maps[adrift] = np.eye(2, 3)
-    to_ground = None if (maps == np.eye(2, 3)).all() else _to_first_frame(maps)
+    adrift = _unknown(maps)
+    maps[adrift] = maps[:1] = np.eye(2, 3)
+    to_ground = None if (maps == np.eye(2, 3)).all() else to_first_frame(maps)
     return replace(rows, to_ground=to_ground, adrift=adrift)
 
 
-def _to_first_frame(maps: Floats) -> Floats:
+def _unknown(maps: Floats) -> Bools:
+    known = np.isfinite(maps).all(axis=(1, 2)) & (np.linalg.det(np.nan_to_num(maps[..., :2])) != 0)
+    known[:1] = True  # the first frame has none before it
+    return np.asarray(~known)
+
+
+def to_first_frame(motion: Floats) -> Floats:
+    """Return (T, 2, 3) maps from each frame to the first. An unknown step counts as none."""
+    maps = np.where(_unknown(motion)[:, None, None], np.eye(2, 3), motion)
     back = np.linalg.inv(np.concatenate([maps, np.tile([[[0, 0, 1]]], (len(maps), 1, 1))], axis=1))
     span = 1
     while span < len(back):  # a running product, in log T passes

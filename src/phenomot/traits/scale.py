@@ -9,8 +9,12 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bytes, Floats
+from phenomot.data.facts import perspective_of
 from phenomot.data.versions import check_version
 from phenomot.errors import InputError
+from phenomot.traits.quantities import Converter
+from phenomot.traits.schema import Units
+from phenomot.units import Quantity
 
 _FORMAT = 1
 
@@ -49,8 +53,8 @@ class Scale:
         return cls.uniform(mm / pixels)
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        """As `from_points`, from "x1,y1,x2,y2,mm"."""
+    def from_text(cls, text: str, pixel_aspect: float | None = None) -> Self:
+        """As `from_points`, from "x1,y1,x2,y2,mm". The scale of oblong pixels is their height."""
         try:
             x1, y1, x2, y2, mm = map(
                 float, re.split(r"[\s,;]+", text.strip().removesuffix("mm").strip())
@@ -60,7 +64,8 @@ class Scale:
                 f"'{text}' is not two points and their distance. Write x1,y1,x2,y2,mm, such as "
                 "120,80,620,80,100."
             ) from None
-        return cls.from_points((x1, y1), (x2, y2), mm)
+        aspect = pixel_aspect or 1
+        return cls.from_points((x1 * aspect, y1), (x2 * aspect, y2), mm)
 
     @classmethod
     def from_marker(cls, image: Bytes, side_mm: float) -> Self:
@@ -118,9 +123,31 @@ def scale_of(table: Detections, scale: Scale | None) -> Scale | None:
     return scale or (Scale.uniform(given) if given else None)
 
 
-def top_speed_in_pixels(speed: float, found: Detections, scale: Scale | None = None) -> float:
-    """Turn a speed in the tables' unit of length into one in pixels, where pixels are smallest."""
-    if (scale := scale_of(found, scale)) is None:
+def with_square_pixels(table: Detections, scale: Scale | None) -> Scale | None:
+    """Return a scale that allows for oblong pixels. Without one, it maps to a pixel's height."""
+    aspect, height = table.setup.pixel_aspect, scale.mm_per_pixel if scale else 1.0
+    # A marker's homography has taken the pixels' shape into account already.
+    if not aspect or (scale and perspective_of(scale.matrix, height)):
+        return scale
+    return Scale(np.diag([aspect * height, height, 1.0]), height)
+
+
+def top_speed_in_pixels(speed: float | str, found: Detections, scale: Scale | None = None) -> float:
+    """Turn a speed into one in pixels, where pixels are smallest.
+
+    It is written with its unit, or is a bare number in the tables' unit of length.
+    """
+    scale, clock = scale_of(found, scale), found.clock
+    if isinstance(speed, str):
+        if Quantity.parse(speed, "speed").length in ("px", "bl"):
+            scale = None
+        units = Units("mm" if scale else "px", "frames" if clock.seconds is None else "s", False)
+        body = float(np.median(found.boxes[found.usable, 2:].max(axis=1))) if len(found) else 0
+        frame = 1.0
+        if clock.seconds is not None and len(clock) > 1:
+            frame = np.ptp(clock.seconds) / clock.ticks()[-1]
+        speed = Converter(units, 1.0, body or np.inf, frame)(speed, "speed")
+    if (scale := with_square_pixels(found, scale)) is None:
         return speed
     centres = found.centres[found.usable][:: 1 + len(found) // 1000]
     jacobian = scale.jacobian(centres)

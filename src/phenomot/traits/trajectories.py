@@ -12,7 +12,7 @@ from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.errors import InputError
 from phenomot.traits.groupby import GroupBy, last_true, next_true, run_starts
-from phenomot.traits.scale import Scale
+from phenomot.traits.scale import Scale, with_square_pixels
 from phenomot.traits.schema import Units
 
 DEPTH = "depth"  # the input's own column: metres from the camera
@@ -197,8 +197,8 @@ def arrange(
     if camera is not None:
         size = 1000 * depths(table.rows[DEPTH][source], by_track)[:, None] / np.diag(camera)[:2]
         to_units, jacobian = lambda at: (at - camera[:2, 2]) * size, size[..., None] * np.eye(2)
-    elif scale:
-        to_units, jacobian = scale.apply, scale.jacobian(centres)
+    elif flat := with_square_pixels(table, scale):
+        to_units, jacobian = flat.apply, flat.jacobian(centres)
     else:
         to_units, jacobian = np.asarray, np.broadcast_to(np.eye(2), (len(centres), 2, 2))
 

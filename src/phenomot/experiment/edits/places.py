@@ -29,7 +29,8 @@ def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:
 
 def set_scale(draft: Draft, line: tuple[float, float, float, float], mm: float) -> str:
     """Set the scale from the ends of a line, x1, y1, x2, y2 in pixels, and its true length."""
-    pixels = math.dist(line[:2], line[2:])
+    aspect = draft.tracks.base.setup.pixel_aspect or 1
+    pixels = math.hypot((line[2] - line[0]) * aspect, line[3] - line[1])
     if not (pixels >= 1 and mm > 0):
         raise InputError("A scale needs a line of a pixel or more, and a length above 0 mm.")
     draft.do("scale", value=mm / pixels)

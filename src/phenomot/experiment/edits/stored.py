@@ -1,14 +1,15 @@
 """Keeps a sequence's result files in step with its log."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from phenomot import formats
 from phenomot.corrections.log import FOLDER, note_of
 from phenomot.data import Detections
-from phenomot.errors import InputError
+from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import results
-from phenomot.experiment.measuring import measure, with_setup_shown
+from phenomot.experiment.measuring import with_setup_shown
 from phenomot.experiment.results import TRACKS, Result
 
 BASE = "base.parquet"
@@ -43,8 +44,12 @@ class Stored:
         if not self._copied:
             formats.write(self._base, self.folder / FOLDER / BASE)
             self._copied = True
-        table = with_setup_shown(table)
-        results.write(self.folder, table, measure(table), self.result.record, same_run=True)
+        table, record = with_setup_shown(table), self.result.record
+        measured, fault = results.try_measuring(table)
+        try:
+            results.write(self.folder, table, measured, record, fault=fault, same_run=True)
+        except results.UnmeasuredError as error:  # the edits are saved, and a scale may mend it
+            warnings.warn(str(error), PhenomotWarning, stacklevel=2)
         self.result = Result.open(self.folder)
         self._seen = self._stamp()
 

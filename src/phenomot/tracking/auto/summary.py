@@ -83,13 +83,13 @@ def _cues(scene: TrackingScene, calibration: Calibration) -> list[str]:
     return cues
 
 
-def describe(summary: Mapping[str, Any]) -> list[str]:
+def describe(summary: Mapping[str, Any], with_camera: bool = True) -> list[str]:
     """Return a few plain lines about what `summarise` returned."""
     if "frames" not in summary:
         return ["There was nothing to track."]
     pooled = summary["calibration"]["sequences"]
     return [
-        _camera(summary),
+        *([_camera(summary)] if with_camera else []),
         f"Objects are about {summary['size_px']:.0f} px and move {summary['own_step_px']:.1f} px a "
         f"frame on their own; {summary['miss_rate']:.0%} of their boxes are missed.",
         _population(summary),
@@ -107,8 +107,10 @@ def _camera(summary: Mapping[str, Any]) -> str:
         )
     if turns := summary["turned_frames"]:
         times = "time" if turns == 1 else "times"
-        return f"The camera is still, and the pot was turned {turns} {times}."
-    return "The camera is still."
+        return f"The pot was turned {turns} {times}."
+    if moving := summary["moving_frames"]:
+        return f"The camera moved, or all objects did, in {moving} of {summary['frames']} frames."
+    return "The boxes show no motion of the camera."
 
 
 def _population(summary: Mapping[str, Any]) -> str:
