@@ -16,7 +16,17 @@ from phenomot.report.words import span_unit
 from phenomot.traits.schema import Column
 
 _TIME_LAPSE = 30  # seconds between frames
-_TABLES = ("sequences", "objects", "timeline", "plants", "classes", "zones", "lines")
+_TABLES = (
+    "sequences",
+    "objects",
+    "timeline",
+    "plants",
+    "classes",
+    "zones",
+    "lines",
+    "bins",
+    "zone_bins",
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,15 +21,16 @@ from phenomot.report.words import number
 
 INK, GREY = "#1d2329", "#8a949e"
 HEIGHT = 3.1  # inches
-_WIDTH = 4.7
+WIDTH = 4.7
 # Groups differ in more than colour, for grey print and for colour-blind readers.
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
 _MARKS = "osD^vPX"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 _MOST_NAMED = 40  # rows of a chart that each get their name
 _FORMATS: dict[str, dict[str, Any]] = {
-    "svg": {"metadata": {"Date": None, "Creator": None}},
-    "png": {"pil_kwargs": {"compress_level": 3}},
+    "svg": {"dpi": 300, "metadata": {"Date": None, "Creator": None}},
+    "jpg": {"dpi": 200, "pil_kwargs": {"quality": 85, "subsampling": 0}},
+    "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
 }
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a genotype may hold dollar signs
@@ -56,17 +57,22 @@ _STYLE: dict[str, Any] = {
 
 
 def chart(
-    name: str, title: str, caption: str, draw: Callable[[Axes], object], height: float = HEIGHT
+    name: str,
+    title: str,
+    caption: str,
+    draw: Callable[[Axes], object],
+    height: float = HEIGHT,
+    formats: Sequence[str] = ("svg", "png"),
 ) -> Picture:
-    """Draw one chart, as SVG and as PNG."""
+    """Draw one chart, in each of some formats."""
     files = {}
     with style.context(["default", _STYLE | {"font.family": _fonts()}]), warnings.catch_warnings():
         # The page's reader draws the SVG's text with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure((_WIDTH, height), layout="constrained")
+        figure = Figure((WIDTH, height), layout="constrained")
         draw(figure.add_subplot())
-        for suffix, options in _FORMATS.items():
-            figure.savefig(file := io.BytesIO(), format=suffix, dpi=300, **options)
+        for suffix in formats:
+            figure.savefig(file := io.BytesIO(), format=suffix, **_FORMATS[suffix])
             files[suffix] = file.getvalue()
             figure.set_layout_engine("none")  # it is laid out now
     return Picture(name, title, caption, files)

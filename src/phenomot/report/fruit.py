@@ -1,5 +1,6 @@
 """The answer for fruit: how many, how ripe, how large and where."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,8 @@ from phenomot.report import charts, comparisons
 from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
-from phenomot.report.parts import Cell, Picture, Section, Table, Tile
-from phenomot.report.trait_tables import region_tables, trait_table
+from phenomot.report.parts import Picture, Section, Tile
+from phenomot.report.trait_tables import class_table, region_tables, trait_table
 from phenomot.report.words import counted, listed, number, percent
 
 _OTHER = "other or none"
@@ -30,42 +31,114 @@ _NAMED = {
 
 
 def section(design: Design) -> Section:
-    """Describe the count of one row, or compare rows."""
-    batch = design.batch
-    rows = batch.tables["sequences"]
-    labels = {"count": "Fruit per row", "corrected_count": "Corrected count"}
-    sizes = measures(design, "objects", {"width": "Mean width", "height": "Mean height"})
-    main = [*measures(design, "sequences", labels), *sizes]
+    """Describe the count of one row, or compare rows.
+
+    A class may be flowers, so several classes make one total only if they were chosen to count.
+    """
+    by_class = class_table(design, "Count by class")
+    chosen = design.batch.has("objects", "counted")
+    design = _counted_only(design) if chosen else design
     colours = _class_colours(design)
-    total = f"{counted(batch.count, 'fruit')} {'was' if batch.count == 1 else 'were'} counted"
-    tiles = comparisons.tiles(main)
+    classes = [name for name in colours if name != _OTHER]
+    if apart := len(classes) > 1 and not chosen:
+        design, counts, widths = _by_class(design, classes)
+    else:
+        counts, widths = (
+            {"count": "Fruit per row"},
+            {"width": "Mean width", "height": "Mean height"},
+        )
+    rows = design.batch.tables["sequences"]
+    main = measures(design, "sequences", counts | {"corrected_count": "Corrected count"})
+    sizes = measures(design, "objects", widths)
+    tiles = comparisons.tiles([*main, *sizes])
+    total = _class_totals(rows, classes) if apart else _total(rows)
     if len(rows) == 1:
-        row = rows.row(0, named=True)
-        span = _span(row, "count")
-        answer = [f"{total}, each once (90% interval {span})." if span else f"{total}, each once."]
-        tiles[0] = Tile("Fruit counted", f"{batch.count:,}", "", f"90%: {span}" if span else "")
-        if "corrected_count" in row:
-            span = _span(row, "corrected_count")
-            count = number(row["corrected_count"], 0)
-            tiles[1] = Tile("Corrected count", count, "", f"90%: {span}" if span else "")
+        row, answer = rows.row(0, named=True), [total]
+        labels = (counts if apart else {"count": "Fruit counted"}) | {
+            "corrected_count": "Corrected count"
+        }
+        tiles = [_tile(row, key, label) for key, label in labels.items() if key in row]
+        tiles += comparisons.tiles(sizes)
         pictures = _along_the_row(design, colours)
     else:
-        answer = [*comparisons.verdict(main[0]), f"In all, {total} in {counted(len(rows), 'row')}."]
-        pictures = [_counts(design, colours), *comparisons.dot_chart(main[0])]
+        verdicts = [line for one in main[: len(counts)] for line in comparisons.verdict(one)]
+        answer = [total, *verdicts] if apart else [*verdicts, total]
+        pictures = [_counts(design, colours, with_interval=not apart)]
+        pictures += [chart for one in main[: len(counts)] for chart in comparisons.dot_chart(one)]
     if sizes:
         caption = f"Each fruit counts once{', and all rows are pooled' if len(rows) > 1 else ''}."
         values, across = sizes[0].rows["value"].drop_nulls(), f"Width ({sizes[0].unit})"
         draw = partial(charts.histogram, values=values, across=across, up="Fruit")
-        pictures.append(charts.chart("fruit-width", "Fruit width", caption, draw))
-    tables = comparisons.group_tables(main) + _class_table(design, colours)
+        title = sizes[0].label if apart else "Fruit width"
+        pictures.append(charts.chart("fruit-width", title, caption, draw))
+    tables = comparisons.group_tables([*main, *sizes]) + by_class
     if len(rows) > 1:
-        labels = {"count": "Fruit", "hand_count": "By hand", "corrected_count": "Corrected"}
+        labels = counts if apart else {"count": "Fruit"}
+        labels = labels | {"hand_count": "By hand", "corrected_count": "Corrected"}
         note = ""
-        if batch.has("sequences", "count_low"):
+        if "count_low" in rows:
             note = "Below a count is its 90% interval, unless that is the count alone."
         tables += trait_table(design, "sequences", "Each row", labels, note=note)
-    answer += [" ".join([*_ripeness(design, colours), _hidden(design)])]
+    if apart:
+        shares = ["To count some classes together, name them with --classes."]
+    else:
+        shares = _ripeness(design, colours) or [
+            f"Only {one} is counted." for one in classes if chosen
+        ]
+    answer += [" ".join([*shares, _hidden(design, apart)])]
     return Section("Fruit count", answer, [], tiles, pictures, tables + region_tables(design))
+
+
+def _counted_only(design: Design) -> Design:
+    objects = design.batch.tables["objects"].filter(pl.col("counted").fill_null(True))
+    tables = design.batch.tables | {"objects": objects}
+    return replace(design, batch=replace(design.batch, tables=tables))
+
+
+def _by_class(design: Design, classes: list[str]) -> tuple[Design, dict[str, str], dict[str, str]]:
+    """Return a design in which each class's count and width are traits, and their labels."""
+    batch, counts, widths = design.batch, {}, {}
+    rows, objects, about = batch.tables["sequences"], batch.tables["objects"], dict(batch.about)
+    ends = [end for end in ("", "_low", "_high") if batch.has("classes", f"count{end}")]
+    for i, name in enumerate(classes):
+        count, width, own = f"class{i}_count", f"class{i}_width", pl.col("class") == name
+        columns = {f"{count}{end}": f"count{end}" for end in ends}
+        found = batch.tables["classes"].filter(own).select("sequence", **columns)
+        rows = rows.join(found, "sequence", "left", maintain_order="left")
+        rows = rows.with_columns(pl.col(*columns).fill_null(0))
+        counts[count], about["sequences", count] = f"Count of {name}", about["sequences", "count"]
+        if "width" in objects and objects.filter(own)["width"].count():
+            objects = objects.with_columns(pl.when(own).then("width").alias(width))
+            widths[width], about["objects", width] = f"Width of {name}", about["objects", "width"]
+    tables = batch.tables | {"sequences": rows, "objects": objects}
+    return replace(design, batch=replace(batch, tables=tables, about=about)), counts, widths
+
+
+def _total(rows: pl.DataFrame) -> str:
+    count = int(rows["count"].sum())
+    total = f"{counted(count, 'fruit')} {'was' if count == 1 else 'were'} counted"
+    if len(rows) > 1:
+        return f"In all, {total} in {counted(len(rows), 'row')}."
+    span = _span(rows.row(0, named=True), "count")
+    return f"{total}, each once (90% interval {span})." if span else f"{total}, each once."
+
+
+def _class_totals(rows: pl.DataFrame, classes: list[str]) -> str:
+    parts, rest = [], int(rows["count"].sum())
+    for i, name in enumerate(classes):
+        count = int(rows[f"class{i}_count"].sum())
+        span = _span(rows.row(0, named=True), f"class{i}_count") if len(rows) == 1 else ""
+        name = f"of class {name}" if name.isdigit() else name
+        parts.append(f"{count:,} {name}" + (f" (90% interval {span})" if span else ""))
+        rest -= count
+    parts += [f"{rest:,} of another class or none"] if rest else []
+    where = f" in {counted(len(rows), 'row')}" if len(rows) > 1 else ""
+    return f"The count by class{where} is {listed(parts, len(parts))}."
+
+
+def _tile(row: dict[str, float], key: str, label: str) -> Tile:
+    span = _span(row, key)
+    return Tile(label, number(row[key], 0), "", f"90%: {span}" if span else "")
 
 
 def _span(row: dict[str, float], key: str) -> str:
@@ -74,7 +147,7 @@ def _span(row: dict[str, float], key: str) -> str:
     return f"{number(row[f'{key}_low'], 0)} to {number(row[f'{key}_high'], 0)}"
 
 
-def _hidden(design: Design) -> str:
+def _hidden(design: Design, apart: bool) -> str:
     rows = design.batch.tables["sequences"]
     if "correction_factor" not in rows:
         return "Fruit that the camera never saw is in neither the count nor its interval."
@@ -82,7 +155,7 @@ def _hidden(design: Design) -> str:
     total = number(float(rows["corrected_count"].sum()), 0)
     return (
         f"The rows counted by hand had {factor} fruit for each one that the camera counted. "
-        f"Corrected by that, the count is {total}."
+        f"Corrected by that, the count {'of all classes together ' if apart else ''}is {total}."
     )
 
 
@@ -117,25 +190,13 @@ def _ripeness(design: Design, colours: dict[str, str]) -> list[str]:
     return [f"By class, the fruit is {listed(shares, len(shares))}."]
 
 
-def _class_table(design: Design, colours: dict[str, str]) -> list[Table]:
-    if len(colours) < 2:
-        return []
-    fruit, rows = _classed(design, colours), list[list[Cell]]()
-    for group in design.groups:
-        kinds = fruit.filter(pl.col("group") == group)["kind"]
-        counts = [int((kinds == name).sum()) for name in colours]
-        rows.append([group or "All fruit", *((f"{n:,}", percent(n, len(kinds))) for n in counts)])
-    header = [design.factor.capitalize(), *colours]
-    note = "Each fruit's class is the vote of its sightings."
-    return [Table("Fruit by class", header, rows, note, folded=len(rows) > 12)]
-
-
-def _counts(design: Design, colours: dict[str, str]) -> Picture:
+def _counts(design: Design, colours: dict[str, str], with_interval: bool) -> Picture:
     place = {name: i for i, name in enumerate(design.groups)}
     rows = design.table("sequences").sort(
         pl.col("group").replace_strict(place), maintain_order=True
     )
     names, fruit = rows["sequence"].to_list(), _classed(design, colours)
+    with_interval = with_interval and "count_low" in rows
     tally = dict(fruit.group_by("sequence", "kind").len().rows_by_key(["sequence", "kind"]))
 
     def draw(axes: Axes) -> None:
@@ -145,7 +206,7 @@ def _counts(design: Design, colours: dict[str, str]) -> Picture:
             edge = 0.6 if len(names) <= 40 else 0
             bars.append(axes.barh(at, counts, 0.7 if edge else 1, left, fc=colour, ec="w", lw=edge))
             left = left + counts
-        if "count_low" in rows:
+        if with_interval:
             low, high = (rows[key].to_numpy() for key in ("count_low", "count_high"))
             axes.hlines(at, low, high, charts.INK, lw=1.3 if len(names) <= 40 else 0.4)
         if len(colours) > 1:
@@ -154,7 +215,7 @@ def _counts(design: Design, colours: dict[str, str]) -> Picture:
         charts.frame(axes, "Fruit", "", whole="x", zero="x")
 
     caption = "Each fruit is counted once."
-    if "count_low" in rows:
+    if with_interval:
         caption += " A black line is the count's 90% interval."
     height = charts.rows_height(len(names))
     return charts.chart("count-by-row", "Fruit in each row", caption, draw, height)

@@ -298,4 +298,4 @@ def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     caption += f", and its path over up to {trail} frames." if trail else "."
     if frames is None:
         caption += " There are no pictures, so the ground is plain."
-    return Picture("tracks", "What was tracked", caption, {"jpg": file.getvalue()})
+    return Picture("tracks", "What was tracked", caption, {"jpg": file.getvalue()}, photo=True)

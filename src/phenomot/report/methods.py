@@ -38,8 +38,8 @@ _AUTO = (
     "its own tracks"
 )
 _MOVEMENT = (
-    "Paths were smoothed to each track's own noise before their length and speed were taken, and "
-    "long gaps were left out."
+    "Paths were smoothed by a switching Kalman model of rest and movement, fitted to each track's "
+    "own jitter, before their length and speed were taken, and long gaps were left out."
 )
 _TRAITS = {
     "leaves": "Leaves were ranked by their first sighting within each plant. Growth rates are "
@@ -135,6 +135,11 @@ def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
     if "active_speed" in sequences:
         unit = batch.unit("sequences", "active_speed")
         yield f"An animal counted as active above {_range(sequences['active_speed'])} {unit}."
+    if "camera" in sequences and (measured := (sequences["camera"] == "measured").sum()):
+        yield (
+            f"In {counted(int(measured), 'sequence')}, the camera's motion was measured by "
+            "registering the ground between frames, and any was taken out of the paths."
+        )
     if "mm_per_pixel" in sequences:
         yield f"The scale was {_range(sequences['mm_per_pixel'])} mm per pixel."
     else:

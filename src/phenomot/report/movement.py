@@ -1,15 +1,41 @@
 """The answer for animals, and for subjects of no stated kind: how many, and how they moved."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from phenomot.report import charts, comparisons
+from phenomot.report.batches import by_trait
 from phenomot.report.comparisons import Measure, measures
 from phenomot.report.design import Design
 from phenomot.report.parts import Picture, Section, Table
-from phenomot.report.trait_tables import region_tables, trait_table
-from phenomot.report.words import counted, duration, number
+from phenomot.report.trait_tables import bin_table, class_table, region_tables, trait_table
+from phenomot.report.words import counted, duration, listed, number
 
 _RANKED = 10
+_MOST_PAIRS = 30
+_BEHAVIOUR = {
+    "immobile_share": "Time immobile",
+    "centre_share": "Time in the centre",
+    "together_share": "Time together",
+    "group_spread": "Spread of the group",
+    "polarisation": "Polarisation",
+}
+_HABITS = {
+    "track": "Track",
+    "top_speed": "Top speed",
+    "active_bouts": "Bouts",
+    "mean_resting_bout": "Mean rest",
+    "movement_latency": "First move after",
+    "turning_rate": "Turning",
+    "bending": "Bending",
+}
+_CAMERA = {
+    "may have moved": "the camera moves, or everything moves together. Speeds and paths are those "
+    "in the image, and include that motion.",
+    "bumps removed": "still objects all jumped at once. That was taken for a bump of the camera, "
+    "and is in no path.",
+}
 
 
 def section(design: Design) -> Section:
@@ -38,7 +64,19 @@ def section(design: Design) -> Section:
     if not (design.by or batch.home):
         for measure in measures(design, "objects", {"mean_speed": "Mean speed"}):
             pictures += _spread(measure, noun)
-    tables = comparisons.group_tables(main) + _individuals(design, length)
+    behaviour = _behaviour(design)
+    more = measures(design, "objects" if batch.home else "sequences", behaviour)
+    tables = comparisons.group_tables(main)
+    tables += [
+        replace(table, title=f"Behaviour: {table.title[:1].lower()}{table.title[1:]}")
+        for table in comparisons.group_tables(more)
+    ]
+    tables += class_table(design, "Tracks by class") + _individuals(design, length)
+    if animals:
+        shares = {key: label for key, label in behaviour.items() if key.endswith("_share")}
+        tables += trait_table(design, "objects", "How each animal behaved", _HABITS | shares)
+    binned = {"mean_speed": "Mean speed", "active_share": "Time active", **behaviour}
+    tables += bin_table(design, "bins", "In time bins", binned) + _pairs(design)
     if len(batch.results) > 1:
         title = f"Each {'recording' if animals else 'sequence'}"
         rows = design.table("sequences").drop("count_low", strict=False)
@@ -46,7 +84,45 @@ def section(design: Design) -> Section:
     verdict = comparisons.verdict(main[0]) if main else []
     answer = [*verdict, _overall(design, noun, [] if verdict else main)]
     title, tiles = "Activity" if animals else "Counts and movement", comparisons.tiles(main)
+    tiles += comparisons.tiles(more)
     return Section(title, answer, _notes(design), tiles, pictures, tables + region_tables(design))
+
+
+def _behaviour(design: Design) -> dict[str, str]:
+    """Return the further traits that these recordings are long or crowded enough to show."""
+    batch, labels = design.batch, dict(_BEHAVIOUR)
+    sequences = batch.tables["sequences"]
+    if (
+        "immobile_after" not in sequences
+        or (sequences["duration"] < sequences["immobile_after"]).all()
+    ):
+        del labels["immobile_share"]
+    if not batch.has("objects", "nearest_neighbour"):
+        del labels["together_share"]
+    return labels
+
+
+def _pairs(design: Design) -> list[Table]:
+    """List the pairs that kept closest. Their table lies in each sequence's folder."""
+    batch = design.batch
+    paired = [one for one in batch.results if "pairs" in one.tables][:_MOST_PAIRS]
+    rows = []
+    for result in paired:
+        pairs = (
+            by_trait(result.table("pairs")).sort("mean_distance").head(_MOST_PAIRS // len(paired))
+        )
+        for pair in pairs.iter_rows(named=True):
+            names = [result.name] if len(batch.results) > 1 else []
+            distances = [number(pair[key]) for key in ("mean_distance", "min_distance")]
+            together = number(pair["time_together"])
+            rows.append(
+                [*names, f"{pair['track']} and {pair['other_track']}", *distances, together]
+            )
+    words = ["Sequence", "Tracks"] if len(batch.results) > 1 else ["Tracks"]
+    header = [(label, batch.length_unit) for label in ("Mean distance", "Least distance")]
+    header.append(("Time together", batch.time_unit))
+    note = "Distances are between centres. Each sequence's pairs.csv has every pair."
+    return [Table("Closest pairs", [*words, *header], rows, note, len(words), len(rows) > _RANKED)]
 
 
 def _overall(design: Design, noun: str, main: list[Measure]) -> str:
@@ -72,12 +148,17 @@ def _overall(design: Design, noun: str, main: list[Measure]) -> str:
 
 def _notes(design: Design) -> list[str]:
     batch, notes = design.batch, []
-    findings = [result.record["found"] for result in batch.results]
-    if any(one.get("moving_frames", 0) > one.get("frames", 0) / 5 for one in findings):
-        notes.append(
-            "The camera moves, or everything moves together. Speeds and paths are those in the "
-            "image, and include that motion."
-        )
+    cameras = dict.fromkeys(batch.names, "assumed still")
+    if batch.has("sequences", "camera"):
+        cameras = dict(batch.tables["sequences"].select("sequence", "camera").iter_rows())
+    for result in batch.results:
+        found = result.record["found"]
+        moves = found.get("moving_frames", 0) > found.get("frames", 0) / 5
+        if moves and cameras[result.name] != "measured":
+            cameras[result.name] = "may have moved"
+    for state, words in _CAMERA.items():
+        if names := [name for name, own in cameras.items() if own == state]:
+            notes.append(f"In {listed(names)}, {words}")
     if batch.has("sequences", "active_speed"):
         limits = batch.tables["sequences"]["active_speed"].drop_nulls().to_numpy()
         if limits.max() > 1.2 * limits.min():

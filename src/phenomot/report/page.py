@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import polars as pl
 
 from phenomot import __version__, media
 from phenomot.data import Detections
@@ -19,7 +20,7 @@ from phenomot.errors import InputError
 from phenomot.experiment import Result, open_results
 from phenomot.experiment.records import read_record, write_record
 from phenomot.formats import atomic
-from phenomot.report import fruit, gallery, leaves, movement, plants, trust
+from phenomot.report import fruit, gallery, leaves, maps, movement, plants, trust
 from phenomot.report.batches import Batch, batches_of
 from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
@@ -30,6 +31,7 @@ from phenomot.report.words import counted, listed
 Place = str | os.PathLike[str]
 
 _ANSWERS = {"leaves": leaves.section, "plants": plants.section, "fruit": fruit.section}
+_MOST_MAPPED = 4  # sequences of one batch
 _TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
 
 
@@ -40,6 +42,7 @@ class _SequenceSummary:
     audit: trust.Audit
     album: gallery.Album | None
     snapshot: Picture | None
+    maps: list[Picture]
     pictured: bool
     dates: list[datetime]
 
@@ -74,12 +77,20 @@ def write_report(
     if strips not in ("auto", "all", "none"):
         raise InputError(f"--strips is '{strips}'. Choose from: auto, all, none.")
     by = [by] if isinstance(by, str) else list(by)
-    batches = batches_of(open_results(out))
+    results = open_results(out)
+    left_out = [
+        f"{one.name} is left out, as it could not be measured. {one.unmeasured}"
+        for one in results
+        if one.unmeasured
+    ]
+    if len(left_out) == len(results):
+        raise InputError(f"{out}: there is nothing to report. {left_out[0]}")
+    batches = batches_of([one for one in results if not one.unmeasured])
     designs = [design_of(batch, by, unit, reference) for batch in batches]
     check_choices(designs, by, unit, reference)
     sequences = sum(len(batch.results) for batch in batches)
     allowance = gallery.Allowance(strips, sequences, sum(batch.count for batch in batches))
-    seen = _look_through(batches, allowance, progress or (lambda *_: None))
+    seen = _look_through(designs, allowance, progress or (lambda *_: None))
 
     answers = [_answer(design, designs, seen) for design in designs]
     doubts = trust.section(batches, {name: one.audit for name, one in seen.items()})
@@ -91,6 +102,7 @@ def write_report(
     page = _template().render(
         title=title or f"Report on {Path(out).resolve().name}",
         scope=_scope(seen),
+        left_out=left_out,
         version=__version__,
         answers=answers,
         trust=doubts,
@@ -109,19 +121,35 @@ def write_report(
 
 
 def _look_through(
-    batches: Sequence[Batch], allowance: gallery.Allowance, progress: Callable[[int, int], None]
+    designs: Sequence[Design], allowance: gallery.Allowance, progress: Callable[[int, int], None]
 ) -> dict[str, _SequenceSummary]:
-    work = [(batch, result) for batch in batches for result in batch.results]
+    work = [(one.batch, result) for one in designs for result in one.batch.results]
+    mapped = {name for design in designs for name in _mapped(design)}
     seen, faults = {}, list[str]()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
         for one in threads.map(lambda pair: _look(pair[0], pair[1], allowance, faults), work):
             seen[one.audit.result.name] = one
             progress(len(seen), len(work))
+    # Matplotlib's settings are global, so it draws in this thread alone.
+    for _, result in work:
+        if result.name in mapped:
+            frames = _frames(tracks := result.tracks(), [])
+            with frames or nullcontext():
+                seen[result.name].maps.extend(maps.maps_of(result, tracks, frames))
     if faults:
         more = f", and {len(faults) - 1} more" if len(faults) > 1 else ""
         message = f"{min(faults)} The report does without these pictures{more}."
         warnings.warn(message, PicturesWarning, stacklevel=3)
     return seen
+
+
+def _mapped(design: Design) -> list[str]:
+    """Return the sequences that get maps: a few, with the first of each group before any second."""
+    if not design.batch.has("objects", "path_length"):
+        return []
+    rows = design.table("objects").unique("sequence", keep="first", maintain_order=True)
+    rows = rows.sort(pl.int_range(pl.len()).over("group"), maintain_order=True)
+    return rows["sequence"].head(_MOST_MAPPED).to_list()
 
 
 def _look(
@@ -138,7 +166,7 @@ def _look(
         start = clock.start.replace(tzinfo=None)
         dates = [start + timedelta(seconds=clock.seconds[end]) for end in (0, -1)]
     pictured = frames is not None or tracks.geometry == "masks"
-    return _SequenceSummary(trust.Audit.of(result, tracks), album, snapshot, pictured, dates)
+    return _SequenceSummary(trust.Audit.of(result, tracks), album, snapshot, [], pictured, dates)
 
 
 def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
@@ -164,6 +192,7 @@ def _answer(
         return Section("Nothing was tracked", answer)
     section = _ANSWERS.get(batch.subject, movement.section)(design)
     snapshots = [picture for name in names if (picture := seen[name].snapshot)]
+    snapshots += [picture for name in names for picture in seen[name].maps]
     title = section.title
     if sum(other.batch.subject == batch.subject for other in designs) > 1:
         shape = "masks" if batch.masks else "no masks"

@@ -18,12 +18,19 @@ class Tile:
 
 @dataclass(frozen=True)
 class Picture:
-    """A chart or a photo. `files` maps a suffix to its bytes; the page shows the first."""
+    """A chart or a photo. `files` maps a suffix to its bytes; the page shows the first.
+
+    Attributes:
+        photo: Whether it is shown at its own size, rather than filling its column.
+        starts_row: Whether the next one belongs beside it.
+    """
 
     name: str
     title: str
     caption: str
     files: dict[str, bytes]
+    photo: bool = False
+    starts_row: bool = False
 
 
 @dataclass(frozen=True)

@@ -83,10 +83,45 @@ def region_tables(design: Design) -> list[Table]:
         tables += trait_table(design, "lines", "Line crossings", labels)
     if design.batch.has("zones", "zone", "zone_share"):
         labels = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
+        if design.batch.has("zones", "zone_latency"):
+            labels["zone_latency"] = "First visit after"
         keys = [key for key in _NAMES if key in design.table("zones")]
         means = design.table("zones").group_by(keys, maintain_order=True).agg(pl.mean(*labels))
-        note = "Means over individuals."
+        note = "Means over individuals; the time to a first visit, over those that came."
         tables += trait_table(
             design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note
         )
-    return tables
+    bins = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
+    return tables + bin_table(design, "zone_bins", "Zones over time", {"zone": ""} | bins)
+
+
+def bin_table(design: Design, name: str, title: str, labels: Mapping[str, str]) -> list[Table]:
+    """List each group's means in each time bin, if there are several bins."""
+    if not design.batch.has(name, "bin_start") or design.table(name)["bin_start"].n_unique() < 2:
+        return []
+    rows = design.table(name)
+    keys = [key for key in ("group", "zone", "bin_start") if key in rows]
+    values = [key for key in labels if key in rows and key not in keys]
+    # A track that is in a bin for a moment says little of its rates.
+    weight = pl.col("followed") if "followed" in rows else pl.lit(1.0)
+
+    def mean(key: str) -> pl.Expr:
+        own = pl.col(key).is_not_null() * weight
+        return ((pl.col(key) * own).sum() / own.sum()).fill_nan(None)
+
+    means = rows.group_by(keys).agg(*map(mean, values)).sort(keys)
+    note = f"Means over individuals. tables/{name}.csv has each one's."
+    return trait_table(design, name, title, {"bin_start": "From", **labels}, rows=means, note=note)
+
+
+def class_table(design: Design, title: str) -> list[Table]:
+    """List the count of each class in each sequence, if there are several classes."""
+    if not design.batch.has("classes", "class") or design.table("classes")["class"].n_unique() < 2:
+        return []
+    labels = {"class": "", "count": "Count", "share": "Share"}
+    if design.batch.has("objects", "counted"):
+        labels["counted"] = "In the total"
+    note = "Each track's class is the vote of its sightings."
+    if design.batch.has("classes", "count_low"):
+        note += " Below a count is its 90% interval, unless that is the count alone."
+    return trait_table(design, "classes", title, labels, note=note)
