@@ -111,7 +111,10 @@ def test_groups_replicates_and_the_reference_can_be_chosen(reported):
 def test_a_row_without_fruit_counts_as_zero_and_one_row_keeps_its_correction(reported):
     out = reported("rows_of_fruit")
     rows = pl.read_csv(out / "tables/sequences.csv")
-    assert f"from {rows['count'][4] / 2:.1f} in Yolo" in said(out)
+    red = pl.read_csv(out / "tables/classes.csv").filter(
+        sequence=rows["sequence"][4], **{"class": "red"}
+    )
+    assert f"from {red['count'].item() / 2:.2f} in Yolo" in said(out)
     assert f"had {rows['correction_factor'][0]:.2f} fruit" in said(write_report(out / "row 2"))
 
 
@@ -200,7 +203,7 @@ def test_figures_are_saved_and_a_new_report_removes_only_its_own(reported, tmp_p
     figures = out / "figures"
     before = {path.name for path in figures.iterdir()}
     charts = [name for name in before if name.endswith(".svg")]
-    assert len(charts) == len(page_of(out).select("figure:not(.photo)")) > 0
+    assert len(charts) == len(page_of(out).select("img[src^='data:image/svg']")) > 0
     assert all(Image.open((figures / name).with_suffix(".png")).width > 1000 for name in charts)
     (figures / "mine.svg").write_text("mine")
     shutil.rmtree(out / "a")

@@ -114,7 +114,7 @@ def _pairs(design: Design) -> list[Table]:
         for pair in pairs.iter_rows(named=True):
             names = [result.name] if len(batch.results) > 1 else []
             distances = [number(pair[key]) for key in ("mean_distance", "min_distance")]
-            together = number(pair["time_together"])
+            together = number(pair.get("time_together"))
             rows.append(
                 [*names, f"{pair['track']} and {pair['other_track']}", *distances, together]
             )
