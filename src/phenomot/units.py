@@ -19,12 +19,22 @@ SECONDS = {
     **dict.fromkeys(("d", "day", "days"), 86400.0),
     **dict.fromkeys(("w", "wk", "week", "weeks"), 604800.0),
 }
+_METRES = ("meter", "meters", "metre", "metres")
 MILLIMETRES = {
-    "nm": 1e-6,
-    **dict.fromkeys(("um", "µm", "\N{GREEK SMALL LETTER MU}m", "micron", "microns"), 0.001),
-    "mm": 1.0,
-    "cm": 10.0,
-    "m": 1000.0,
+    **{
+        name: size
+        for short, prefix, size in (
+            ("nm", "nano", 1e-6),
+            ("um", "micro", 1e-3),
+            ("mm", "milli", 1.0),
+            ("cm", "centi", 10.0),
+            ("m", "", 1000.0),
+        )
+        for name in (short, *(prefix + word for word in _METRES))
+    },
+    # With a circumflex in front, it is UTF-8 that a spreadsheet took for Windows-1252.
+    **dict.fromkeys(("\u00b5m", "\u03bcm", "\u00e2\u03bcm", "micron", "microns"), 1e-3),
+    **dict.fromkeys(("inch", "inches"), 25.4),
 }
 _LENGTH, _TIME = "|".join([*MILLIMETRES, "px", "bl"]), "|".join([*SECONDS, "frames?"])
 _FORMS = {

@@ -22,6 +22,7 @@ from phenomot.experiment.measuring import CHOICES, regions_of, scale_of
 from phenomot.experiment.settings import Settings
 from phenomot.experiment.timing import with_time
 from phenomot.tracking.jitter import jitter_of
+from phenomot.units import MILLIMETRES, Quantity
 
 _MARKER_TRIES = 8  # frames searched for the marker, which a leaf or a hand may cover in some
 
@@ -73,7 +74,7 @@ def constrain(problem: Problem, decisions: Decisions | None = None) -> Problem:
             hints.rejected[hints.kept] = None  # the reviewer has the last word
     if settings.subject in ("leaves", "plants", "fruit"):
         hints = _kept_to_plants(detections, hints)
-    if top_speed and settings.marker_mm and "m/" in top_speed and not scale_of(detections):
+    if top_speed and _lacks_its_marker(top_speed, detections, settings):
         message = f"{place_of(detections)}: without the marker's scale, --top-speed is not applied."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     elif top_speed:
@@ -128,6 +129,12 @@ def _with_unit(speed: float | str | None, detections: Detections, settings: Sett
     if settings.marker_mm:  # it is meant in millimetres, even if the marker is missing
         detections = detections.with_facts(mm_per_pixel=1.0)
     return traits.speed_with_unit(speed, detections)
+
+
+def _lacks_its_marker(speed: str, detections: Detections, settings: Settings) -> bool:
+    """Return whether a speed needs the scale of a marker that was not found."""
+    missing = settings.marker_mm is not None and not detections.facts.mm_per_pixel
+    return missing and Quantity.parse(speed, "speed").length in MILLIMETRES
 
 
 def _stated_scale(detections: Detections, settings: Settings) -> "traits.Scale | None":

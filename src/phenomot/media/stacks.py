@@ -234,7 +234,8 @@ def _calibration(tiff: tifffile.TiffFile, path: Path, count: int) -> _Calibratio
     if imagej := tiff.imagej_metadata:
         seconds = _evenly_timed(path, count, imagej.get("finterval"), imagej.get("tunit", "s"))
         # Inches are left out: they come from a resolution that was meant for printing.
-        unit = MILLIMETRES.get(_unit(imagej.get("unit", "")))
+        name = _unit(imagej.get("unit", ""))
+        unit = None if name.startswith("inch") else MILLIMETRES.get(name)
         across, down = tiff.pages.first.resolution
         stated = unit and across > 0 < down and "XResolution" in tiff.pages.first.tags
         return _Calibration(seconds, (unit / across, unit / down) if unit and stated else None)

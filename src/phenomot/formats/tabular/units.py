@@ -3,30 +3,14 @@
 import re
 
 from phenomot.formats.plain_text import plain
+from phenomot.units import MILLIMETRES
 
-_METRES = ("meter", "meters", "metre", "metres")
-_MILLIMETRES = {
-    **{
-        name: size
-        for short, prefix, size in (
-            ("nm", "nano", 1e-6),
-            ("um", "micro", 1e-3),
-            ("mm", "milli", 1.0),
-            ("cm", "centi", 10.0),
-            ("m", "", 1000.0),
-        )
-        for name in (short, *(prefix + word for word in _METRES))
-    },
-    # With a circumflex in front, it is UTF-8 that a spreadsheet took for Windows-1252.
-    **dict.fromkeys(("\u03bcm", "\u00e2\u03bcm", "micron", "microns"), 1e-3),
-    **dict.fromkeys(("inch", "inches"), 25.4),
-}
 _ENDING = re.compile(r"(.+?)(?:[\s_.]*[(\[]([^()\[\]]+)[)\]]|[\s_.]+([^\W\d_]+)\.?)\s*")
 
 
 def millimetres(unit: str | None) -> float | None:
     """Return the size of a unit such as cm or (micron); None for pixels, or for no unit."""
-    return None if "/" in (unit or "") else _MILLIMETRES.get(plain(unit or ""))
+    return None if "/" in (unit or "") else MILLIMETRES.get(plain(unit or ""))
 
 
 def of(column: str) -> float | None:
