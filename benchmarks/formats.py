@@ -18,7 +18,7 @@ from scipy import ndimage
 
 from benchmarks.common import at_most, print_targets, side_by_side
 from phenomot import formats
-from phenomot.data import Detections, Facts, masks
+from phenomot.data import Detections, Facts, keypoints, masks
 
 SIZE = (1280, 720)
 PER_FRAME = 50
@@ -50,6 +50,26 @@ def million_rows(folder):
         )
         yield at_most(f"Write a million rows of {name}", writing, 1, "s")
         yield at_most(f"Read a million rows of {name}", reading, 1, "s")
+
+
+def posed(count, parts=("nose", "left_ear", "right_ear", "neck", "tailbase")):
+    """Return `count` poses of ten animals, in which one part in twenty is unlikely."""
+    random = np.random.default_rng(0)
+    frames, tracks = np.divmod(np.arange(count), 10)
+    centres = 2000 + random.normal(0, 2, (count // 10, 10, 2)).cumsum(axis=0).reshape(-1, 2)
+    places = centres[:, None] + random.uniform(-30, 30, (len(parts), 2))
+    likelihoods = np.where(random.random(places.shape[:2]) < 0.05, 0.1, 0.99)
+    table = Detections.from_points(frames, centres, tracks=tracks + 1)
+    column = keypoints.to_column(parts, np.dstack([places, likelihoods]))
+    return table.with_rows(table.rows.with_columns(column))
+
+
+def million_poses(folder):
+    table = posed(1_000_000)
+    for format in ("deeplabcut", "deeplabcut-h5", "sleap", "sleap-analysis"):
+        path = written(table, folder / format, format)
+        (reading,) = side_by_side(lambda path=path: formats.read(path), repeats=3)
+        yield at_most(f"Read a million poses of five parts as {format}", reading, 3, "s")
 
 
 def written(table, path, format):
@@ -173,5 +193,6 @@ def beside_usual_readers(folder):
 
 def main():
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        rows = [*million_rows(Path(scratch)), *beside_usual_readers(Path(scratch))]
+        groups = million_rows, million_poses, beside_usual_readers
+        rows = [row for group in groups for row in group(Path(scratch))]
     return print_targets("File formats", rows)

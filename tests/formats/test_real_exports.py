@@ -47,7 +47,7 @@ def test_the_mouse_is_measured_and_not_its_maze():
     tables = phenomot.measure(read("deeplabcut-plus-maze.csv"), "animals").tables
     centre = tables["observations"].select(pl.median("cx_px", "cy_px")).row(0)
     assert centre == pytest.approx((640, 472), abs=3)
-    # The first third of the file follows the experimenter, so its path is only roughly known.
+    # In the first third of the file the parts leap about, so its path is only roughly known.
     assert tables["objects"]["path_length_px"].item() == pytest.approx(4300, rel=0.2)
 
 

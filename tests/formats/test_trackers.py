@@ -163,6 +163,16 @@ def test_toxtrac_in_pixels_is_not_mot_text(saved):
         assert found.rows.filter(status="filled")["frame"].to_list() == [443, 443]
 
 
+def test_tables_that_a_spreadsheet_or_an_old_computer_saved_again(saved):
+    rows = ([f"{440 + i}.0", "0.0", "1.0", 677.5 + i, 574.5 if i else "", "1.0"] for i in range(8))
+    assert formats.read(saved(table("", rows, "\t"), "a.txt")).centres[0].tolist() == [678.5, 574.5]
+    assert len(formats.read(saved(deeplabcut(poses(np.arange(100, 105))).replace("\n", "\r")))) == 5
+    shouted = "FRAME,X#WCENTROID (CM),Y#WCENTROID (CM),X (CM),Y (CM)\n0,1.5,2,3,4\n"
+    assert formats.read(saved(shouted)).centres.tolist() == [[1.5, 2]]
+    with pytest.raises(InputError, match="fish2_x lacks its other axis"):
+        formats.read(saved("frame,fish1_x,fish1_y,fish2_x\n1,5,6,7\n"))
+
+
 def test_a_toxtrac_project_has_each_arena_once_and_in_millimetres(saved, tmp_path):
     header = "Time (sec)\tArena\tTrack\tPos. X (mm)\tPos. Y (mm)\tLabel"
     frames = [30, 31, 32, 33, 36, 37]

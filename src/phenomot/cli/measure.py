@@ -41,7 +41,6 @@ def measure(
         typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it."),
     ] = None,
     regions: Annotated[str | None, _setting("regions")] = None,
-    classes: Annotated[str | None, _setting("classes")] = None,
     frames: Annotated[str | None, _setting("frames")] = None,
     crop: Annotated[str | None, _setting("crop")] = None,
 ) -> None:
@@ -49,7 +48,7 @@ def measure(
 
     OUT is as from phenomot track, so report, render, review and convert all take it.
     """
-    limits = {"regions": regions, "classes": classes, "frames": frames, "crop": crop}
+    limits = {"regions": regions, "frames": frames, "crop": crop}
     options = {name: value for name, value in limits.items() if value is not None}
     options |= given(context, measuring, reading, running) | {"method": GIVEN}
     run_batch(inputs or [], out, settings, options)

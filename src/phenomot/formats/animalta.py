@@ -26,6 +26,7 @@ def _recognises(probe: Probe) -> bool:
 def _read(source: SourceRef) -> Detections:
     table = read_table(source.path, expect=_LONG, sheet=source.options.sheet)
     sightings.require_columns(table.columns, _LONG[:2], source)
+    wide.require_both_axes(table.columns, source)
     animals = {
         named.groups(): pair
         for name, pair in wide.pairs_in(table.columns).items()

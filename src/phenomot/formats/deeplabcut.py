@@ -110,7 +110,9 @@ def _from_text(source: SourceRef) -> tuple[list[Label], pl.Series, NDArray[Any]]
         for level in _LEVELS
         if level in head or level == "scorer"
     ]
-    used = [i for i, coord in enumerate(head["coords"]) if i and coord and coord.strip()]
+    used = [
+        i for i, coord in enumerate(head["coords"]) if i and plain(coord or "") in (*_COORDS, "z")
+    ]
     labels = [(*(level[i] for level in levels[:-1]), levels[-1][i].lower()) for i in used]
     names = [
         f"{label[-2]} {label[-1]} (column {i + 1})" for i, label in zip(used, labels, strict=True)
@@ -118,7 +120,7 @@ def _from_text(source: SourceRef) -> tuple[list[Label], pl.Series, NDArray[Any]]
     body = body.rename(dict(zip(map(str, used), names, strict=True)))
     numbers = to_numbers(body, names, source.path, decimal=source.options.decimal)
     # Labelled frames are named by their file, whose path may take up three columns.
-    index = body[str(min(used, default=1) - 1)]
+    index = body["2" if not any(head["coords"][1:3]) and len(head["coords"]) > 3 else "0"]
     return labels, index, pl.DataFrame([numbers[name] for name in names]).to_numpy()
 
 
@@ -140,7 +142,7 @@ def _as_written(source: SourceRef) -> tuple[list[Label], pl.Series, NDArray[Any]
         labels = list(zip(*(map(str.strip, row) for row in rows[:depth]), strict=True))[1:]
     except (pl.exceptions.PolarsError, ValueError):
         return None
-    if table["frame"].has_nulls():
+    if table["frame"].has_nulls() or len(table) < len(rows) - depth:
         return None
     return labels, table["frame"], table.drop("frame").to_numpy()
 

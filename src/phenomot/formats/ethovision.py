@@ -16,7 +16,7 @@ from phenomot.formats import sightings
 from phenomot.formats.base import Format, Probe, Recording, SourceRef, files_of
 from phenomot.formats.plain_text import plain
 from phenomot.formats.tabular import delimited, units, workbooks
-from phenomot.formats.tabular.numbers import to_numbers
+from phenomot.formats.tabular.numbers import shown, to_numbers
 
 _PARTS = {"center": "centre", "nose": "nose", "tail": "tail_base"}
 _TIMES = ("recordingtime", "trialtime")
@@ -50,8 +50,10 @@ def _subject(grid: pl.DataFrame, path: Path, source: SourceRef) -> pl.DataFrame 
         return None
     unit = units.of(top[header][keys.index("xcenter")] or "")
     below = top[header + 1][keys.index("xcenter")] if len(top) > header + 1 else None
-    if below and below.strip().isalpha():
-        unit = units.millimetres(below) or (25.4 if below.strip() == "in" else None)
+    if below and any(map(str.isalpha, below)) and plain(below) not in ("na", "nan"):
+        unit = units.millimetres("inch" if plain(below) == "in" else below)
+        if unit is None and not plain(below).startswith(("px", "pixel")):
+            raise InputError(f"{path}: '{shown(below)}' is no unit of length. Export it in cm.")
         grid = pl.concat([grid[: header + 1], grid[header + 2 :]])
     table = delimited.with_header(grid, header, path)
     named = {plain(units.without(name)): name for name in reversed(table.columns)}

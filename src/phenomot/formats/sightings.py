@@ -21,6 +21,7 @@ from phenomot.formats import limits
 from phenomot.formats.base import SourceRef
 from phenomot.formats.shapes import identities, own_name
 from phenomot.formats.tabular import box_columns
+from phenomot.formats.tabular.numbers import first_true, place
 
 #: The column that keeps the name which a file gives to each animal.
 INDIVIDUAL = "individual"
@@ -37,6 +38,7 @@ def of_points(
     rows: pl.DataFrame, source: SourceRef, clock: Clock | None = None, facts: Facts | None = None
 ) -> Detections:
     """Return the rows that have a position, in frame order. They need `frame`, `x` and `y`."""
+    _require_frames(rows, source)
     rows = rows if rows["frame"].is_sorted() else rows.sort("frame", maintain_order=True)
     table = Detections.from_rows(rows, clock or clock_of(rows), facts)
     table = without_stand_ins(table, source)
@@ -63,6 +65,7 @@ def of_poses(
         least_likelihood: What counts as seen in this format, unless the options say.
         position: The part that the tool gives as the animal's position, if it has one.
     """
+    _require_frames(rows, source)
     if not rows["frame"].is_sorted():
         order = np.argsort(rows["frame"].to_numpy(), kind="stable")
         rows, values = rows[order], values[order]
@@ -97,6 +100,11 @@ def of_poses(
         message = f"{source.path}: no animal has a likelihood of {least:g}. Lower --min-likelihood."
         warnings.warn(message, PhenomotWarning, stacklevel=2)
     return table.with_setup(least_likelihood=least, centre_part=centre)
+
+
+def _require_frames(rows: pl.DataFrame, source: SourceRef) -> None:
+    if (row := first_true(rows["frame"].is_null())) is not None:
+        raise InputError(f"{place(rows, row, source.path)}: the frame number is missing. Add it.")
 
 
 def _choice(names: Sequence[str], source: SourceRef, usual: str) -> str:
@@ -282,8 +290,8 @@ def require_columns(names: Sequence[str], needed: Sequence[str], source: SourceR
 
 def clock_of(rows: pl.DataFrame) -> Clock:
     """Return the clock of rows that have `frame`, and may have `time` in seconds."""
-    frames = rows["frame"].drop_nulls().to_numpy()
-    if "time" not in rows.columns or rows["frame"].has_nulls():
+    frames = rows["frame"].to_numpy()
+    if "time" not in rows.columns:
         return Clock.infer(frames)
     timed = rows.select("frame", "time").filter(pl.col("time").is_finite())
     keys, seconds = (c.to_numpy() for c in timed.unique("frame").sort("frame"))

@@ -35,24 +35,17 @@ def _recognises(probe: Probe) -> bool:
     for row in probe.cells[:10]:
         if {"time", "arena", "track", "x", "y", "label"} <= {_role(cell or "") for cell in row}:
             return True
-    rows = [[(cell or "").strip() for cell in row if cell] for row in probe.cells]
-    rows = [row for row in rows if len(row) > 3]
-    if not rows or len(rows[0]) not in _LAYOUTS or len({len(row) for row in rows}) > 1:
+    rows = [[(cell or "").strip() for cell in row] for row in probe.cells]
+    rows = [row for row in rows if sum(map(bool, row)) > 3]
+    width = max((i + 1 for row in rows for i, cell in enumerate(row) if cell), default=0)
+    if width not in _LAYOUTS or min(map(len, rows)) < width:
         return False
-    frames, arenas, tracks, xs, *_, labels = zip(*rows, strict=True)
+    columns = [{re.sub(r"[.,]0*$", "", row[i]) for row in rows} for i in range(width)]
+    frames, arenas, tracks, xs, *_, labels = columns
     # As MOT text, these would be boxes at most 3 pixels high that never move sideways.
-    are_counts = all(cell.isdigit() for cell in (*frames, *arenas, *tracks))
-    is_placed = 2 * len({*tracks}) <= len({*xs}) or probe.path.stem.startswith("Tracking")
-    return (
-        are_counts
-        and {*labels} <= {*"0123"}
-        and is_placed
-        and (len(rows[0]) == 6 or _is_tabbed(probe))
-    )
-
-
-def _is_tabbed(probe: Probe) -> bool:
-    return "\t" in probe.text[:200]
+    are_counts = all(map(str.isdigit, frames | arenas | tracks)) and labels <= {*"0123", ""}
+    is_placed = 2 * len(tracks) <= len(xs) or probe.path.stem.startswith("Tracking")
+    return are_counts and is_placed and (width == 6 or "\t" in probe.text[:200])
 
 
 @remembered

@@ -31,7 +31,7 @@ _CENTIMETRE = 10.0
 def _recognises(probe: Probe) -> bool:
     if probe.path.suffix.lower() != ".npz":
         return any(
-            re.search(r"#[wp]?centroid", cell or "") for row in probe.cells[:10] for cell in row
+            re.search(r"(?i)#[wp]?centroid", cell or "") for row in probe.cells[:10] for cell in row
         )
     try:
         with zipfile.ZipFile(probe.path) as archive:

@@ -63,6 +63,15 @@ def pairs_in(columns: Sequence[str]) -> dict[str, Pair]:
     return pairs
 
 
+def require_both_axes(columns: Sequence[str], source: SourceRef) -> None:
+    """Refuse a header in which one of some numbered points lacks its x or its y."""
+    paired = {name for pair in pairs_in(columns).values() for name in pair[:2]}
+    kinds = {re.sub(r"\d+", "#", name) for name in paired}
+    for name in columns:
+        if name not in paired and re.sub(r"\d+", "#", name) in kinds:
+            raise InputError(f"{source.path}: the column {name} lacks its other axis. Add it.")
+
+
 def layout_of(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> Layout | None:
     """Return what the pairs of columns are; None if the table's objects are one box or point."""
     pairs, shapes = pairs_in(table.columns), column_roles.shapes_in(roles)
@@ -71,6 +80,7 @@ def layout_of(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> 
         return None
     if shapes and not chosen and not _are_no_shape(table, pairs, roles, source):
         return None
+    require_both_axes(table.columns, source)
     separate: Layout = {name: {"centre": pair} for name, pair in pairs.items()}
     if chosen == "animals":
         return separate
