@@ -165,6 +165,26 @@ def test_a_part_at_the_origin_was_not_seen(saved):
     assert found.centres[:, 0] == pytest.approx(WALK.real, abs=0.01)
 
 
+def test_posture_tells_apart_animals_whose_paths_do_not(saved):
+    """Each keeps its direction while all jostle in a heap, in steps as long as their distances."""
+    random = np.random.default_rng(0)
+    paths = 300 + 300j + 25 * np.exp(2j * np.pi * np.arange(3) / 3)
+    paths = paths + wandering(300, 3) - wandering(300, 3)[0]
+    paths = (paths + random.normal(0, 8, (300, 3, 2)) @ [1, 1j]).T
+    animals = {f"m{i}": poses(path, heading=i * np.pi / 3) for i, path in enumerate(paths)}
+    found = formats.read(saved(deeplabcut(animals)), keypoints="point")
+
+    def switches(table):
+        rows = phenomot.track(table, population=3).rows.drop_nulls(["track", "input_track"])
+        return rows.select(pl.col("track").diff().over("input_track").ne(0).sum()).item()
+
+    with_posture, without = (
+        switches(found),
+        switches(found.with_rows(found.rows.drop("_keypoints"))),
+    )
+    assert 2 * with_posture < without, (with_posture, without)
+
+
 @pytest.fixture
 def mended(saved):
     """Two animals whose identities the file swaps halfway, tracked afresh."""

@@ -59,10 +59,8 @@ def test_spiders_that_mostly_sit_still_are_not_absurdly_far_away():
 def test_three_flies_are_found_again():
     flies = read("sleap-three-flies.slp")
     hidden = flies.rows.with_columns(track=pl.lit(None, pl.Int64)).drop("individual")
-    found = phenomot.track(flies.with_rows(hidden)).tracks[: len(flies)]
-    kept = found >= 0  # One fly leaps, and its sighting in mid-air may be left out.
-    assert len({*found[kept]}) == len({*zip(found[kept], flies.tracks[kept], strict=True)}) == 3
-    assert kept.sum() >= len(flies) - 1
+    found = phenomot.track(flies.with_rows(hidden)).tracks
+    assert len({*found}) == len({*zip(found, flies.tracks, strict=True)}) == 3
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -253,11 +253,14 @@ def _mean_shape(places: Places) -> Places:
 
 
 def postures(table: Detections) -> Floats32 | None:
-    """Return (N, D) the trunk about its centre: which way a body points, and how it bends."""
+    """Return (N, D) the trunk about its centre: how a body lies, and how it bends.
+
+    Angles are doubled, so that it makes no difference when a network takes the tail for the head.
+    """
     if (parts := places_in(table)) is None or (body := anatomy(*parts)).trunk.sum() < 2:
         return None
     places = completed(without_strays(parts[1], body)[:, body.trunk])
     places = places[:, np.isfinite(places).any(axis=0)]
     if places.shape[1] < 2:
         return None
-    return np.ascontiguousarray(places - places.mean(axis=1, keepdims=True)).view(np.float32)
+    return np.ascontiguousarray((places - places.mean(axis=1, keepdims=True)) ** 2).view(np.float32)

@@ -19,6 +19,7 @@ from phenomot.tracking.gates import NO_SPEED_LIMIT, SpeedLimit, group_gate, spee
 
 # Boxes that are all alike still differ by this variance in log size and aspect.
 _MIN_SHAPE_VARIANCE = 0.01
+_ONE_SIZE = 2.0  # large poses over small ones, below which the animals count as equally large
 _PIXEL_LINK_CONFIDENCE = 0.98  # of a link that pixels suggest
 
 
@@ -56,13 +57,26 @@ def build_scene(detections: Detections) -> TrackingScene:
     Outliers and duplicate boxes are left out.
     """
     source = np.flatnonzero(detections.usable)
-    boxes = detections.boxes[source]
+    every_box = _linking_boxes(detections)
+    boxes = every_box[source]
     inliers = ~outlier_boxes(boxes)
     scene = _scene_of(detections, source[inliers], boxes[inliers])
     while (duplicates := duplicate_boxes(scene.rows, scene.masks)).any():
         source = np.sort(scene.source[~duplicates])
-        scene = _scene_of(detections, source, detections.boxes[source])
+        scene = _scene_of(detections, source, every_box[source])
     return scene
+
+
+def _linking_boxes(detections: Detections) -> Floats:
+    """The box around a pose changes shape at every turn, so poses are linked as squares."""
+    boxes = detections.boxes
+    if keypoints.KEYPOINTS not in detections.rows.columns:
+        return boxes
+    side = np.sqrt((boxes[:, 2:] ** 2).mean(axis=1, keepdims=True))
+    low, usual, high = np.quantile(side[detections.usable], (0.1, 0.5, 0.9))
+    if high < _ONE_SIZE * low:  # What differs then is misplaced parts, which would break links.
+        side[:] = usual
+    return np.hstack([detections.centres - side / 2, side, side])
 
 
 def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingScene:
