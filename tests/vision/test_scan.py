@@ -84,9 +84,8 @@ def test_detect_saves_detections_and_replaces_nothing_unasked(photos, tmp_path):
     words = ["detect", str(photos), "-o", str(tmp_path / "found")]
     result = CliRunner().invoke(app, words)
     saved = phenomot.read(tmp_path / "found" / "pot.parquet")
-    assert (
-        f"{len(saved)} detections in 6 frames" in result.output and "green plants" in result.output
-    )
+    assert f"{len(saved)} detections in 6 frames" in result.output
+    assert "leaf segmenter" in result.output
     assert saved.rows["mask"].equals(vision.detect(photos).found.rows["mask"])
     error = CliRunner().invoke(app, words).exception
     assert isinstance(error, InputError) and "--overwrite" in str(error)

@@ -9,11 +9,13 @@ import numpy as np
 import torch
 
 from phenomot.data import Detections
+from phenomot.data.boxes import ious
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
 from phenomot.experiment.learning.weak import weak_labels
+from phenomot.vision.detectors import leaves
 from phenomot.vision.models.card import ModelCard
 from phenomot.vision.models.torch_device import choose_device
 from phenomot.vision.training import detector, export
@@ -25,6 +27,7 @@ _MOST_UNLABELLED, _MOST_WEAK = 360, 120  # frames that are tracked, and that are
 _MOST_PIXELS = 2e8  # of the frames kept in memory, at 3 to 11 bytes each
 _FINE_TUNING = 0.6  # of the learning rate
 _FEW_STEPS = 100
+_GLIMPSES, _KNOWN_SHARE = 3, 0.5  # frames shown to the leaf segmenter, and what it must find there
 
 
 class Trainer:
@@ -44,6 +47,7 @@ class Trainer:
         )
         if options.backbone not in (None, self.backbone):
             raise InputError(f"{earlier}: its backbone is {self.backbone}. Leave out --backbone.")
+        self.of_leaves = not (earlier or options.backbone) and _are_leaves(sets)
         self.zoom = choose_zoom(np.vstack([one.table.boxes for one in sets]))
         self.sizes: list[tuple[int, ...]] = []
         self.samples = self._samples([one for one in sets if not one.weak])
@@ -71,7 +75,12 @@ class Trainer:
             warnings.warn(f"{message} Label a few of them.", PhenomotWarning, stacklevel=2)
 
     def fit(self, budget: Budget, earlier: Path | None, progress: Progress) -> None:
-        """Train a new network, from the weights of an earlier model if one is given."""
+        """Train a new network, from the weights of an earlier model if one is given.
+
+        Without one, leaves are learned from the weights of the built-in leaf segmenter.
+        """
+        if earlier is None and self.of_leaves:
+            earlier = leaves.MODEL_FILE
         torch.manual_seed(self.options.seed)
         self.network = DetectorNetwork(
             max(len(self.classes), 1), self.backbone, pretrained=earlier is None
@@ -115,6 +124,7 @@ class Trainer:
             "objects": sum(len(one.boxes) for one in self.samples),
             "weak_frames": len(self.weak),
             "classes": self.classes,
+            "from_leaf_segmenter": self.of_leaves,
             "steps": self.steps,
             "device": str(self.device),
             "seed": self.options.seed,
@@ -131,3 +141,14 @@ class Trainer:
             samples.append(Sample.of(frame, self.zoom, self.classes))
             self.sizes.append(frame.image.shape[:2])
         return samples
+
+
+def _are_leaves(sets: Sequence[LabelSet]) -> bool:
+    """Return whether the built-in leaf segmenter finds most objects of a few labelled frames."""
+    hits: list[bool] = []
+    for _, frame in (pair for one in subsample(sets, _GLIMPSES) for pair in one.frames()):
+        found = leaves.LeafDetector()(frame.image)
+        boxes = found.boxes if found else np.zeros((0, 4))
+        # A loose match, since labels may include the stalk.
+        hits += (ious(frame.boxes[:, None], boxes).max(axis=1, initial=0) > 0.4).tolist()
+    return sum(hits) > _KNOWN_SHARE * len(hits)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import ceil
 from pathlib import Path
 
@@ -56,4 +55,4 @@ def weak_labels(recording: Detections, model: PathLike, most_frames: int) -> Ite
 def _careful(model: PathLike, frames: media.Frames) -> Detector:
     """Return a model at its best, since labels teach only what it does not do unaided."""
     detector = load_detector(model).fitted(survey.glimpses(frames))
-    return replace(detector, flip_tta=True) if isinstance(detector, DenseDetector) else detector
+    return detector.with_flips() if isinstance(detector, DenseDetector) else detector

@@ -1,125 +1,197 @@
-"""Finds green plants without training, and splits them into leaves.
+"""Leaf instance segmentation, coarse to fine, by the network that ships with the package.
 
-Each patch of foliage is brought to the scale at which its widest leaf has a fixed width, so the
-same rules serve a seedling in a thumbnail and a rosette in a large photo. Lengths here are in
-pixels at that scale.
+The network knows leaves of about one size. An image pyramid tells where the plants are and how
+large their leaves, and each plant is then cut out and segmented at the size that suits it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Bools, Bytes, Floats32, Ints
+from phenomot.data.arrays import Bools, Bytes, Floats, Ints
+from phenomot.vision.clicks import Click
 from phenomot.vision.detectors.base import Found
-from phenomot.vision.detectors.foliage import Patch, patches_of, plant_in
-from phenomot.vision.detectors.leaf_merging import STALK, convex, joined
-from phenomot.vision.detectors.watershed import watershed
-from phenomot.vision.resize import disc, resized_mask, zoomed
+from phenomot.vision.detectors.clumps import clumps_of
+from phenomot.vision.detectors.cropped import Crop, Cropped
+from phenomot.vision.models.dense import DenseDetector, View
+from phenomot.vision.models.loading import load_detector
+from phenomot.vision.resize import within
 
-_RADIUS = 24  # half the width of the widest leaf
-_MOST_ZOOM = 3.0
-_NARROWS = 0.85  # a neck is narrower than this share of the smaller leaf beside it
-_SHORTEST_EDGE = 10
-_THIN, _THICKEST_STALK = 0.6, 7  # a stalk's radius: as a share of its leaf's, and at most
-_TIP = 5  # how far a blade's tip may reach beyond its thick part
+MODEL_FILE = Path(__file__).with_name("leaves.onnx")
+#: The network was trained mostly on plants whose `leaf_size` is 0.8 to 1.6 times this, in pixels.
+LEAF_PX = 32.0
+# Large leaves stay whole in the first view, and the heart's small ones show in the last.
+_VIEWS = View(1.0, 1, 1), View(1.26, -1, -1), View(1.6, -1, 1)
+_MOST_ZOOM = 2.8
+_FINEST_SIDE = 384, 2048  # least and most pixels along the pyramid's finest level
+_COARSEST_SIDE = 80
+_LEAST_SCORE, _USUAL_SCORE, _SURE, _SURE_ALONE = 0.2, 0.3, 0.5, 0.6
+_SAME_LEAF = 0.6  # the share of the smaller box that the other covers
+_MARGIN = 1.3  # around a plant, in leaf sizes
+_WRONG_SIZE = 1.3  # the factor between guessed and found leaf size that calls for another look
+_STALK = 0.3  # the gap between a plant and a leaf of its own at the frame's edge, in leaf sizes
+_BLANK = 16  # levels between the darkest and the brightest part of a frame
+
+Colour = tuple[float, ...]
 
 
+def leaf_size(areas: Floats | Ints) -> float:
+    """Return the side of a square as large as the leaf that a plant's usual pixel belongs to."""
+    return float(np.sqrt(np.average(areas, weights=areas)))
+
+
+@cache
+def _network() -> DenseDetector:
+    network = load_detector(MODEL_FILE)
+    assert isinstance(network, DenseDetector)
+    return network
+
+
+@dataclass(frozen=True)
 class LeafDetector:
-    """Green leaves on a background that is not green. Each frame is judged on its own."""
+    """The blades of plants seen from above, in colour or grey. Each frame is judged on its own.
 
-    name = "green plants split into leaves, without training"
-    key = "leaves-3"
+    Attributes:
+        wanted, unwanted: CIELAB colours. What is nearest to an unwanted one is no leaf.
+    """
 
-    def __call__(self, pixels: Bytes) -> Found:
-        leaves = [leaf for patch in patches_of(pixels) for leaf in _leaves(pixels, patch)]
-        return Found.from_masks([m for m, _ in leaves], [score for _, score in leaves], "leaf")
+    min_score: float = _USUAL_SCORE
+    wanted: tuple[Colour, ...] = ()
+    unwanted: tuple[Colour, ...] = ()
+    name = "the built-in leaf segmenter"
 
+    @classmethod
+    def taught(cls, clicks: Sequence[Click]) -> Self | None:
+        """Return a detector that agrees with some clicks; None if it cannot find their leaves."""
+        if any(click.is_object and click.name not in (None, "leaf") for click in clicks):
+            return None
+        pictures = {id(click.pixels): click.pixels for click in clicks}
+        found = {key: cls(_LEAST_SCORE)(pixels) for key, pixels in pictures.items()}
+        scores, wanted, unwanted = [], [], []
+        for click in clicks:
+            leaves = found[id(click.pixels)] or Found.nothing()
+            x, y = click.point.round().astype(int).tolist()
+            spot = mask_text.encode(np.ones((1, 1), np.bool_), (x, y), _size_of(click.pixels))
+            masks = leaves.masks or ()
+            for i in np.flatnonzero(mask_text.overlaps([spot], masks)[0]):
+                if click.is_object:
+                    scores.append(float(leaves.scores[i]))
+                    wanted.append(_colour(click.pixels, masks[i]))
+                else:
+                    unwanted.append(_colour(click.pixels, masks[i]))
+        if 2 * len(scores) <= sum(click.is_object for click in clicks):
+            return None
+        min_score = float(np.clip(0.9 * min(scores), _LEAST_SCORE, _USUAL_SCORE))
+        return cls(min_score, tuple(wanted), tuple(unwanted))
 
-def _leaves(pixels: Bytes, patch: Patch) -> Iterator[tuple[str, float]]:
-    """Yield the mask and score of each leaf in one patch."""
-    view = pixels[patch.rows, patch.columns]
-    work = zoomed(view, min(_RADIUS / patch.radius, _MOST_ZOOM))
-    plant = plant_in(work, resized_mask(patch.region, work.shape[1::-1]))
-    if not plant.any():
-        return
-    labels, pieces = _split(work, plant)
-    in_view = cv2.resize(
-        labels.astype(np.int32), view.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
-    )
-    for label, score in pieces.items():
-        leaf = in_view == label
-        x, y, width, height = cv2.boundingRect(leaf.view(np.uint8))
-        if width * height >= 9:
-            corner = patch.columns.start + x, patch.rows.start + y
-            own = leaf[y : y + height, x : x + width]
-            yield mask_text.encode(own, corner, pixels.shape[1::-1]), score
+    @property
+    def key(self) -> str:
+        """Changes whenever the same frame could give other leaves."""
+        return f"leaves-4-{_network().key}-{self}"
 
+    def __call__(self, pixels: Bytes) -> Found | None:
+        """Return the leaves in a (H, W, 3) RGB frame of any size; None if it is blank."""
+        if np.ptp(within(pixels, _FINEST_SIDE[0]), axis=(0, 1)).max() < _BLANK:
+            return None
+        if not len(seeds := _survey(pixels)):
+            return Found.nothing()
+        plant_of_seed = clumps_of(seeds)
+        plants = []
+        for plant in range(plant_of_seed.max() + 1):
+            leaves = self._segment(pixels, seeds[plant_of_seed == plant])
+            # The part that was cut out may show some of a neighbour too.
+            gaps = np.linalg.norm(_middles(leaves.boxes)[:, None] - _middles(seeds), axis=2)
+            own = _chosen(leaves, plant_of_seed[gaps.argmin(axis=1)] == plant)
+            if len(own) > 1 or own.scores.sum() >= _SURE_ALONE:
+                plants.append(own)
+        if any(whole := [_without_intruders(own, _size_of(pixels)) for own in plants]):
+            plants = whole
+        masks = [mask for own in plants for mask in own.masks or ()]
+        leaves = Found.from_masks(masks, [s for own in plants for s in own.scores], "leaf")
+        return _chosen(leaves, np.array([self._is_wanted(pixels, m) for m in masks], np.bool_))
 
-def _split(pixels: Bytes, plant: Bools) -> tuple[Ints, dict[int, float]]:
-    """Return (H, W) labels of a plant's pixels, and the score of each label that is a leaf."""
-    outline = _depth(plant) * plant
-    # A lobe that already has a leaf's outline is left whole, whatever lines run across it.
-    edges = _edges(pixels, plant) & ~convex(watershed(outline, _NARROWS, 1.0))
-    relief = (0.9 * _depth(plant & ~edges) + 0.1 * outline) * plant
-    labels, pieces = joined(watershed(relief, _NARROWS, 1.0), relief)
-    for label, piece in pieces.items():
-        _trim_stalks(labels, label, piece.radius)
-    return labels, {
-        label: round(piece.solidity**2 * (1 - 0.5 * STALK / piece.radius), 2)
-        for label, piece in pieces.items()
-        if piece.radius >= STALK
-    }
+    def _segment(self, pixels: Bytes, seeds: Floats) -> Found:
+        """Return the leaves of the plant that some (N, 4) boxes belong to."""
+        for _ in range(2):
+            size = _size_from_boxes(seeds)
+            zoom = min(LEAF_PX / size, _MOST_ZOOM)
+            network = replace(_network(), zoom=zoom, min_score=self.min_score, views=_VIEWS)
+            window = _window(seeds, _MARGIN * size, _size_of(pixels))
+            leaves = Cropped(network, window)(pixels) or Found.nothing()
+            if not len(seeds := leaves.boxes[leaves.scores >= _SURE]):
+                break
+            if 1 / _WRONG_SIZE < _size_from_boxes(seeds) / size < _WRONG_SIZE:
+                break
+        return leaves
 
-
-def _trim_stalks(labels: Ints, label: int, radius: float) -> None:
-    """Cut a leaf back to its blade. The stalks meet at the heart, and any leaf might get them."""
-    leaf, thin = labels == label, min(round(radius * _THIN), _THICKEST_STALK)
-    if thin:
-        blade = cv2.dilate(cv2.erode(leaf.view(np.uint8), disc(thin)), disc(thin + _TIP))
-        if blade.any():
-            labels[leaf & (blade == 0)] = 0
-
-
-def _depth(mask: Bools) -> Floats32:
-    """Return each pixel's distance from the outline, smoothed, and just above 0 outside it."""
-    distance = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5)
-    return np.asarray(cv2.GaussianBlur(distance, (0, 0), 1.0) + 0.01, np.float32)
-
-
-def _edges(pixels: Bytes, plant: Bools) -> Bools:
-    """Return the lines inside a plant at which one leaf may lie over another."""
-    green = np.ascontiguousarray(pixels[..., 1])
-    edges = (_steps(green, plant) | _creases(green, plant)).view(np.uint8)
-    edges = edges & np.asarray(cv2.erode(plant.view(np.uint8), disc(2)), np.uint8)
-    _, lines, facts, _ = cv2.connectedComponentsWithStats(edges)
-    long = facts[:, cv2.CC_STAT_AREA] >= _SHORTEST_EDGE
-    return np.asarray(long[np.asarray(lines, np.int32)] & (edges > 0))
-
-
-def _steps(green: Bytes, plant: Bools) -> Bools:
-    """Return the steps in brightness that stand out from the plant's own texture and noise."""
-    # Veins are thin and pale, and an opening wipes them out.
-    plain = cv2.morphologyEx(np.where(plant, green, np.uint8(255)), cv2.MORPH_OPEN, disc(2))
-    inside = plant.astype(np.float32)
-    light = np.asarray(cv2.GaussianBlur(_logarithm(plain) * inside, (0, 0), 0.9), np.float32)
-    light /= cv2.GaussianBlur(inside, (0, 0), 0.9) + 1e-3
-    across, down = (  # in thousandths of the brightness per pixel
-        (cv2.Sobel(light, cv2.CV_32F, *axis) * 125).clip(-999, 999).astype(np.int16)
-        for axis in ((1, 0), (0, 1))
-    )
-    strong = 15 + 2.5 * float(np.median(np.hypot(across[plant], down[plant])))
-    return cv2.Canny(across, down, strong / 2, strong, L2gradient=True) > 0
+    def _is_wanted(self, pixels: Bytes, mask: str) -> bool:
+        if not self.unwanted:
+            return True
+        offsets = np.subtract(self.wanted + self.unwanted, _colour(pixels, mask))
+        return bool(np.linalg.norm(offsets, axis=1).argmin() < len(self.wanted))
 
 
-def _creases(green: Bytes, plant: Bools) -> Bools:
-    """Return the thin dark lines where one leaf shades the next."""
-    light = cv2.GaussianBlur(_logarithm(green), (0, 0), 0.8)
-    depth = cv2.morphologyEx(light, cv2.MORPH_BLACKHAT, disc(3))
-    return np.asarray(depth > 0.04 + 3 * np.quantile(depth[plant], 0.6))
+def _survey(pixels: Bytes) -> Floats:
+    """Return (N, 4) the boxes of the leaves that are plain to see at any level of a pyramid."""
+    boxes_only = _network().card.model_copy(update={"masks": False})
+    network = replace(_network(), card=boxes_only, min_score=_SURE)
+    longest = max(_size_of(pixels))
+    side, levels = float(np.clip(longest, *_FINEST_SIDE)), []
+    while side >= _COARSEST_SIDE:
+        levels.append(replace(network, zoom=side / longest)(pixels))
+        side /= 2
+    order = np.argsort(-np.concatenate([level.scores for level in levels]), kind="stable")
+    boxes = np.vstack([level.boxes for level in levels])[order]
+    low, high, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2:].prod(axis=1)
+    kept = np.zeros(len(boxes), np.bool_)
+    for i in range(len(boxes)):
+        shared = (np.minimum(high[i], high[kept]) - np.maximum(low[i], low[kept])).clip(0).prod(1)
+        kept[i] = (shared < _SAME_LEAF * np.minimum(areas[i], areas[kept])).all()
+    return boxes[kept]
 
 
-def _logarithm(values: np.ndarray) -> Floats32:
-    """Return brightness on a scale on which shade changes no contrast."""
-    return np.asarray(np.log(values.astype(np.float32) + np.float32(20)))
+def _without_intruders(leaves: Found, size: tuple[int, int]) -> Found:
+    """Leave out what only reaches in from the frame's edge, and is apart from the whole leaves."""
+    low, high = leaves.boxes[:, :2], leaves.boxes[:, :2] + leaves.boxes[:, 2:]
+    whole = ((low > 1) & (high < np.subtract(size, 1))).all(axis=1)
+    if not whole.any():
+        return Found.nothing()
+    gaps = np.maximum(low - high[whole].max(axis=0), low[whole].min(axis=0) - high).max(axis=1)
+    return _chosen(leaves, gaps < _STALK * np.sqrt(leaves.boxes[:, 2:].prod(axis=1)))
+
+
+def _window(boxes: Floats, margin: float, size: tuple[int, int]) -> Crop:
+    left, top = np.maximum(boxes[:, :2].min(axis=0) - margin, 0)
+    right, bottom = np.minimum((boxes[:, :2] + boxes[:, 2:]).max(axis=0) + margin, size)
+    return int(left), int(top), int(right) - int(left), int(bottom) - int(top)
+
+
+def _colour(pixels: Bytes, mask: str) -> Colour:
+    """Return the median colour under a mask, in CIELAB."""
+    inside, (x, y) = mask_text.decode_crop(mask)
+    rgb = np.median(pixels[y : y + inside.shape[0], x : x + inside.shape[1]][inside], axis=0)
+    return tuple(cv2.cvtColor(np.array([[rgb / 255]], "f4"), cv2.COLOR_RGB2Lab).ravel().tolist())
+
+
+def _chosen(leaves: Found, which: Bools) -> Found:
+    masks = [mask for mask, chosen in zip(leaves.masks or (), which, strict=True) if chosen]
+    return Found.from_masks(masks, leaves.scores[which].tolist(), "leaf")
+
+
+def _size_from_boxes(boxes: Floats) -> float:
+    """Return the `leaf_size` of the ellipses in some (N, 4) boxes."""
+    return leaf_size(np.pi / 4 * boxes[:, 2] * boxes[:, 3])
+
+
+def _middles(boxes: Floats) -> Floats:
+    return boxes[:, :2] + boxes[:, 2:] / 2
+
+
+def _size_of(pixels: Bytes) -> tuple[int, int]:
+    return pixels.shape[1], pixels.shape[0]

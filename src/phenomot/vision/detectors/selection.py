@@ -99,6 +99,8 @@ def _chosen(frames: Frames, search: Search, cache: Cache) -> Choice:
             wanted in (None, "general") and survey.shows_plants(frames, cache)
         ):
             return Choice(LeafDetector(), "leaves")
+    elif search.subject == "leaves" and (leaves := LeafDetector.taught(search.examples)):
+        return Choice(leaves, "leaves")
     if search.teacher is None:
         return _learned(frames, search, cache)
     taught = _learned(search.teacher, replace(search, arenas=(), population=None), cache)

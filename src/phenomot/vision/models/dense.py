@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import log, sqrt
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats32
@@ -21,6 +22,14 @@ _NEXT_ZOOM, _ABOUT_AS_SURE = 1 / 1.26, 0.9
 _DECODING = 2
 
 
+class View(NamedTuple):
+    """One look at a frame: `scale` times as large as usual, and mirrored along an axis with -1."""
+
+    scale: float = 1.0
+    x: int = 1
+    y: int = 1
+
+
 @dataclass(frozen=True, eq=False)
 class DenseDetector:
     """A `Detector` from a model file of `phenomot train`.
@@ -28,7 +37,7 @@ class DenseDetector:
     Attributes:
         zoom: The factor by which frames are resized; None goes by each frame's size.
         min_score: Objects that score less are left out.
-        flip_tta: Whether to average over a frame's mirror images: slower, and a little surer.
+        views: Those to average over (test-time augmentation): slower, and a little surer.
     """
 
     session: Any
@@ -37,12 +46,12 @@ class DenseDetector:
     digest: str
     zoom: float | None = None
     min_score: float = 0.2
-    flip_tta: bool = False
+    views: tuple[View, ...] = (View(),)
 
     @property
     def key(self) -> str:
         """Changes whenever the same frame could give other objects."""
-        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.min_score}-{self.flip_tta}"
+        return f"{self.digest}-{_DECODING}-{self.zoom}-{self.min_score}-{self.views}"
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -61,20 +70,23 @@ class DenseDetector:
         zooms = self._zooms(frames[0])
         if len(zooms) == 1:
             return self
-        trials = [replace(self, zoom=zoom, min_score=0.2, flip_tta=False) for zoom in zooms]
+        trials = [replace(self, zoom=zoom, min_score=0.2, views=(View(),)) for zoom in zooms]
         confidences, sizes = np.transpose([trial._trial(frames) for trial in trials])
         # Confidence cannot see the small objects that a small zoom misses.
         close = np.flatnonzero(confidences >= _ABOUT_AS_SURE * confidences.max())
         misfits = np.abs(np.log(sizes[confidences.argmax()] * np.take(zooms, close) / USUAL_PX))
         return replace(self, zoom=zooms[close[misfits.argmin()]])
 
+    def with_flips(self) -> Self:
+        """Return this detector, averaging over a frame's mirror images."""
+        # Only models with masks have been shown many objects upside down.
+        ups = (1, -1) if self.card.masks else (1,)
+        return replace(self, views=tuple(View(1.0, x, y) for y in ups for x in (1, -1)))
+
     def __call__(self, pixels: Bytes) -> Found:
         """Return the objects in a (H, W, 3) RGB frame of any size."""
         size = pixels.shape[1], pixels.shape[0]
-        zoom = self._zoom_for(pixels)
-        width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in size)
-        look = self._flip_averaged_maps if self.flip_tta else self._maps
-        score, sides, classes, inside = look(resize_input(pixels, (width, height)))
+        score, sides, classes, inside = _averaged([self._seen(pixels, v) for v in self.views])
         outlines = inside if self.card.masks else None
         return decode_maps(score, sides, classes, outlines, size, self.card.classes, self.min_score)
 
@@ -105,15 +117,14 @@ class DenseDetector:
             sizes += np.sqrt(objects.boxes[:, 2:].prod(axis=1)).tolist()
         return steady / total, float(np.median(sizes or USUAL_PX))
 
-    def _flip_averaged_maps(self, pixels: Bytes) -> list[Floats32]:
-        """Return the mean of the maps of a frame and of its mirror images."""
-        views = []
-        # Only models with masks have been shown many objects upside down.
-        for x, y in ((1, 1), (-1, 1), (1, -1), (-1, -1))[: 4 if self.card.masks else 2]:
-            maps = [one[..., ::y, ::x] for one in self._maps(pixels[::y, ::x])]
-            maps[1] = maps[1][[1 - x, 2 - y, 1 + x, 2 + y]]
-            views.append(maps)
-        return [np.mean(each, axis=0) for each in zip(*views, strict=True)]
+    def _seen(self, pixels: Bytes, view: View) -> list[Floats32]:
+        """Return the maps of one view of a frame, mirrored back."""
+        zoom, (_, x, y) = self._zoom_for(pixels) * view.scale, view
+        width, height = (max(round(n * zoom / STRIDE), 1) * STRIDE for n in pixels.shape[1::-1])
+        mirrored = resize_input(pixels, (width, height))[::y, ::x]
+        maps = [one[..., ::y, ::x] for one in self._maps(mirrored)]
+        maps[1] = maps[1][[1 - x, 2 - y, 1 + x, 2 + y]]
+        return maps
 
     def _maps(self, pixels: Bytes) -> list[Floats32]:
         """Run the network, tile by tile. The maps are joined, so no object is cut at a seam."""
@@ -131,3 +142,18 @@ class DenseDetector:
                 own = part[..., rows[:, None] - y.start // cell, columns - x.start // cell]
                 whole[i][..., rows[:, None], columns] = own
         return whole
+
+
+def _averaged(views: Sequence[list[Floats32]]) -> list[Floats32]:
+    """Return the mean of the maps of several views, on the grid of the largest."""
+    if len(views) == 1:
+        return views[0]
+    largest = max(views, key=lambda maps: maps[0].size)
+    means = [np.zeros_like(one) for one in largest]
+    for score, sides, classes, inside in views:
+        stretch = np.tile(np.divide(largest[0].shape, score.shape)[::-1], 2).astype(np.float32)
+        maps = score, sides * stretch[:, None, None], classes, inside
+        for mean, one in zip(means, maps, strict=True):
+            planes = [cv2.resize(p, mean.shape[:-3:-1]) for p in one.reshape(-1, *one.shape[-2:])]
+            mean += np.reshape(planes, mean.shape) / len(views)
+    return means

@@ -57,7 +57,7 @@ def fit(
             maps = network(batch.images)
         return detection_loss(maps, batch)
 
-    return optimise(_optimisers(network, half, lr_scale), loss, budget, progress)
+    return optimise(optimisers_for(network, half, lr_scale), loss, budget, progress)
 
 
 def as_onnx(network: DetectorNetwork) -> onnx.ModelProto:
@@ -76,9 +76,10 @@ def _crop_size(samples: Sequence[Sample]) -> int:
     return int(np.clip(round(1.15 * np.percentile(sides, 95) / SHRINK / STRIDE), 8, 16)) * STRIDE
 
 
-def _optimisers(
+def optimisers_for(
     network: DetectorNetwork, half: bool, lr_scale: float
 ) -> list[torch.optim.Optimizer]:
+    """Return Muon for the full convolutions, and Adam for the rest. `half`: in bfloat16."""
     muon, adam = [], []
     own = set(network.parameters()) - set(network.backbone.parameters())
     for pretrained, rate in ((True, _PRETRAINED * lr_scale), (False, lr_scale)):

@@ -45,15 +45,18 @@ def optimise(
     loss: Callable[[float], Tensor],
     budget: Budget,
     progress: Progress | None = None,
+    steps: int = 0,
 ) -> int:
     """Lower `loss(share of the budget spent)` until all is spent; return the number of steps.
 
-    The learning rate rises briefly and falls to zero exactly as the budget ends.
+    The learning rate rises briefly and falls to zero exactly as the budget ends. `steps` of the
+    budget have been taken already.
     """
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     peaks = [group["lr"] for group in groups]
     parameters = [p for group in groups for p in group["params"]]
-    start, steps, spent = time.monotonic(), 0, 0.0
+    start = time.monotonic()
+    spent = budget.spent(start, steps) if steps else 0.0
     while spent < 1:
         for group, peak in zip(groups, peaks, strict=True):
             group["lr"] = peak * min((steps + 1) / 20, 1, (1 - spent) / 0.7)
