@@ -23,7 +23,7 @@ class Case:
         detections: What the trackers get.
         hints: What pixels add to that.
         from_truth: Whether `detections` are the true shapes, so that only linking is tested.
-        plain: The same for the presets, if `detections` have embeddings that were fitted for `auto`.
+        plain: The same for the presets, if `detections` have embeddings fitted for `auto`.
             The thresholds of the papers are meant for an embedder's own.
     """
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Bytes, Floats
 from phenomot.vision.motion.registration import Sketch, guess_motion, travel
-from phenomot.vision.resize import resized, resized_mask
+from phenomot.vision.resize import resized
+from phenomot.vision.self_training.blobs import Blob
 
 #: The share of an object's contrast at which its outline is drawn.
 OUTLINE = 0.35
@@ -32,13 +33,11 @@ class View:
         pixels: The frame, at the exposure of `empty`.
         empty: The empty scene, where the frame has it.
         change: (H, W) grey levels by which they differ, in the colour that differs most.
-        occupied: (H, W) where `empty` holds objects that never left; None if nowhere.
     """
 
     pixels: Bytes
     empty: Bytes
     change: Bytes
-    occupied: Bools | None = None
 
     @classmethod
     def alone(cls, pixels: Bytes) -> Self:
@@ -48,10 +47,9 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Plate:
-    """The (H, W, 3) empty scene during one stretch of time, and its (H, W) sleepers' places."""
+    """The (H, W, 3) empty scene during one stretch of time."""
 
     pixels: Bytes
-    occupied: Bools | None = None
 
     @cached_property
     def sketch(self) -> Sketch:
@@ -61,21 +59,33 @@ class Plate:
     def envelope(self) -> tuple[Bytes, Bytes]:
         return envelope(self.pixels)
 
+    @property
+    def brightness(self) -> float:
+        """The mean level of all that is not black."""
+        grey = self.sketch.grey
+        return float(grey[grey >= min(16, grey.max())].mean())
+
+    def exposed(self, brightness: float) -> Self:
+        """Return the plate at another brightness, as far as a change of light might go."""
+        gain = np.clip((brightness + 1) / (self.brightness + 1), 0.5, 2)
+        return replace(self, pixels=np.asarray(cv2.convertScaleAbs(self.pixels, alpha=gain)))
+
     def moved(self, affine: Floats | None) -> Self:
         """Return the plate under a (2, 3) map, or itself for None."""
-        if affine is None:
-            return self
-        occupied = None if self.occupied is None else _warp(self.occupied.view(np.uint8), affine)
-        return replace(
-            self,
-            pixels=_warp(self.pixels, affine),
-            occupied=None if occupied is None else occupied > 0,
-        )
+        return self if affine is None else replace(self, pixels=_warp(self.pixels, affine))
 
     def resized(self, size: tuple[int, int]) -> Self:
         """Return the plate at (width, height)."""
-        occupied = None if self.occupied is None else resized_mask(self.occupied, size)
-        return replace(self, pixels=resized(self.pixels, size), occupied=occupied)
+        return replace(self, pixels=resized(self.pixels, size))
+
+    def without(self, blobs: Sequence[Blob]) -> Self:
+        """Return the plate with some objects painted over in the colour of the floor."""
+        pixels = self.pixels.copy()
+        for blob in blobs:
+            around = blob.grown(3, pixels.shape).of(self.pixels)
+            away = np.abs(around - blob.of(self.pixels).mean(0)).max(1)
+            blob.paint(pixels, around[np.argsort(away)[int(0.9 * len(away))]])
+        return replace(self, pixels=pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +107,7 @@ def compare(pixels: Bytes, plates: Sequence[Plate]) -> View | None:
     if _is_ruined(sketch, plate.sketch):
         return None
     pixels = _exposed_as(pixels, plate.pixels)
-    return View(pixels, plate.pixels, difference(pixels, *plate.envelope), plate.occupied)
+    return View(pixels, plate.pixels, difference(pixels, *plate.envelope))
 
 
 def envelope(empty: Bytes) -> tuple[Bytes, Bytes]:

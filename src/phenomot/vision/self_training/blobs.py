@@ -151,7 +151,8 @@ class Blob:
         """Return it with those of the (H, W) `filled` pixels that lie in its convex hull."""
         hull = np.zeros(self.mask.shape, np.uint8)
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(self.mask.astype(np.uint8))), (1,))
-        return replace(self, mask=self.mask | ((hull > 0) & filled[self.span]))
+        mask = self.mask | ((hull > 0) & filled[self.span])
+        return max(blobs_in(mask, 1, self.x, self.y), key=lambda part: part.area)
 
 
 def blobs_in(mask: Bools, smallest: float = 1, x: int = 0, y: int = 0) -> Iterator[Blob]:

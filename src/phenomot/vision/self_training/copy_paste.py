@@ -151,7 +151,8 @@ def _beside(
     for axes in _rotation(direction), _rotation(_direction(example, linear)):
         shape = axes * radii**2 @ axes.T
         step += shape @ bearing / np.sqrt(bearing @ shape @ bearing)
-    return linear, neighbour + step * rng.uniform(0.5, 1.15)
+    crossing = rng.random() < 0.25
+    return linear, neighbour + step * (rng.uniform(0, 0.5) if crossing else rng.uniform(0.5, 1.15))
 
 
 def _tint(rng: np.random.Generator, example: Example, other: Example) -> Floats:

@@ -19,8 +19,9 @@ from phenomot.vision.resize import resized, zoomed
 from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
+from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.features import Features, backbone
-from phenomot.vision.self_training.model import Model
+from phenomot.vision.self_training.model import Model, Sighting
 from phenomot.vision.self_training.network import Head
 from phenomot.vision.self_training.sleepers import Likeness, find_sleepers
 
@@ -37,7 +38,8 @@ class Learned:
 
     Attributes:
         shrink: From a frame's pixels to those that `model` is given.
-        moves: Whether the objects were told from an empty scene, as animals are.
+        brightness: The mean level of the empty scene from which the objects were told, as animals
+            are; None if they were found by their looks alone.
         origin: In words, what it was learned from.
     """
 
@@ -45,33 +47,18 @@ class Learned:
     likeness: Likeness
     classes: tuple[str, ...]
     shrink: float
-    moves: bool
+    brightness: float | None
     origin: str
+
+    @property
+    def moves(self) -> bool:
+        """Whether it tells its objects from an empty scene."""
+        return self.brightness is not None
 
     @property
     def area(self) -> float:
         """That of a usual object, in the pixels that `model` is given."""
         return (maps.BODY / self.model.zoom) ** 2
-
-    def with_sleepers(
-        self, plates: Sequence[Plate], views: Sequence[View], census: Census
-    ) -> list[Plate]:
-        """Return plates that know their sleepers, given samples at their full size."""
-        tallies = [np.zeros(len(census.counts), np.int64)]
-        if any(census.counts):
-            size = census.places.shape[::-1]
-            bare = [replace(plate, occupied=None) for plate in plates]
-            tallies = []
-            for sharp in views[:: 1 + len(views) // 8]:
-                view = compare(resized(sharp.pixels, size), bare)
-                found = self.model.find_in(view, True) if view else []
-                centres = np.reshape([one.blob.centre for one in found if one.mass > 0.5], (-1, 2))
-                places = census.place_of(centres, size)
-                tallies.append(np.bincount(places[places >= 0], minlength=len(census.counts)))
-        awake = np.median(tallies, axis=0).astype(np.int64)
-        return [
-            find_sleepers(one, self.model, self.likeness, views, census, awake) for one in plates
-        ]
 
     def to_bytes(self) -> bytes:
         """Return the content of its file, in the safetensors format."""
@@ -80,7 +67,7 @@ class Learned:
             "format": _FORMAT,
             "features": asdict(self.model.features),
             "zoom": self.model.zoom,
-            **{name: getattr(self, name) for name in ("classes", "shrink", "moves", "origin")},
+            **{name: getattr(self, name) for name in ("classes", "shrink", "brightness", "origin")},
         }
         arrays = {"mean": head.mean, "whitening": head.whitening, **asdict(self.likeness)}
         arrays |= {f"weights.{i}": one for i, one in enumerate(head.weights)}
@@ -103,7 +90,7 @@ class Learned:
                 Model(features, head, card["zoom"]),
                 Likeness(arrays["known"], arrays["palette"]),
                 tuple(card["classes"]),
-                *(card[name] for name in ("shrink", "moves", "origin")),
+                *(card[name] for name in ("shrink", "brightness", "origin")),
             )
         except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
             raise InputError(
@@ -152,9 +139,8 @@ class SceneDetector:
     def __call__(self, pixels: Bytes) -> Found | None:
         size = pixels.shape[1], pixels.shape[0]
         view = compare(resized(pixels, self.census.places.shape[::-1]), self.plates)
-        if view is None or self._is_hidden(view):
+        if (found := self.sightings(view, size)) is None:
             return None
-        found = self.learned.model.find_in(view, bool(self.plates), size)
         places = self.census.place_of(np.reshape([one.blob.centre for one in found], (-1, 2)), size)
         masses = np.array([one.mass for one in found])
         kept = np.flatnonzero(self.census.admitted(places, masses, _LEAST_MASS))
@@ -168,14 +154,42 @@ class SceneDetector:
             [masks.encode(blob.mask, (blob.x, blob.y), size) for blob in blobs],
         )
 
-    def _is_hidden(self, view: View) -> bool:
-        """Return whether something far larger than the animals has come into view."""
+    def without_sleepers(self, sharp: Sequence[View], decoys: Sequence[Blob] = ()) -> Self:
+        """Return the detector with the animals that never leave taken out of its plates.
+
+        Args:
+            sharp: Samples at their full size.
+            decoys: What the user marked as no animal.
+        """
+        census, size = self.census, self.census.places.shape[::-1]
+        tallies = []
+        for view in sharp[:: 1 + len(sharp) // 8] if any(census.counts) and self.plates else ():
+            found = self.sightings(compare(resized(view.pixels, size), self.plates)) or []
+            centres = np.reshape([one.blob.centre for one in found if one.mass > 0.5], (-1, 2))
+            places = census.place_of(centres, size)
+            tallies.append(np.bincount(places[places >= 0], minlength=len(census.counts)))
+        awake = np.median(tallies or np.zeros((1, len(census.counts))), axis=0).astype(np.int64)
+        model, likeness = self.learned.model, self.learned.likeness
+        plates = [
+            plate.without(find_sleepers(plate, model, likeness, sharp, census, awake, decoys))
+            for plate in self.plates
+        ]
+        return replace(self, plates=plates)
+
+    def sightings(
+        self, view: View | None, size: tuple[int, int] | None = None
+    ) -> list[Sighting] | None:
+        """Return all that the model sees in a view; None if something large has come into it."""
+        if view is None:
+            return None
         changed = view.change > OUTLINE * self.learned.model.features.contrast
-        if np.count_nonzero(changed) < self.intruder:
-            return False
-        side = np.sqrt(self.learned.area)
-        solid = zoomed((changed & self.census.inside).astype(np.float32), 1 / side) > 0.9
-        return bool(solid.sum() * side**2 > self.intruder)
+        if self.plates and np.count_nonzero(changed) > self.intruder:
+            side = np.sqrt(self.learned.area)
+            solid = zoomed((changed & self.census.inside).astype(np.float32), 1 / side) > 0.9
+            if solid.sum() * side**2 > self.intruder:
+                return None
+        wanted = changed & self.census.inside if self.plates else None
+        return self.learned.model.find(view.pixels, view.change, wanted, size)
 
     def to_bytes(self) -> bytes:
         """Return all that `from_bytes` needs, for the cache."""
@@ -185,7 +199,6 @@ class SceneDetector:
         }
         if self.plates:
             arrays["plates"] = np.array([plate.pixels for plate in self.plates])
-            arrays["occupied"] = np.array([plate.occupied for plate in self.plates])
         return _packed({"counts": self.census.counts, "intruder": self.intruder}, arrays)
 
     @classmethod
@@ -194,7 +207,7 @@ class SceneDetector:
         card, arrays = _unpacked(content)
         return cls(
             Learned.from_bytes(arrays["learned"].tobytes(), "The cache"),
-            list(map(Plate, arrays.get("plates", ()), arrays.get("occupied", ()))),
+            list(map(Plate, arrays.get("plates", ()))),
             Census(arrays["places"].astype(np.int64), card["counts"]),
             card["intruder"],
         )

@@ -66,16 +66,20 @@ def learn(
             Likeness.of(real, look.palette),
             classes,
             width / footage.frame_size[0],
-            bool(seeds.plates),
+            seeds.plates[0].brightness if seeds.plates else None,
             _origin(seeds),
         )
 
-        plates = _with_sleepers(learned, seeds, sharp, census)
-        canvases, more = _tracked(learned.model, seeds, plates, labeller, known)
+        decoys = [one.blob for one in seeds.marked if one.kind == DECOY]
+        detector = SceneDetector(
+            learned, _unmarked(seeds, look.features), census, labeller.intruder
+        )
+        detector = detector.without_sleepers(sharp, decoys)
+
+        canvases, more = _tracked(detector, seeds, labeller, known)
         composer = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
         train(composer, head, len(classes), _STEPS[1], done)
-        plates = _with_sleepers(learned, seeds, sharp, census)
-    return SceneDetector(learned, plates, census, labeller.intruder)
+        return detector.without_sleepers(sharp, decoys)
 
 
 def _first_examples(
@@ -110,15 +114,17 @@ def adopt(
     """Return the detector of another recording of the same experiment."""
     width, height = (max(round(side * learned.shrink), 1) for side in footage.frame_size)
     census = Census.of(arenas, population, footage.frame_size, (width, height))
-    if not (learned.moves and footage.plates):
+    if learned.brightness is None or not footage.plates:
         return SceneDetector(learned, [], census, 0)
-    sharp = [view for sample in footage.samples if (view := compare(sample, footage.plates))]
-    plates = [plate.resized((width, height)) for plate in footage.plates]
+    # Each frame is brought to its plate's exposure, and so to that at which the model learned.
+    plates = [plate.exposed(learned.brightness) for plate in footage.plates]
+    sharp = [view for sample in footage.samples if (view := compare(sample, plates))]
+    plates = [plate.resized((width, height)) for plate in plates]
     views = [
         view for one in sharp if (view := compare(resized(one.pixels, (width, height)), plates))
     ]
     intruder = _intruder(views, learned.model.features, learned.area)
-    return SceneDetector(learned, learned.with_sleepers(plates, sharp, census), census, intruder)
+    return SceneDetector(learned, plates, census, intruder).without_sleepers(sharp)
 
 
 def _features(examples: Sequence[Example], contrast: float | None) -> Features:
@@ -135,44 +141,35 @@ def _intruder(views: Sequence[View], features: Features, area: float) -> float:
     return float(4 * np.median(changed or 0) + 25 * area)
 
 
-def _with_sleepers(
-    learned: Learned, seeds: Seeds, sharp: Sequence[View], census: Census
-) -> list[Plate]:
-    """Return the plates with their sleepers, of which the clicks have the last word."""
-    if not seeds.plates:
-        return []
-    plates = learned.with_sleepers(seeds.plates, sharp, census)
-    for one in seeds.marked:
-        for plate in plates:
-            assert plate.occupied is not None
-            one.blob.grown(1, seeds.size[::-1]).paint(plate.occupied, one.kind != DECOY)
-    return plates
+def _unmarked(seeds: Seeds, features: Features) -> list[Plate]:
+    """Return the plates without the clicked animals that are in them, however unlike the rest."""
+    still = [
+        one.blob.grown(1, seeds.size[::-1])
+        for one in seeds.marked
+        if one.kind != DECOY
+        and np.median(one.blob.of(one.view.change)) < OUTLINE * features.contrast
+    ]
+    return [plate.without(still) for plate in seeds.plates]
 
 
 def _tracked(
-    model: Model,
-    seeds: Seeds,
-    plates: Sequence[Plate],
-    labeller: Labeller,
-    known: dict[View, list[Example]],
+    detector: SceneDetector, seeds: Seeds, labeller: Labeller, known: dict[View, list[Example]]
 ) -> tuple[list[Canvas], list[Example]]:
     """Return the views labelled by the model's own short tracks, and the new examples in them."""
     canvases, more = [], []
-    shape, steady = seeds.size[::-1], bool(plates)
     for view, follower in zip(seeds.views, seeds.followers, strict=True):
-        found = model.find_in(compare(view.pixels, plates) or view, steady)
-        new = []
-        if follower is not None and (later := compare(follower, plates)):
-            camera = None if steady else register(view.pixels, later.pixels)
-            kept = confirmed(
-                found, model.find_in(later, steady), np.eye(2, 3) if camera is None else camera
-            )
-            new = [Example(view, one.blob) for one in kept if not _is_known(one.blob, known[view])]
-        maybe = [
-            one.blob for one in found if one.mass > 0.3 and not _is_known(one.blob, known[view])
+        now = compare(view.pixels, detector.plates) or view
+        found = [
+            one for one in detector.sightings(now) or () if not _is_known(one.blob, known[view])
         ]
-        canvases.append(labeller.canvas(view, known[view], new, maybe))
-        more += [one for one in new if not one.blob.touches_edge(shape)]
+        new = []
+        if found and follower is not None:
+            camera = None if detector.plates else register(view.pixels, follower)
+            later = detector.sightings(compare(follower, detector.plates)) or []
+            new = [Example(now, one.blob) for one in confirmed(found, later, camera)]
+        maybe = [one.blob for one in found if one.mass > 0.3]
+        canvases.append(labeller.canvas(now, known[view], new, maybe))
+        more += [one for one in new if not one.blob.touches_edge(seeds.size[::-1])]
     return canvases, more
 
 

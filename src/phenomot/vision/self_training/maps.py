@@ -5,7 +5,7 @@ one's centre (as in CenterNet), how much of one object it is (a density, as in c
 and where that object's centre and axis are (as in Panoptic-DeepLab).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +14,7 @@ from scipy.special import expit, softmax
 
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.vision.self_training.blobs import Blob, blobs_in
+from phenomot.vision.self_training.clustering import Votes, cluster
 from phenomot.vision.self_training.examples import DECOY, UNNAMED
 
 #: Pictures are scaled so that the root of an object's usual area is this many pixels.
@@ -27,10 +28,8 @@ WEIGHT = 8  # in targets only
 _UNIT = BODY / 2  # cells
 _AREA = _UNIT**2
 _LEAST_PEAK = 0.06
-_AXIS_WEIGHT = 0.3  # of an object's axis beside its centre, in telling whose a cell is
-_WHOLE = 0.4  # the cost of a squared error in an object's mass, beside the scatter of its votes
-_EACH = 0.3  # the cost of one more object
-_CENTRED = 0.3  # what it gains by lying on a peak
+_AXIS_WEIGHT = 0.5  # of an object's axis beside its centre, in telling whose a cell is
+_ONE = 1.25  # the mass up to which a group is one object
 
 
 def priors(classes: int) -> Floats32:
@@ -138,65 +137,13 @@ def instances(maps: Floats32, least: float) -> list[Instance]:
 
 
 def _owners(local: Floats32, group: Blob, density: Floats32) -> Ints:
-    """Share a group's cells among its objects: k-means on their votes, seeded at the peaks.
-
-    Clusters are then dropped or split while that brings the votes closer, and the masses nearer 1.
-    """
-    if density.sum() < 1.2:
+    """Share a group's cells among its objects, by their votes for a centre and an axis."""
+    if density.sum() < _ONE:
         return np.zeros(len(density), np.int64)
     cells = local[group.mask]
     votes = np.argwhere(group.mask)[:, ::-1] / _UNIT + cells[:, OFFSET]
     votes = np.hstack([votes, _AXIS_WEIGHT * cells[:, AXIS]])
-    heat = cv2.GaussianBlur(expit(local[..., CENTRE]), (0, 0), 0.6)
+    heat = np.asarray(cv2.GaussianBlur(expit(local[..., CENTRE]), (0, 0), 0.6), np.float32)
     peaks = (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat > _LEAST_PEAK)
     seeds = votes[peaks[group.mask]]
-    best = _Clusters.around(
-        votes, density, heat, seeds if len(seeds) else votes[[density.argmax()]]
-    )
-    for _ in range(2 * len(best.seeds) + 2):
-        trials = (
-            _Clusters.around(votes, density, heat, one) for one in best.changes(votes, density)
-        )
-        if (better := next((one for one in trials if one.cost < best.cost), None)) is None:
-            break
-        best = better
-    return best.owners
-
-
-@dataclass(frozen=True, eq=False)
-class _Clusters:
-    """Each vote's cluster, each cluster's mean vote and mass, and how bad they are together."""
-
-    owners: Ints
-    seeds: Floats
-    masses: Floats
-    cost: float
-
-    @classmethod
-    def around(cls, votes: Floats, density: Floats32, heat: Floats32, seeds: Floats) -> "_Clusters":
-        """Return the clusters after two of Lloyd's steps from some seeds."""
-        for _ in range(2):
-            owners = ((seeds**2).sum(1) - 2 * votes @ seeds.T).argmin(1)
-            shares = (owners == np.arange(len(seeds))[:, None]) * density
-            masses = shares.sum(1)
-            seeds = (shares @ votes + 1e-6 * seeds) / (masses[:, None] + 1e-6)
-        scatter = density @ ((votes - seeds[owners]) ** 2).sum(1)
-        x, y = (
-            (seeds[:, :2] * _UNIT).round().astype(int).clip(0, np.subtract(heat.shape[::-1], 1)).T
-        )
-        each = _WHOLE * (masses - 1) ** 2 + _EACH - _CENTRED * heat[y, x]
-        return cls(owners, seeds, masses, scatter + each.sum())
-
-    def changes(self, votes: Floats, density: Floats32) -> Iterator[Floats]:
-        """Yield the seeds without a light cluster, or with a heavy one split; the worst first."""
-        for i in np.argsort(-np.abs(self.masses - 1))[:4]:
-            others = np.delete(self.seeds, i, 0)
-            if self.masses[i] < 0.85 and len(others):
-                yield others
-            elif self.masses[i] > 1.2:
-                own = self.owners == i
-                spreads, axes = np.linalg.eigh(
-                    np.cov(votes[own].T, aweights=density[own], bias=True)
-                )
-                step = axes[:, -1] * np.sqrt(spreads[-1])
-                yield np.vstack([others, self.seeds[i] - step, self.seeds[i] + step])
+    return cluster(Votes(votes, density, heat, _UNIT), seeds if len(seeds) else votes[:1])

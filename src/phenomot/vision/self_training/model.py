@@ -8,7 +8,6 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Bytes, Floats
 from phenomot.vision.self_training import maps
-from phenomot.vision.self_training.background import OUTLINE, View
 from phenomot.vision.self_training.blobs import Blob, blobs_in
 from phenomot.vision.self_training.features import GRAIN, Features
 from phenomot.vision.self_training.network import Head
@@ -40,17 +39,6 @@ class Model:
     head: Head
     zoom: float
 
-    def find_in(
-        self, view: View, steady: bool, size: tuple[int, int] | None = None
-    ) -> list[Sighting]:
-        """Return the objects of a view; in a `steady` one, those that have moved or are known."""
-        if not steady:
-            return self.find(view.pixels, view.change, None, size)
-        wanted = view.change > OUTLINE * self.features.contrast
-        if view.occupied is not None:
-            wanted |= view.occupied
-        return self.find(view.pixels, view.change, wanted, size)
-
     def find(
         self,
         pixels: Bytes,
@@ -70,7 +58,7 @@ class Model:
             shown = np.full((*shape, 3), self.features.mean, np.uint8)
             changed = np.zeros(shape, np.uint8)
             for tile, (x, y) in page:
-                into = _scaling(self.zoom, -GRAIN * tile.corner)
+                into = _scaling((self.zoom, self.zoom), -GRAIN * tile.corner)
                 sides = tuple(GRAIN * tile.size)
                 place = np.s_[y * GRAIN : y * GRAIN + sides[1], x * GRAIN : x * GRAIN + sides[0]]
                 shown[place] = cv2.warpAffine(pixels, into, sides, borderValue=self.features.mean)
@@ -85,9 +73,9 @@ class Model:
         scale = np.divide(size, own_size) / self.zoom
         sightings = []
         for one, corner in found:
-            blob = _drawn(one.logits, corner * scale, 2 * scale, size)
-            if blob and (wanted is None or _share(blob, size, wanted) > _LEAST_WANTED):
-                sightings.append(Sighting(blob, one.mass, one.kind))
+            if wanted is None or _share(one.logits, corner, self.zoom, wanted) > _LEAST_WANTED:
+                blob = _drawn(one.logits, corner * scale, 2 * scale, size)
+                sightings += [Sighting(blob, one.mass, one.kind)] if blob else []
         return sightings
 
     def _grains(self, wanted: Bools | None, size: tuple[int, int]) -> Bools:
@@ -146,15 +134,20 @@ def _pages(tiles: Sequence[_Tile]) -> Iterator[list[tuple[_Tile, tuple[int, int]
         yield page
 
 
-def _share(blob: Blob, size: tuple[int, int], wanted: Bools) -> float:
-    own = blob.rescaled(size, (wanted.shape[1], wanted.shape[0]))
-    return float(own.of(wanted).sum() / max(own.area, 1))
+def _share(logits: np.ndarray, corner: Floats, zoom: float, wanted: Bools) -> float:
+    """Return the share of an object on wanted pixels, given its corner in the network's pixels."""
+    y, x = np.nonzero(logits > min(0, logits.max() - 1))
+    rows = ((corner[1] + 2 * y + 1) / zoom).astype(np.int64)
+    columns = ((corner[0] + 2 * x + 1) / zoom).astype(np.int64)
+    return np.count_nonzero(wanted.take(rows * wanted.shape[1] + columns, mode="clip")) / len(x)
 
 
-def _scaling(zoom: float | Floats, shift: Floats) -> Floats:
+def _scaling(zooms: Sequence[float], shift: Floats) -> Floats:
     """Return the (2, 3) map that scales about the first pixel's corner, and then shifts."""
-    zooms = np.broadcast_to(zoom, 2)
-    return np.column_stack([np.diag(zooms), shift + (zooms - 1) / 2])
+    across, down = zooms
+    return np.array(
+        [[across, 0, shift[0] + (across - 1) / 2], [0, down, shift[1] + (down - 1) / 2]]
+    )
 
 
 def _drawn(logits: np.ndarray, corner: Floats, cell: Floats, size: tuple[int, int]) -> Blob | None:
@@ -165,7 +158,9 @@ def _drawn(logits: np.ndarray, corner: Floats, cell: Floats, size: tuple[int, in
     sides = (high - low).astype(int)
     if not width or sides.min() < 1:
         return None
-    drawn = cv2.warpAffine(logits, _scaling(cell, corner - low), tuple(sides), borderValue=(-4,))
+    drawn = cv2.warpAffine(
+        logits, _scaling(cell.tolist(), corner - low), tuple(sides), borderValue=(-4,)
+    )
     # An object that the network doubts still has an outline, at a lower level.
     parts = list(blobs_in(drawn > min(0, drawn.max() - 1), 1, *low.tolist()))
     if not parts:

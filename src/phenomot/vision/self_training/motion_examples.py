@@ -112,7 +112,7 @@ def movers_in(views: Sequence[View], contrast: float) -> list[Mover]:
     for sample, view in enumerate(views):
         faint = view.change > 0.3 * OUTLINE * contrast  # a pale belly, on a pale floor
         for blob in _largest(changed[sample], _MOST_BLOBS):
-            for body in blob.with_bays(faint).bodies():
+            for body in (one.with_bays(faint) for one in blob.bodies()):
                 if body.area < _SMALLEST:
                     continue
                 strength = min(float(body.of(view.change).max()) / contrast, 1)

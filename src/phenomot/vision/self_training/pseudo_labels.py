@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Labeller:
     look: Discriminant
     area: float
     intruder: float
-    _suspects: dict[int, Bools] = field(default_factory=dict)
+    _suspects: dict[bytes, Bools] = field(default_factory=dict)
 
     def canvas(
         self,
@@ -41,9 +42,11 @@ class Labeller:
 
         The outlines of those that the model `found` are its own, and teach it nothing.
         """
-        if id(view.empty) not in self._suspects:  # views of one plate share it
-            self._suspects[id(view.empty)] = self.look(view.empty)
-        unsure = self._suspects[id(view.empty)].copy()
+        if (
+            key := sha256(view.empty.tobytes()).digest()
+        ) not in self._suspects:  # views share plates
+            self._suspects[key] = self.look(view.empty)
+        unsure = self._suspects[key].copy()
         shape, contrast = unsure.shape, self.look.features.contrast
         for blob in maybe:
             blob.grown(_MARGIN, shape).paint(unsure, True)
@@ -67,16 +70,17 @@ class Labeller:
 
 
 def confirmed(
-    found: Sequence[Sighting], later: Sequence[Sighting], camera: Floats
+    found: Sequence[Sighting], later: Sequence[Sighting], camera: Floats | None
 ) -> list[Sighting]:
     """Return the whole objects whose track goes on, at the same size, in the next frame.
 
     Args:
-        camera: (2, 3) the map from their frame to the next.
+        camera: (2, 3) the map from their frame to the next; None if it stands still.
     """
     whole = [one for one in found if 0.7 < one.mass < 1.4]
     if not whole or not (later := [one for one in later if one.mass > 0.6]):
         return []
+    camera = np.eye(2, 3) if camera is None else camera
     centres = np.array([camera @ (*one.blob.centre, 1) for one in whole])
     areas = np.array([one.blob.area for one in whole])[:, None]
     steps = np.linalg.norm(centres[:, None] - [one.blob.centre for one in later], axis=2)

@@ -6,13 +6,13 @@ it stirs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.arrays import Bools, Bytes, Floats, Ints
 from phenomot.vision.resize import disc
 from phenomot.vision.self_training import colours, maps
 from phenomot.vision.self_training.arenas import Census
@@ -45,18 +45,19 @@ class Likeness:
         some = examples[:: 1 + len(examples) // _KEPT]
         return cls(np.array([_describe(one) for one in some]), palette)
 
-    def distance(self, example: Example, explained: Bools) -> float:
-        """Return how unlike the known animals a thing is. (H, W) `explained` are all like it."""
+    def distance(self, example: Example) -> float:
+        """Return how unlike the known animals a thing is."""
         distances = np.linalg.norm(self.known - _describe(example), axis=1)
-        # A piece of a letter, a crack or a leg runs on beyond the outline that it was given.
-        span = example.blob.around(round(1.5 * np.sqrt(example.blob.area)))
-        coloured = self.palette[colours.bins(example.view.pixels[span])] & ~explained[span]
-        own = example.blob.within(span).grown(1, coloured.shape)
-        joined = coloured.astype(np.uint8)
-        own.paint(joined, 1)
-        parts = cv2.connectedComponents(joined)[1]
-        rest = np.sum(coloured & (parts == own.of(parts)[0])) / own.area
-        return float(np.quantile(distances, 0.05, method="lower") + max(rest - 0.5, 0))
+        return float(np.quantile(distances, 0.05, method="lower"))
+
+    def whole(self, blob: Blob, pixels: Bytes, reach: float = 0.6) -> Blob:
+        """Return a blob with the pixels of an animal's colour that join it, within some sizes."""
+        near = blob.grown(1 + int(reach * np.sqrt(blob.area)), pixels.shape)
+        joined = near.mask & self.palette[colours.bins(pixels[near.span])]
+        own = blob.grown(1, pixels.shape).within(near.span)
+        own.paint(joined, True)
+        parts = cv2.connectedComponents(joined.view(np.uint8))[1]
+        return Blob(np.isin(parts, own.of(parts)), near.x, near.y)
 
 
 def find_sleepers(
@@ -66,33 +67,43 @@ def find_sleepers(
     views: Sequence[View],
     census: Census,
     awake: Ints,
-) -> Plate:
-    """Return a plate that knows where its sleepers are.
+    decoys: Sequence[Blob],
+) -> list[Blob]:
+    """Return the parts of a plate that are animals.
 
     Args:
         views: Samples at their full size, in which stirring shows best.
         awake: How many moving animals each place of the census usually has.
+        decoys: What the user marked as no animal.
     """
     still = View.alone(plate.pixels)
     shape, size = still.change.shape, still.change.shape[::-1]
     relief = cv2.morphologyEx(plate.pixels, cv2.MORPH_GRADIENT, disc(0.5 * maps.BODY / model.zoom))
     wanted = (relief.max(2) > OUTLINE * model.features.contrast) & census.inside
     found = [one for one in model.find(still.pixels, still.change, wanted) if one.mass > 0.3]
-    explained, occupied = np.zeros((2, *shape), np.bool_)
-    for one in found:
-        one.blob.grown(1, shape).paint(explained, True)
-    distances = np.array([likeness.distance(Example(still, one.blob), explained) for one in found])
+    found = [one for one in found if not any(decoy.holds(one.blob.centre) for decoy in decoys)]
+    distances = np.array([likeness.distance(Example(still, one.blob)) for one in found])
     sharp = views[0].change.shape[::-1]
     stirs = np.array(
         [_stirring(one.blob.rescaled(size, sharp), views, model.features.contrast) for one in found]
     )
     distances -= _STIRRING * stirs
+    # A piece of a letter, a crack or a leg runs on into more of its colour that is no animal.
+    alike = np.zeros(shape, np.bool_)
+    for one, distance in zip(found, distances, strict=True):
+        if distance < _FARTHEST[1]:
+            one.blob.grown(1, shape).paint(alike, True)
+    for i, one in enumerate(found):
+        beyond = np.count_nonzero(~likeness.whole(one.blob, plate.pixels, 1.5).of(alike))
+        distances[i] += max(beyond / one.blob.area - 0.7, 0) if distances[i] < _FARTHEST[1] else 0
     places = census.place_of(np.reshape([one.blob.centre for one in found], (-1, 2)), size)
     bars = (-_FARTHEST[0], -_FARTHEST[1], -_FARTHEST[2])
     asleep = census.admitted(places, -distances, bars, awake)
-    for one in np.array(found, object)[asleep]:
-        one.blob.grown(1, shape).paint(occupied, True)
-    return replace(plate, occupied=occupied)
+    return [
+        likeness.whole(one.blob, plate.pixels)
+        for one, kept in zip(found, asleep, strict=True)
+        if kept
+    ]
 
 
 def _describe(example: Example) -> Floats:
