@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.detector import Learned
 from phenomot.vision.self_training.features import Features
+from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.model import Model
 from phenomot.vision.self_training.network import Head
-from phenomot.vision.self_training.sleepers import Likeness
 
 WELLS = np.array([(50 + 70 * column, 50 + 70 * row) for row in range(3) for column in range(4)])
 

@@ -21,9 +21,10 @@ from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.features import Features, backbone
+from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.model import Model, Sighting
 from phenomot.vision.self_training.network import Head
-from phenomot.vision.self_training.sleepers import Likeness, find_sleepers
+from phenomot.vision.self_training.sleepers import find_sleepers
 
 #: Its name in a result folder.
 LEARNED_FILE = "detector.safetensors"
@@ -149,7 +150,7 @@ class SceneDetector:
             np.reshape([(b.x, b.y, *b.mask.shape[::-1]) for b in blobs], (-1, 4)).astype(
                 np.float64
             ),
-            masses[kept].clip(max=1).round(2),
+            np.array([found[i].score for i in kept]).round(2),
             [self.classes[found[i].kind] for i in kept],
             [masks.encode(blob.mask, (blob.x, blob.y), size) for blob in blobs],
         )

@@ -11,7 +11,7 @@ from phenomot.vision.motion.registration import register
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.arenas import Arena, Census
-from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
+from phenomot.vision.self_training.background import OUTLINE, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.copy_paste import Canvas, Composer
 from phenomot.vision.self_training.detector import Learned, SceneDetector
@@ -19,11 +19,11 @@ from phenomot.vision.self_training.discriminant import Discriminant
 from phenomot.vision.self_training.examples import DECOY, Example
 from phenomot.vision.self_training.features import Features, backbone
 from phenomot.vision.self_training.footage import Footage
+from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.lookalikes import lookalikes
 from phenomot.vision.self_training.model import Model
 from phenomot.vision.self_training.pseudo_labels import Labeller, confirmed
 from phenomot.vision.self_training.seeds import Seeds
-from phenomot.vision.self_training.sleepers import Likeness
 from phenomot.vision.self_training.training import train
 
 _STEPS = 250, 250  # of each round
@@ -56,27 +56,27 @@ def learn(
     census = Census.of(arenas, population, footage.frame_size, seeds.size)
     classes = tuple(one or name for one in seeds.names)
     with threadpool_limits(1):  # sums then come in one order, whatever the machine's cores
-        composer, look, known = _first_examples(seeds, zoom, footage.contrast)
-        labeller = Labeller(look, seeds.area, _intruder(seeds.views, look.features, seeds.area))
-        canvases = [labeller.canvas(view, objects) for view, objects in known.items()]
+        composer, look, alike = _first_examples(seeds, zoom, footage.contrast)
+        likeness = Likeness.of([e for e in composer.examples if e.kind != DECOY], look.palette)
+        decoys = _no_animals(seeds, likeness)
+        intruder = _intruder(seeds.views, look.features, seeds.area)
+        labeller = Labeller(look, seeds.area, intruder, decoys)
+        canvases = [labeller.canvas(view, seeds.of(view), _of(view, alike)) for view in seeds.views]
         head = train(replace(composer, canvases=canvases), None, len(classes), _STEPS[0], done)
-        real = [one for one in composer.examples if one.kind != DECOY]
         learned = Learned(
             Model(look.features, head, zoom),
-            Likeness.of(real, look.palette),
+            likeness,
             classes,
             width / footage.frame_size[0],
             seeds.plates[0].brightness if seeds.plates else None,
             _origin(seeds),
         )
 
-        decoys = [one.blob for one in seeds.marked if one.kind == DECOY]
-        detector = SceneDetector(
-            learned, _unmarked(seeds, look.features), census, labeller.intruder
-        )
-        detector = detector.without_sleepers(sharp, decoys)
+        clicked = [one.blob.grown(1, (height, width)) for one in seeds.sleepers]
+        plates = [plate.without(clicked) for plate in seeds.plates]
+        detector = SceneDetector(learned, plates, census, intruder).without_sleepers(sharp, decoys)
 
-        canvases, more = _tracked(detector, seeds, labeller, known)
+        canvases, more = _tracked(detector, seeds, labeller, alike)
         composer = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
         train(composer, head, len(classes), _STEPS[1], done)
         return detector.without_sleepers(sharp, decoys)
@@ -84,8 +84,8 @@ def learn(
 
 def _first_examples(
     seeds: Seeds, zoom: float, contrast: float | None
-) -> tuple[Composer, Discriminant, dict[View, list[Example]]]:
-    """Return what pastes the first round's examples, their look, and those of each view."""
+) -> tuple[Composer, Discriminant, list[Example]]:
+    """Return what pastes the first examples, their look, and any lookalikes of the clicks."""
     steady, others = bool(seeds.plates), seeds.moving
     real = [one for one in (*seeds.marked, *others) if one.kind != DECOY]
     features = _features(real, contrast if steady else None)
@@ -93,14 +93,25 @@ def _first_examples(
     bare = [Canvas(View.alone(view.empty), [], sure) for view in seeds.views]
     composer = Composer(bare, _mixed(seeds.marked, others), features, zoom, steady)
     look = Discriminant.fit(composer)
-    if not steady:
-        others = lookalikes(look, seeds.views, seeds.marked)
-        composer = replace(composer, examples=_mixed(seeds.marked, others))
-        look = Discriminant.fit(composer)
-    known = {
-        view: [one for one in (*seeds.marked, *others) if one.view is view] for view in seeds.views
-    }
-    return composer, look, known
+    if steady:
+        return composer, look, []
+    alike = lookalikes(look, seeds.views, seeds.marked)
+    composer = replace(composer, examples=_mixed(seeds.marked, alike))
+    return composer, Discriminant.fit(composer), alike
+
+
+def _no_animals(seeds: Seeds, likeness: Likeness) -> list[Blob]:
+    """Return what the clicks rule out in a steady scene: counter-examples, and sleepers' legs."""
+    if not seeds.plates:
+        return []
+    return [
+        (one.blob if one.kind == DECOY else likeness.limbs(one)).grown(2, seeds.size[::-1])
+        for one in seeds.marked
+    ]
+
+
+def _of(view: View, examples: Sequence[Example]) -> list[Example]:
+    return [one for one in examples if one.view is view]
 
 
 def _mixed(surer: Sequence[Example], others: Sequence[Example]) -> list[Example]:
@@ -141,26 +152,16 @@ def _intruder(views: Sequence[View], features: Features, area: float) -> float:
     return float(4 * np.median(changed or 0) + 25 * area)
 
 
-def _unmarked(seeds: Seeds, features: Features) -> list[Plate]:
-    """Return the plates without the clicked animals that are in them, however unlike the rest."""
-    still = [
-        one.blob.grown(1, seeds.size[::-1])
-        for one in seeds.marked
-        if one.kind != DECOY
-        and np.median(one.blob.of(one.view.change)) < OUTLINE * features.contrast
-    ]
-    return [plate.without(still) for plate in seeds.plates]
-
-
 def _tracked(
-    detector: SceneDetector, seeds: Seeds, labeller: Labeller, known: dict[View, list[Example]]
+    detector: SceneDetector, seeds: Seeds, labeller: Labeller, alike: Sequence[Example]
 ) -> tuple[list[Canvas], list[Example]]:
     """Return the views labelled by the model's own short tracks, and the new examples in them."""
     canvases, more = [], []
     for view, follower in zip(seeds.views, seeds.followers, strict=True):
-        now = compare(view.pixels, detector.plates) or view
+        now, known = compare(view.pixels, detector.plates) or view, seeds.of(view)
+        guessed = _of(view, alike)
         found = [
-            one for one in detector.sightings(now) or () if not _is_known(one.blob, known[view])
+            one for one in detector.sightings(now) or () if not _is_known(one.blob, known + guessed)
         ]
         new = []
         if found and follower is not None:
@@ -168,7 +169,7 @@ def _tracked(
             later = detector.sightings(compare(follower, detector.plates)) or []
             new = [Example(now, one.blob) for one in confirmed(found, later, camera)]
         maybe = [one.blob for one in found if one.mass > 0.3]
-        canvases.append(labeller.canvas(now, known[view], new, maybe))
+        canvases.append(labeller.canvas(now, known, guessed + new, maybe))
         more += [one for one in new if not one.blob.touches_edge(seeds.size[::-1])]
     return canvases, more
 

@@ -10,12 +10,14 @@ from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.background import View
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.discriminant import Discriminant
-from phenomot.vision.self_training.examples import Example
+from phenomot.vision.self_training.examples import DECOY, Example
+from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.outlines import outline_near
 
 _TRIED = 80  # peaks of the discriminant that are outlined
 _LEAST_SCORE = 0.45
-_LEAST_MERIT = 1.85
+_LEAST_MERIT = 1.75
+_FARTHEST = 6.0  # in size, shape and colour, from the nearest of the clicked objects
 
 
 def lookalikes(
@@ -44,6 +46,7 @@ def lookalikes(
     for _, view, point in peaks[: 3 * _TRIED : 1 + min(len(peaks) // _TRIED, 2)]:
         if not any(one.view is view and one.blob.holds(point) for one in (*known, *found)):
             merit, blob = outlined(view, point)
-            if blob and merit > _LEAST_MERIT:
+            if blob and merit > _LEAST_MERIT and not blob.touches_edge(view.change.shape):
                 found.append(Example(view, blob))
-    return found
+    likeness = Likeness.of([one for one in known if one.kind != DECOY], look.palette)
+    return [one for one in found if likeness.distance(one) < _FARTHEST]

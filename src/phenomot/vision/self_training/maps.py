@@ -103,6 +103,7 @@ class Instance:
         logits: (h, w) above zero on the object. Its top left cell is at `x`, `y`.
         centre: x, y in cells.
         mass: How much of one whole object the network saw in it.
+        score: From 0 to 1: it is one object, no more and no less, and has a plain centre.
     """
 
     logits: Floats32
@@ -110,6 +111,7 @@ class Instance:
     y: int
     centre: Floats
     mass: float
+    score: float
     kind: int
 
 
@@ -131,8 +133,9 @@ def instances(maps: Floats32, least: float) -> list[Instance]:
             logits[y[own] + 1, x[own] + 1] = cells[own, MASK].clip(-4, 4)
             mass = float(density[own].sum())
             centre = density[own] @ np.column_stack([x[own], y[own]]) / mass + (group.x, group.y)
+            score = min(mass, 1.2 / mass, 1) * float(np.sqrt(expit(cells[own, CENTRE].max())))
             kind = (density[own] @ cells[own, CLASSES:]).argmax() if maps.shape[2] > CLASSES else 0
-            found.append(Instance(logits, group.x - 1, group.y - 1, centre, mass, int(kind)))
+            found.append(Instance(logits, group.x - 1, group.y - 1, centre, mass, score, int(kind)))
     return found
 
 

@@ -20,10 +20,11 @@ _LEAST_WANTED = 0.15  # the share of an object that must be where one may be
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """An object that the network found. `mass` is near 1 for a whole one that it is sure of."""
+    """An object that the network found. `mass` and `score` are those of its `Instance`."""
 
     blob: Blob
     mass: float
+    score: float
     kind: int
 
 
@@ -75,7 +76,7 @@ class Model:
         for one, corner in found:
             if wanted is None or _share(one.logits, corner, self.zoom, wanted) > _LEAST_WANTED:
                 blob = _drawn(one.logits, corner * scale, 2 * scale, size)
-                sightings += [Sighting(blob, one.mass, one.kind)] if blob else []
+                sightings += [Sighting(blob, one.mass, one.score, one.kind)] if blob else []
         return sightings
 
     def _grains(self, wanted: Bools | None, size: tuple[int, int]) -> Bools:

@@ -159,7 +159,10 @@ def _ellipses() -> tuple[Floats, np.ndarray, Floats]:
 
 def _ellipse(gradient: Floats32) -> np.ndarray:
     ellipses, points, normals = _ellipses()
-    x, y, along, across, angle = ellipses[_support(gradient, points, normals).mean(1).argmax()]
+    # The root favours some edge all round over a strong one along one side, as of a stem.
+    merits = np.sqrt(_support(gradient, points, normals)).mean(1)
+    merits -= 0.06 * np.log(ellipses[:, 2] / ellipses[:, 3])
+    x, y, along, across, angle = ellipses[merits.argmax()]
     rows, columns = np.indices((_SIDE, _SIDE))
     turned = (columns - x + 1j * (rows - y)) * np.exp(-1j * angle)
     return np.asarray((turned.real / along) ** 2 + (turned.imag / across) ** 2 <= 1)

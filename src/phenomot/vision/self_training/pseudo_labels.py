@@ -24,11 +24,13 @@ class Labeller:
     Attributes:
         area: That of a usual object, in pixels.
         intruder: The area from which a blob is a hand or a lid, rather than a huddle.
+        decoys: Parts of the empty scene that are known to be no object.
     """
 
     look: Discriminant
     area: float
     intruder: float
+    decoys: Sequence[Blob]
     _suspects: dict[bytes, Bools] = field(default_factory=dict)
 
     def canvas(
@@ -48,6 +50,8 @@ class Labeller:
             self._suspects[key] = self.look(view.empty)
         unsure = self._suspects[key].copy()
         shape, contrast = unsure.shape, self.look.features.contrast
+        for blob in self.decoys:
+            blob.paint(unsure, False)
         for blob in maybe:
             blob.grown(_MARGIN, shape).paint(unsure, True)
         for blob in blobs_in(view.change > 0.6 * OUTLINE * contrast, 0.25 * self.area):

@@ -9,7 +9,7 @@ from phenomot.data.arrays import Bytes
 from phenomot.vision.clicks import Click
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training.arenas import Arena, Census
-from phenomot.vision.self_training.background import Plate, View, compare
+from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.examples import DECOY, UNNAMED, Example
 from phenomot.vision.self_training.footage import Footage
@@ -63,6 +63,17 @@ class Seeds:
     def size(self) -> tuple[int, int]:
         """(width, height) of the views."""
         return self.views[0].pixels.shape[1], self.views[0].pixels.shape[0]
+
+    def of(self, view: View) -> list[Example]:
+        """Return the examples in one view. A clicked sleeper is in all until it stirs."""
+        own = [one for one in (*self.marked, *self.moving) if one.view is view]
+        return own + [one for one in self.sleepers if one not in own and _is_still(one, view)]
+
+    @property
+    def sleepers(self) -> list[Example]:
+        """The clicked animals that are part of the plates."""
+        wanted = [one for one in self.marked if self.plates and one.kind != DECOY]
+        return [one for one in wanted if _is_still(one, one.view)]
 
     def resized(self, size: tuple[int, int]) -> "Seeds":
         """Return all of it at another (width, height)."""
@@ -174,6 +185,11 @@ def _unlike(example: Example, others: Sequence[Example]) -> float:
         ),
         default=0.5,
     )
+
+
+def _is_still(example: Example, view: View) -> bool:
+    contrast = np.abs(example.colour - example.floor).max()
+    return bool(np.quantile(example.blob.of(view.change), 0.7) < OUTLINE * contrast)
 
 
 def _view(pixels: Bytes, plates: Sequence[Plate]) -> View:

@@ -1,63 +1,27 @@
 """Tells animals that never leave their place from things that merely resemble them.
 
 A sleeper is part of the median, so motion says nothing of it. It must have the size, shape and
-colour of the animals that are known (a nearest-neighbour test for novelty), the more so the less
-it stirs.
+colour of the animals that are known, the more so the less it stirs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Bytes, Floats, Ints
+from phenomot.data.arrays import Ints
 from phenomot.vision.resize import disc
-from phenomot.vision.self_training import colours, maps
+from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.examples import Example
+from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.model import Model
 
-_KEPT = 200  # descriptions of known animals
 _STIRRING = 4.0  # the distance that is forgiven to what stirs in every sample
 #: The greatest distance of a sleeper where an animal is lacking, without a count, and in excess.
 _FARTHEST = (6.0, 1.5, 0.7)
-
-
-@dataclass(frozen=True, eq=False)
-class Likeness:
-    """What the known animals are like.
-
-    Attributes:
-        known: (N, 5) their descriptions.
-        palette: Whether each colour's bin is typical of them.
-    """
-
-    known: Floats
-    palette: Bools
-
-    @classmethod
-    def of(cls, examples: Sequence[Example], palette: Bools) -> Self:
-        """Describe some of the examples."""
-        some = examples[:: 1 + len(examples) // _KEPT]
-        return cls(np.array([_describe(one) for one in some]), palette)
-
-    def distance(self, example: Example) -> float:
-        """Return how unlike the known animals a thing is."""
-        distances = np.linalg.norm(self.known - _describe(example), axis=1)
-        return float(np.quantile(distances, 0.05, method="lower"))
-
-    def whole(self, blob: Blob, pixels: Bytes, reach: float = 0.6) -> Blob:
-        """Return a blob with the pixels of an animal's colour that join it, within some sizes."""
-        near = blob.grown(1 + int(reach * np.sqrt(blob.area)), pixels.shape)
-        joined = near.mask & self.palette[colours.bins(pixels[near.span])]
-        own = blob.grown(1, pixels.shape).within(near.span)
-        own.paint(joined, True)
-        parts = cv2.connectedComponents(joined.view(np.uint8))[1]
-        return Blob(np.isin(parts, own.of(parts)), near.x, near.y)
 
 
 def find_sleepers(
@@ -104,16 +68,6 @@ def find_sleepers(
         for one, kept in zip(found, asleep, strict=True)
         if kept
     ]
-
-
-def _describe(example: Example) -> Floats:
-    """Return an object's size, shape and colour, each in units of a plain difference."""
-    blob, inside = example.blob, example.blob.of(example.view.pixels).astype(np.float64)
-    # The purest pixels, since the outline's are mixed with whatever floor it is on.
-    away = np.abs(inside - example.floor).sum(1)
-    colour = np.log(inside[away >= np.median(away)].mean(0) + 30)
-    shape = np.log(blob.area) / 0.3, np.log(blob.elongation) / 0.4
-    return np.array([*shape, colour.mean() / 0.1, *(colour - colour.mean())[::2] / 0.05])
 
 
 def _stirring(blob: Blob, views: Sequence[View], contrast: float) -> float:
