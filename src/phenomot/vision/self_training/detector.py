@@ -16,7 +16,7 @@ from phenomot.errors import InputError
 from phenomot.vision.cache import key_of
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.resize import resized, zoomed
-from phenomot.vision.self_training import maps
+from phenomot.vision.self_training import colours, maps
 from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
 from phenomot.vision.self_training.blobs import Blob
@@ -189,7 +189,10 @@ class SceneDetector:
             solid = zoomed((changed & self.census.inside).astype(np.float32), 1 / side) > 0.9
             if solid.sum() * side**2 > self.intruder:
                 return None
-        wanted = changed & self.census.inside if self.plates else None
+        if self.plates:
+            wanted = changed & self.census.inside
+        else:  # with no empty scene to differ from, an object must at least have the right colours
+            wanted = self.learned.likeness.palette[colours.bins(view.pixels)] & self.census.inside
         return self.learned.model.find(view.pixels, view.change, wanted, size)
 
     def to_bytes(self) -> bytes:

@@ -27,6 +27,7 @@ from phenomot.vision.self_training.seeds import Seeds
 from phenomot.vision.self_training.training import train
 
 _STEPS = 250, 250  # of each round
+_FARTHEST = 3.0  # from the sure examples in size, shape and colour, for a find to become one
 _MOST_ZOOM = 3.5  # enlarging further shows nothing more
 
 
@@ -168,6 +169,7 @@ def _tracked(
             camera = None if detector.plates else register(view.pixels, follower)
             later = detector.sightings(compare(follower, detector.plates)) or []
             new = [Example(now, one.blob) for one in confirmed(found, later, camera)]
+            new = [one for one in new if detector.learned.likeness.distance(one) < _FARTHEST]
         maybe = [one.blob for one in found if one.mass > 0.3]
         canvases.append(labeller.canvas(now, known, guessed + new, maybe))
         more += [one for one in new if not one.blob.touches_edge(seeds.size[::-1])]

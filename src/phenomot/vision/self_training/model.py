@@ -15,7 +15,7 @@ from phenomot.vision.self_training.network import Head
 _PAGE = 48  # grains along the side of the largest picture that the network is given
 _OVERLAP = 3  # grains of its surroundings that come with a piece of a larger region
 _LEAST_MASS = 0.15
-_LEAST_WANTED = 0.15  # the share of an object that must be where one may be
+_LEAST_WANTED = 0.2  # the share of an object that must be where one may be
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,10 @@ class Model:
         self,
         pixels: Bytes,
         change: Bytes,
-        wanted: Bools | None,
+        wanted: Bools,
         size: tuple[int, int] | None = None,
     ) -> list[Sighting]:
-        """Return the objects on the (H, W) `wanted` pixels, or anywhere for None.
+        """Return the objects on the (H, W) `wanted` pixels.
 
         Their masks are for a frame of `size`, by default that of `pixels`.
         """
@@ -74,16 +74,16 @@ class Model:
         scale = np.divide(size, own_size) / self.zoom
         sightings = []
         for one, corner in found:
-            if wanted is None or _share(one.logits, corner, self.zoom, wanted) > _LEAST_WANTED:
+            if _share(one.logits, corner, self.zoom, wanted) > _LEAST_WANTED:
                 blob = _drawn(one.logits, corner * scale, 2 * scale, size)
                 sightings += [Sighting(blob, one.mass, one.score, one.kind)] if blob else []
         return sightings
 
-    def _grains(self, wanted: Bools | None, size: tuple[int, int]) -> Bools:
+    def _grains(self, wanted: Bools, size: tuple[int, int]) -> Bools:
         """Return which squares of the network's picture hold a wanted pixel."""
         width, height = np.ceil(np.multiply(size, self.zoom / GRAIN)).astype(int)
-        grains = np.full((height, width), wanted is None)
-        if wanted is not None and (points := cv2.findNonZero(wanted.view(np.uint8))) is not None:
+        grains = np.zeros((height, width), np.bool_)
+        if (points := cv2.findNonZero(wanted.view(np.uint8))) is not None:
             x, y = ((points.reshape(-1, 2) + 0.5) * (self.zoom / GRAIN)).astype(int).T
             grains[y, x] = True
         return grains
