@@ -21,7 +21,8 @@ def regions_of(session: Session) -> list[dict[str, Any]]:
 
 def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:
     """Replace the sequence's regions. Each is written as in a regions file."""
-    content = {"format_version": 1, "regions": regions}
+    counted = any("count" in region for region in regions)
+    content = {"format_version": 2 if counted else 1, "regions": regions}
     traits.parse_regions(content)
     draft.do("regions", value=content)
     return "Saved 1 region" if len(regions) == 1 else f"Saved {len(regions)} regions"

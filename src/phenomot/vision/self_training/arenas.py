@@ -9,6 +9,8 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 
+_SLACK = 0.03  # of an arena's width: its wall may have been drawn a little tight
+
 
 @dataclass(frozen=True)
 class Arena:
@@ -43,11 +45,19 @@ class Census:
         A `total` that is the number of arenas means one in each.
         """
         places = np.full(size[::-1], -1 if arenas else 0, np.int32)
-        counts = [arena.count or (1 if total == len(arenas) else None) for arena in arenas]
-        for number, arena in enumerate(arenas):
-            corners = np.multiply(arena.corners, np.divide(size, frame)) - 0.5
-            cv2.fillPoly(places, [corners.round().astype(np.int32)], (number * any(counts),))
-        return cls(places.astype(np.int64), counts if any(counts) else [total])
+        usual = 1 if total == len(arenas) else None
+        counts = [usual if arena.count is None else arena.count for arena in arenas]
+        apart = any(count is not None for count in counts)
+        outlines = [
+            (np.multiply(arena.corners, np.divide(size, frame)) - 0.5).round().astype(np.int32)
+            for arena in arenas
+        ]
+        for number, outline in enumerate(outlines):
+            wall = 2 + int(2 * _SLACK * np.ptp(outline, axis=0).min())
+            cv2.polylines(places, [outline], True, (number if apart else 0,), wall)
+        for number, outline in enumerate(outlines):
+            cv2.fillPoly(places, [outline], (number if apart else 0,))
+        return cls(places.astype(np.int64), counts if apart else [total])
 
     @property
     def inside(self) -> Bools:

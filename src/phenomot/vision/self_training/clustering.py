@@ -11,6 +11,8 @@ from scipy.cluster.vq import vq
 
 from phenomot.data.arrays import Bools, Floats, Floats32, Ints
 
+#: Of an object's axis beside its centre, in telling whose a cell is.
+AXIS_WEIGHT = 0.5
 _WHOLE = 0.4  # the cost of a squared error in an object's mass, beside the scatter of its votes
 _EACH = 0.3  # the cost of one more object
 _CENTRED = 0.3  # what it gains by lying on a peak
@@ -22,7 +24,7 @@ class Votes:
     """What the N cells of a group say of their object.
 
     Attributes:
-        places: (N, D) x and y of its centre, in units of `unit` cells, and then more of it.
+        places: (N, 4) x and y of its centre, in units of `unit` cells, and its weighted axis.
         masses: (N,) how much of one object each cell is.
         heat: (h, w) the chance that a centre is at each cell.
     """
@@ -47,7 +49,7 @@ class _Clusters:
 
 
 def cluster(votes: Votes, seeds: Floats) -> Ints:
-    """Return each vote's object, starting from (K, D) seeds."""
+    """Return each vote's object, starting from (K, 4) seeds."""
     start = _settled(votes, seeds)
     owners, means = start.owners, dict(enumerate(start.means))
     waiting = dict(enumerate(start.masses))  # the clusters still to look at, with their masses
@@ -80,10 +82,15 @@ def _settled(votes: Votes, means: Floats, steps: int = 2) -> _Clusters:
     """Return the clusters after some of Lloyd's steps."""
     for _ in range(steps):
         owners = vq(votes.places, means, check_finite=False)[0].astype(np.int64)
-        masses = np.bincount(owners, votes.masses, len(means))
+        masses = np.bincount(owners, votes.masses, len(means)).astype(np.float64)
         sums = [np.bincount(owners, votes.masses * one, len(means)) for one in votes.places.T]
         means = (np.transpose(sums) + 1e-6 * means) / (masses[:, None] + 1e-6)
-    scatter = votes.masses @ ((votes.places - means[owners]) ** 2).sum(1)
+    # Where along its own axis a long body's centre lies is the least sure part of a vote.
+    axes = (means[:, 2] + 1j * means[:, 3]) / AXIS_WEIGHT
+    errors = votes.places - means[owners]
+    along = ((errors[:, 0] + 1j * errors[:, 1]) * np.exp(-0.5j * np.angle(axes))[owners]).real
+    slack = 1 - np.exp(-np.abs(axes))
+    scatter = votes.masses @ ((errors**2).sum(1) - slack[owners] * along**2)
     last = np.subtract(votes.heat.shape[::-1], 1)
     x, y = (means[:, :2] * votes.unit).round().astype(np.int64).clip(0, last).T
     each = _WHOLE * (masses - 1) ** 2 + _EACH - _CENTRED * votes.heat[y, x]

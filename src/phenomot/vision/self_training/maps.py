@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.vision.self_training.blobs import Blob, blobs_in
-from phenomot.vision.self_training.clustering import Votes, cluster
+from phenomot.vision.self_training.clustering import AXIS_WEIGHT, Votes, cluster
 from phenomot.vision.self_training.examples import DECOY, UNNAMED
 
 #: Pictures are scaled so that the root of an object's usual area is this many pixels.
@@ -28,7 +28,6 @@ WEIGHT = 8  # in targets only
 _UNIT = BODY / 2  # cells
 _AREA = _UNIT**2
 _LEAST_PEAK = 0.06
-_AXIS_WEIGHT = 0.5  # of an object's axis beside its centre, in telling whose a cell is
 _ONE = 1.25  # the mass up to which a group is one object
 
 
@@ -145,7 +144,7 @@ def _owners(local: Floats32, group: Blob, density: Floats32) -> Ints:
         return np.zeros(len(density), np.int64)
     cells = local[group.mask]
     votes = np.argwhere(group.mask)[:, ::-1] / _UNIT + cells[:, OFFSET]
-    votes = np.hstack([votes, _AXIS_WEIGHT * cells[:, AXIS]])
+    votes = np.hstack([votes, AXIS_WEIGHT * cells[:, AXIS]])
     heat = np.asarray(cv2.GaussianBlur(expit(local[..., CENTRE]), (0, 0), 0.6), np.float32)
     peaks = (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat > _LEAST_PEAK)
     seeds = votes[peaks[group.mask]]

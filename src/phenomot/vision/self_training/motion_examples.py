@@ -71,11 +71,12 @@ def empty_plate(stretch: Stretch, palette: Bools, contrast: float) -> Plate:
     """Return a stretch's median without the ghosts of animals that rest for most of it."""
     plate = stretch.median.copy()
     suspect = palette[colours.bins(plate)]
-    low, high = envelope(plate)
     shown = np.zeros(plate.shape[:2], np.float32)  # in how many samples the floor shows
     total = np.zeros(plate.shape, np.float32)
     for frame in stretch.frames:
-        at = np.nonzero(suspect & (difference(frame, low, high) > OUTLINE * contrast))
+        at = np.nonzero(
+            suspect & (difference(stretch.median, *envelope(frame)) > OUTLINE * contrast)
+        )
         bare = ~palette[colours.bins(frame[at])]
         at = at[0][bare], at[1][bare]
         shown[at] += 1
