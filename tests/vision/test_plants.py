@@ -11,14 +11,15 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import phenomot
-from phenomot import report, vision
+from phenomot import report, simulate, vision
 from phenomot.data import masks
 from phenomot.errors import InputError
+from phenomot.experiment.measuring import measure
 from phenomot.report.overlay import Overlay, View
 from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
 from phenomot.vision.plants.learning import Photo, learn
 from tests.shared import shared
-from tests.vision.frames import write_photos
+from tests.vision.frames import photographed, write_photos
 
 SMALL = TrayScene(pitch=80)
 
@@ -158,3 +159,23 @@ def test_real_trays(scene, slack):
         assert masks.areas(own.rows["mask"].to_list()).min() > 0
     if scene.startswith("arabidopsis"):  # its fourth pot is empty, and its first holds a dwarf
         assert found.rows["plant"].to_list()[:5] == ["A1", "A2", "A3", "A5", "B1"]
+
+
+def test_a_plant_grows_on_when_a_leaf_track_is_rejected(tmp_path):
+    photographed(simulate.rosette(frames=6, interval=3 * 86400), tmp_path / "in")
+    phenomot.run(tmp_path / "in", tmp_path / "out", detector="plants")
+    tracks = phenomot.open_results(tmp_path / "out")[0].tracks()
+    largest = measure(tracks).objects.sort("max_area_px2")["track"][-1]
+    lost = (pl.col("track") == largest) & (pl.col("frame") > 3)
+    without = tracks.with_rows(tracks.rows.with_columns(track=pl.when(~lost).then("track")))
+    areas = [measure(one).timeline["total_area_px2"].to_numpy() for one in (tracks, without)]
+    assert (without.tracks < 0).sum() > (tracks.tracks < 0).sum()
+    assert np.array_equal(*areas) and (np.diff(areas[1]) > 0).all()
+
+
+def test_red_heads_have_areas_in_a_run_that_follows_leaves():
+    folder = shared("footage/lettuce-red-and-green-raft")
+    notes = vision.detect(folder / "photos", detector="plants", cues=False).notes
+    last = pl.DataFrame(notes["plant_areas"]).filter(frame=5)
+    assert abs(notes["plants"] - 40) <= 1
+    assert len(last.filter(pl.col("x") < 320, pl.col("area") > 2000)) >= 19

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from phenomot import media, traits
 from phenomot.data import Detections
@@ -54,6 +55,8 @@ def measure(
         "camera_motion": camera.motion_of(tracks),
         **{name: getattr(setup, name) for name in CHOICES},
     }
+    if subject == "leaves" and (areas := tracks.found.get(PIXELS, {}).get("plant_areas")):
+        defaults["plant_areas"] = pl.DataFrame(areas)
     with ExitStack() as stack:
         if subject in traits.GROWING and PIXELS in tracks.found and (frames := _frames(tracks)):
             defaults["frames"] = stack.enter_context(frames).read

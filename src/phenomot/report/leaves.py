@@ -108,7 +108,7 @@ def _gaps(timeline: pl.DataFrame) -> list[str]:
     )
     texts = {
         "empty": "Pots in which no leaf was found: {}. They are a zero in counts, and are left "
-        "out of sizes and rates.",
+        "out of sizes and rates unless the plant as a whole was seen.",
         "gone": "Plants that vanish before their series ends: {}. Their final area is the last "
         "that was seen, and their rates cover only that time.",
         "fewer": "Plants with fewer leaves in the last frame than in the one before: {}. A leaf "

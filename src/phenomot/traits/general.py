@@ -55,7 +55,9 @@ def compartments_of(
     if given is None or given.null_count() == len(given):
         if subject == "plants":
             return Compartments(key, pl.Series(rows.ids).cast(pl.String), np.arange(len(rows.ids)))
-        return Compartments(key, pl.Series(["1"]), np.zeros(len(rows.ids), np.int64))
+        return Compartments(
+            key, pl.Series(natural_sorted(set(empty)) or ["1"]), np.zeros(len(rows.ids), np.int64)
+        )
     voted = vote(rows, given[rows.source].cast(pl.String), np.ones(len(rows)))["label"]
     voted = voted.fill_null("unknown")
     plants = natural_sorted({*voted, *empty})

@@ -1,6 +1,7 @@
 """Each leaf's emergence, size and growth, and each plant's leaf count and area."""
 
 import numpy as np
+import polars as pl
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.boxes import intersection
@@ -19,9 +20,16 @@ _OUTLINE_SHARED, _BOX_SHARED, _SHRUNK = 0.08, 0.35, 0.8
 
 
 def add_leaves(
-    rows: Trajectories, out: TableBuilder, plants: Compartments, area: Floats | None
+    rows: Trajectories,
+    out: TableBuilder,
+    plants: Compartments,
+    area: Floats | None,
+    canopy: pl.DataFrame | None = None,
 ) -> None:
-    """Add the traits of leaves and plants. Points have no (N,) area."""
+    """Add the traits of leaves and plants. Points have no (N,) area.
+
+    A plant's area is the sum of its leaves', unless a `canopy` from `canopy_of` gives it.
+    """
     leaves, labels, cells = rows.by_track, rows.by_track.labels, out.by_frame
     size = np.ones(len(rows)) if area is None else area
     order = np.lexsort((-size[rows.first], rows.index[rows.first], plants.of_track))
@@ -44,11 +52,22 @@ def add_leaves(
     out.timeline["leaf_count"] = present
     if area is not None:
         sown = np.repeat(by_plant.sum(rank > 0) > 0, len(rows.times))  # an empty pot has no size
-        out.timeline["total_area"] = nan_unless(total, sown)
-        out.others["plants"] |= plant_growth(
-            rows, nan_unless(total, cells.sum(rows.observed) > 0), len(plants.names)
-        )
+        total, seen = nan_unless(total, sown), cells.sum(rows.observed) > 0
+        if canopy is not None:
+            total, seen = _from_canopy(rows, plants, canopy, total, seen)
+        out.timeline["total_area"] = total
+        out.others["plants"] |= plant_growth(rows, nan_unless(total, seen), len(plants.names))
         _add_growth(rows, out, area, _covered(rows, area, rank[labels]))
+
+
+def _from_canopy(
+    rows: Trajectories, plants: Compartments, canopy: pl.DataFrame, total: Floats, seen: Bools
+) -> tuple[Floats, Bools]:
+    """Return the area of each plant and frame, and whether it was seen, where a canopy knows."""
+    plant = canopy["plant"].cast(pl.Enum(plants.names)).to_physical().to_numpy().astype(np.int64)
+    cell = plant * len(rows.times) + rows.table.clock.index(canopy["frame"].to_numpy())
+    own = np.bincount(cell, canopy["area"].to_numpy(), len(total))
+    return np.where(own > 0, own, total), seen | (own > 0)
 
 
 def _life(rows: Trajectories) -> Values:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Points
@@ -15,7 +16,7 @@ from phenomot.traits.heading import add_heading, headings
 from phenomot.traits.leaves import add_leaves
 from phenomot.traits.morphometry import measure_shapes
 from phenomot.traits.occupancy import occupancy
-from phenomot.traits.plants import add_plants
+from phenomot.traits.plants import add_plants, canopy_of
 from phenomot.traits.position import locate, pose_of
 from phenomot.traits.quantities import Converter
 from phenomot.traits.regions import Regions
@@ -40,6 +41,7 @@ def measure(
     scale: Scale | None = None,
     frames: Frames | None = None,
     empty_pots: Sequence[str] = (),
+    plant_areas: pl.DataFrame | None = None,
     camera: Floats | None = None,
     odometry: Floats | None = None,
     camera_motion: Floats | None = None,
@@ -64,6 +66,8 @@ def measure(
         frames: RGB pictures, for the colour of plants: a function of the position in the clock,
             or every frame in order. Other subjects do not look at them.
         empty_pots: The names of pots that no row has in its column `plant`.
+        plant_areas: For leaves, the `frame`, `plant`, `x`, `y` and `area` of whole plants, in
+            pixels. They take the place of the sums of their leaves.
         camera: (3, 3) the camera matrix. With the column `depth`, in metres, it sets the scale.
         odometry: (T, 3) the camera's position in metres, for the place of fruit along a row.
         camera_motion: (T, 2, 3) affine maps of the ground, in pixels, from the frame before to
@@ -93,6 +97,9 @@ def measure(
         rows = ground.without_bumps(rows)
     # An animal's regions lie on the ground. Others lie in the frame, as a line that fruit passes.
     places = rows.ground_pixels if subject == "animals" else rows.pixel_centres
+    canopy = None if plant_areas is None else canopy_of(plant_areas, tracks, regions, scale)
+    if canopy is not None:
+        empty_pots = [*empty_pots, *canopy["plant"].unique()]
     compartments = general.compartments_of(rows, regions, places, subject, empty_pots)
     out = general.start_tables(rows, subject, compartments, scale)
     counted = counts.add_counts(rows, out, classes, with_interval=subject in ("fruit", "general"))
@@ -104,7 +111,7 @@ def measure(
 
     if subject == "leaves":
         assert compartments is not None
-        add_leaves(rows, out, compartments, shapes.get("area"))
+        add_leaves(rows, out, compartments, shapes.get("area"), canopy if camera is None else None)
         if frames is not None:
             add_colour(rows, out, frames)
     elif subject == "plants":

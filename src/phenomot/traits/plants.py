@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 from scipy.spatial.distance import pdist
 
-from phenomot.data import masks
+from phenomot.data import Detections, masks
 from phenomot.data.arrays import Floats
 from phenomot.data.table import MASK
 from phenomot.traits.builder import TableBuilder
 from phenomot.traits.general import Compartments
 from phenomot.traits.groupby import GroupBy, nan_unless
 from phenomot.traits.growth import fit_curves, plant_growth, totals
+from phenomot.traits.regions import Regions
+from phenomot.traits.scale import Scale
 from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
@@ -71,6 +73,24 @@ def add_plants(
         "midpoint",
     )
     table |= {key: _picked(out.objects[key], picks) for key in shared if key in out.objects}
+
+
+def canopy_of(
+    areas: pl.DataFrame, tracks: Detections, regions: Regions | None, scale: Scale | None
+) -> pl.DataFrame:
+    """Return `measure`'s `plant_areas` in the tables' units, and under the names of drawn pots."""
+    areas = areas.filter(pl.col("frame").is_in(tracks.clock.frames.tolist()))
+    places = areas.select(pl.col("x", "y").median().over("plant")).to_numpy()
+    names, size = areas["plant"].cast(pl.String), areas["area"].to_numpy()
+    kept = np.ones(len(areas), np.bool_)
+    if regions:
+        if drawn := regions.compartments(tracks):
+            names = pl.Series([one.name for one in drawn])[regions.nearest(drawn, places)]
+        for region in regions.of(tracks, "ignore"):
+            kept &= ~region.contains(places)
+    if scale:
+        size = size * np.abs(np.linalg.det(scale.jacobian(places)))
+    return areas.select("frame", plant=names, area=size).filter(kept)
 
 
 def _picked(values: Floats | pl.Series, picks: Sequence[int | None]) -> pl.Series:

@@ -24,6 +24,7 @@ from phenomot.vision.detectors.cropped import Crop
 from phenomot.vision.detectors.selection import Search, choose_detector
 from phenomot.vision.known import Known
 from phenomot.vision.pixel_cues import ScanResult, gather
+from phenomot.vision.plants.canopy import plant_areas
 from phenomot.vision.plants.detector import Tray
 from phenomot.vision.plants.series import PLANT, with_identities
 from phenomot.vision.scan import Keys, Progress, Scan
@@ -103,7 +104,10 @@ def detect(
         )
         keys, work = scan.run(threads or cores(), progress)
         scan, keys, unseen = _judged(scan, keys)
-        result = gather(_table(scan, keys), scan, keys, max_depth, condensed)
+        table, canopy = _table(scan, keys), None
+        if choice.subject == "leaves":
+            canopy = plant_areas(scan.frames, table, store, crop, threads or cores())
+        result = gather(table, scan, keys, max_depth, condensed, canopy)
     if choice.tray:
         result = _in_pots(result, choice.tray)
     notes = {"unseen": len(unseen), "unseen_frames": unseen[:_MOST_LISTED]} if unseen else {}

@@ -46,7 +46,12 @@ class ScanResult:
 
 
 def gather(
-    table: Detections, scan: Scan, keys: Sequence[Keys], max_depth: float | None, condensed: bool
+    table: Detections,
+    scan: Scan,
+    keys: Sequence[Keys],
+    max_depth: float | None,
+    condensed: bool,
+    canopy: pl.DataFrame | None = None,
 ) -> ScanResult:
     """Return a table with all the cues that a finished scan, and any robot beside it, can give."""
     known = Known(table)
@@ -56,11 +61,13 @@ def gather(
     if scan.motion:
         hints = replace(hints, camera=_camera(scan, keys))
         notes["registered"] = True
-    if scan.leaves and (tray := plants_of(known)):
+    if scan.leaves and (tray := plants_of(known, canopy)):
         plants, sure = tray
         columns[PLANT] = pl.Series(plants).replace(0, None)
         hints = replace(hints, group=np.where(sure, plants, -1))
-        notes["plants"] = int(plants.max())
+        notes["plants"] = int(plants.max()) if canopy is None else canopy["plant"].n_unique()
+    if canopy is not None:
+        notes["plant_areas"] = canopy.to_dict(as_series=False)
     if scan.embedder and (embeddings := _embeddings(known, scan, keys, condensed)):
         places, vectors = embeddings
         columns[EMBEDDING] = pl.Series(vectors)

@@ -1,6 +1,7 @@
 """Splits a tray of several pots into plants, from where the leaves gather over time."""
 
 import numpy as np
+import polars as pl
 
 from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.media.frames import evenly
@@ -11,17 +12,25 @@ _FRAMES = 60  # that are looked at to find the plants
 _STEADY = 0.7  # the share of frames, from its first on, in which a plant must be seen
 
 
-def plants_of(known: Known) -> tuple[Ints, Bools] | None:
+def plants_of(known: Known, canopy: pl.DataFrame | None = None) -> tuple[Ints, Bools] | None:
     """Return (N,) each leaf's plant, from 1 in reading order, and whether that is beyond doubt.
 
-    Returns None unless the leaves gather in several places that stay put. 0 marks unusable rows.
+    Returns None unless there are several plants. 0 marks unusable rows.
+
+    Args:
+        canopy: The plants as `plant_areas` found them. Otherwise they are where leaves gather.
     """
     table = known.table
-    frames = [known.at(index).boxes for index in evenly(len(table.clock), _FRAMES)]
-    sites = _sites([_clumps(boxes) for boxes in frames if len(boxes)])
+    if canopy is None:
+        frames = [known.at(index).boxes for index in evenly(len(table.clock), _FRAMES)]
+        sites = _sites([_clumps(boxes) for boxes in frames if len(boxes)])
+        numbers = np.arange(1, len(sites) + 1)
+        sites = _in_reading_order(sites) if len(sites) > 1 else sites
+    else:
+        places = canopy.group_by("plant").agg(pl.col("x", "y").median()).sort("plant")
+        numbers, sites = places["plant"].to_numpy(), places.select("x", "y").to_numpy() @ (1, 1j)
     if len(sites) < 2:
         return None
-    sites = _in_reading_order(sites)
     plants, sure = np.zeros(len(table), np.int64), np.zeros(len(table), np.bool_)
     for index in range(len(table.clock)):
         rows, boxes = known.rows(index), known.at(index).boxes
@@ -32,7 +41,7 @@ def plants_of(known: Known) -> tuple[Ints, Bools] | None:
         gaps = np.maximum(offsets - boxes[:, None, 2:] / 2, 0)
         distances = np.linalg.norm(gaps, axis=2) + 0.3 * np.linalg.norm(offsets, axis=2)
         nearest, second = np.sort(distances, axis=1)[:, :2].T
-        plants[rows], sure[rows] = distances.argmin(1) + 1, nearest < 0.6 * second
+        plants[rows], sure[rows] = numbers[distances.argmin(1)], nearest < 0.6 * second
     return plants, sure
 
 
