@@ -157,6 +157,18 @@ def test_two_noses_are_two_animals(saved, names, count):
     assert (found.track_count, len(parts_of(found)[0])) == (count, 4 // count)
 
 
+def test_a_row_for_each_part_is_not_an_object_for_each(saved):
+    rows = [
+        [frame, name, part, *values[frame, k]]
+        for frame in range(40)
+        for name, values in TWO.items()
+        for k, part in enumerate(MOUSE)
+    ]
+    found = formats.read(saved(table("frame,individual,keypoint,x (mm),y (mm),confidence", rows)))
+    assert (len(found), found.track_count, found.facts.mm_per_pixel) == (80, 2, 1)
+    assert parts_of(found)[1][1] == pytest.approx(TWO["bob"][0])
+
+
 def test_a_part_at_the_origin_was_not_seen(saved):
     values = poses(WALK)[..., :2]
     values[::3, 0] = 0

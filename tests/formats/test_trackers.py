@@ -208,6 +208,14 @@ def test_ethovision_has_a_sheet_or_a_text_file_for_each_subject(saved, tmp_path)
         assert objects(path)["mean_speed_mm_per_s"].to_list() == pytest.approx([150] * 2, rel=1e-3)
 
 
+def test_ethovision_faces_up_where_y_grows_and_is_not_laid_on_its_video(saved, tmp_path):
+    path = saved(table("", ethovision(), ";"), "in/trial.txt")
+    saved(b"not looked at", "in/trial.mp4")
+    assert formats.read(path).facts.media is None
+    (result,) = phenomot.run(path.parent, tmp_path / "out", subject="animals").results
+    assert result.table("observations")["heading_deg"][0] == pytest.approx(45)
+
+
 def test_animalta_wide_and_long_with_times_to_a_hundredth(saved):
     times = [[f, f"{f / 30:.2f}"] for f in range(12)]
     wide = [[*time, *row] for time, row in zip(times, pairs(PLACES), strict=True)]

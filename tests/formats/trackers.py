@@ -68,7 +68,7 @@ def ethovision(subject="Subject 1", x=0.0, unit="cm", notes=0):
     rows += [["s", "s", *[unit] * 4, "cm²"]]
     for i in range(30):
         time = int(1000 * i / 15) / 1000
-        rows.append([time, time, *(["-"] * 5 if i == 2 else [x + i, -2.5, x + i + 3, -2.5, 9])])
+        rows.append([time, time, *(["-"] * 5 if i == 2 else [x + i, -2.5, x + i + 3, 0.5, 9])])
     return rows
 
 

@@ -32,6 +32,7 @@ class Setup:
             scale holds everywhere. None if the view is straight.
         least_likelihood: Below which a keypoint was not seen. By default DeepLabCut's cut-off.
         centre_part: The keypoint that is the animal's position. By default the trunk's mean.
+        y_up: Whether the rows' y grows towards the top of the picture, as on a graph.
     """
 
     subject: str | None = None
@@ -50,6 +51,7 @@ class Setup:
     perspective: Matrix | None = None
     least_likelihood: float | None = None
     centre_part: str | None = None
+    y_up: bool | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

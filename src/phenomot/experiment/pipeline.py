@@ -23,7 +23,14 @@ if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out
     from phenomot.tracking.auto import Calibration
 
 # The part of a set-up that is no choice.
-_OF_THE_ROWS = ("perspective", "camera_moves", "pixel_aspect", "least_likelihood", "centre_part")
+_OF_THE_ROWS = (
+    "perspective",
+    "camera_moves",
+    "pixel_aspect",
+    "least_likelihood",
+    "centre_part",
+    "y_up",
+)
 Given = TypeVar("Given", bound=Input | Detections)
 
 

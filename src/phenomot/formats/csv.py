@@ -58,6 +58,9 @@ def from_table(table: pl.DataFrame, source: SourceRef) -> Detections:
         and _is_no_class(table[roles["class"]])
     ):
         del roles["class"]
+    if (by_animal := wide.widened(table, roles, source)) is not None:
+        table = by_animal
+        roles = {role: name for role, name in roles.items() if name in table.columns}
     if layout := wide.layout_of(table, roles, source):
         if not roles.keys() & _WHEN and _has_a_row_per_frame(table.columns):
             table, roles["frame"] = table.with_row_index("frame", 1), "frame"

@@ -170,7 +170,7 @@ def _table(group: Any, path: Path) -> _Stored:
             return [], None, []
         labels += pickles.load(path, bytes(group["table"].attrs[f"{name}_kind"]))
         blocks.append(records[name].reshape(len(records), -1))
-    return [tuple(map(str, label)) for label in labels], records["index"], blocks
+    return [tuple(map(str, np.atleast_1d(label))) for label in labels], records["index"], blocks
 
 
 def _fixed(group: Any) -> _Stored:

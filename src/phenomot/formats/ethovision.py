@@ -1,6 +1,6 @@
 """EthoVision XT's raw data: a sheet or a text file for each subject, below a list of properties.
 
-Positions are in the unit of the arena's calibration, from its origin. They are kept as they are.
+Positions are in the unit of the arena's calibration, from its origin, and y points up.
 """
 
 import re
@@ -106,7 +106,7 @@ def _read(source: SourceRef) -> Detections:
     facts = Facts(mm_per_pixel=table["_unit"][0] if len(table) else None)
     return sightings.of_poses(
         rows, parts, values, source, facts=facts, least_likelihood=0, position="centre"
-    )
+    ).with_setup(y_up=True)
 
 
 def _recording(path: Path) -> Recording:

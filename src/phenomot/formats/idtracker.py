@@ -24,6 +24,7 @@ from phenomot.formats.tabular.numbers import to_numbers
 _TIDY = ["frame", "time", "individual", "x", "y", "probability"]
 # A session holds its trajectories at several stages. The most finished comes first.
 _STAGES = ("validated", "without_gaps", "wo_gaps", "nogaps", "trajectories", "with_gaps")
+_ABOUT = ("frames_per_second", "width", "height", "length_unit")
 _SUFFIXES = (".h5", ".npy", ".pickle", ".txt", ".csv", ".mat")
 _GUESSED = -2  # idTracker's probability for a hidden animal of which it found no centroid
 
@@ -31,7 +32,8 @@ _GUESSED = -2  # idTracker's probability for a hidden animal of which it found n
 def _is_idtrackerai(probe: Probe) -> bool:
     if probe.head.startswith(b"\x93NUMPY"):
         is_pickled = b"'|O'" in probe.head[:256]
-        return is_pickled and (b"trajectories" in probe.head or _stage(probe.path) is not None)
+        has_key = re.search(b"trajectories|id_probabilities", probe.head)
+        return is_pickled and bool(has_key or _stage(probe.path) is not None)
     if probe.head.startswith(b"\x80"):
         return b"trajectories" in probe.head[:256]
     if "trajectories" in probe.datasets:
@@ -51,7 +53,7 @@ def _read_idtrackerai(source: SourceRef) -> Detections:
     path, head = source.path, Probe(source.path).head
     if head.startswith(hdf5.SIGNATURE):
         with hdf5.opened(path) as file:
-            arrays = {"trajectories", "id_probabilities", "identities_labels"} & set(file)
+            arrays = {"trajectories", "id_probabilities", "identities_labels", *_ABOUT} & set(file)
             stored = dict(file.attrs) | {name: hdf5.array(file[name]) for name in arrays}
     elif head.startswith((b"\x93NUMPY", b"\x80")):
         stored = pickles.load(path) if head.startswith(b"\x80") else pickles.load_npy(path)
@@ -86,10 +88,7 @@ def _described(
     rows: pl.DataFrame, length: int, stored: Mapping[str, Any], source: SourceRef
 ) -> Detections:
     """Return the table, with what the session says of its video and animals."""
-    rate, width, height, unit = (
-        max(float(stored.get(name) or 0), 0)
-        for name in ("frames_per_second", "width", "height", "length_unit")
-    )
+    rate, width, height, unit = (max(float(stored.get(name) or 0), 0) for name in _ABOUT)
     if unit:
         message = (
             f"{source.path}: has a scale of {unit:g} pixels to a unit that it does not name. "

@@ -88,7 +88,8 @@ def of_poses(
         shape = dict(zip("xy", _as_given(values[:, part, :2]).T, strict=True))
     else:
         centre, places = body.centre_among(names), keypoints.without_strays(places, body)
-        is_seen = _shows_an_animal(places, body, table, source, is_guessed=least > 0)
+        is_guessed = least > 0 and bool(np.isfinite(given[..., 2]).any())
+        is_seen = _shows_an_animal(places, body, table, source, is_guessed)
         shape = _shape(places, body, table, how)
     if table.rows["score"].null_count() == len(table):
         shape["score"] = _mean_likelihood(given[..., 2], np.isfinite(places) & body.own)
@@ -131,7 +132,7 @@ def _shows_an_animal(
     """A network that must place every part is now and then sure of a few in an empty cage."""
     count = np.isfinite(places[:, body.own]).sum(axis=1)
     is_seen: Bools = count >= max(_GLIMPSE * keypoints.usual(count) if is_guessed else 0, 1)
-    if is_guessed and table.track_count == 1 and is_seen.any():
+    if is_guessed and table.track_count == 1 and body.trunk.sum() > 1:
         low, high = keypoints.bounds(places[:, body.trunk])
         known = np.flatnonzero(is_seen & np.isfinite(low))
         is_seen[known[_excursions(low[known], high[known])]] = False

@@ -88,6 +88,7 @@ def _orient(evidence: Floats, steady: Floats) -> Floats:
 
 def add_heading(rows: Trajectories, out: TableBuilder, heading: Points, active: Bools) -> None:
     """Add (N,) unit vectors as degrees clockwise from the top of the image, and their turning."""
+    heading = heading.conj() if rows.table.setup.y_up else heading
     turns = nan_unless(np.angle(heading * np.roll(heading, 1).conj(), deg=True), rows.elapsed > 0)
     reach = max(round(_TURN_SECONDS / 2 * one_second(rows) / rows.frame_interval), 1)
     fresh, row = np.isnan(turns), np.arange(len(rows))

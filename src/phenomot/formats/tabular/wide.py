@@ -12,11 +12,14 @@ from phenomot.data import keypoints
 from phenomot.data.arrays import Floats
 from phenomot.errors import InputError, first_few
 from phenomot.formats.base import SourceRef
+from phenomot.formats.plain_text import plain
 from phenomot.formats.tabular import box_columns, column_roles, units
 from phenomot.formats.tabular.numbers import to_numbers
 
 _X_NAME = re.compile(r"(.+[-_. ]|.*\d)[xX]()|()[xX]([-_. ].+|[A-Z0-9].*)|(.*[a-z])X")
 _LIKELIHOODS = ("likelihood", "score", "confidence", "conf", "p")
+_PART_COLUMNS = ("keypoint", "keypoints", "bodypart", "bodyparts", "node", "part")
+_OF_A_PART = {"x": "x", "y": "y", "z": "z", "score": "likelihood"}
 _ANIMAL = (
     r"(?i:animal|ind(?:ividual)?|inst(?:ance)?|id|subject|track|obj(?:ect)?|target|arena|well"
     r"|fish|mouse|rat|fly|larva|worm|bee|ant|bird|cell)[-_ ]?(?:\d+|[A-Z])"
@@ -61,6 +64,39 @@ def pairs_in(columns: Sequence[str]) -> dict[str, Pair]:
         if pairs:
             break
     return pairs
+
+
+def widened(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) -> pl.DataFrame | None:
+    """Return a table that has a row for each body part with one for each animal; else None."""
+    part = next((name for name in table.columns if plain(name) in _PART_COLUMNS), None)
+    if part is None or not {"x", "y"} <= roles.keys() or "width" in roles:
+        return None
+    names = table[part].cast(pl.String).drop_nulls().unique(maintain_order=True)
+    # A plant has nodes and parts too, which are objects of their own.
+    if plain(part) in ("node", "part") and not any(map(keypoints.is_body_part, names)):
+        return None
+    if len(names) < 2 or column_roles.is_ours(table.columns):
+        return None
+    keys = [name for role, name in roles.items() if role not in _OF_A_PART]
+    keys += [name for name in table.columns if plain(name) in ("instance", "instanceidx")]
+    if not keys or table.select(*keys, part).is_duplicated().any():
+        raise InputError(
+            f"{source.path}: has a row for each {part}, but does not say whose it is, and when. "
+            "Name those columns with --columns frame=NAME,track=NAME."
+        )
+    endings = {
+        roles[role]: ending + roles[role].removeprefix(units.without(roles[role]))
+        for role, ending in _OF_A_PART.items()
+        if role in roles
+    }
+    return table.group_by(keys, maintain_order=True).agg(
+        pl.col(column)
+        .filter(pl.col(part).cast(pl.String) == name)
+        .first()
+        .alias(f"{name}_{ending}")
+        for name in names
+        for column, ending in endings.items()
+    )
 
 
 def require_both_axes(columns: Sequence[str], source: SourceRef) -> None:
