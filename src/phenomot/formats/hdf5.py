@@ -25,7 +25,7 @@ def opened(path: Path) -> Iterator[Any]:
             if file.visititems_links(lambda _, link: isinstance(link, h5py.ExternalLink) or None):
                 raise _points_elsewhere(path)
             yield file
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, SystemError) as error:
         if getattr(error, "errno", None):
             raise
         cause = " ".join(str(error).split())[:120]
