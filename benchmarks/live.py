@@ -17,6 +17,16 @@ from phenomot.tracking import live
 TRAY = "bench/larvae-tray/tray100"
 BEST_PEER_PLUS_FIVE = 61.8
 
+#: The preset has the pepper paper's settings.
+ORIGINAL_OCSORT = {
+    "high_score": 0.6,
+    "span": 3,
+    "use_byte": False,
+    "min_hits": 3,
+    "warm_up": 3,
+    "max_age": 30,
+}
+
 
 def speed():
     """Time `update` in a Python loop, against ByteTrack from `trackers` on the same frames."""
@@ -78,9 +88,9 @@ def _hota(suite, follow):
     return phenomot.evaluate(truths, [follow(phenomot.read(folder)) for folder in folders]).HOTA
 
 
-def _live(method):
+def _live(method, parameters=None):
     """Score only the identities that `update` returned at the time."""
-    return lambda detections: live.track(detections, method, backfill=False)
+    return lambda detections: live.track(detections, method, parameters, backfill=False)
 
 
 def _peer(kind):
@@ -97,16 +107,17 @@ def _peer(kind):
 
 
 def parity():
-    """Compare three presets with their namesakes in `trackers`, both at their defaults."""
+    """Compare three presets with their namesakes in `trackers`, at the originals' settings."""
     from trackers import ByteTrackTracker, OCSORTTracker, SORTTracker
 
     kinds = {"sort": SORTTracker, "bytetrack": ByteTrackTracker, "ocsort": OCSORTTracker}
+    changed = {"ocsort": ORIGINAL_OCSORT}
     return [
-        at_least(f"{name} on {suite}, peer {theirs:.1f}", _hota(suite, _live(name)), least, "HOTA")
+        at_least(f"{name} on {suite}, peer {theirs:.1f}", ours, round(theirs - 2, 1), "HOTA")
         for name, kind in kinds.items()
         for suite in ("people", "bees")
         for theirs in [_hota(suite, _peer(kind))]
-        for least in [round(theirs - 2, 1)]
+        for ours in [_hota(suite, _live(name, changed.get(name)))]
     ]
 
 

@@ -45,7 +45,9 @@ def priced(method, frames, stage=0, **parameters):
 
 def links(method, frames, **parameters):
     """Return whether the last frame's box continues the first track."""
-    loop = Loop(method, build(method, {"min_hits": 1} | parameters), size=(1200, 1200))
+    loop = Loop(
+        method, build(method, {"min_hits": 1, "match_from": 1} | parameters), size=(1200, 1200)
+    )
     return [loop.step(each) for each in frames][-1].tolist() == [1]
 
 
@@ -185,7 +187,7 @@ def test_deepsort_and_strongsort():
 
 def test_the_cascade_serves_fresh_tracks_first():
     for method, expected in (("deepsort", 1), ("strongsort", 2)):
-        tracker = LiveTracker(method, min_hits=1)
+        tracker = LiveTracker(method, min_hits=1, max_overlap=1)
         tracker.update([BOX, BOX], embeddings=np.vstack([look(0.8), look(1)]))
         tracker.update([BOX], embeddings=look(0.8))
         assert tracker.update([BOX], embeddings=look(1)).tolist() == [expected]

@@ -29,7 +29,7 @@ _PAPERS = {
     "wormsort": _SILKWORM,
     "leaftracknet": "LeafTrackNet: A deep learning framework for robust leaf tracking in top-down "
     "plant phenotyping. arXiv:2512.13130",
-    **dict.fromkeys(("bioaware", "bioaware-adaptive"), _LEAF),
+    **dict.fromkeys(("bioaware", "bioaware-adaptive", "leaf-iou"), _LEAF),
     **dict.fromkeys(("dynamic-radius", "dre-delta", "dre-sigma"), _PEPPER),
 }
 _AUTO = (

@@ -6,4 +6,3 @@ from .presets.registry import parse as parse
 from .table import describe as describe
 from .table import track as track
 from .tracker import LiveTracker as LiveTracker
-from .user_cues import Objects as Objects

@@ -10,6 +10,7 @@ import numpy as np
 from phenomot.data.arrays import Floats, Ints
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.matching.assignment import assign
+from phenomot.matching.boxes import iou
 from phenomot.matching.jit import Records, kernel
 from phenomot.matching.neighbours import touching
 from phenomot.tracking.live.parts import Method, Stage
@@ -82,13 +83,20 @@ class Loop:
         """Return the (N,) identities of a frame's detections; -1 for none, or none yet."""
         state, method, life = self.state, self.method, self.method.life
         state.owner = screen(frame.boxes, frame.scores, life.min_score, state.extent)
+        if life.max_overlap < 1:
+            _suppress(
+                frame.boxes, np.argsort(-frame.scores, kind="stable"), life.max_overlap, state.owner
+            )
         if state.bank is not None:
             self._take_embeddings(frame)
         state.frame, state.number = frame, state.number + 1
         method.motion.predict(state)
         for hook in self.hooks:
             hook.before_matching(state)
-        if len(frame.boxes) and self.counters[ALIVE]:
+        min_hits = 1 if state.number <= life.warm_up else life.min_hits
+        if state.number < life.match_from:
+            min_hits = 2
+        elif len(frame.boxes) and self.counters[ALIVE]:
             self._match()
         self._start_tracks()
         for hook in self.hooks:
@@ -105,7 +113,7 @@ class Loop:
             state.owner,
             state.number,
             frame.ticks,
-            1 if state.number <= life.warm_up else life.min_hits,
+            min_hits,
             *self._ages,
         )
 
@@ -195,6 +203,16 @@ def screen(boxes: Floats, scores: Floats, min_score: float, extent: Floats) -> I
             extent[0], extent[1] = min(extent[0], x), min(extent[1], y)
             extent[2], extent[3] = max(extent[2], x + width), max(extent[3], y + height)
     return owner
+
+
+@kernel
+def _suppress(boxes: Floats, order: Ints, max_overlap: float, owner: Ints) -> None:
+    """Exclude each detection that overlaps one which stays and comes before it in `order`."""
+    for n in range(len(order)):
+        i = order[n]
+        for j in order[n + 1 : len(order) if owner[i] == FREE else 0]:
+            if owner[j] == FREE and iou(boxes, i, boxes, j) > max_overlap:
+                owner[j] = EXCLUDED
 
 
 @kernel

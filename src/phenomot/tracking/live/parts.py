@@ -84,6 +84,9 @@ class Life:
         warm_up: In this many first frames, tracks are confirmed at once.
         max_age: A confirmed track ends when it is missed in more frames than this in a row.
         tentative_age: The same before it is confirmed. None for `max_age`.
+        max_overlap: A detection with a larger IoU with a better one takes no part (NMS).
+        match_from: Before this frame nothing is matched: each detection starts a track of its own,
+            which is confirmed only when it is seen again.
     """
 
     min_score: Score = -math.inf
@@ -92,6 +95,8 @@ class Life:
     warm_up: Frames = 0
     max_age: Frames = 30
     tentative_age: Frames | None = None
+    max_overlap: Share = 1.0
+    match_from: Count = 1
 
 
 @dataclass(frozen=True)

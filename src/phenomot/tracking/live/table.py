@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
@@ -18,9 +17,10 @@ from phenomot.tracking.live.parts import Life, Method
 from phenomot.tracking.live.population import enforce_population
 from phenomot.tracking.live.state import Frame
 from phenomot.tracking.live.tracker import resolve_method
-from phenomot.tracking.live.user_cues import UserCue, UserCues
+from phenomot.tracking.live.user_cues import UserCues
 from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import Assignments
+from phenomot.tracking.user_cues import UserCue, cue_data
 
 if TYPE_CHECKING:
     from phenomot.tracking.live.presets.auto.method import EarlierRun
@@ -117,13 +117,8 @@ def _frames(
     embeddings = detections.embeddings
     if embeddings is not None and np.isnan(embeddings[:, 0]).all():
         embeddings = None
-    data: dict[str, NDArray[Any]] = {}
-    if with_data:
-        data = {
-            name: detections.rows[name].to_numpy() for name in ("class", *detections.own_columns)
-        }
-        data |= {} if embeddings is None else {"embedding": embeddings}
-    if detections.geometry == "masks" and (with_data or "masks" in loop.method.uses):
+    data = cue_data(detections) if with_data else {}
+    if detections.geometry == "masks" and "masks" in loop.method.uses:
         data[MASK] = detections.rows[MASK].to_numpy()
     points, embedded = detections.geometry == "points", loop.method.bank is not None
     camera = None if hints.camera is None else np.ascontiguousarray(hints.camera, np.float64)
@@ -140,6 +135,8 @@ def _frames(
 
 def _reasons(life: Life, scores: Floats, hits: Ints, serials: Ints) -> list[str]:
     def reason(score: float, serial: int) -> str:
+        if serial and life.min_hits == 1:
+            return f"its track began before match_from {life.match_from}, and was not seen again"
         if serial and hits[serial] < life.min_hits:
             return f"its track was seen in {hits[serial]} frame(s); min_hits is {life.min_hits}"
         if serial:
@@ -150,6 +147,8 @@ def _reasons(life: Life, scores: Floats, hits: Ints, serials: Ints) -> list[str]
             return (
                 f"it fits no track, and its score {score:g} is below new_score {life.new_score:g}"
             )
+        if life.max_overlap < 1:
+            return f"its IoU with a better box exceeds {life.max_overlap:g}, or its size is absurd"
         return "its box is too large or too small to be in pixels"
 
     return list(map(reason, scores.tolist(), serials.tolist()))

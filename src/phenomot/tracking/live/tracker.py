@@ -17,7 +17,8 @@ from phenomot.tracking.live.loop import ALIVE, CONFIRMED, Loop
 from phenomot.tracking.live.parts import Method
 from phenomot.tracking.live.presets.registry import LIVE_AUTO, build
 from phenomot.tracking.live.state import Frame
-from phenomot.tracking.live.user_cues import UserCue, UserCues
+from phenomot.tracking.live.user_cues import UserCues
+from phenomot.tracking.user_cues import UserCue
 
 if TYPE_CHECKING:
     from phenomot.tracking.live.presets.auto.method import EarlierRun

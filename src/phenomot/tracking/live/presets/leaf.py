@@ -1,4 +1,4 @@
-"""The leaf trackers of Liu et al. and of Zhou and Zhang, and their nearest-centre baseline."""
+"""The leaf trackers of Liu et al. and of Zhou and Zhang, and their baselines."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from pydantic import Field, InstanceOf
 from phenomot.data.arrays import Floats, Ints
 from phenomot.errors import InputError
 from phenomot.matching import costs
-from phenomot.tracking.live.cues import Appearance, centred, distances
+from phenomot.tracking.live.cues import Appearance, Overlap, centred, distances
 from phenomot.tracking.live.embeddings import EmbeddingBank
 from phenomot.tracking.live.parts import (
     Costs,
@@ -100,6 +100,10 @@ class Biology(Cue):
 def centroid(*, reach: Positive = 0.25, max_cost: Share = 0.4) -> Method:
     stage = Stage(Nearness(reach), max_cost, ceiling=1)
     return Method([stage], life=_LIFE, uses=frozenset({"points"}))
+
+
+def leaf_iou(*, max_cost: Share = 0.4) -> Method:
+    return Method([Stage(Overlap(), max_cost, ceiling=1)], life=_LIFE)
 
 
 def leaftracknet(

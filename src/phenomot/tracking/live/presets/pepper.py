@@ -88,7 +88,8 @@ def _hosted(cue: Cue, limit: float, host: Host, motion: Kalman, high_score: floa
     if host == "offline":
         return Method([Stage(cue, limit)], life=Life(max_age=2))
     limits = (limit, 0.5, 0.7) if isinstance(cue, Overlap) else (limit, limit, limit)
-    return byte(cue, motion, high_score, limits)
+    method = byte(cue, motion, high_score, limits)
+    return replace(method, life=replace(method.life, new_score=min(0.5, high_score), max_age=20))
 
 
 def iou(
@@ -97,7 +98,7 @@ def iou(
     min_iou: Share = 0.1,
     masks: bool = True,
     filter: Filter = "movement",
-    high_score: Score = 0.5,
+    high_score: Score = 0.6,
 ) -> Method:
     # ByteTrack compares predicted boxes, and a mask cannot be predicted.
     cue = Overlap(on_masks=masks and host == "offline")
@@ -110,7 +111,7 @@ def dynamic_radius(
     host: Host = "offline",
     side: Side = "longer",
     filter: Filter = "movement",
-    high_score: Score = 0.5,
+    high_score: Score = 0.6,
 ) -> Method:
     return _hosted(Radius(side), 1.0, host, Kalman(filter, freeze_lost=True), high_score)
 
@@ -123,7 +124,7 @@ def dre_delta(
     beta: Positive | None = None,
     steps: Count = 3,
     filter: Filter = "movement",
-    high_score: Score = 0.5,
+    high_score: Score = 0.6,
 ) -> Method:
     cue = Ellipse(side, mode, beta or (1.0 if host == "offline" else 0.5))
     method = _hosted(cue, 1.0, host, Kalman(filter, freeze_lost=True), high_score)
@@ -137,7 +138,7 @@ def dre_sigma(
     mode: Literal["maximum", "summation"] = "summation",
     beta: Positive = 0.5,
     filter: Filter = "movement",
-    high_score: Score = 0.5,
+    high_score: Score = 0.6,
 ) -> Method:
     motion = Kalman(filter, freeze_lost=True)
     return _hosted(Ellipse(side, mode, beta, motion), 1.0, host, motion, high_score)

@@ -35,6 +35,7 @@ _PRESETS: dict[str, Callable[..., Method]] = {
     "dre-sigma": pepper.dre_sigma,
     "wormsort": sort_family.wormsort,
     "centroid": leaf.centroid,
+    "leaf-iou": leaf.leaf_iou,
     "iou": pepper.iou,
     "sort": sort_family.sort,
     "deepsort": sort_family.deepsort,

@@ -91,18 +91,18 @@ def botsort(
 
 def ocsort(
     *,
-    high_score: Score = 0.6,
+    high_score: Score = 0.7,
     min_iou: Share = 0.3,
     inertia: Weight = 0.2,
-    span: Count = 3,
-    use_byte: bool = False,
+    span: Count = 1,
+    use_byte: bool = True,
 ) -> Method:
     high, low, limit = (high_score, math.inf), (-math.inf, high_score), 1 - min_iou
     stages = [Stage(Momentum(inertia=inertia, span=span), limit, 1 + inertia / 2, high)]
     if use_byte:
         stages.append(Stage(Overlap(), limit, 1, low))
     stages.append(Stage(Overlap(last=True), limit, 1, high))
-    life = Life(min(0.1, high_score) if use_byte else high_score, high_score, min_hits=3, warm_up=3)
+    life = Life(min(0.1, high_score) if use_byte else high_score, high_score, max_age=20)
     return Method(stages, Kalman("sort", replay=True), life, trail=span + 1)
 
 
@@ -113,7 +113,7 @@ def _deep(
         Stage(cue, cue.limit, tracks="confirmed", cascade=cascade),
         Stage(Overlap(), 1 - min_iou, max_missed=0),
     ]
-    life = Life(min_score=0.5, min_hits=3, tentative_age=0)
+    life = Life(min_score=0.5, min_hits=3, tentative_age=0, max_overlap=0.5)
     uses = APPEARANCE_AND_CAMERA if camera else APPEARANCE
     return Method(stages, cue.motion, life, bank, uses=uses, fallback="motion and overlap")
 
@@ -172,7 +172,7 @@ def wormsort(
     return Method(
         [stage for stage, on in ((by_overlap, iou_stage), (by_appearance, feature_stage)) if on],
         Kalman("deepsort"),
-        Life(min_score=0.3),
+        Life(min_score=0.3, match_from=3),
         EmbeddingGallery(budget) if feature_stage else None,
         uses=APPEARANCE if feature_stage else frozenset(),
         fallback="overlap alone" if iou_stage else None,

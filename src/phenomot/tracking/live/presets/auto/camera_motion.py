@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.matching.jit import Record, Records
 from phenomot.tracking.auto.motion.camera_motion import estimate_camera_motion
 from phenomot.tracking.auto.motion.noise import measure_noise, prior_noise
@@ -42,7 +42,8 @@ class OnlineCameraMotion:
 
     Attributes:
         noise: (1,) NOISE record.
-        scene: The last frames. The newest is `scene.frames[-1]`.
+        scene: The last frames; None while they are all empty.
+        frames: Their FRAME records. The last has the motion into the frame at hand.
         rows: The ROW records of the newest frame, with their neighbours.
         row_of: (N,) where each of its detections is among them; -1 if it takes no part.
     """
@@ -50,7 +51,8 @@ class OnlineCameraMotion:
     def __init__(self) -> None:
         self.noise = prior_noise()
         self.scene: TrackingScene | None = None
-        self.rows = np.zeros(0, ROW)
+        self.rows, self.frames = np.zeros(0, ROW), np.zeros(1, FRAME)
+        self._velocity = np.zeros(3, np.complex128)  # change of rotation, shear and shift, a tick
         self.row_of: Ints = np.zeros(0, np.int64)
         self._order: Ints = np.zeros(0, np.int64)
         self._links = _PRIOR_LINKS
@@ -64,8 +66,8 @@ class OnlineCameraMotion:
         self._kinds[TURNED] = 5 * noise["turn_rate"][0]
         self._kinds[STILL] = 5 * (1 - noise["turn_rate"][0])
 
-    def observe(self, state: LoopState) -> TrackingScene | None:
-        """Add the frame at hand. There is no scene while the last frames are all empty."""
+    def observe(self, state: LoopState) -> None:
+        """Add the frame at hand."""
         frame, window = state.frame, self._window
         self._order = np.flatnonzero(state.owner != EXCLUDED)
         boxes = frame.boxes[self._order]
@@ -86,10 +88,22 @@ class OnlineCameraMotion:
                 kinds[
                     (kinds == TURNED) & (abs(np.angle(scene.frames["rotation"])) < _LEAST_TURN)
                 ] = MOVED
+            if len(window) > 1 and not (len(boxes) and len(window[-2].boxes)):
+                self._coast(scene.frames, frame.ticks)
+            else:
+                self._velocity = _move(scene.frames[-1]) / frame.ticks
             window[-1].moved = _affine(scene.frames[-1]) if kinds[-1] == MOVED else _NO_HINT
             self.row_of[self._order] = np.arange(len(boxes))
             self.rows = _newest(scene)
-        return scene
+            self.frames = scene.frames
+        else:
+            self._coast(self.frames, frame.ticks)
+
+    def _coast(self, frames: Records, ticks: float) -> None:
+        """With no boxes to register, the camera goes on as it last went."""
+        newest = frames[-1:]
+        rotation, newest["shear"], newest["shift"] = self._velocity * ticks
+        newest["rotation"], newest["kind"] = 1 + rotation, MOVED if self._velocity.any() else STILL
 
     def update(self, state: LoopState) -> None:
         """Take the frame's matches into the running estimate of the noise."""
@@ -146,6 +160,12 @@ def _newest(scene: TrackingScene) -> Records:
     frames["first"], frames["stop"] = 0, len(scene.rows) - first
     find_neighbours(scene.boxes[first:], scene.rows[first:], frames)
     return scene.rows[first:]
+
+
+def _move(frame: Record) -> Points:
+    """Return (3,) how far a FRAME record's motion is from none. A turned pot does not go on."""
+    move = np.array([frame["rotation"] - 1, frame["shear"], frame["shift"]])
+    return move if frame["kind"] == MOVED else np.zeros(3, np.complex128)
 
 
 def _affine(frame: Record) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from phenomot.data.arrays import Floats, Ints
 from phenomot.errors import InputError
 from phenomot.tracking.auto.calibration import Calibration
-from phenomot.tracking.auto.records import FRAME, ROW
+from phenomot.tracking.auto.records import ROW
 from phenomot.tracking.link_model import online
 from phenomot.tracking.link_model.online import LOGISTIC_FEATURES
 from phenomot.tracking.link_model.terms import (
@@ -42,6 +42,7 @@ from phenomot.tracking.live.presets.auto.predict import (
     BIAS,
     PRIOR_LOGISTICS,
     birth_densities,
+    flight_windows,
     match_costs,
     predict_tracks,
     score_penalties_of,
@@ -55,6 +56,7 @@ from phenomot.tracking.live.presets.auto.update import (
 from phenomot.tracking.live.slots import grown
 from phenomot.tracking.live.state import LoopState
 
+_MAX_SHAPE_CHANGE, _MAX_SCORE_PENALTY = 0.25, 0.5  # of a box that carries on a straight flight
 #: An earlier run: its calibration, the JSON of that or of the run, or a path to either.
 EarlierRun = Calibration | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -67,10 +69,9 @@ class LinkModelMotion(Motion):
         self.histories, self.predictions = np.zeros(0, HISTORY), np.zeros((0, 2), online.PREDICTION)
         self.windows: Floats = np.zeros((0, 4))
         self.birth_density: Floats = np.zeros(0)
-        self.boxes, self._frames = np.zeros(0, ROW), np.zeros(1, FRAME)
+        self.boxes = np.zeros(0, ROW)
         self._priors, self._fits = causal_prior_weights(), online.new_fits(CAUSAL_MEANS)
         self._logistics = online.new_logistics(PRIOR_LOGISTICS)
-        self._frames["rotation"] = 1
         self._scores = np.zeros(2)  # running sums of their squares, and of themselves
         self.score_penalties: Floats = np.zeros(0)
         self._birth_features: Floats = np.zeros((0, LOGISTIC_FEATURES))
@@ -91,16 +92,15 @@ class LinkModelMotion(Motion):
         )
 
     def predict(self, state: LoopState) -> None:
-        if (scene := self.camera.observe(state)) is not None:
-            self.boxes, self._frames = self.camera.rows, scene.frames
-        row_of = self.camera.row_of
+        self.camera.observe(state)
+        self.boxes, frames, row_of = self.camera.rows, self.camera.frames, self.camera.row_of
         self.score_penalties = score_penalties_of(state.frame.scores, row_of, self._scores)
         self._birth_features = np.zeros((len(row_of), LOGISTIC_FEATURES))
         for regression in (POSITION, SHAPE):
             online.refresh(self._fits[regression], self._priors, regression)
-        known = (self.histories, self.predictions, self._fits, self._logistics, self._frames)
+        known = (self.histories, self.predictions, self._fits, self._logistics, frames)
         predict_tracks(state.tracks, *known, state.frame.ticks, state.predicted, self.windows)
-        seen = (self.boxes, self._frames, row_of, self.score_penalties)
+        seen = (self.boxes, frames, row_of, self.score_penalties)
         self.birth_density = birth_densities(*seen, self._logistics, self._birth_features)
 
     def update(self, state: LoopState) -> None:
@@ -138,13 +138,34 @@ class LinkModelCost(Cue):
         return costs, costs
 
 
+@dataclass(frozen=True)
+class StraightFlight(Cue):
+    """For what is left over: how far a detection is from carrying on a fast, straight path."""
+
+    motion: LinkModelMotion
+
+    def windows(self, state: LoopState) -> Floats:
+        return flight_windows(state.tracks, self.motion.histories, state.owner, state.frame.ticks)
+
+    def price(self, state: LoopState, rows: Ints, cols: Ints) -> Costs:
+        motion, windows = self.motion, self.windows(state)[rows]
+        boxes, histories = motion.boxes[motion.camera.row_of[cols]], motion.histories[rows]
+        due = (windows[:, :2] + windows[:, 2:] / 2) @ np.array([1, 1j])
+        costs = np.abs(boxes["centre"] - due) / (windows[:, 2] / 2)
+        costs[np.abs(boxes["shape"] - histories["shape"]) > _MAX_SHAPE_CHANGE] = np.inf
+        costs[motion.score_penalties[cols] > _MAX_SCORE_PENALTY] = np.inf
+        if state.frame.embeddings is not None:
+            costs[motion.appearance.log_odds(state.similarity(rows, cols)) < 0] = np.inf
+        return costs, costs
+
+
 def live_auto() -> Method:
     """Return the parts of live `auto`."""
     motion, uses = LinkModelMotion(), frozenset({"points", "camera", "appearance"})
     # Most tracks are confirmed at once, by their scores. `min_hits` is for the others.
     life = Life(min_hits=20, max_age=200)
     return Method(
-        [Stage(LinkModelCost(motion), 0.0)],
+        [Stage(LinkModelCost(motion), 0.0), Stage(StraightFlight(motion), 1.0, max_missed=0)],
         motion,
         life,
         EmbeddingBank(0.4),

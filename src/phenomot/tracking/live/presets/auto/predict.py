@@ -31,6 +31,7 @@ from phenomot.tracking.link_model.terms import (
 )
 from phenomot.tracking.live.loop import LARGEST
 from phenomot.tracking.live.presets.auto.update import BIRTH, DETECTION
+from phenomot.tracking.live.state import FREE
 
 # In log odds. The fits learn from the tracker's own matches, which makes them too ready to let go.
 _MATCH_BONUS = 2.0
@@ -38,6 +39,9 @@ _TENTATIVE_COST = 4.0  # keeps a track that may be false from taking a confirmed
 _SCORE_CHANGE_COST = 1.3  # per unit of score penalty
 _LOW_SCORE = 0.7  # score penalty from which a detection counts for less in reviving a lost track
 _USUAL_STEP = 0.0075  # squared, in square sizes; offline calibration measures this
+_FIRST_STEP, _MAX_BEND = 10.0, 0.3  # sizes; and the share of a step by which the next may differ
+_MAX_LONE = 3  # detections left over in a frame; among more, some line up by chance
+_NOWHERE = 1e14 + 1e14j
 
 # The features of the DETECTION regression, and of the BIRTH regression.
 (
@@ -104,6 +108,27 @@ def predict_tracks(
         _write_box(windows, i, centre, reach_x, reach_y)
         # A track that the camera has carried far off cannot be found again.
         track.leaving = not norm2(centre - frame.centroid) + position.total_iso < 1e16
+
+
+@kernel
+def flight_windows(tracks: Records, histories: Records, owner: Ints, ticks: float) -> Floats:
+    """Return (T, 4) where each track is due if it flies straight on, far faster than the rest.
+
+    The link model finds no step of such a path likely. A newborn's first may go in any direction.
+    """
+    windows, lone = np.empty((len(tracks), 4)), 0
+    for j in range(len(owner)):
+        lone += owner[j] == FREE
+    for i in range(len(tracks)):
+        _write_box(windows, i, _NOWHERE, 0.0, 0.0)
+        if lone <= _MAX_LONE and tracks[i].serial and histories[i].in_view:
+            history = histories[i]
+            step = history.velocity_1 * ticks
+            length = math.sqrt(norm2(step))
+            reach = _MAX_BEND * length if tracks[i].hits > 1 else _FIRST_STEP * history.size
+            if tracks[i].hits == 1 or length > history.size:
+                _write_box(windows, i, history.centre + step, reach, reach)
+    return windows
 
 
 @kernel
