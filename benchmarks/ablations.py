@@ -51,6 +51,10 @@ STAND_INS = {
         (tracker, "merge_interleaved", nothing),
     ],
     "False tracks": [(false_tracks, "load_mlp", constant_mlp(9.0))],
+    "Clutter lengths": [
+        (false_tracks, "length_log_odds", lambda lengths, _: np.zeros(len(lengths)))
+    ],
+    "Exits": [(tracker, "cut_at_exits", nothing)],
     "Gap filling": [(tracker, "fill_gaps", lambda *_: Fills())],
 }
 

@@ -71,3 +71,21 @@ def test_the_findings_count_over_all_windows():
     whole, pieced = auto.track(truth).found, windowed(truth, 500).found
     for key in ("frames", "tracks", "arrivals", "departures", "links", "doubtful_links"):
         assert pieced[key] == whole[key]
+
+
+@pytest.mark.parametrize("drift", [0, 16, -16])
+def test_two_neighbours_hidden_across_a_cut_are_told_apart_as_inside_a_window(drift):
+    rows = [
+        (f, k, 100 + 30 * k + drift * (k < 2 and f > 100), 100 + 200 * (k > 1))
+        for f in range(600)
+        for k in range(4)
+        if k > 1 or not 100 <= f < 450 + 5 * k
+    ]
+    frames, who, x, y = np.transpose(rows)
+    boxes = np.column_stack([x, y, np.full((len(x), 2), 20)])
+    boxes = boxes + np.random.default_rng(0).normal(0, 0.3, boxes.shape)
+    found = phenomot.Detections.from_xywh(frames, boxes)
+    whole, pieced = auto.track(found, population=4), windowed(found, 400, population=4)
+    assert pieced.found["windows"] > 2
+    pairs = set(zip(whole.tracks[: len(who)], pieced.tracks[: len(who)], strict=True))
+    assert len(pairs) == pieced.track_count == 4

@@ -1,7 +1,7 @@
 """Floors for HOTA, and ceilings for the count error, of `auto` with no option.
 
-Each pair is what release 0.1.0 scored: HOTA, and the count error in percent. Raise a floor when the
-tracker gains. A commit that lowers one says why.
+Each pair is a measured HOTA, and count error in percent. Raise a floor when the tracker gains. A
+commit that lowers one says why.
 """
 
 from functools import partial
@@ -16,15 +16,15 @@ HOTA_MARGIN = 0.3
 COUNT_MARGIN = 1.0  # percentage points
 
 SUITES = {
-    "bees": (85.26, 25.99),
+    "bees": (85.51, 21.75),
     "fish-tank": (83.68, 8.81),
-    "grape-drone": (32.88, 21.99),
+    "grape-drone": (34.04, 13.08),
     "grape-drone-1hz": (81.81, 10.52),
     "grape-rows": (99.06, 3.26),
-    "larvae-tray": (82.41, 0.50),
+    "larvae-tray": (82.60, 0.50),
     "leaf-daily": (99.66, 1.56),
     "leaf-turned": (98.33, 0.52),
-    "people": (60.57, 16.48),
+    "people": (60.58, 15.42),
     "wildlife": (76.98, 16.90),
     "zebrafish": (67.71, 0.0),
     "zebrafish-10hz": (70.05, 0.0),
@@ -77,3 +77,12 @@ def test_simulated_scenes(name):
     scenes = [simulate(seed=seed) for seed in range(6)]
     truth, detections = [one.truth for one in scenes], [one.detections for one in scenes]
     assert_no_worse(truth, detections, hota, count_error)
+
+
+@pytest.mark.parametrize(
+    ("name", "hota", "count_error"),
+    [("hive/hive2420-later", 86.89, 2.48), ("things/ball-3", 53.78, 23.4)],
+)
+def test_scenes_where_individuals_keep_coming_and_going(name, hota, count_error):
+    folder = shared(f"data/more-tracks/{name}")
+    assert_no_worse(phenomot.read(folder / "gt/gt.txt"), phenomot.read(folder), hota, count_error)

@@ -27,11 +27,11 @@ def track(
     elif settings.method == GIVEN:
         tracks = given.track(detections, hints)
     elif settings.method == "auto":
-        tracks = _auto(detections, hints, settings.population, calibration, window_rows)
+        tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
         # A calibration from elsewhere knows the embeddings only as they were.
         ours = PIXELS in detections.found and detections.embeddings is not None
         if ours and not calibration and (adapted := vision.adapt(detections, tracks)) is not None:
-            again = _auto(adapted, hints, settings.population, None, window_rows)
+            again = _auto(adapted, hints, settings.population, None, cues, window_rows)
             # Embeddings fitted to the first tracks can learn a pose for an identity, and split it.
             tracks = again if again.track_count <= tracks.track_count else tracks
     else:
@@ -67,6 +67,7 @@ def _auto(
     hints: Hints | None,
     population: int | None,
     calibration: auto.Calibration | None,
+    cues: Sequence[Any],
     window_rows: int,
 ) -> Detections:
     earlier: list[auto.Calibration] = []
@@ -74,7 +75,9 @@ def _auto(
     def window(detections: Detections, hints: Hints | None) -> Detections:
         # What one window learned serves the next, unless the scene has changed.
         known = calibration or next((one for one in earlier if one.suits(detections)), None)
-        tracks = auto.track(detections, population=population, calibration=known, hints=hints)
+        tracks = auto.track(
+            detections, population=population, calibration=known, hints=hints, cues=cues
+        )
         if not known and len(detections) < len(whole) and "calibration" in tracks.found:
             earlier.append(auto.Calibration.from_json(tracks.found["calibration"]))
         return tracks

@@ -56,7 +56,7 @@ def track(
         calibration: Use this one and learn nothing, as from
             `Calibration.from_json(earlier.found["calibration"])`.
         hints: What else is known about the rows of one sequence.
-        cues: Cues of your own, to add to those of a published method.
+        cues: Cues of your own, to add to the method's.
         **settings: Any field of `Settings`, such as `population=14` or `interval="4h"`.
 
     Returns:
@@ -65,8 +65,6 @@ def track(
     """
     chosen = Settings().updated({"method": method, **settings})
     config.check_settings(chosen)
-    if cues and method == "auto":
-        raise InputError('Cues are added to a frame-by-frame method, such as "live-auto" or "iou".')
     if hints is not None and not isinstance(found, Detections):
         raise InputError("Hints belong to one sequence. Track each with its own hints.")
     tables = [_table(one) for one in _listed(found)]
@@ -103,7 +101,7 @@ def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
 def _pooled(jobs: list[Job[Detections]]) -> list[Job[Detections]]:
     """Return jobs that waited, each with its shared calibration or with the links made under it."""
     problems = [job.problem for job in jobs if job.problem]
-    if any(one.hints or one.settings.population for one in problems):
+    if jobs[0].cues or any(one.hints or one.settings.population for one in problems):
         shared = association.pool(problems)
         return [replace(job, calibration=one) for job, one in zip(jobs, shared, strict=True)]
     # With nothing to bind them, the links on which the calibration was fitted are the answer.

@@ -1,7 +1,8 @@
 """Sliding-window tracking of a long recording, with tracks stitched across the overlaps.
 
 Each frame is taken from the window in which it lies furthest from an end, so every link was
-decided with frames on both sides of it.
+decided with frames on both sides of it. In a closed scene, a window is also given the last boxes of
+each individual that is out of sight, so that the tracker's own head count says who has come back.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Clock, Detections, Hints
-from phenomot.data.arrays import Floats, Ints
+from phenomot.data.arrays import Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED
 from phenomot.tracking.population import HeadCount
@@ -20,6 +21,7 @@ from phenomot.tracking.population import HeadCount
 WINDOW_ROWS = 400_000
 _FEWEST_FRAMES = 120  # in a window, however crowded they are
 _OVERLAP = 0.12  # share of a window's frames that the next one sees again
+_REMEMBERED = 40  # last rows of each individual of a closed scene
 _ROW = "_row"
 _ALWAYS = ("track", "status", "reason")  # the columns that a tracker overwrites
 
@@ -60,17 +62,20 @@ def track_in_windows(
     """Return what `solve` would for the whole table, handing it only about `size` rows at once."""
     if len(detections) <= size:
         return solve(detections, hints)
-    by_frame = RowGroups(detections.clock.index(detections.frames), len(detections.clock))
+    steps = detections.clock.index(detections.frames)
+    by_frame = RowGroups(steps, len(detections.clock))
     windows = plan(by_frame.starts, size)
     stitcher = _Stitcher(np.full(len(detections), -1), HeadCount.of(population, hints))
     pieces, fills, summaries = [], [], []
     for window in windows:
         rows = by_frame.order[by_frame.starts[window.start] : by_frame.starts[window.stop]]
-        part = replace(
-            detections, rows=detections.rows[rows], clock=_clock_of(detections.clock, window)
-        )
-        tracks = solve(part, hints and _hints_of(hints, rows, window, len(detections)))
-        tracks = stitcher.renumber(tracks, rows, window, hints)
+        absent = stitcher.absent(steps, window)
+        rows = np.concatenate([*absent, rows])
+        shown = np.union1d(steps[rows], np.arange(window.start, window.stop))
+        part = replace(detections, rows=detections.rows[rows], clock=detections.clock.take(shown))
+        part_hints = hints and _hints_of(hints, rows, shown, len(detections))
+        tracks = solve(part, _with_known_tracks(part_hints, absent, len(rows)))
+        tracks = stitcher.renumber(tracks, rows, shown, window, hints)
         first, last = detections.clock.frames[[window.keep_from, window.keep_to - 1]]
         kept = pl.col("frame").is_between(first, last)
         decided = [
@@ -80,7 +85,7 @@ def track_in_windows(
         pieces.append(seen.filter(kept).select(_ROW, *decided))
         fills.append(tracks.rows.slice(len(rows)).filter(kept))
         summaries.append(tracks.found)
-    del by_frame
+    del by_frame, steps
     decisions = pl.concat(pieces, how="diagonal")
     pieces.clear()
     if not decisions[_ROW].is_sorted():
@@ -115,14 +120,23 @@ class _Stitcher:
     of_row: Ints  # (N,) the identity of each row so far, -1 for none
     head_count: HeadCount
     group_of: list[int] = field(default_factory=list)  # of each identity, from number 1 on
-    last_seen: dict[int, Floats] = field(default_factory=dict)  # only in a closed scene
+    last_rows: dict[int, Ints] = field(default_factory=dict)  # only in a closed scene
+
+    def absent(self, steps: Ints, window: Window) -> list[Ints]:
+        """Return the last rows before a window, of each individual that has few or none in it."""
+        quotas = self.head_count.quotas(np.array(self.group_of, np.int64))
+        counted = (
+            self.last_rows[k + 1] for rivals, _ in quotas for k in np.flatnonzero(rivals).tolist()
+        )
+        before = (rows[steps[rows] < window.start] for rows in counted)
+        return [rows for rows in before if len(rows)]
 
     def renumber(
-        self, tracks: Detections, rows: Ints, window: Window, hints: Hints | None
+        self, tracks: Detections, rows: Ints, shown: Ints, window: Window, hints: Hints | None
     ) -> Detections:
-        """Renumber the tracks of a window, whose first rows are `rows` of the whole table."""
+        """Renumber a window's tracks. It has `rows` of the whole table, and the frames `shown`."""
         local, seen = tracks.tracks, len(rows)
-        after = tracks.clock.index(tracks.frames) + window.start - window.keep_from  # the cut
+        after = shown[tracks.clock.index(tracks.frames)] - window.keep_from  # the cut
         kept = np.flatnonzero(
             (local >= 0) & (after >= 0) & (after < window.keep_to - window.keep_from)
         )
@@ -135,15 +149,14 @@ class _Stitcher:
             if names[here] < 0 and earlier not in claimed:
                 names[here] = earlier
                 claimed.add(earlier)
-        centres, forced = tracks.centres, []
+        forced = []
         groups = np.full(len(names), -1)
         if hints is not None and hints.group is not None:
             groups[local[:seen]] = hints.group[rows]
         for row in firsts[names[local[firsts]] < 0]:
             group = int(groups[local[row]])
             if free := self._full_quota(group) - set(names[local[firsts]].tolist()):
-                away = {name: np.hypot(*(self.last_seen[name] - centres[row])) for name in free}
-                names[local[row]] = min(sorted(away), key=away.__getitem__)
+                names[local[row]] = min(free)  # the two windows disagree on their overlap
                 forced.append(row)
             else:
                 self.group_of.append(group)
@@ -152,7 +165,7 @@ class _Stitcher:
         named = names[local]
         self.of_row[rows[after[:seen] >= 0]] = named[:seen][after[:seen] >= 0]
         if self.head_count:
-            self.last_seen |= dict(zip(named[kept].tolist(), centres[kept], strict=True))
+            self._remember(rows[kept[kept < seen]], named[kept[kept < seen]], names[local[firsts]])
         table = tracks.rows.with_columns(track=pl.Series(named).replace(-1, None))
         if forced:
             table = table.with_columns(
@@ -168,6 +181,13 @@ class _Stitcher:
                 if rivals[0] and np.count_nonzero(rivals[1:]) >= count:
                     return set((np.flatnonzero(rivals[1:]) + 1).tolist())
         return set()
+
+    def _remember(self, rows: Ints, identities: Ints, present: Ints) -> None:
+        """Keep the last of some rows, which are in order of time, for each identity `present`."""
+        by_identity = RowGroups(identities, len(self.group_of) + 1)
+        for name in present.tolist():
+            own = np.append(self.last_rows.get(name, rows[:0]), rows[by_identity[name]])
+            self.last_rows[name] = own[-_REMEMBERED:]
 
     def _pairs(self, local: Ints, rows: Ints, after: Ints, hints: Hints | None) -> list[list[int]]:
         """List (identity, local track) pairs, best first, by the rows that they share."""
@@ -199,13 +219,22 @@ def _with_fills(seen: pl.DataFrame, fills: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([seen, inside.select(seen.columns)])
 
 
-def _clock_of(clock: Clock, window: Window) -> Clock:
-    span = slice(window.start, window.stop)
-    seconds = None if clock.seconds is None else clock.seconds[span]
-    return Clock(clock.frames[span], seconds, clock.start, clock.names and clock.names[span])
+def _with_known_tracks(hints: Hints | None, known: list[Ints], count: int) -> Hints | None:
+    """Add that a window's first rows are the `known` tracks, one after another."""
+    if not known:
+        return hints
+    hints, stops = hints or Hints(), np.cumsum([len(rows) for rows in known])
+    later = np.setdiff1d(np.arange(1, stops[-1]), stops)
+    joined = np.column_stack([later - 1, later])
+    kept = np.arange(count) < stops[-1]
+    return replace(
+        hints,
+        joined=joined if hints.joined is None else np.vstack([hints.joined, joined]),
+        kept=kept if hints.kept is None else kept | hints.kept,
+    )
 
 
-def _hints_of(hints: Hints, rows: Ints, window: Window, count: int) -> Hints:
+def _hints_of(hints: Hints, rows: Ints, shown: Ints, count: int) -> Hints:
     part = {}
     for name in ("shift", "group", "exits", "rejected", "kept"):
         if (values := getattr(hints, name)) is not None:
@@ -215,7 +244,7 @@ def _hints_of(hints: Hints, rows: Ints, window: Window, count: int) -> Hints:
             inside = _positions(rows, count)[pairs]
             part[name] = inside[(inside >= 0).all(axis=1)]
     if hints.camera is not None:
-        part["camera"] = hints.camera[window.start : window.stop]
+        part["camera"] = hints.camera[shown]
     return replace(hints, **part)
 
 

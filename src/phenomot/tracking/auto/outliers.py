@@ -17,9 +17,10 @@ def outlier_boxes(boxes: Floats) -> Bools:
     # The usual case, told quickly.
     if boxes.max() - boxes.min() <= _OUTLIER_FACTOR * boxes[:, 2:].min():
         return np.zeros(len(boxes), np.bool_)
-    some = boxes[:: 1 + len(boxes) // 500]
-    usual = np.sort(some, axis=0)[len(some) // 2]
-    apart = np.sort(np.abs(some[:, :2] - usual[:2]).max(axis=1))[len(some) * 3 // 4]
+    usual = np.median(boxes, axis=0)
+    # However many objects sit still, those that roam set the scale. Slips are few.
+    slips = max(len(boxes) // 100, min(len(boxes) // 4, 10))
+    apart = np.sort(np.abs(boxes[:, :2] - usual[:2]).max(axis=1))[-1 - slips]
     scale = apart + usual[2:].max()
     away = np.abs(boxes - usual).max(axis=1)
     is_outlier = np.asarray(away > _OUTLIER_FACTOR * scale)

@@ -1,6 +1,7 @@
 """A table of detections and its hints, laid out as the record arrays that the kernels work on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -36,6 +37,8 @@ class TrackingScene:
         embeddings: (N, D) unit vectors of appearance and of posture, less their mean; 0 in rows
             without one.
         masks: (N,) each row's mask, or None.
+        classes: (N,) each row's class as a number, -1 for none; None unless there are several.
+        user_cues: From (E,) earlier and later rows to the log odds that a user's cues add.
         speed_limit: Per tick.
         cannot_link: (P, 2) rows that may not share a track.
     """
@@ -47,6 +50,8 @@ class TrackingScene:
     camera_hints: Floats
     embeddings: Floats32 | None = None
     masks: NDArray[np.object_] | None = None
+    classes: Ints | None = None
+    user_cues: Callable[[Ints, Ints], Floats] | None = None
     speed_limit: SpeedLimit = NO_SPEED_LIMIT
     cannot_link: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
@@ -96,9 +101,15 @@ def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingSc
     frames["median_size"] = np.sort(rows["size"])[len(rows) // 2]
     masks = detections.rows[MASK].to_numpy()[source] if detections.geometry == "masks" else None
     camera_hints = np.zeros((len(frames), 0, 2, 3))
-    return TrackingScene(
-        rows, frames, boxes, source, camera_hints, _centred_embeddings(detections, source), masks
-    )
+    embeddings, classes = _centred_embeddings(detections, source), _classes(detections, source)
+    return TrackingScene(rows, frames, boxes, source, camera_hints, embeddings, masks, classes)
+
+
+def _classes(detections: Detections, source: Ints) -> Ints | None:
+    names = detections.rows["class"]
+    if names.null_count() == len(names) or names.drop_nulls().n_unique() < 2:
+        return None
+    return names.rank("dense").cast(int).fill_null(-1).to_numpy()[source]
 
 
 def _centred_embeddings(detections: Detections, source: Ints) -> Floats32 | None:

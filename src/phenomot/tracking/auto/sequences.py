@@ -29,7 +29,8 @@ def concat_sequences(scenes: Sequence[TrackingScene]) -> TrackingScene:
     boxes = np.concatenate([scene.boxes for scene in scenes])
     source = np.concatenate([scene.source for scene in scenes])
     embeddings, masks = _stack([s.embeddings for s in scenes]), _stack([s.masks for s in scenes])
-    return TrackingScene(rows, frames, boxes, source, camera_hints, embeddings, masks)
+    classes = _stack([scene.classes for scene in scenes])
+    return TrackingScene(rows, frames, boxes, source, camera_hints, embeddings, masks, classes)
 
 
 def split_sequences(joined: TrackingScene, scenes: Sequence[TrackingScene]) -> None:

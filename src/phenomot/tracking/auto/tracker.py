@@ -1,6 +1,7 @@
 """The stages of `auto`, in order: calibrate, associate, refine, tabulate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -10,22 +11,28 @@ from phenomot.data import Detections, Hints
 from phenomot.tracking.auto.calibration import Calibration, calibrate, pool_scenes, profile, sample
 from phenomot.tracking.auto.linking.candidates import LinkScorer, mlp_link_scorer
 from phenomot.tracking.auto.linking.cascade import FULL_PASSES, link_cascade, link_low_scores
+from phenomot.tracking.auto.linking.constraints import cut_forbidden
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.motion.camera_motion import estimate_camera_motion
 from phenomot.tracking.auto.records import DUPLICATE, FALSE_TRACK, SURPLUS
+from phenomot.tracking.auto.refine.closed_scene import join_if_closed
+from phenomot.tracking.auto.refine.exits import cut_at_exits
 from phenomot.tracking.auto.refine.false_tracks import reject_false_tracks
 from phenomot.tracking.auto.refine.fast_objects import link_fast_objects
 from phenomot.tracking.auto.refine.id_switches import fix_id_switches
 from phenomot.tracking.auto.refine.interpolation import fill_gaps
 from phenomot.tracking.auto.refine.merge_duplicates import merge_interleaved, merge_overlapping
 from phenomot.tracking.auto.refine.population import enforce_population
+from phenomot.tracking.auto.refine.reidentify import reidentify
 from phenomot.tracking.auto.refine.relink import close_gaps, relink
 from phenomot.tracking.auto.scene import TrackingScene, build_scene, scene_with_hints
 from phenomot.tracking.auto.sequences import concat_sequences, split_sequences
 from phenomot.tracking.auto.summary import summarise
 from phenomot.tracking.auto.tracklets import label_tracks
+from phenomot.tracking.auto.user_cues import link_cues
 from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import Assignments, Fills
+from phenomot.tracking.user_cues import UserCue
 
 _FALSE_TRACK_REASON = "its track is too short or too weak to be an object of its own"
 _MANY_LOW_SCORES = 0.1  # share of rows, from which a detector's output counts as unfiltered
@@ -38,6 +45,7 @@ def track(
     population: int | None = None,
     calibration: Calibration | None = None,
     hints: Hints | None = None,
+    cues: Sequence[UserCue] = (),
 ) -> Detections:
     """Return the rows of `detections` with their identities, followed by boxes for missed frames.
 
@@ -46,6 +54,7 @@ def track(
         population: The scene is closed and holds this many individuals.
         calibration: What was learned on sequences like this one. By default it learns on this one.
         hints: What pixels, sensors, regions or a reviewer have to add.
+        cues: Functions whose costs, in log odds, are added to those of the links.
     """
     head_count = HeadCount.of(population, hints)
     assignments = Assignments(detections, hints)
@@ -53,6 +62,8 @@ def track(
         return assignments.table({"method": "auto"})
     scene = scene_with_hints(detections, hints)
     calibration = calibration or Calibration(calibrate(sample(scene)), profile(detections))
+    if cues:
+        scene = replace(scene, user_cues=link_cues(cues, detections, scene))
     associate(scene, calibration.model, mlp_link_scorer)
     fills = refine_tracks(scene, calibration.model, head_count)
     return tabulate(assignments, scene, fills, calibration, head_count)
@@ -85,10 +96,17 @@ def refine_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount
     merge_overlapping(scene, model, mlp_link_scorer)
     merge_interleaved(scene, model)
     fix_id_switches(scene, model)
+    cut_forbidden(scene)
+    if not head_count:
+        join_if_closed(scene, model)
+        cut_at_exits(scene)
+    reidentify(scene, model)
     if head_count:
         rows["forced"][enforce_population(scene, model, head_count)] = True
+    rows["forced"] &= rows["previous"] >= 0
     spare = rows["dropped"] & usable
     spare[scene.cannot_link] = False
+    spare &= scene.user_cues is None  # the cues have not been asked about them
     return fill_gaps(scene, model, spare)
 
 
@@ -132,6 +150,7 @@ def track_pooled(sequences: Sequence[Detections]) -> list[Detections | None]:
             kind = (
                 low_scores,
                 scene.masks is None,
+                scene.classes is None,
                 scene.embeddings is None or scene.embeddings.shape[1],
             )
             groups.setdefault((calibration, kind), []).append(i)

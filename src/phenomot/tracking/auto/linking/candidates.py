@@ -125,6 +125,8 @@ def score_candidates(
     most = _NEXT_FRAME_CANDIDATES if horizon == 1 else _GAP_CANDIDATES
     edges = find_candidates(scene, model, tails, heads, horizon, most)
     log_odds, factors = link_log_odds(scene, model, tails, heads, edges, horizon)
+    if scene.user_cues:
+        log_odds += scene.user_cues(tails["row"][edges["tail"]], heads["row"][edges["head"]])
     likely = _prune(scene.rows, tails, heads, edges, log_odds, factors)
     if len(scene.cannot_link):
         likely &= ~violates_cannot_link(

@@ -1,4 +1,4 @@
-"""Cannot-link constraints: rows that a reviewer has parted never share a track."""
+"""Cannot-link constraints: rows that a reviewer has parted, or a cue forbids, are never linked."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from phenomot.data.arrays import Bools, Ints
 from phenomot.tracking.auto.records import BY_REVIEWER
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import cut_before, label_tracks
+from phenomot.tracking.auto.user_cues import FORBIDDEN
+from phenomot.tracking.gates import exit_gate, group_gate, speed_gate
 
 
 def violates_cannot_link(scene: TrackingScene, tails: Ints, heads: Ints) -> Bools:
@@ -15,6 +17,25 @@ def violates_cannot_link(scene: TrackingScene, tails: Ints, heads: Ints) -> Bool
     labels = label_tracks(scene.rows)[0]
     first, second = labels[scene.cannot_link].T
     return np.isin(labels[tails] * len(labels) + labels[heads], first * len(labels) + second)
+
+
+def allowed_links(scene: TrackingScene, earlier: Ints, later: Ints) -> Bools:
+    """Return, for pairs of rows, whether regions, the top speed and a reviewer allow a link."""
+    rows, ticks = scene.rows, scene.frames["tick"]
+    lost, regained = rows["frame"][earlier], rows["frame"][later]
+    move = np.abs(rows["centre"][later] - rows["centre"][earlier])
+    allowed = group_gate(rows["group"][earlier], rows["group"][later])
+    allowed &= exit_gate(rows["exit"][earlier], regained - lost)
+    allowed &= speed_gate(move**2, ticks[regained] - ticks[lost], scene.speed_limit)
+    return np.asarray(allowed & ~violates_cannot_link(scene, earlier, later))
+
+
+def cut_forbidden(scene: TrackingScene) -> None:
+    """Undo the links that a user's cue forbids, which the stages without log odds may have made."""
+    if scene.user_cues:
+        rows = scene.rows
+        later = np.flatnonzero((rows["previous"] >= 0) & (rows["pinned"] != BY_REVIEWER))
+        cut_before(rows, later[scene.user_cues(rows["previous"][later], later) <= FORBIDDEN])
 
 
 def enforce_cannot_link(scene: TrackingScene) -> None:

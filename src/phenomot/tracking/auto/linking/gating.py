@@ -15,6 +15,7 @@ from phenomot.tracking.gates import SpeedLimit, exit_gate, group_gate, speed_gat
 
 _MIN_MERIT_SHARE = 0.003  # of the best candidate's merit, below which one is not costed
 _PAUSE = 3  # empty frames in a row, beyond which the recording has paused
+_GLIMPSE, _PAUSE_PER_ROW = 10, 25  # a tracklet of fewer rows waits out so many frames for each
 _LONGEST_ABSENCE = 3000  # frames out of view, for a camera that comes back
 
 
@@ -134,6 +135,8 @@ def _search(
             empty_frames = empty_frames + 1 if frame.first == frame.stop else 0
             misses += in_view and empty_frames <= _PAUSE
             misses = max(misses - _PAUSE, 0) if empty_frames == _PAUSE + 1 else misses
+            if tail.count < _GLIMPSE and empty_frames > _PAUSE_PER_ROW * tail.count:
+                break
             if misses >= farthest or (t - a.frame >= horizon and horizon < 30):
                 break
         if a.next >= 0:

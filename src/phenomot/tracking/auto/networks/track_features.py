@@ -21,6 +21,8 @@ _MEANS = 14
     _OFTEN_INSIDE, _RELATIVE_SIZE, _ODD_ASPECT, _CONFIDENCE, _GAPS, _SPEED, _SHAPE_CHANGE,
 ) = range(_MEANS)  # fmt: skip
 _MAX_SPEED = 25.0  # sizes a frame; only a camera motion that has diverged gives more
+# A track is no less real for lying in a long recording, or beside one that stays for hours.
+_LONG_SEQUENCE, _LONG_TRACK = 300, 150  # frames, and rows
 
 
 def track_features(
@@ -39,13 +41,17 @@ def track_features(
     first, last = rows["frame"][heads].astype(np.int64), rows["frame"][tails]
     sequence_start, sequence_end = frames["sequence_start"][first], frames["sequence_end"][last]
     log_count = np.log(counts)
+    span, duration = last - first + 1, sequence_end - sequence_start + 1
     totals = sequence_sums(frames, first, np.column_stack([counts, log_count * counts, sums]))
     usual = totals[:, 1:] / totals[:, :1]
     own = {
         "log_rows": log_count,
-        "relative_log_rows": log_count - usual[:, 0],
-        "log_share_of_sequence": np.log((last - first + 1) / (sequence_end - sequence_start + 1)),
-        "detected_share": counts / (last - first + 1),
+        "relative_log_rows": log_count
+        - np.minimum(usual[:, 0], np.maximum(log_count, np.log(_LONG_TRACK))),
+        "log_share_of_sequence": np.log(
+            span / np.clip(span, np.minimum(_LONG_SEQUENCE, duration), duration)
+        ),
+        "detected_share": counts / span,
         "log_frames_before": np.log(np.minimum(first - sequence_start, 50) + 0.5),
         "log_frames_after": np.log(np.minimum(sequence_end - last, 50) + 0.5),
         "log_sequence_frames": np.log(np.minimum(sequence_end - sequence_start, 200) + 1),

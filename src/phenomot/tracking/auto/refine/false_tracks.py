@@ -1,9 +1,10 @@
-"""False track removal by an MLP and a few priors: clutter, and second boxes on an object."""
+"""False track removal: an MLP, weighed against the clutter that is fitted on the sequence."""
 
 import numpy as np
 
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.tracking.auto.linking.candidates import ends_with_hazards
+from phenomot.tracking.auto.model.clutter import length_log_odds
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.networks.mlp import load_mlp
 from phenomot.tracking.auto.networks.track_features import track_features
@@ -15,15 +16,23 @@ from phenomot.tracking.population import HeadCount
 
 #: A track is kept from this realness on.
 MIN_REALNESS = 0.5
-# The rules around the MLP hardly move HOTA, but count errors are far larger without them.
 _UNCERTAIN_CENTRE, _UNCERTAIN_WIDTH, _SURE = -0.6, 2.3, 3.0  # the MLP's log odds
 _PRIOR_SHIFT = (0.15, 0.8), (2.0, -1.9)  # uncertain tracks per sure one, and log odds that all gain
 _WELL_SCORED_BONUS = 3.0  # log odds
-# A steady track has this many rows, in this share of its frames, and lies free of others.
-_STEADY_ROWS, _STEADY_SHARE, _STEADY_OCCLUSION = 20, 0.95, 0.05
+# A length's log odds must exceed these to prove a track real, since things that are not counted
+# last too. Less will do where most boxes are in tracks of under so many rows, as in a fast pass.
+_PROOF, _PROOF_IF_BRIEF, _BRIEF = 3.2, 1.0, 5
+_DEFICIT_COST, _OCCLUSION_COST = 12.0, 5.0  # further log odds, per unit of each
+# Below the first of these log odds a length counts against a track. Below the second, even one
+# that travels may be clutter.
+_LIKE_CLUTTER, _SURELY_CLUTTER = -1.5, -2.5
+_AT_EDGE = -0.1  # sizes past the edge of the view, from which a track has come in or gone out
+_STEADY_ROWS, _STEADY_SHARE = 20, 0.95  # a steady track's rows, and their share of its frames
+_TRAVEL_ROWS, _TRAVEL = 4, 0.5  # a travelling track's rows, and the sizes moved near each end
+_FREE_OCCLUSION, _FREE_LOG_ODDS = 0.05, 0.4  # either kind is real if it lies so free of others
 _DUPLICATE_IOU, _DUPLICATE_SHARE = 0.75, 0.8  # a duplicate overlaps so much, in this share of rows
 _LEAST_VOUCHED = 0.05  # share of the frames
-_STEADY_REALNESS, _DUPLICATE_REALNESS = 0.6, 0.1
+_DUPLICATE_REALNESS = 0.1
 
 
 def reject_false_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> None:
@@ -53,36 +62,52 @@ def features_of_tracks(scene: TrackingScene, model: SceneModel) -> Floats32:
 
 def track_realness(scene: TrackingScene, model: SceneModel) -> Floats:
     """Return (K,) the probability that each track is a real object."""
-    log_odds = load_mlp("tracks")(features_of_tracks(scene, model))
+    rows, frames, (labels, heads, tails) = scene.rows, scene.frames, label_tracks(scene.rows)
+    tail, head = ends_with_hazards(scene, model, tails, heads)
+    log_odds = load_mlp("tracks")(track_features(scene, model.scene_features, tail, head))
+    first, last = rows["frame"][heads].astype(np.int64), rows["frame"][tails]
+    counts = np.bincount(labels + 1)[1:]
+    deficit, occlusion = (
+        np.bincount(labels + 1, rows[name])[1:] / counts for name in ("score_deficit", "occlusion")
+    )
+    well_scored = np.clip(1 - deficit / 0.25, 0, 1)
+
+    # What outlasts this sequence's clutter is real, however much clutter there is.
+    by_length = length_log_odds(counts, frames["sequence_start"][first])
+    boxes, squares = sequence_sums(frames, first, counts[:, None] ** np.array([1.0, 2.0])).T
+    proof = np.where((squares < _BRIEF * boxes) & (counts > 1), _PROOF_IF_BRIEF, _PROOF)
+    floor = by_length - proof - _DEFICIT_COST * np.maximum(deficit, 0) - _OCCLUSION_COST * occlusion
+    # So is what stands free, and is found in frame after frame or goes its own way.
+    steady = (counts >= _STEADY_ROWS) & (counts >= _STEADY_SHARE * (last - first + 1))
+    travel = np.minimum(abs(tail["near_move"]), abs(head["near_move"])) / rows["size"][tails]
+    travels = (counts >= _TRAVEL_ROWS) & (travel > _TRAVEL) & (well_scored > 0.5)
+    free = (steady | (travels & (by_length > _SURELY_CLUTTER))) & (occlusion < _FREE_OCCLUSION)
+    floor[free] = np.maximum(floor[free], _FREE_LOG_ODDS)
+
     # Where few tracks are uncertain the detector is clean, and those few are brief real objects.
     # Where many are, it makes false tracks, and they are among them.
-    rows, frames, (labels, heads, tails) = scene.rows, scene.frames, label_tracks(scene.rows)
-    first, last = rows["frame"][heads].astype(np.int64), rows["frame"][tails]
-    is_uncertain = np.abs(log_odds - _UNCERTAIN_CENTRE) < _UNCERTAIN_WIDTH
-    kinds = np.column_stack([is_uncertain, log_odds > _SURE]).astype(np.float64)
+    is_sure = (log_odds > _SURE) | (floor > 0)
+    is_uncertain = (np.abs(log_odds - _UNCERTAIN_CENTRE) < _UNCERTAIN_WIDTH) & ~is_sure
+    kinds = np.column_stack([is_uncertain, is_sure]).astype(np.float64)
     uncertain, sure = sequence_sums(frames, first, kinds).T
     bonus = np.interp(uncertain / (sure + 10), *_PRIOR_SHIFT)
     # Not for a lone blip, nor for what scores low. Twice for a track that the recording cuts short,
     # such as a leaf that emerges on the last day.
-    counts = np.bincount(labels + 1)[1:]
     cut_short = (first == frames["sequence_start"][first]) | (last == frames["sequence_end"][last])
-    deficit = np.bincount(labels + 1, rows["score_deficit"])[1:] / counts
-    bonus_share = np.clip(1 - deficit / 0.25, 0, 1) * np.where(cut_short, 2, counts > 1)
-    bonus *= np.where(bonus > 0, bonus_share, 1)
+    bonus *= np.where(bonus > 0, well_scored * np.where(cut_short, 2, counts > 1), 1)
     # Where low scores give the blips away, a track that scores well is a brief visitor.
+    # Where they do not, one that lasts as long as clutter does is probably clutter, unless it
+    # is brief because the recording or the view cuts it short.
     blips = (counts <= 2)[:, None] * np.column_stack([np.ones(len(deficit)), deficit])
     number, blip_deficit = sequence_sums(frames, first, blips).T
     informative = np.clip((blip_deficit / (number + 5) - 0.2) / 0.2, 0, 1)
     bonus += _WELL_SCORED_BONUS * informative * np.clip(1.5 - deficit / 0.15, 0, 1) * (counts > 3)
-    probability: Floats = 0.5 + 0.5 * np.tanh((log_odds + bonus) / 2)
-    # What stands free and is found in frame after frame is there, however low it scores.
-    occlusion = np.bincount(labels + 1, rows["occlusion"])[1:] / counts
-    steady = (
-        (counts >= _STEADY_ROWS)
-        & (counts >= _STEADY_SHARE * (last - first + 1))
-        & (occlusion < _STEADY_OCCLUSION)
+    passes = np.minimum(tail["edge_distance"], head["edge_distance"]) > _AT_EDGE
+    bonus += np.where(
+        cut_short | passes, 0.0, (1 - informative) * np.minimum(by_length - _LIKE_CLUTTER, 0)
     )
-    probability[steady] = np.maximum(probability[steady], _STEADY_REALNESS)
+
+    probability: Floats = 0.5 + 0.5 * np.tanh(np.maximum(log_odds + bonus, floor) / 2)
     probability[_duplicate_tracks(scene, labels, counts)] = _DUPLICATE_REALNESS
     probability[labels[rows["known_real"] & ~rows["dropped"]]] = 1.0
     return probability

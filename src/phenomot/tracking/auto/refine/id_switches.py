@@ -64,6 +64,10 @@ def fix_id_switches(scene: TrackingScene, model: SceneModel) -> None:
             earlier, later = ends[:, _FROM].ravel(), ends[:, 2 + _TO].ravel()
             by_cues = cue_log_odds(scene, model.cues, earlier, later)
             swap_odds += by_cues.reshape(-1, 4) @ _SIGNS / 2
+    if scene.user_cues:
+        cut = encounters["cut"]
+        by_cues = scene.user_cues(cut[:, _FROM].ravel(), cut[:, 2 + _TO].ravel())
+        swap_odds += np.clip(by_cues.reshape(-1, 4) @ _SIGNS, -100, 100)
     order = np.argsort(-swap_odds, kind="stable")
     _swap(scene.rows, encounters[order], swap_odds[order])
     enforce_cannot_link(scene)

@@ -15,8 +15,9 @@ from phenomot.tracking.auto.linking.candidates import (
 )
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.motion.homography import edge_distance, motion_between, warp_point
+from phenomot.tracking.auto.networks.link_features import GAP_MEAN_OCCLUSION
 from phenomot.tracking.auto.networks.mlp import load_mlp
-from phenomot.tracking.auto.records import EDGE, POSITION_ERROR, POSITION_VARIANCE
+from phenomot.tracking.auto.records import EDGE, FACTORS, POSITION_ERROR, POSITION_VARIANCE
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import label_tracks
 from phenomot.tracking.result import Fills
@@ -25,6 +26,7 @@ from phenomot.tracking.result import Fills
 _MIN_PROBABILITY = 0.55
 # The MLP has hardly met paths that are known to this share of a size. They are always filled.
 _EXACT_PATH = 0.02
+_LONGEST_MISS, _COVERED = 45, 0.3  # frames, unless other boxes cover this share of the missing one
 _ADOPTION_IOU = 0.6  # from which a rejected box is taken instead of a filled one
 _TANGENT_SHARE = 0.6  # of an end's velocity, which bends the path through a short gap
 
@@ -37,12 +39,15 @@ def fill_gaps(scene: TrackingScene, model: SceneModel, spare: Bools) -> Fills:
     candidates = gap_links(scene, model)
     if not len(candidates.edges):
         return Fills()
-    sure = load_mlp("fills")(candidates.features()) > math.log(
-        _MIN_PROBABILITY / (1 - _MIN_PROBABILITY)
-    )
+    features = candidates.features()
+    sure = load_mlp("fills")(features) > math.log(_MIN_PROBABILITY / (1 - _MIN_PROBABILITY))
     sure |= (
         candidates.factors[:, POSITION_VARIANCE] * candidates.factors[:, POSITION_ERROR]
         < _EXACT_PATH**2
+    )
+    # No detector misses for long what is there in plain view.
+    sure &= (candidates.edges["misses"] < _LONGEST_MISS) | (
+        features[:, FACTORS + GAP_MEAN_OCCLUSION] > _COVERED
     )
     fills = interpolate(candidates, np.flatnonzero(sure))
     needed = np.ones(len(fills.step), np.bool_)

@@ -131,12 +131,10 @@ def _joins(
     from_ends = tracklet_ends(scene, tails.copy(), TAIL)
     to_ends = tracklet_ends(scene, entries, HEAD)
     from_ends["hazard"], to_ends["hazard"] = 0.5, 0.5  # no track truly ends in a closed scene
-    return (
-        earlier,
-        later,
-        entry,
-        link_log_odds(scene, model, from_ends, to_ends, edges, 1)[0] - BOX_REWARD * lost,
-    )
+    log_odds = link_log_odds(scene, model, from_ends, to_ends, edges, 1)[0] - BOX_REWARD * lost
+    if scene.user_cues:
+        log_odds += scene.user_cues(tails[earlier], entry)
+    return earlier, later, entry, log_odds
 
 
 def _share(join: int, earlier: Ints, later: Ints, log_odds: Floats) -> float:

@@ -73,7 +73,7 @@ def close_gaps(
     candidates = score_candidates(scene, model, tails, heads, MAX_HORIZON, scorer)
     # Where the head count holds steady, a track that stops is more likely broken than gone.
     usual = np.interp(model.scene_features[TURNOVER], (0.1, 0.4), (2 * _LINK_BONUS, 1.0))
-    closed = _is_steady(scene)[rows["frame"][candidates.rows[0]]]
+    closed = is_steady(scene)[rows["frame"][candidates.rows[0]]]
     link_bonus = np.where(closed, _CLOSED_LINK_BONUS, usual)
     best = assign(*candidates.ends, _with_bonus(candidates, link_bonus), len(tails), len(heads))
     best = best[best >= 0]
@@ -85,7 +85,7 @@ def close_gaps(
     enforce_cannot_link(scene)
 
 
-def _is_steady(scene: TrackingScene) -> Bools:
+def is_steady(scene: TrackingScene) -> Bools:
     """Return (T,) whether the number of tracks hardly varies in each frame's sequence."""
     rows, frames = scene.rows, scene.frames
     labels, heads, tails = label_tracks(rows)
