@@ -115,7 +115,15 @@ class Patch:
     @cached_property
     def is_ring(self) -> bool:
         """Whether it mostly encloses something else, as rims and the soil around a plant do."""
-        return self.area < 0.7 * cv2.contourArea(self._outline)
+        if self.area < 0.7 * cv2.contourArea(self._outline):
+            return True
+        if self.area < 200 or self.lobedness < 0.2:
+            return False
+        # A crescent follows its hull most of the way, and a rosette touches it only with its tips.
+        rim = cv2.polylines(
+            np.zeros(self.mask.shape, np.uint8), [cv2.convexHull(self._outline)], True, 1
+        )
+        return bool(cv2.dilate(self.mask.astype(np.uint8), disc(1))[rim > 0].mean() > 0.65)
 
     @cached_property
     def _outline(self) -> np.ndarray:

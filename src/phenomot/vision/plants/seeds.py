@@ -18,6 +18,7 @@ _MAYBE, _SURELY = 0.4, 0.65
 _LOBED, _IRREGULAR = 0.05, 0.03
 _OTHER_CHANNELS = ("dark", "bright", "red")
 _WIRY = 0.75  # lobedness of cables and rims, but also of grasses
+_STRIKING = 22.0  # CIELAB units from the ground, for a second colour of plant
 _GROWN = 1.3  # in area, from the first sample to the last
 _ALIKE = 12.0  # CIELAB units between two plants of one kind
 
@@ -46,9 +47,17 @@ class Sample:
         brightest = some[some[:, 0] >= np.quantile(some[:, 0], 0.98)]
         return min(max(float(np.median(green_of(one))) for one in (some, brightest)), 0.0)
 
+    def is_tray(self, one: Candidate) -> bool:
+        """Return whether a candidate is too large and plain for a plant, unless plainly green."""
+        large = one.patch.area > 0.2 * self.lab[..., 0].size and one.patch.lobedness < 0.2
+        return large and bool(green_of(one.colour) < 1.5 * _LEAST_GREEN)
+
     def is_whole(self, one: Candidate) -> bool:
-        """Return whether a candidate lies well inside the picture."""
-        return one.patch.cut_by(self.lab.shape) < 0.5
+        """Return whether a candidate lies inside the picture, but for a leaf's tip or two."""
+        cut = one.patch.cut_by(self.lab.shape)
+        return cut < 0.5 or (
+            cut < 1 and 0.15 < one.patch.lobedness < 0.5 and one.patch.elongation < 1.5
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +125,7 @@ def _green(samples: Sequence[Sample]) -> tuple[set[Candidate], set[Candidate]]:
         one: min(one.greener, float(green_of(one.colour)) - sample.neutral + _TINT)
         for sample in samples
         for one in sample.candidates
-        if one.channel in ("green", "dark") and not one.patch.is_rectangle
+        if one.channel in ("green", "dark") and not (one.patch.is_rectangle or sample.is_tray(one))
     }
     whole = {one for sample in samples for one in sample.candidates if sample.is_whole(one)}
     leafy = [
@@ -164,7 +173,7 @@ def _family(
             if one.channel == channel
             and sample.is_whole(one)
             and one.patch.elongation < 2.5
-            and not (one.patch.is_rectangle or one.patch.is_ring)
+            and not (one.patch.is_rectangle or one.patch.is_ring or sample.is_tray(one))
             and np.linalg.norm(one.colour - one.around) > _ALIKE
             and taken[one.patch.window].sum() < 0.03 * one.patch.area
         ]
@@ -248,8 +257,9 @@ def _is_convincing(family: list[list[Candidate]], green: set[Candidate]) -> bool
         return False
     if _growth(family) > _GROWN:
         return True
-    if green and members[0].channel == "bright":  # perlite, labels and glints
-        return False
+    contrast = np.median([np.linalg.norm(one.colour - one.around) for one in members])
+    if green and (members[0].channel == "bright" or contrast < _STRIKING):
+        return False  # perlite and labels, or damp soil
     lobed = np.median([one.patch.lobedness for one in members]) > _LOBED
     # Compact heads are nearly as round as pots, but no two are of one size.
     low, high = np.quantile([one.patch.area for one in members], [0.25, 0.75])

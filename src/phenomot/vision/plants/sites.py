@@ -22,7 +22,8 @@ _SURE = 2.0  # log odds
 _SLIGHT = 14.0  # evidence: what two or three modes give
 _STEP = 1.15  # between scales
 _STEADY = 1.15  # the factor within which a number of modes counts as the same
-_FEWEST_IN_CANOPY = 12  # fewer modes in one clump of foliage are the leaves of one plant
+#: Modes in one clump of foliage: those that may be plants, and those too many to be leaves.
+_FEWEST_TOUCHING, _FEWEST_IN_CANOPY = 6, 12
 #: Pitches within which two modes are one plant.
 APART = 0.5
 #: A length along the frame's edge, over the root of the area, from which a plant is cut off.
@@ -107,10 +108,11 @@ class Spacing:
             chosen = start + length // 3
             tree = KDTree(modes[chosen])
             gaps = tree.query(modes[chosen], 2)[0][:, 1]
-            whole = _whole_share(owners, tree.query(points[:, ::-1])[1])
-            if counts[chosen] < 2 or (
-                clumped and (counts[chosen] < _FEWEST_IN_CANOPY or length < 3)
-            ):
+            cells = tree.query(points[:, ::-1])[1]
+            whole, count = _whole_share(owners, cells), counts[chosen]
+            canopy = length >= 3 and count >= _FEWEST_IN_CANOPY
+            canopy |= length >= 4 and count >= _FEWEST_TOUCHING and not _radiate(points, cells)
+            if count < 2 or (clumped and not canopy):
                 continue
             evidence = (length - 1) * np.log(1 + min(counts[chosen], 30)) * (0.25 + whole)
             if evidence > best.evidence:
@@ -149,6 +151,17 @@ def _whole_share(patches: np.ndarray, modes: np.ndarray) -> float:
     table = np.zeros((patches.max() + 1, modes.max() + 1))
     np.add.at(table, (patches, modes), 1)
     return float(table[table.max(1) > 0.9 * table.sum(1)].sum() / len(patches))
+
+
+def _radiate(points: np.ndarray, cells: np.ndarray) -> bool:
+    """Return whether groups of (N, 2) points lie lengthwise from their middle, as leaves do."""
+    at = points @ (1, 1j)
+    at, alignments = at - at.mean(), []
+    for cell in np.unique(cells):
+        own = at[cells == cell]
+        offsets = (own - own.mean()) * np.exp(-1j * np.angle(own.mean()))
+        alignments.append(np.sum(offsets**2).real / (np.sum(np.abs(offsets) ** 2) + 1e-9))
+    return bool(np.mean(alignments) > 0.08)
 
 
 def _is_one_clump(mask: Bools, depth: np.ndarray) -> bool:
