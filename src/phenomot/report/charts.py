@@ -181,5 +181,12 @@ def histogram(axes: Axes, values: pl.Series, across: str, up: str) -> None:
     numbers = values.to_numpy()
     bins = MaxNLocator(int(np.clip(1.5 * np.sqrt(len(numbers)), 6, 24)), steps=[1, 2, 5, 10])
     edges = list(bins.tick_values(numbers.min(), numbers.max() + (np.ptp(numbers) == 0)))
-    axes.hist(numbers, edges, color=GROUP_COLOURS[0], edgecolor="white", linewidth=0.6)
+    # Rounding may leave the least or the greatest value a hair outside its bin.
+    axes.hist(
+        numbers.clip(edges[0], edges[-1]),
+        edges,
+        color=GROUP_COLOURS[0],
+        edgecolor="white",
+        linewidth=0.6,
+    )
     frame(axes, across, up, whole="y")

@@ -18,7 +18,7 @@ _BEHAVIOUR = {
     "immobile_share": "Time immobile",
     "centre_share": "Time in the centre",
     "together_share": "Time together",
-    "group_spread": "Spread of the group",
+    "group_spread": "Group spread",
     "polarisation": "Polarisation",
 }
 _HABITS = {
