@@ -7,8 +7,7 @@ import numpy as np
 
 from phenomot.data import Clock, Detections, masks
 
-# Seconds that a bout lasts, and speed in body sizes per second. The last three had no part in
-# choosing the model's constants.
+# Seconds that a bout lasts, and speed in body sizes per second.
 GAITS = {
     "walk": (1.5, 3.0),
     "crawl": (4.0, 0.6),

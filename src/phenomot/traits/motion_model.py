@@ -4,7 +4,8 @@ In each frame an object is in one mode. It rests, it keeps a course whose veloci
 of several rates, or it steps erratically. A change of mode has a price, and may bring a change of
 velocity of any size, which is what a dart, a hop or a sharp turn is. Each mode keeps the filter of
 the cheapest history that ends in it (per-survivor processing). The smoother then runs along the
-best history, so a rest has no length at all and the start of a dart is not smeared.
+best history, so a rest has no length at all and the start of a dart is not smeared. The prices are
+learned from each track (Viterbi training): a change is cheap for a hopper, and dear for a crawler.
 
 Lengths are in units of the track's jitter, which is chosen by likelihood, and times are in frames.
 So nothing here depends on the size of the image or on the frame rate.
@@ -28,6 +29,7 @@ _REST, _GLITCH = 0, _MODES  # a glitch is one sighting far off a path that goes 
 _ENTRY_COST = np.array([0.0, 6, 6, 6, 6, 6, 6, 6, 10, 5, 4, 4, 4])
 _STOP_COST = np.array([0.0, 7, 7, 5, 3, 2, 2, 2, 5, 1, 1, 1, 1])
 _GLITCH_COST, _START_COST = 7.0, 1.0
+_REFITS = 2  # of those costs to a track's own history
 _SWITCHED = 128  # marks the index of the mode before, if the step paid for a change
 _ONSET = 25.0  # frames' worth of variance that a course has when it starts from rest
 _UNKNOWN = 1e8  # variance of a position that has not been seen yet
@@ -80,7 +82,10 @@ def _jitter_bounds(points: Points, bounds: Ints, most: Floats) -> tuple[Floats, 
     third = points[at + 3] - 3 * points[at + 2] + 3 * points[at + 1] - points[at]
     last = bounds[track + 1] - 1
     lags = {f"lag{n}": np.abs(points[np.minimum(at + n, last)] - points[at]) for n in (1, 4, 8)}
-    quiet = (at + 8 <= last) & (np.maximum(lags["lag4"], lags["lag8"]) < most[track])
+    # A window at the edge of a brief rest holds some movement, which shows in the frames around it.
+    around = np.abs(points[np.minimum(at + 16, last)] - points[np.maximum(at - 8, bounds[track])])
+    reach = np.maximum.reduce([lags["lag4"], lags["lag8"], around])
+    quiet = (at + 8 <= last) & (reach < most[track])
     windows = pl.DataFrame({"track": track, "third": np.abs(third), "quiet": quiet, **lags})
     found = windows.group_by("track").agg(
         pl.median("third"),
@@ -114,8 +119,9 @@ def _smooth_tracks(
         came_from = np.empty((b - a, _MODES + 1), np.uint8)
         history, best_history = np.empty((b - a, 2), np.uint8), np.empty((b - a, 2), np.uint8)
         jitter, best_jitter, best = high[k], high[k], np.inf
+        own, spans, prices = points[a:b], ticks[a:b], (_ENTRY_COST.copy(), _STOP_COST.copy())
         while True:
-            cost = _decode(points[a:b], ticks[a:b], jitter, filters, costs, came_from, history)
+            cost = _decode(own, spans, jitter, prices, filters, costs, came_from, history)
             cost += 2 * (b - a) * np.log(jitter)
             if cost > best - 1:
                 break
@@ -123,8 +129,32 @@ def _smooth_tracks(
             if jitter <= low[k]:
                 break
             jitter = max(_SHRINK * jitter, low[k])
+        for _ in range(_REFITS):
+            prices = _learned_prices(best_history)
+            _decode(own, spans, best_jitter, prices, filters, costs, came_from, best_history)
         predicted = np.empty((b - a, 3), np.complex128)
-        _smooth_along(points[a:b], ticks[a:b], best_jitter, best_history, predicted, moving[a:b])
+        _smooth_along(own, spans, best_jitter, best_history, predicted, moving[a:b])
+
+
+@kernel
+def _learned_prices(history: Bytes) -> tuple[Floats, Floats]:
+    """Return the costs of entering and of stopping each mode, by how often a history does so.
+
+    The usual cost counts as one such change, in as many frames as it usually takes.
+    """
+    frames, entries, stops = np.zeros(_MODES + 1), np.ones(_MODES + 1), np.ones(_MODES + 1)
+    for i in range(1, len(history)):
+        mode, origin = int(history[i, 0]), int(history[i, 1])
+        frames[mode] += 1
+        if origin >= _SWITCHED and mode == _REST:
+            stops[origin - _SWITCHED] += 1
+        elif origin >= _SWITCHED:
+            entries[mode] += 1
+    entry, stop = np.zeros(_MODES), np.zeros(_MODES)
+    for mode in range(_REST + 1, _MODES):
+        entry[mode] = np.log((len(history) + np.exp(_ENTRY_COST[mode])) / entries[mode])
+        stop[mode] = np.log((frames[mode] + np.exp(_STOP_COST[mode])) / stops[mode])
+    return entry, stop
 
 
 @inline
@@ -178,12 +208,14 @@ def _decode(
     points: Points,
     ticks: Floats,
     jitter: float,
+    prices: tuple[Floats, Floats],
     filters: Points,
     costs: Floats,
     came_from: Bytes,
     history: Bytes,
 ) -> float:
     """Write each step's mode and its entry of `came_from` to `history`. Return the total cost."""
+    entry, stop = prices
     best, best_to_stop, glitch_mode, now = _REST, _REST, _REST, 0
     costs[now, best] = 0.0
     for i in range(len(points)):
@@ -199,9 +231,9 @@ def _decode(
         for mode in range(_MODES):
             state = _predict(_load(filters, old, mode), mode, dt, seen, False)
             cost, origin = costs[old, mode] + _cost(state, seen), mode
-            source, price = best, _START_COST if fresh else _ENTRY_COST[mode]
+            source, price = best, _START_COST if fresh else entry[mode]
             if mode == _REST:
-                source, price = best_to_stop, _STOP_COST[best_to_stop]
+                source, price = best_to_stop, stop[best_to_stop]
             if costs[old, source] + price < cost:
                 other = _predict(_load(filters, old, source), mode, dt, seen, True)
                 rival = costs[old, source] + price + _cost(other, seen)
@@ -216,8 +248,8 @@ def _decode(
             costs[now, mode], came_from[i, mode] = cost, origin
             if cost < costs[now, next_best]:
                 next_best = mode
-            stopping = costs[now, next_to_stop] + _STOP_COST[next_to_stop]
-            if mode > next_to_stop and cost + _STOP_COST[mode] < stopping:
+            stopping = costs[now, next_to_stop] + stop[next_to_stop]
+            if mode > next_to_stop and cost + stop[mode] < stopping:
                 next_to_stop = mode
         coasting = _predict(_load(filters, old, best), best, dt, seen, False)
         _store(filters, now, _GLITCH, coasting)
