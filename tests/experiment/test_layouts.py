@@ -14,7 +14,7 @@ from phenomot import InputError, PhenomotWarning, media, simulate
 from phenomot.corrections import actions
 from phenomot.data import Clock
 from phenomot.experiment.edits import Review
-from phenomot.experiment.learning.weak import recordings
+from phenomot.experiment.learning.weak_labels import recordings
 from phenomot.experiment.scoring import paired
 from tests.experiment.scenes import experiment, save, states, walkers
 

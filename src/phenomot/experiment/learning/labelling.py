@@ -14,7 +14,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.learning import folders
 from phenomot.experiment.learning.folders import PathLike
 from phenomot.experiment.learning.label_sets import read_sets
-from phenomot.experiment.learning.weak import recordings, weak_labels
+from phenomot.experiment.learning.weak_labels import recordings, weak_labels
 from phenomot.formats import atomic
 from phenomot.formats.options import ReadOptions
 from phenomot.vision.labelling import Outliner, suggest_frames, varied_frames

@@ -14,7 +14,7 @@ from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
-from phenomot.experiment.learning.weak import weak_labels
+from phenomot.experiment.learning.weak_labels import weak_labels
 from phenomot.vision.detectors import leaves
 from phenomot.vision.models.card import ModelCard
 from phenomot.vision.models.torch_device import choose_device

@@ -14,7 +14,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.learning.folders import PathLike, listed
 from phenomot.experiment.learning.label_sets import LabelSet, read_sets
 from phenomot.experiment.learning.options import TrainingOptions, require_torch
-from phenomot.experiment.learning.weak import recordings
+from phenomot.experiment.learning.weak_labels import recordings
 from phenomot.formats import atomic
 from phenomot.formats.options import ReadOptions
 from phenomot.metrics import image_ap
