@@ -123,6 +123,8 @@ def weak(runs):
 
 def adapt(runs):
     """Labels of one camera, weak labels of the other, against as many plain steps."""
+    from phenomot.vision.training.network import BACKBONE
+
     steps = runs.given.steps or 1000
     first_steps = round(0.7 * steps)
     rows, table = [], []
@@ -131,7 +133,9 @@ def adapt(runs):
         scores = np.zeros((runs.given.seeds, 3, 4))
         for seed in range(runs.given.seeds):
             name = f"{source}-{seed}"
-            first = runs.model(name, labelled, steps=first_steps, seed=2 * seed, hold_out=0)
+            # A named backbone starts from ImageNet's weights, not from the leaf segmenter's.
+            start = {"backbone": BACKBONE, "steps": first_steps, "seed": 2 * seed}
+            first = runs.model(name, labelled, hold_out=0, **start)
             more = {"start_from": first, "steps": steps - first_steps, "seed": 2 * seed + 1}
             folders = [one.facts.media for one in unlabelled]
             models = (
