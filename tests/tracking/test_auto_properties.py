@@ -118,7 +118,8 @@ def test_a_head_count_is_met_and_its_forced_joins_are_flagged(tray):
     moved = (tray.origins == 1) & (detections.frames > detections.clock.frames[80])
     rows = detections.rows.with_columns(x=pl.col("x") + pl.Series(moved * 3000.0))
     detections = detections.with_rows(rows).with_facts(size=None)
-    assert auto.track(detections).track_count > 20
+    # No link explains that. Even with no head count given, only the closed scene can.
+    assert auto.track(detections).rows.filter("_forced")["x"].max() > 3000
     closed = auto.track(detections, population=20)
     assert closed.track_count == 20
     forced = closed.rows.filter("_forced")
