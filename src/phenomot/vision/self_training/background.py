@@ -12,7 +12,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Bools, Bytes, Floats
+from phenomot.data.arrays import Bools, Bytes, Floats, Floats32
 from phenomot.vision.motion.registration import Sketch, guess_motion, travel
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training.blobs import Blob
@@ -22,6 +22,8 @@ OUTLINE = 0.35
 _VISIBLE = 16  # grey levels by which two sketches differ plainly
 _FEWEST = 4  # samples that make a plate of their own
 _TILES = 16  # along each side of the grid on which a change's spread is counted
+_GRID = 48  # points along the longer side at which the light is measured
+_SHADE = 0.35  # the log of the most that the light changes in one place alone
 _BOX = np.ones((3, 3), np.uint8)
 
 
@@ -194,18 +196,32 @@ def _is_ruined(frame: Sketch, plate: Sketch) -> bool:
 
 def _gain(pixels: Bytes, reference: Bytes) -> float:
     """Return the factor that gives one channel the exposure of another. Black says nothing."""
-    step = 1 + max(pixels.shape) // 48
-    now, usual = (one[::step, ::step].astype(np.float32) for one in (pixels, reference))
+    now, usual = _grid(pixels), _grid(reference)
     lit = (usual > 16) & (usual < 250)
     return float(np.median((usual[lit] + 1) / (now[lit] + 1))) if lit.mean() > 0.1 else 1.0
 
 
 def _exposed_as(pixels: Bytes, reference: Bytes) -> Bytes:
+    """Return a frame under another's light: a gain for each colour, and a smooth one by place."""
     gains = np.array([_gain(pixels[..., c], reference[..., c]) for c in range(3)])
-    if np.abs(gains - 1).max() < 0.01:
+    if np.abs(gains - 1).max() > 0.01:
+        table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
+        pixels = np.asarray(cv2.LUT(pixels, table), np.uint8)
+    now, usual = (_grid(one[..., 1]) for one in (pixels, reference))
+    ratios = np.log((usual + 8) / (now + 8))
+    floor = ((np.abs(ratios) < _SHADE) & (usual > 16)).astype(np.float32)  # more is an animal
+    weights, sums = (cv2.GaussianBlur(one, (0, 0), _GRID / 12) for one in (floor, floor * ratios))
+    shading = sums / (weights + 0.05)
+    if np.abs(shading).max() < 0.04:
         return pixels
-    table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
-    return np.asarray(cv2.LUT(pixels, table), np.uint8)
+    field = cv2.merge([resized(np.exp(shading), (pixels.shape[1], pixels.shape[0]))] * 3)
+    return np.asarray(cv2.multiply(pixels, field, dtype=cv2.CV_8U), np.uint8)
+
+
+def _grid(channel: Bytes) -> Floats32:
+    step = 1 + max(channel.shape) // _GRID
+    top, left = np.minimum(step, channel.shape) // 2
+    return channel[top::step, left::step].astype(np.float32)
 
 
 def _warp(pixels: Bytes, affine: Floats) -> Bytes:

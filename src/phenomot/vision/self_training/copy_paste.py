@@ -102,7 +102,7 @@ class Composer:
             if len(poses) == count:
                 return
             example, other = (self.examples[i] for i in rng.integers(len(self.examples), size=2))
-            linear, at = _pose(rng, 0.12, 0.6) * self.zoom, rng.uniform(8, SIDE - 8, 2)
+            linear, at = _pose(rng, 0.14, 0.6) * self.zoom, rng.uniform(8, SIDE - 8, 2)
             if poses and rng.random() < 0.7:
                 linear, at = _beside(rng, example, linear, *poses[rng.integers(len(poses))])
             x, y = at.astype(int).clip(0, SIDE - 1)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from phenomot.data.arrays import Ints
+from phenomot.data.arrays import Bools, Bytes, Ints
 from phenomot.vision.resize import disc
 from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.arenas import Census
@@ -57,9 +57,8 @@ def find_sleepers(
     for one, distance in zip(found, distances, strict=True):
         if distance < _FARTHEST[1]:
             one.blob.grown(1, shape).paint(alike, True)
-    for i, one in enumerate(found):
-        beyond = np.count_nonzero(~likeness.whole(one.blob, plate.pixels, 1.5).of(alike))
-        distances[i] += max(beyond / one.blob.area - 0.7, 0) if distances[i] < _FARTHEST[1] else 0
+    for i in np.flatnonzero(distances < _FARTHEST[1]):
+        distances[i] += max(_beyond(found[i].blob, plate.pixels, likeness, alike) - 0.7, 0)
     places = census.place_of(np.reshape([one.blob.centre for one in found], (-1, 2)), size)
     bars = (-_FARTHEST[0], -_FARTHEST[1], -_FARTHEST[2])
     asleep = census.admitted(places, -distances, bars, awake)
@@ -68,6 +67,16 @@ def find_sleepers(
         for one, kept in zip(found, asleep, strict=True)
         if kept
     ]
+
+
+def _beyond(blob: Blob, pixels: Bytes, likeness: Likeness, alike: Bools) -> float:
+    """Return how much of an animal's colour runs on from a blob in strokes, for each of its pixels.
+
+    Broad patches do not count, since an animal may sleep against a wall or on its food.
+    """
+    whole = likeness.whole(blob, pixels, 1.5)
+    broad = cv2.morphologyEx(whole.mask.view(np.uint8), cv2.MORPH_OPEN, disc(1.5 * blob.thickness))
+    return np.count_nonzero(whole.mask & (broad == 0) & ~alike[whole.span]) / blob.area
 
 
 def _stirring(blob: Blob, views: Sequence[View], contrast: float) -> float:
