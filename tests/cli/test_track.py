@@ -79,7 +79,7 @@ def test_a_bad_sequence_does_not_stop_the_rest(cli, tmp_path):
         (["--method", "sort", "--set", "colour=3"], "Choose from"),
         (["--set", "buffer=3"], "--method"),
         (["--rank-by", "sped"], "Cannot rank by"),
-        (["--subject", "cows"], "leaves, fruit, animals"),
+        (["--subject", "cows"], "leaves, plants, fruit, animals"),
         (["--regions", "nowhere.json"], "no such file"),
         (["--scale-points", "1,2,3"], "x1,y1,x2,y2,mm"),
     ],
