@@ -1,5 +1,6 @@
 """What the benchmarks share: the data folder, clocks, fresh processes and tables."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -34,6 +35,17 @@ def shared(relative):
     if not (path := SHARED / relative).exists():
         raise MissingDataError(f"needs {relative} in the shared data folder (set PHENOMOT_SHARED)")
     return path
+
+
+def chosen(parts, words, description):
+    """Return the parts of a benchmark that some words name; all if there are none."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(named))
+    names = parser.parse_args(words).parts or list(named)
+    if unknown := [name for name in names if name not in named]:
+        parser.error(f"Unknown part {unknown[0]!r}. Choose from: {', '.join(named)}.")
+    return [named[name] for name in names]
 
 
 def side_by_side(*calls, repeats=5):

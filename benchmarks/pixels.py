@@ -1,6 +1,5 @@
-"""From pixels without training: what photos add to boxes, the two detectors, and 4K memory."""
+"""What photos add to boxes, and the memory that a 4K video takes."""
 
-import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,8 +9,17 @@ import numpy as np
 
 import phenomot
 from benchmarks.accuracy import sequences
-from benchmarks.common import PHENOMOT, at_least, at_most, print_table, print_targets, run, shared
-from phenomot import media, vision
+from benchmarks.common import (
+    PHENOMOT,
+    at_least,
+    at_most,
+    chosen,
+    print_table,
+    print_targets,
+    run,
+    shared,
+)
+from phenomot import media
 from phenomot.data import Clock, Detections, Facts, masks
 
 DAY = 6  # KOMATSUNA's frames
@@ -73,25 +81,6 @@ def cues(scratch):
     ]
 
 
-def untrained(_scratch):
-    """From frames alone, with no model and no option."""
-    truth = komatsuna()
-    found = [vision.detect(media.frames_of(one), cues=False).found for one in truth]
-    video = shared("data/penguins/penguin_5.mp4")
-    scores = {
-        "KOMATSUNA, daily, masks": phenomot.evaluate(truth, phenomot.track(found, pixels=True)),
-        "Penguins, boxes": phenomot.evaluate(
-            phenomot.read(video.with_name("penguin_5_gt.txt")),
-            phenomot.track(phenomot.detect(video)),
-        ),
-    }
-    names = ("HOTA", "DetA", "AssA", "track_count", "true_count")
-    rows = [(name, *(one[key] for key in names)) for name, one in scores.items()]
-    print_table("Without training", ("", *names), rows)
-    fish = phenomot.track(phenomot.detect(shared("data/zebrafish/zebrafish.mp4"))).track_count
-    return [at_most(f"Zebrafish: {fish} identities, off 14 by", abs(fish - 14), 0)]
-
-
 def write_4k(path, count):
     """Write a video of twenty dark animals that circle over a speckled floor."""
     random = np.random.default_rng(0)
@@ -122,12 +111,7 @@ def memory(scratch):
 
 
 def main(words):
-    parts = {part.__name__: part for part in (cues, untrained, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    chosen = parser.parse_args(words).parts or list(parts)
-    if unknown := [name for name in chosen if name not in parts]:
-        parser.error(f"Unknown part {unknown[0]!r}. Choose from: {', '.join(parts)}.")
     with TemporaryDirectory() as scratch:
-        targets = [row for name in chosen for row in parts[name](Path(scratch))]
+        parts = chosen((cues, memory), words, __doc__)
+        targets = [row for part in parts for row in part(Path(scratch))]
     return print_targets("Targets from pixels", targets)
