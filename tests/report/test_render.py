@@ -13,7 +13,7 @@ from phenomot import Clock, Detections, Facts, InputError, PhenomotWarning
 from phenomot.data import masks
 from phenomot.report import movies, render, tags
 from phenomot.report.colours import track_rgb
-from phenomot.report.overlay import GROUND, Overlay, View
+from phenomot.report.overlay import GROUND, Overlay, Viewport
 from tests.experiment.scenes import experiment, walkers
 
 SIZE = (320, 240)
@@ -29,7 +29,7 @@ def mover(seconds=SECONDS, **facts):
 
 
 def drawn(tracks, index=0, **options):
-    return Overlay(tracks, View(SIZE, 1.0), **options).draw(index).astype(int)
+    return Overlay(tracks, Viewport(SIZE, 1.0), **options).draw(index).astype(int)
 
 
 def decoded(path):

@@ -157,7 +157,7 @@ class Probe:
         return hdf5.names_in(self.path) if self.head.startswith(hdf5.SIGNATURE) else set()
 
 
-class Recording(NamedTuple):
+class RecordingKey(NamedTuple):
     """The recording that a file is of.
 
     Attributes:
@@ -194,7 +194,7 @@ class Format:
     parts: Callable[[SourceRef], list[str]] | None = None
     picks: Callable[[list[Path]], list[Path]] | None = None
     media: Callable[[SourceRef], Path | None] | None = None
-    recording: Callable[[Path], Recording] | None = None
+    recording: Callable[[Path], RecordingKey] | None = None
     companions: re.Pattern[str] | None = None
 
 

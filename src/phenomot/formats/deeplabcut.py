@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from phenomot.data import Clock, Detections
 from phenomot.errors import InputError
 from phenomot.formats import alignment, hdf5, limits, pickles, sightings, spreadsheet
-from phenomot.formats.base import Format, Probe, Recording, SourceRef
+from phenomot.formats.base import Format, Probe, RecordingKey, SourceRef
 from phenomot.formats.plain_text import HEAD_ROWS, plain
 from phenomot.formats.pose_export import poses_of
 from phenomot.formats.tabular import delimited, frame_columns
@@ -188,10 +188,10 @@ def _fixed(group: Any) -> _Stored:
     return labels, hdf5.array(group["axis1"]) if "axis1" in group else None, blocks
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path) -> RecordingKey:
     """DeepLabCut writes each video's poses as HDF5 and CSV, and again when they are filtered."""
     stem = path.stem.removesuffix("_filtered")
-    return Recording(
+    return RecordingKey(
         path.with_name(stem), (stem == path.stem, path.suffix != ".h5", path.suffix != ".csv")
     )
 

@@ -13,7 +13,7 @@ from phenomot.data import Detections, Facts
 from phenomot.discovery import filenames
 from phenomot.errors import InputError
 from phenomot.formats import sightings
-from phenomot.formats.base import Format, Probe, Recording, SourceRef, files_of
+from phenomot.formats.base import Format, Probe, RecordingKey, SourceRef, files_of
 from phenomot.formats.plain_text import plain
 from phenomot.formats.tabular import delimited, units, workbooks
 from phenomot.formats.tabular.numbers import shown, to_numbers
@@ -109,13 +109,13 @@ def _read(source: SourceRef) -> Detections:
     ).with_setup(y_up=True)
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path) -> RecordingKey:
     """The text files of a trial's subjects are one recording."""
     about = _properties(list(Probe(path).rows))
     if not about.get("trialname"):
-        return Recording(path.with_suffix(""))
+        return RecordingKey(path.with_suffix(""))
     name = filenames.safe_name(f"{about.get('experiment', '')}-{about['trialname']}")
-    return Recording(path.with_name(name))
+    return RecordingKey(path.with_name(name))
 
 
 FORMATS = [

@@ -15,7 +15,7 @@ import polars as pl
 from phenomot.data import Clock, Detections, Facts
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import documents, hdf5, limits, pickles, sightings
-from phenomot.formats.base import Format, Probe, Recording, SourceRef
+from phenomot.formats.base import Format, Probe, RecordingKey, SourceRef
 from phenomot.formats.plain_text import plain
 from phenomot.formats.spreadsheet import read_table
 from phenomot.formats.tabular import wide
@@ -164,15 +164,15 @@ def _stage(path: Path) -> int | None:
     return _STAGES.index(name) if name in _STAGES else None
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path) -> RecordingKey:
     suffix = path.suffix.lower()
     kind = _SUFFIXES.index(suffix) if suffix in _SUFFIXES else len(_SUFFIXES)
     if (stage := _stage(path)) is None:
-        return Recording(path.with_suffix(""), (kind,))
+        return RecordingKey(path.with_suffix(""), (kind,))
     session = path.absolute().parent
     while session.name.removesuffix("_csv") in (*_STAGES, "trajectories_wo_gaps"):
         session = session.parent
-    return Recording(session, (stage, kind, len(path.parts), len(path.stem)))
+    return RecordingKey(session, (stage, kind, len(path.parts), len(path.stem)))
 
 
 FORMATS = [

@@ -22,7 +22,7 @@ from phenomot.formats import (
     registry,
     seqinfo,
 )
-from phenomot.formats.base import Format, Probe, Recording, frame_files, reading
+from phenomot.formats.base import Format, Probe, RecordingKey, frame_files, reading
 from phenomot.formats.options import ReadOptions
 from phenomot.formats.plain_text import plain, unused_name
 from phenomot.formats.registry import Source
@@ -250,10 +250,10 @@ def _at_top(source: Source, taken: Collection[Path]) -> list[Source]:
 
 def _by_recording(sources: list[Source]) -> list[Source]:
     """Count each recording once, however many files a tool wrote for it."""
-    recordings: dict[object, list[tuple[Recording, Source]]] = {}
+    recordings: dict[object, list[tuple[RecordingKey, Source]]] = {}
     for position, source in enumerate(sources):
         of = registry.FORMATS[source.format].recording if source.format else None
-        recording = of(source.path) if of and not source.part else Recording(Path(source.name))
+        recording = of(source.path) if of and not source.part else RecordingKey(Path(source.name))
         key = (source.format, recording.path) if of and not source.part else position
         recordings.setdefault(key, []).append((recording, source))
     kept = []

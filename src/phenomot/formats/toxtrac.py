@@ -11,7 +11,7 @@ import polars as pl
 from phenomot.data import Detections, Facts
 from phenomot.errors import InputError
 from phenomot.formats import sightings
-from phenomot.formats.base import Format, Probe, Recording, SourceRef, remembered
+from phenomot.formats.base import Format, Probe, RecordingKey, SourceRef, remembered
 from phenomot.formats.plain_text import plain
 from phenomot.formats.tabular import delimited, units
 from phenomot.formats.tabular.numbers import to_numbers
@@ -94,20 +94,20 @@ def _read(source: SourceRef) -> Detections:
     return sightings.of_points(rows, source, facts=Facts(mm_per_pixel=scale))
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path) -> RecordingKey:
     """Each arena has a file in pixels, numbered from 0, and one in millimetres, from 1.
 
     The folder above has both again, for all arenas together.
     """
     folder = path.absolute().parent
     if not (named := re.fullmatch(r"Tracking(_RealSpace)?(?:_(\d+))?", path.stem)):
-        return Recording(path.with_suffix(""), (path.suffix != ".txt",))
+        return RecordingKey(path.with_suffix(""), (path.suffix != ".txt",))
     in_pixels = not named[1]
     if named[2]:
         name = f"{folder.name}-arena{int(named[2]) + in_pixels}"
-        return Recording(folder / name, (0, in_pixels, path.suffix != ".txt"))
+        return RecordingKey(folder / name, (0, in_pixels, path.suffix != ".txt"))
     single = min(folder.glob("*/Tracking_*[0-9].txt"), default=None)
-    return Recording(
+    return RecordingKey(
         _recording(single).path if single else folder, (1, in_pixels, path.suffix != ".txt")
     )
 

@@ -16,7 +16,7 @@ import polars as pl
 from phenomot.data import Detections, Facts
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import limits, sightings
-from phenomot.formats.base import Format, Probe, Recording, SourceRef, files_of
+from phenomot.formats.base import Format, Probe, RecordingKey, SourceRef, files_of
 from phenomot.formats.spreadsheet import read_table
 from phenomot.formats.tabular import units
 from phenomot.formats.tabular.numbers import to_numbers
@@ -149,9 +149,9 @@ def _scale(
     return None
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path) -> RecordingKey:
     named = re.fullmatch(r"(.+)_(id|fish)\d+", path.stem)
-    return Recording(path.with_name(named[1] if named else path.stem), (path.suffix != ".npz",))
+    return RecordingKey(path.with_name(named[1] if named else path.stem), (path.suffix != ".npz",))
 
 
 FORMATS = [Format("trex", ".npz", _recognises, _read, recording=_recording)]

@@ -21,7 +21,7 @@ from phenomot.media import Frames
 from phenomot.report import charts
 from phenomot.report.batches import by_trait
 from phenomot.report.colours import track_colour
-from phenomot.report.overlay import GROUND, View, view_of
+from phenomot.report.overlay import GROUND, Viewport, view_of
 from phenomot.report.parts import Picture
 from phenomot.traits import Scale
 from phenomot.traits.ground import to_first_frame
@@ -109,7 +109,7 @@ def _places(result: Result, tracks: Detections) -> pl.DataFrame | None:
 
 def _ground(
     tracks: Detections, frames: Frames | None, rows: pl.DataFrame, motion: Floats | None
-) -> tuple[View, Bytes]:
+) -> tuple[Viewport, Bytes]:
     """Return the view and its picture: the first frame, or a mosaic under a moving camera."""
     view = view_of(tracks, frames, None, (_SIDE, _SIDE))
     if motion is None or frames is None:
@@ -120,7 +120,7 @@ def _ground(
     corners = maps[picked] @ np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
     points = np.vstack([*corners.transpose(0, 2, 1), rows.select("x", "y").to_numpy()])
     low, span = points.min(axis=0), np.ptp(points, axis=0)
-    view = View.of((low[0], low[1], span[0], span[1]), _SIDE * span[0] / span.max())
+    view = Viewport.of((low[0], low[1], span[0], span[1]), _SIDE * span[0] / span.max())
     # The median of the frames that show a place leaves out what walks over it.
     layers = []
     for index, pixels in frames.stream(picked):
@@ -148,7 +148,7 @@ def _draw_paths(axes: Axes, rows: pl.DataFrame) -> None:
         axes.text(x, y, f"{track:.0f}", size=6, ha="center", va="center_baseline", clip_on=True)
 
 
-def _occupancy(rows: pl.DataFrame, view: View) -> Floats:
+def _occupancy(rows: pl.DataFrame, view: Viewport) -> Floats:
     """Return (H, W) the time spent around each pixel of the view, over the most."""
     x, y = ((rows.select("x", "y").to_numpy() - view.origin) * view.zoom).T
     width, height = view.size

@@ -26,7 +26,7 @@ _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # of a box: left, top, ri
 
 
 @dataclass(frozen=True)
-class View:
+class Viewport:
     """Where the frame lies in the picture: `picture = (frame - origin) * zoom`."""
 
     size: tuple[int, int]
@@ -60,7 +60,7 @@ class Overlay:
     def __init__(
         self,
         tracks: Detections,
-        view: View,
+        view: Viewport,
         *,
         trail: int = 0,
         labels: str = "id",
@@ -240,7 +240,7 @@ def wants_trails(tracks: Detections) -> bool:
 
 def view_of(
     tracks: Detections, frames: Frames | None, width: int | None, sides: tuple[int, int]
-) -> View:
+) -> Viewport:
     """Show the whole frame or, if its size is unknown, all that the tracks cover."""
     size = frames.size if frames else tracks.facts.size
     across, down = size or (640, 480)
@@ -251,7 +251,7 @@ def view_of(
         span = np.maximum(high - low, longest / 3) + longest / 8
         extent = (*((low + high - span) / 2).tolist(), *span.tolist())
     longer = max(extent[2:])
-    return View.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
+    return Viewport.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
 
 
 def outlines_of(mask: str) -> list[Floats]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bytes, Floats
-from phenomot.vision.appearance.poses import Pose, poses_of
+from phenomot.vision.appearance.poses import Silhouette, poses_of
 from phenomot.vision.resize import disc, zoomed
 
 #: What lies around an object in its crop: the mean colour of the backbone's training pictures.
@@ -28,7 +28,7 @@ def crops_of(
     return cut_out(pixels, poses_of(pixels, boxes, masks, leaves), side)
 
 
-def cut_out(pixels: Bytes, poses: Sequence[Pose | None], side: int) -> Bytes:
+def cut_out(pixels: Bytes, poses: Sequence[Silhouette | None], side: int) -> Bytes:
     """Return (N, side, side, 3) RGB crops of objects whose poses are known."""
     crops = np.empty((len(poses), side, side, 3), np.uint8)
     crops[:] = np.full((side, side, 3), SURROUND, np.uint8)
@@ -38,7 +38,7 @@ def cut_out(pixels: Bytes, poses: Sequence[Pose | None], side: int) -> Bytes:
     return crops
 
 
-def _crop(pixels: Bytes, pose: Pose, side: int) -> Bytes:
+def _crop(pixels: Bytes, pose: Silhouette, side: int) -> Bytes:
     (x, y), (height, width) = pose.corner, pose.outline.shape
     patch = pixels[y : y + height, x : x + width]
     if not pose.outline.all():

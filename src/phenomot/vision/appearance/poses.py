@@ -16,7 +16,7 @@ _POINTS = 400  # enough of an outline's pixels to tell its middle and axis
 
 
 @dataclass(frozen=True)
-class Pose:
+class Silhouette:
     """One object, as it lies in its frame.
 
     Attributes:
@@ -36,7 +36,7 @@ class Pose:
 
 def poses_of(
     pixels: Bytes, boxes: Floats, masks: Sequence[str | None] | None, leaves: bool
-) -> list[Pose | None]:
+) -> list[Silhouette | None]:
     """Return the pose of each (N, 4) box in a frame; None for one that covers no pixel.
 
     `leaves` says that the objects are leaves of rosettes, which point away from the heart.
@@ -58,7 +58,7 @@ def poses_of(
             (left, top),
         )
     points = {i: _points(*outlines[i]) for i in seen}
-    poses: list[Pose | None] = [None] * len(boxes)
+    poses: list[Silhouette | None] = [None] * len(boxes)
     clumps = clumps_of(boxes[seen]) if leaves else np.arange(len(seen))
     for clump in range(clumps.max(initial=-1) + 1):
         members = seen[clumps == clump]
@@ -68,7 +68,9 @@ def poses_of(
                 heading = np.exp(1j * np.angle(points[i].mean() - heart))
             else:
                 heading = _axis(points[i]) if i in shaped or leaves else -1j
-            poses[i] = Pose(outlines[i][1], outlines[i][0], points[i], complex(heading), heart)
+            poses[i] = Silhouette(
+                outlines[i][1], outlines[i][0], points[i], complex(heading), heart
+            )
     return poses
 
 

@@ -48,7 +48,7 @@ def concatenate(parts: Sequence[Found]) -> Found:
     return Found(
         np.vstack([part.boxes for part in parts]),
         np.concatenate([part.scores for part in parts]),
-        [name for part in parts for name in part.classes or ()],
+        [name for part in parts for name in part.classes or ()] or None,
         [mask for part in parts for mask in part.masks or ()] or None,
     )
 

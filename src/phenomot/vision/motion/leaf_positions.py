@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.data.arrays import Points
-from phenomot.vision.appearance.poses import Pose
+from phenomot.vision.appearance.poses import Silhouette
 
 _GRID = 16
 #: Points are x + iy, in pixels. All is NaN for an object that covers no pixel.
@@ -29,7 +29,7 @@ def unknown_places(count: int) -> Places:
     return places
 
 
-def places_of(poses: list[Pose | None]) -> Places:
+def places_of(poses: list[Silhouette | None]) -> Places:
     """Return the (N,) places of some poses."""
     places = unknown_places(len(poses))
     for i, pose in enumerate(poses):
