@@ -15,6 +15,7 @@ from train_leaves.plants import Plant, rendered_plant
 from train_leaves.textures import (
     blurred,
     foliage_colour,
+    hsv,
     log_uniform,
     noise,
     paint,
@@ -75,6 +76,8 @@ class Stock:
                 colour = _recoloured(rng, colour, own)
             else:
                 colour = colour * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.06, 3), dtype="f4")
+            if own.any() and not blades.any() and rng.random() < 0.4:
+                self._plug(rng, image, own, leaf_px)
             reach = rng.uniform(0, 7)
             shadow = shadow_of(cover, tuple(rng.normal(0, reach, 2)), log_uniform(rng, 1, 8))
             image *= (1 - sometimes(rng, 0.8, 0.1, 0.9) * shadow)[..., None]
@@ -86,6 +89,18 @@ class Stock:
             edge = int(rng.integers(4, side // 3))
             image[:edge], blades[:edge] = rng.choice([0, 0, 1]), 0
         return _photographed(rng, image, blur=0.5), blades
+
+    def _plug(self, rng: Generator, image: Floats32, blades: Bytes, leaf_px: float) -> None:
+        """Put a round plug or small pot under a plant. Between leaves, it has a leaf's shape."""
+        centre = np.argwhere(blades).mean(axis=0)[::-1] + rng.normal(0, 0.25 * leaf_px, 2)
+        disc = np.zeros_like(blades)
+        radius = int(leaf_px * log_uniform(rng, 0.5, 1.7))
+        cv2.circle(disc, centre.astype(int), radius, 255, -1, cv2.LINE_AA)
+        surface = self._ground(rng, len(image))
+        if rng.random() < 0.7:
+            colour = hsv(rng.uniform(15, 65), rng.uniform(0, 0.4), rng.uniform(0.1, 0.85))
+            surface = colour * np.exp(0.1 * noise(rng, disc.shape, rng.uniform(3, 25)))[..., None]
+        paint(image, surface, blurred(disc.astype(np.float32) / 255, 0.7))
 
     def _ground(self, rng: Generator, side: int) -> Floats32:
         zoom = log_uniform(rng, 0.6, 2.2)

@@ -79,7 +79,7 @@ class LeafDetector:
             x, y = click.point.round().astype(int).tolist()
             spot = mask_text.encode(np.ones((1, 1), np.bool_), (x, y), _size_of(click.pixels))
             masks = leaves.masks or ()
-            for i in np.flatnonzero(mask_text.overlaps([spot], masks)[0]):
+            for i in np.flatnonzero(mask_text.overlaps([spot], masks)[0]).tolist():
                 if click.is_object:
                     scores.append(float(leaves.scores[i]))
                     wanted.append(_colour(click.pixels, masks[i]))
