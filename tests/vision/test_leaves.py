@@ -102,3 +102,10 @@ def test_real_leaves_are_outlined_and_counted():
 def test_a_covered_cotyledon_does_not_pass_its_identity_on():
     found = phenomot.detect(shared("data/arabidopsis/img11"))
     assert phenomot.track(found, pixels=True).track_count == 14
+
+
+def test_sure_leaves_are_kept_across_a_gap_that_nothing_links(tmp_path):
+    photos = shared("footage/arabidopsis-leaves-fluorescence/photos")
+    phenomot.run(photos, tmp_path, subject="leaves", workers=1)
+    rows = phenomot.open_results(tmp_path)[0].tracks().rows
+    assert rows.filter(rows["score"] >= 0.7)["track"].null_count() == 0 and len(rows) > 15

@@ -1,6 +1,7 @@
 """The tracking step (data association): from a problem to its tracks, by whichever method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from phenomot import vision
@@ -27,6 +28,7 @@ def track(
     elif settings.method == GIVEN:
         tracks = given.track(detections, hints)
     elif settings.method == "auto":
+        hints = _with_sure_leaves(detections, hints)
         tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
         # A calibration from elsewhere knows the embeddings only as they were.
         ours = PIXELS in detections.found and detections.embeddings is not None
@@ -60,6 +62,21 @@ def pool(problems: Sequence[Problem]) -> list[auto.Calibration | None]:
     if len(problems) < 2:
         return [None] * len(problems)
     return auto.pool([one.detections for one in problems], [one.hints for one in problems])
+
+
+def _with_sure_leaves(detections: Detections, hints: Hints | None) -> Hints | None:
+    """Return hints by which a leaf that the segmenter is sure of is real, even if seen only once.
+
+    Across a long gap between photos few leaves can be linked, and the rest are no clutter.
+    """
+    detector = detections.found.get(PIXELS, {}).get("detector")
+    if detector is None or detector != vision.LeafDetector.name:
+        return hints
+    hints = hints or Hints()
+    sure = detections.scores >= vision.LeafDetector.beyond_doubt
+    if hints.rejected is not None:
+        sure &= ~hints.rejected.astype(bool)
+    return replace(hints, kept=sure if hints.kept is None else sure | hints.kept)
 
 
 def _auto(

@@ -7,6 +7,7 @@ from .detection import detect as detect
 from .detection import look as look
 from .detectors.base import Detector as Detector
 from .detectors.base import Found as Found
+from .detectors.leaves import LeafDetector as LeafDetector
 from .motion.ground import ground_motion as ground_motion
 from .motion.registration import register as register
 from .pixel_cues import ScanResult as ScanResult

@@ -65,6 +65,7 @@ class LeafDetector:
     wanted: tuple[Colour, ...] = ()
     unwanted: tuple[Colour, ...] = ()
     name = "the built-in leaf segmenter"
+    beyond_doubt = 0.7  # the score from which a leaf is real, whatever its track
 
     @classmethod
     def taught(cls, clicks: Sequence[Click]) -> Self | None:
