@@ -244,6 +244,14 @@ def test_zebrafish_gives_fourteen_identities_unprompted():
     assert auto.track(result.found, hints=result.hints).track_count == 14
 
 
+def test_a_head_count_finds_the_still_spider_beside_the_one_that_walks():
+    video = shared("footage/spiders-courting/clip.mp4")
+    with pytest.warns(PhenomotWarning, match="not looked at"):  # someone walks into view
+        detections = phenomot.detect(video, detector="animals", population=2)
+    tracks = phenomot.track(detections, population=2).tracked()
+    assert misses(tracks.centres[tracks.frames == 20], [(383, 343), (579, 80)], 30) == (0, 0)
+
+
 def test_a_real_mouse_that_sits_for_long_is_one_mouse():
     detections = phenomot.detect(shared("footage/mouse-open-field/clip.mp4"))
     assert phenomot.track(detections).track_count == 1

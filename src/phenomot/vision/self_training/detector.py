@@ -146,10 +146,9 @@ class SceneDetector:
         masses = np.array([one.mass for one in found])
         kept = np.flatnonzero(self.census.admitted(places, masses, _LEAST_MASS))
         blobs = [found[i].blob for i in kept]
+        boxes = np.array([(one.x, one.y, *one.mask.shape[::-1]) for one in blobs], np.float64)
         return Found(
-            np.reshape([(b.x, b.y, *b.mask.shape[::-1]) for b in blobs], (-1, 4)).astype(
-                np.float64
-            ),
+            boxes.reshape(-1, 4),
             np.array([found[i].score for i in kept]).round(2),
             [self.classes[found[i].kind] for i in kept],
             [masks.encode(blob.mask, (blob.x, blob.y), size) for blob in blobs],

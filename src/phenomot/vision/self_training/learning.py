@@ -105,10 +105,9 @@ def _no_animals(seeds: Seeds, likeness: Likeness) -> list[Blob]:
     """Return what the clicks rule out in a steady scene: counter-examples, and sleepers' legs."""
     if not seeds.plates:
         return []
-    return [
-        (one.blob if one.kind == DECOY else likeness.limbs(one)).grown(2, seeds.size[::-1])
-        for one in seeds.marked
-    ]
+    blobs = [one.blob for one in seeds.marked if one.kind == DECOY]
+    blobs += [likeness.limbs(one) for one in seeds.sleepers]
+    return [blob.grown(2, seeds.size[::-1]) for blob in blobs]
 
 
 def _of(view: View, examples: Sequence[Example]) -> list[Example]:

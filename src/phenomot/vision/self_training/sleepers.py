@@ -21,7 +21,7 @@ from phenomot.vision.self_training.model import Model
 
 _STIRRING = 4.0  # the distance that is forgiven to what stirs in every sample
 #: The greatest distance of a sleeper where an animal is lacking, without a count, and in excess.
-_FARTHEST = (6.0, 1.5, 0.7)
+_FARTHEST = (2.1, 1.5, 0.7)
 
 
 def find_sleepers(
