@@ -4,7 +4,6 @@ The data is LeTra's test set (Jurado-Ruiz et al., 2024), KOMATSUNA (Uchiyama et 
 PlantCV's daily Arabidopsis. None of it was trained on.
 """
 
-import argparse
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ import cv2
 import numpy as np
 
 import phenomot
-from benchmarks.common import at_least, at_most, print_targets, shared
+from benchmarks.common import at_least, at_most, chosen, print_targets, shared
 from benchmarks.traits import daily_series, leaf_errors
 from phenomot.data import masks
 from phenomot.vision.detectors.leaves import LeafDetector
@@ -98,10 +97,5 @@ def covered():
 
 
 def main(words):
-    parts = {part.__name__: part for part in (fluorescence, species, series, covered)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    chosen = parser.parse_args(words).parts or list(parts)
-    if unknown := [name for name in chosen if name not in parts]:
-        parser.error(f"Unknown part {unknown[0]!r}. Choose from: {', '.join(parts)}.")
-    return print_targets("Leaves without training", [r for name in chosen for r in parts[name]()])
+    parts = chosen((fluorescence, species, series, covered), words, __doc__)
+    return print_targets("Leaves without training", [row for part in parts for row in part()])

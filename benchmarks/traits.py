@@ -3,7 +3,6 @@
 Name the parts to run (known, gaits, worms, footage, counts, leaves, photos, speed); by default all.
 """
 
-import shutil
 import sys
 import tempfile
 from dataclasses import replace
@@ -264,23 +263,6 @@ def leaves():
     )
 
 
-def photos():
-    """The same from the photos alone, with the detector that needs no training."""
-    truths = list(daily_series(offsets=(0, 3)))
-    with tempfile.TemporaryDirectory() as scratch:
-        for truth in truths:
-            (folder := Path(scratch, "in", truth.facts.name)).mkdir(parents=True)
-            for name in truth.clock.names:
-                shutil.copy(Path(truth.facts.media, name), folder)
-        out = Path(scratch, "out")
-        phenomot.run(Path(scratch, "in"), out, interval="1d", workers=1)
-        tracks = [phenomot.Result.open(out / truth.facts.name).tracks() for truth in truths]
-    names = ("Leaves matched, %", "Emergence error", "Lifespan error", "Area correlation")
-    rows = [(name, f"{v:.3g}") for name, v in zip(names, leaf_errors(truths, tracks), strict=True)]
-    print_table(f"KOMATSUNA from photos: {len(truths)} daily series", ("", "Measured"), rows)
-    return True
-
-
 def speed():
     """Time one plant's series, ten million boxes of animals, and a million masks."""
     tracks = phenomot.track(rosette().detections)
@@ -299,9 +281,6 @@ def speed():
 
 
 def main(words):
-    every = known, gaits, worms, footage, speed, counts, leaves, photos
-    parts = {part.__name__: part for part in every}
-    if unknown := set(words) - set(parts):
-        sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")
-    met = [parts[word]() for word in words or parts]
+    parts = known, gaits, worms, footage, speed, counts, leaves
+    met = [part() for part in common.chosen(parts, words, __doc__)]
     return all(met)

@@ -5,8 +5,8 @@ from .clicks import read_examples as read_examples
 from .detection import describe as describe
 from .detection import detect as detect
 from .detection import look as look
-from .detectors.base import Detector as Detector
 from .detectors.base import Found as Found
+from .detectors.base import FrameDetector as FrameDetector
 from .detectors.leaves import LeafDetector as LeafDetector
 from .motion.ground import ground_motion as ground_motion
 from .motion.registration import register as register

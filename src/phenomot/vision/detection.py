@@ -19,7 +19,7 @@ from phenomot.vision.appearance.embedders import Embedder, default_embedder, loa
 from phenomot.vision.cache import Cache
 from phenomot.vision.clicks import Click, clicks_on, read_examples
 from phenomot.vision.detectors import survey
-from phenomot.vision.detectors.base import Detector
+from phenomot.vision.detectors.base import FrameDetector
 from phenomot.vision.detectors.cropped import Crop
 from phenomot.vision.detectors.selection import Search, choose_detector
 from phenomot.vision.known import Known
@@ -36,7 +36,7 @@ _MOST_LISTED = 100  # skipped frames, in the notes
 
 def detect(
     source: str | Path | media.Frames,
-    model: str | Path | Detector | Learned | None = None,
+    model: str | Path | FrameDetector | Learned | None = None,
     *,
     detector: str | None = None,
     subject: str | None = None,
@@ -62,7 +62,7 @@ def detect(
     """Find the objects in a video, a TIFF stack or a folder of photos.
 
     Args:
-        model: What `--model` takes, or any `Detector`.
+        model: What `--model` takes, or any `FrameDetector`.
         detector: Without a model, "plants" or "animals"; None goes by `subject`, or by the frames.
         examples: A file of clicks, from which the objects' look is learned.
         teacher: The recording that the clicks are on, if it is another.

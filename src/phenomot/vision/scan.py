@@ -20,7 +20,7 @@ from phenomot.vision.appearance.crops import cut_out
 from phenomot.vision.appearance.embedders import Embedder
 from phenomot.vision.appearance.poses import poses_of
 from phenomot.vision.cache import Cache, key_of, pack, unpack
-from phenomot.vision.detectors.base import Detector, Found
+from phenomot.vision.detectors.base import Found, FrameDetector
 from phenomot.vision.known import Known
 from phenomot.vision.motion.leaf_positions import PLACE, Places, places_of
 from phenomot.vision.motion.registration import Sketch, guess_motion
@@ -51,7 +51,7 @@ class Scan:
 
     frames: Frames
     cache: Cache
-    objects: Detector | Known
+    objects: FrameDetector | Known
     embedder: Embedder | None
     motion: bool
     leaves: bool
@@ -117,7 +117,7 @@ class Scan:
         return np.frombuffer(content).reshape(2, 2, 3) if content else np.full((2, 2, 3), np.nan)
 
     @property
-    def _detector(self) -> Detector:
+    def _detector(self) -> FrameDetector:
         assert not isinstance(self.objects, Known)
         return self.objects
 

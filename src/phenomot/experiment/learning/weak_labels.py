@@ -11,7 +11,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.in_memory import track
 from phenomot.experiment.learning.folders import PathLike, only_frames
 from phenomot.vision.detectors import survey
-from phenomot.vision.detectors.base import Detector
+from phenomot.vision.detectors.base import FrameDetector
 from phenomot.vision.labelling import confirm_by_tracks
 from phenomot.vision.models import load_detector
 from phenomot.vision.models.dense import DenseDetector
@@ -52,7 +52,7 @@ def weak_labels(recording: Detections, model: PathLike, most_frames: int) -> Ite
         yield confirm_by_tracks(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
 
 
-def _careful(model: PathLike, frames: media.Frames) -> Detector:
+def _careful(model: PathLike, frames: media.Frames) -> FrameDetector:
     """Return a model at its best, since labels teach only what it does not do unaided."""
     detector = load_detector(model).fitted(survey.glimpses(frames))
     return detector.with_flips() if isinstance(detector, DenseDetector) else detector

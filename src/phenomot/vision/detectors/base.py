@@ -41,7 +41,7 @@ class Found:
         return cls(boxes, np.asarray(scores, np.float64), [name] * len(masks), masks)
 
 
-class Detector(Protocol):
+class FrameDetector(Protocol):
     """Finds objects in one frame at a time. Several threads may call it at once."""
 
     @property
@@ -57,7 +57,7 @@ class Detector(Protocol):
 
 
 class NoObjects:
-    """The `Detector` of an empty scene."""
+    """The `FrameDetector` of an empty scene."""
 
     name = key = "none, as nothing moves"
 

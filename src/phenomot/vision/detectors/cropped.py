@@ -6,16 +6,16 @@ import numpy as np
 
 from phenomot.data import masks
 from phenomot.data.arrays import Bytes
-from phenomot.vision.detectors.base import Detector, Found
+from phenomot.vision.detectors.base import Found, FrameDetector
 
 Crop = tuple[int, int, int, int]  # left, top, width, height
 
 
 @dataclass(frozen=True, eq=False)
 class Cropped:
-    """A `Detector` that shows another only a `crop`."""
+    """A `FrameDetector` that shows another only a `crop`."""
 
-    detector: Detector
+    detector: FrameDetector
     crop: Crop
 
     @property

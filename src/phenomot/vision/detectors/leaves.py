@@ -19,7 +19,7 @@ from phenomot.vision.clicks import Click
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.detectors.clumps import clumps_of
 from phenomot.vision.detectors.cropped import Crop, Cropped
-from phenomot.vision.models.dense import DenseDetector, View
+from phenomot.vision.models.dense import DenseDetector, Variant
 from phenomot.vision.models.loading import load_detector
 from phenomot.vision.resize import within
 
@@ -27,7 +27,7 @@ MODEL_FILE = Path(__file__).with_name("leaves.onnx")
 #: The network was trained mostly on plants whose `leaf_size` is 0.8 to 1.6 times this, in pixels.
 LEAF_PX = 32.0
 # Large leaves stay whole in the first view, and the heart's small ones show in the last.
-_VIEWS = View(1.0, 1, 1), View(1.26, -1, -1), View(1.6, -1, 1)
+_VIEWS = Variant(1.0, 1, 1), Variant(1.26, -1, -1), Variant(1.6, -1, 1)
 _MOST_ZOOM = 2.8
 _FINEST_SIDE = 384, 2048  # least and most pixels along the pyramid's finest level
 _COARSEST_SIDE = 80

@@ -14,7 +14,7 @@ from phenomot.vision import models
 from phenomot.vision.cache import Cache
 from phenomot.vision.clicks import Click
 from phenomot.vision.detectors import survey
-from phenomot.vision.detectors.base import Detector, NoObjects
+from phenomot.vision.detectors.base import FrameDetector, NoObjects
 from phenomot.vision.detectors.cropped import Crop, Cropped, cut
 from phenomot.vision.detectors.leaves import LeafDetector
 from phenomot.vision.plants.detector import Tray
@@ -39,7 +39,7 @@ _REMEDY = (
 class Search:
     """What is looked for, and where. The fields are keywords of `vision.detect`."""
 
-    model: str | Path | Detector | Learned | None = None
+    model: str | Path | FrameDetector | Learned | None = None
     detector: str | None = None
     subject: str | None = None
     examples: Sequence[Click] = ()
@@ -64,7 +64,7 @@ class Search:
 class Choice:
     """A detector, the subject that it finds if that is known, and what it learned just now."""
 
-    detector: Detector
+    detector: FrameDetector
     subject: str | None = None
     learned: Learned | None = None
     tray: Tray | None = None

@@ -9,7 +9,8 @@ import numpy as np
 from phenomot.data.arrays import Bytes
 from phenomot.media import Frames
 from phenomot.vision.cache import Cache, key_of
-from phenomot.vision.detectors.foliage import green_of
+from phenomot.vision.detectors.colours import SURELY_GREEN, greenness
+from phenomot.vision.resize import disc, within
 
 _GLIMPSES = 5
 _SIDE = 400
@@ -37,9 +38,15 @@ def _is_plants(frames: Frames, cache: Cache) -> bool:
     steps = np.diff(frames.clock.seconds) if frames.clock.seconds is not None else np.zeros(0)
     brisk = bool(len(steps) and np.median(steps) < _SLOW)
     if (known := cache.get(key := key_for(frames, _GLIMPSES, "plants-2", brisk))) is None:
-        greens = [green_of(pixels, _SIDE) for pixels in glimpses(frames)]
+        greens = [_green(pixels) for pixels in glimpses(frames)]
         cache.put(key, known := bytes([_are_leaves(greens, brisk)]))
     return bool(known[0])
+
+
+def _green(pixels: Bytes) -> Bytes:
+    """Return 1 where a small copy of a frame is surely foliage, and 0 elsewhere."""
+    green = greenness(np.asarray(cv2.blur(within(pixels, _SIDE), (3, 3)), np.uint8)) > SURELY_GREEN
+    return np.asarray(cv2.morphologyEx(green.view(np.uint8), cv2.MORPH_OPEN, disc(1)), np.uint8)
 
 
 def _are_leaves(greens: Sequence[Bytes], brisk: bool) -> bool:

@@ -7,15 +7,15 @@ import numpy as np
 
 from phenomot.data.arrays import Bytes
 from phenomot.errors import InputError
-from phenomot.vision.detectors.base import Detector, Found
+from phenomot.vision.detectors.base import Found, FrameDetector
 from phenomot.vision.models.postprocessing import select
 
 
 @dataclass(frozen=True, eq=False)
 class ClassFilter:
-    """A `Detector` that gives only those objects of another that have one of `classes`."""
+    """A `FrameDetector` that gives only those objects of another that have one of `classes`."""
 
-    detector: Detector
+    detector: FrameDetector
     classes: tuple[str, ...]
 
     @property
@@ -39,8 +39,8 @@ class ClassFilter:
 
 
 def keep_classes(
-    detector: Detector, classes: Sequence[str] | None, frames: Sequence[Bytes] = ()
-) -> Detector:
+    detector: FrameDetector, classes: Sequence[str] | None, frames: Sequence[Bytes] = ()
+) -> FrameDetector:
     """Return a detector that finds only some classes; the same one if none are named.
 
     The names are checked against the detector's `classes`. If it does not list them, at least

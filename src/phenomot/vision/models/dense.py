@@ -22,7 +22,7 @@ _NEXT_ZOOM, _ABOUT_AS_SURE = 1 / 1.26, 0.9
 _DECODING = 2
 
 
-class View(NamedTuple):
+class Variant(NamedTuple):
     """One look at a frame: `scale` times as large as usual, and mirrored along an axis with -1."""
 
     scale: float = 1.0
@@ -32,7 +32,7 @@ class View(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DenseDetector:
-    """A `Detector` from a model file of `phenomot train`.
+    """A `FrameDetector` from a model file of `phenomot train`.
 
     Attributes:
         zoom: The factor by which frames are resized; None goes by each frame's size.
@@ -46,7 +46,7 @@ class DenseDetector:
     digest: str
     zoom: float | None = None
     min_score: float = 0.2
-    views: tuple[View, ...] = (View(),)
+    views: tuple[Variant, ...] = (Variant(),)
 
     @property
     def key(self) -> str:
@@ -70,7 +70,7 @@ class DenseDetector:
         zooms = self._zooms(frames[0])
         if len(zooms) == 1:
             return self
-        trials = [replace(self, zoom=zoom, min_score=0.2, views=(View(),)) for zoom in zooms]
+        trials = [replace(self, zoom=zoom, min_score=0.2, views=(Variant(),)) for zoom in zooms]
         confidences, sizes = np.transpose([trial._trial(frames) for trial in trials])
         # Confidence cannot see the small objects that a small zoom misses.
         close = np.flatnonzero(confidences >= _ABOUT_AS_SURE * confidences.max())
@@ -81,7 +81,7 @@ class DenseDetector:
         """Return this detector, averaging over a frame's mirror images."""
         # Only models with masks have been shown many objects upside down.
         ups = (1, -1) if self.card.masks else (1,)
-        return replace(self, views=tuple(View(1.0, x, y) for y in ups for x in (1, -1)))
+        return replace(self, views=tuple(Variant(1.0, x, y) for y in ups for x in (1, -1)))
 
     def __call__(self, pixels: Bytes) -> Found:
         """Return the objects in a (H, W, 3) RGB frame of any size."""
@@ -117,7 +117,7 @@ class DenseDetector:
             sizes += np.sqrt(objects.boxes[:, 2:].prod(axis=1)).tolist()
         return steady / total, float(np.median(sizes or USUAL_PX))
 
-    def _seen(self, pixels: Bytes, view: View) -> list[Floats32]:
+    def _seen(self, pixels: Bytes, view: Variant) -> list[Floats32]:
         """Return the maps of one view of a frame, mirrored back."""
         zoom, (_, x, y) = self._zoom_for(pixels) * view.scale, view
         width, height = (max(round(n * zoom / STRIDE), 1) * STRIDE for n in pixels.shape[1::-1])

@@ -105,7 +105,7 @@ class Checkpoint:
 
 @dataclass(frozen=True, eq=False)
 class TransformersDetector:
-    """A `Detector` from a `transformers` model, which gives masks if the model does."""
+    """A `FrameDetector` from a `transformers` model, which gives masks if the model does."""
 
     model: Any
     processor: Any

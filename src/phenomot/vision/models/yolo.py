@@ -56,7 +56,7 @@ _RT_DETR = (OutputLayout.TOP_QUERIES, OutputLayout.QUERIES)
 
 @dataclass(frozen=True, eq=False)
 class YoloDetector:
-    """A `Detector` from a YOLO or RT-DETR export.
+    """A `FrameDetector` from a YOLO or RT-DETR export.
 
     Attributes:
         names: The name of each class number, as far as the file says.

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from phenomot.data.arrays import Bools, Floats32
 from phenomot.vision.plants.candidates import Candidate, green_of, touching
-from phenomot.vision.plants.seeds import Sample, Seeds
+from phenomot.vision.plants.seeds import SampleFrame, SurePlants
 from phenomot.vision.resize import disc
 
 _SIGMAS = (0.6, 1.5, 4.0)  # pixels
@@ -57,7 +57,7 @@ class PixelClassifier:
         return self(features_of(lab))
 
     @classmethod
-    def learn(cls, samples: Sequence[Sample], seeds: Seeds) -> Self:
+    def learn(cls, samples: Sequence[SampleFrame], seeds: SurePlants) -> Self:
         """Return the classifier of a scene that has some seeds."""
         rng = np.random.default_rng(0)
         labels = [_Labels.of(sample, seeds) for sample in samples]
@@ -139,7 +139,7 @@ class _Labels:
     thickness: float
 
     @classmethod
-    def of(cls, sample: Sample, seeds: Seeds) -> Self:
+    def of(cls, sample: SampleFrame, seeds: SurePlants) -> Self:
         sure = [one for one in sample.candidates if one in seeds.sure]
         plant, alien = _purified(sure, seeds.green, sample)
         maybe = np.zeros(plant.shape, np.bool_)
@@ -167,7 +167,7 @@ class _Labels:
 
 
 def _purified(
-    sure: Sequence[Candidate], green: set[Candidate], sample: Sample
+    sure: Sequence[Candidate], green: set[Candidate], sample: SampleFrame
 ) -> tuple[Floats32, Bools]:
     """Return the (H, W) weights of the seeds' pixels as foliage, and those that are none."""
     weights = np.zeros(sample.lab.shape[:2], np.float32)

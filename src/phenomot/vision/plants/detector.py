@@ -45,7 +45,7 @@ class Tray:
 
 @dataclass(frozen=True, eq=False)
 class PlantDetector:
-    """A `Detector` of whole plants. It gives each the name of its pot for a class.
+    """A `FrameDetector` of whole plants. It gives each the name of its pot for a class.
 
     Attributes:
         layouts: (S, N, 2) the sites in each of the samples, which `thumbnails` show.

@@ -13,7 +13,7 @@ from phenomot.vision.plants.classifier import PixelClassifier
 from phenomot.vision.plants.detector import PlantDetector, Tray
 from phenomot.vision.plants.partition import share_out
 from phenomot.vision.plants.pots import names_of
-from phenomot.vision.plants.seeds import Sample, Seeds, find_seeds, usual_area
+from phenomot.vision.plants.seeds import SampleFrame, SurePlants, find_seeds, usual_area
 from phenomot.vision.plants.sites import APART, CUT, Foliage, Spacing, new_sites, spacing_of
 from phenomot.vision.resize import resized
 
@@ -55,7 +55,9 @@ def learn(photos: Sequence[Photo], lessons: Sequence[Photo] = ()) -> PlantDetect
     photos, lessons = ([one.resized(size) for one in some] for some in (photos, lessons))
     coloured = [one for one in photos if not is_grey(lab_of(one.pixels))]
     photos = coloured or photos
-    samples = [Sample(lab_of(one.pixels), one.clicks, one.decoys) for one in (*lessons, *photos)]
+    samples = [
+        SampleFrame(lab_of(one.pixels), one.clicks, one.decoys) for one in (*lessons, *photos)
+    ]
     seeds = find_seeds(samples)
     if not seeds.sure:
         return None
@@ -88,7 +90,7 @@ def learn(photos: Sequence[Photo], lessons: Sequence[Photo] = ()) -> PlantDetect
     return PlantDetector(tray, classifier, spacing, layouts[:, real], thumbnails)
 
 
-def _vouched(foliage: Foliage, sample: Sample, seeds: Seeds) -> Foliage:
+def _vouched(foliage: Foliage, sample: SampleFrame, seeds: SurePlants) -> Foliage:
     """Return the patches that may found a plant: seeds, and whatever is as green or as solid.
 
     By colour and texture alone, a hole passes for a red leaf and a tray's rim for a grey one.

@@ -24,7 +24,7 @@ _ALIKE = 12.0  # CIELAB units between two plants of one kind
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SampleFrame:
     """One photo that the scene is learned from.
 
     Attributes:
@@ -61,7 +61,7 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Seeds:
+class SurePlants:
     """What is known of the candidates of some samples.
 
     Attributes:
@@ -79,7 +79,7 @@ class Seeds:
     guessed: bool
 
 
-def find_seeds(samples: Sequence[Sample]) -> Seeds:
+def find_seeds(samples: Sequence[SampleFrame]) -> SurePlants:
     """Return the seeds of samples that are in order of time."""
     sure, maybe = _green(samples)
     families = [_family(samples, channel, sure) for channel in _OTHER_CHANNELS]
@@ -103,7 +103,7 @@ def find_seeds(samples: Sequence[Sample]) -> Seeds:
         sure = set(_members(max(families, key=_salience)))
         basis = ["conspicuous"]
     refused = _refused(samples, sure | maybe, clicked)
-    return Seeds(
+    return SurePlants(
         sure - refused, green - refused, maybe - refused, list(dict.fromkeys(basis)), guessed
     )
 
@@ -118,7 +118,7 @@ def usual_area(some: Sequence[Candidate] | set[Candidate]) -> float:
     return _weighted_median(areas, np.sqrt(areas).tolist())
 
 
-def _green(samples: Sequence[Sample]) -> tuple[set[Candidate], set[Candidate]]:
+def _green(samples: Sequence[SampleFrame]) -> tuple[set[Candidate], set[Candidate]]:
     """Return the candidates that are about as green as the greenest, and those that may be."""
     # Green is against the surroundings and against grey: a white gap between red heads is only one.
     green = {
@@ -159,7 +159,7 @@ def _green(samples: Sequence[Sample]) -> tuple[set[Candidate], set[Candidate]]:
 
 
 def _family(
-    samples: Sequence[Sample], channel: str, green: set[Candidate]
+    samples: Sequence[SampleFrame], channel: str, green: set[Candidate]
 ) -> list[list[Candidate]]:
     """Return each sample's largest compact candidates of a channel, away from the green ones."""
     family = []
@@ -192,7 +192,7 @@ def _members(family: list[list[Candidate]]) -> list[Candidate]:
     return [one for own in family for one in own]
 
 
-def _dwarfs(samples: Sequence[Sample], members: Sequence[Candidate]) -> set[Candidate]:
+def _dwarfs(samples: Sequence[SampleFrame], members: Sequence[Candidate]) -> set[Candidate]:
     """Return small candidates that have a family's colour, and are no round holes."""
     colour, area = np.median([one.colour for one in members], axis=0), usual_area(members)
     return {
@@ -278,7 +278,7 @@ def _under(point: Floats, some: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _clicked(
-    samples: Sequence[Sample], sure: set[Candidate], maybe: set[Candidate]
+    samples: Sequence[SampleFrame], sure: set[Candidate], maybe: set[Candidate]
 ) -> set[Candidate]:
     """Return the candidates under clicks, and all that look like those that were not known."""
     clicked, new = set(), []
@@ -312,7 +312,7 @@ def _resembles(one: Candidate, other: Candidate) -> bool:
 
 
 def _refused(
-    samples: Sequence[Sample], known: set[Candidate], clicked: set[Candidate]
+    samples: Sequence[SampleFrame], known: set[Candidate], clicked: set[Candidate]
 ) -> set[Candidate]:
     """Return the seeds under decoys, and those that are nearer to them in colour than to plants."""
     decoys = {
