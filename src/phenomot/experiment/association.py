@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from phenomot import vision
 from phenomot.data import Detections, Hints
 from phenomot.experiment import camera
@@ -11,6 +13,7 @@ from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
 from phenomot.tracking import auto, given, live
+from phenomot.tracking.fragments import fragment_rows
 from phenomot.tracking.result import INPUT_TRACK
 from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
 
@@ -36,6 +39,8 @@ def track(
             again = _auto(adapted, hints, settings.population, None, cues, window_rows)
             # Embeddings fitted to the first tracks can learn a pose for an identity, and split it.
             tracks = again if again.track_count <= tracks.track_count else tracks
+        if (whole := _without_fragments(detections, hints, tracks)) is not None:
+            tracks = _auto(detections, whole, settings.population, calibration, cues, window_rows)
     else:
         tracks = live.track(
             detections,
@@ -77,6 +82,25 @@ def _with_sure_leaves(detections: Detections, hints: Hints | None) -> Hints | No
     if hints.rejected is not None:
         sure &= ~hints.rejected.astype(bool)
     return replace(hints, kept=sure if hints.kept is None else sure | hints.kept)
+
+
+def _without_fragments(
+    detections: Detections, hints: Hints | None, tracks: Detections
+) -> Hints | None:
+    """Return hints that reject the pieces into which the learned detector split an animal.
+
+    None if there are none. Another detector's brief box beside an animal may be a real one.
+    """
+    if not detections.found.get(PIXELS, {}).get("splits_bodies"):
+        return None
+    hints, pieces = hints or Hints(), fragment_rows(tracks)[: len(detections)]
+    if hints.kept is not None:
+        pieces &= ~hints.kept
+    if not pieces.any():
+        return None
+    earlier = np.array(None) if hints.rejected is None else hints.rejected
+    reason = np.array("it is a piece of an animal that has a track", object)
+    return replace(hints, rejected=np.where(pieces, reason, earlier))
 
 
 def _auto(

@@ -111,6 +111,8 @@ def detect(
     if choice.tray:
         result = _in_pots(result, choice.tray)
     notes = {"unseen": len(unseen), "unseen_frames": unseen[:_MOST_LISTED]} if unseen else {}
+    if choice.subject == "animals":
+        notes["splits_bodies"] = True
     return _noted(
         replace(result, learned=choice.learned.to_bytes() if choice.learned else None),
         frames,
