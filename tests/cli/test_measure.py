@@ -8,7 +8,7 @@ import phenomot
 from phenomot import formats
 from phenomot.corrections.queue import questions
 from phenomot.experiment.edits import Review
-from phenomot.report.overlay import GROUND, Overlay, View
+from phenomot.report.overlay import GROUND, Overlay, Viewport
 from phenomot.review import views
 from tests.formats.trackers import deeplabcut, poses, table
 
@@ -90,7 +90,7 @@ def test_an_overlay_shows_the_parts_that_were_seen(tmp_path):
     values = poses(np.full(2, 200 + 100j))
     values[1, 4, 2] = 0.1
     tracks = phenomot.track(formats.read(save(tmp_path, deeplabcut(values))), "given")
-    overlay = Overlay(tracks, View((300, 200), 1.0))
+    overlay = Overlay(tracks, Viewport((300, 200), 1.0))
     assert [tuple(overlay.draw(i)[100, 110]) == GROUND for i in (0, 1)] == [False, True]
 
 

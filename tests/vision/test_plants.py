@@ -15,7 +15,7 @@ from phenomot import report, simulate, vision
 from phenomot.data import masks
 from phenomot.errors import InputError
 from phenomot.experiment.measuring import measure
-from phenomot.report.overlay import Overlay, View
+from phenomot.report.overlay import Overlay, Viewport
 from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
 from phenomot.vision.plants.learning import Photo, learn
 from tests.shared import shared
@@ -131,7 +131,7 @@ def test_the_report_compares_groups_of_plants(trial):
 
 def test_overlays_show_the_names_of_pots(trial):
     tracks = phenomot.open_results(trial[1])[0].tracks()
-    view = View.of((0, 0, 400, 320), 400)
+    view = Viewport.of((0, 0, 400, 320), 400)
     renamed = tracks.with_rows(tracks.rows.with_columns(pl.col("plant").str.replace("A", "Z")))
     first, second = (Overlay(one, view).draw(0) for one in (tracks, renamed))
     changed = np.flatnonzero((first != second).any((1, 2)))
