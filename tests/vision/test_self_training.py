@@ -86,6 +86,7 @@ def test_a_sleeper_is_found_and_debris_shadows_tails_and_reflections_are_not(tmp
     rng, pictures, truth = np.random.default_rng(1), [], []
     for _ in range(24):
         pixels = tank([])
+        pixels[:8] = 45  # a wall of the animals' own colour
         cv2.putText(pixels, "B7", (240, 190), 0, 1, (40, 40, 40), 2)
         body(pixels, 150, 180, 0, 130)  # an empty case: an animal's shape, but pale
         body(pixels, 100, 180, 0, 40, (4, 4))

@@ -90,7 +90,7 @@ def measure(
 
     rows = arrange(tracks, scale, camera, in_days=growing)
     shapes, pose = measure_shapes(rows, as_bodies=mobile), pose_of(rows)
-    rows = locate(rows, shapes, pose)
+    rows = locate(rows, shapes, pose, mobile)
     if mobile and camera_motion is not None:
         rows = ground.with_camera_motion(rows, camera_motion)
     elif mobile:

@@ -7,13 +7,16 @@ track does not jump when a mask or a body part drops out.
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from phenomot.data import keypoints
-from phenomot.data.arrays import Bools, Ints, Points
+from phenomot.data.arrays import Bools, Floats, Ints, Points
 from phenomot.traits.groupby import interpolate, last_true, next_true
 from phenomot.traits.morphometry import Shapes
 from phenomot.traits.trajectories import Trajectories, as_pairs, as_points
 
+_AROUND = 41  # rows that give a mask's usual area
+_PARTIAL = 0.3  # the share by which a whole body's area seldom differs from that
 _SELDOM = 0.5  # a part seen less than this share as often as a track's best one is left out
 
 
@@ -32,11 +35,14 @@ class Pose:
     directed: bool
 
 
-def locate(rows: Trajectories, shapes: Shapes, pose: Pose | None) -> Trajectories:
-    """Return the rows at the best centre that each track has."""
+def locate(rows: Trajectories, shapes: Shapes, pose: Pose | None, mobile: bool) -> Trajectories:
+    """Return the rows at the best centre that each track has. `mobile` objects pass each other."""
     sources = [pose.centre] if pose else []
     if "x" in shapes:
-        sources.append(shapes["x"] + 1j * shapes["y"])
+        middles = shapes["x"] + 1j * shapes["y"]
+        sources.append(
+            np.where(_is_partial(rows, shapes["area"]), np.nan, middles) if mobile else middles
+        )
     centres, located = as_points(rows.pixel_centres), rows.located
     for better in sources:
         known = np.isfinite(better)
@@ -48,6 +54,16 @@ def locate(rows: Trajectories, shapes: Shapes, pose: Pose | None) -> Trajectorie
         short = inside & (rows.time[after] - rows.time[before] <= rows.longest_bridge)
         located = known | (located & ~short)
     return replace(rows, pixel_centres=as_pairs(centres), located=located)
+
+
+def _is_partial(rows: Trajectories, areas: Floats) -> Bools:
+    """Return the masks that lost a part, or gained a neighbour's, as in a crossing (Hampel filter).
+
+    Their centre is not the body's, and its jumps would add to the path.
+    """
+    usual = pl.col("area").rolling_median(_AROUND, min_samples=5, center=True).over("track")
+    table = pl.DataFrame({"track": rows.by_track.labels, "area": areas}, nan_to_null=True)
+    return np.asarray(np.abs(areas / table.select(usual).to_series().to_numpy() - 1) > _PARTIAL)
 
 
 def pose_of(rows: Trajectories) -> Pose | None:

@@ -163,7 +163,7 @@ class SceneDetector:
         """
         census, size = self.census, self.census.places.shape[::-1]
         tallies = []
-        for view in sharp[:: 1 + len(sharp) // 8] if any(census.counts) and self.plates else ():
+        for view in sharp[:: 1 + len(sharp) // 8] if self.plates else ():
             found = self.sightings(compare(resized(view.pixels, size), self.plates)) or []
             centres = np.reshape([one.blob.centre for one in found if one.mass > 0.5], (-1, 2))
             places = census.place_of(centres, size)

@@ -19,6 +19,7 @@ from phenomot.vision.self_training.examples import Example
 from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.model import Model
 
+_LEAST_OUTLINE = 0.4  # the rest of a sleeper may lie against others, or against a wall
 _STIRRING = 4.0  # the distance that is forgiven to what stirs in every sample
 #: The greatest distance of a sleeper where an animal is lacking, without a count, and in excess.
 _FARTHEST = (2.1, 1.5, 0.7)
@@ -52,6 +53,10 @@ def find_sleepers(
         [_stirring(one.blob.rescaled(size, sharp), views, model.features.contrast) for one in found]
     )
     distances -= _STIRRING * stirs
+    # What has no outline of its own is a piece of a wall or a shadow, whatever shape it was given.
+    for i in np.flatnonzero(distances < _FARTHEST[0]):
+        if _outlined(Example(still, found[i].blob), model.features.contrast) < _LEAST_OUTLINE:
+            distances[i] = np.inf
     # A piece of a letter, a crack or a leg runs on into more of its colour that is no animal.
     alike = np.zeros(shape, np.bool_)
     for one, distance in zip(found, distances, strict=True):
@@ -62,11 +67,22 @@ def find_sleepers(
     places = census.place_of(np.reshape([one.blob.centre for one in found], (-1, 2)), size)
     bars = (-_FARTHEST[0], -_FARTHEST[1], -_FARTHEST[2])
     asleep = census.admitted(places, -distances, bars, awake)
+    # Far more still things than moving animals are a pattern or debris, and looks prove nothing.
+    frozen = asleep & (stirs < 0.2)
+    if not any(census.counts) and frozen.sum() > 2 * awake.sum() + 3:
+        asleep &= ~frozen
     return [
         likeness.whole(one.blob, plate.pixels)
         for one, kept in zip(found, asleep, strict=True)
         if kept
     ]
+
+
+def _outlined(example: Example, contrast: float) -> float:
+    """Return the share of the pixels just outside a thing that plainly differ from it."""
+    ring = cv2.dilate(example.mask, disc(3)) > cv2.dilate(example.mask, disc(1))
+    steps = np.abs(example.surroundings[ring] - example.colour).max(1)
+    return float(np.sum(steps > OUTLINE * contrast) / max(len(steps), 1))
 
 
 def _beyond(blob: Blob, pixels: Bytes, likeness: Likeness, alike: Bools) -> float:
