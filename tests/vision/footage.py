@@ -62,4 +62,4 @@ def untrained():
     rng = np.random.default_rng(0)
     head = Head.untrained(rng.normal(size=(99, 22)).astype(np.float32), maps.priors(0), rng)
     model = Model(Features((9, 9, 9), 30.0, 50.0, False), head, 1.5)
-    return Learned(model, Likeness(np.zeros((1, 5)), np.zeros(8, bool)), ("fly",), 0.5, 99.0, "a")
+    return Learned(model, Likeness(np.zeros((1, 6)), np.zeros(8, bool)), ("fly",), 0.5, 99.0, "a")

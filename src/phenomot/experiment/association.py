@@ -13,7 +13,7 @@ from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
 from phenomot.tracking import auto, given, live
-from phenomot.tracking.fragments import fragment_rows
+from phenomot.tracking.closed_scene import fragment_rows, head_count
 from phenomot.tracking.result import INPUT_TRACK
 from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
 
@@ -39,8 +39,15 @@ def track(
             again = _auto(adapted, hints, settings.population, None, cues, window_rows)
             # Embeddings fitted to the first tracks can learn a pose for an identity, and split it.
             tracks = again if again.track_count <= tracks.track_count else tracks
-        if (whole := _without_fragments(detections, hints, tracks)) is not None:
-            tracks = _auto(detections, whole, settings.population, calibration, cues, window_rows)
+        if detections.found.get(PIXELS, {}).get("splits_bodies"):
+            if (whole := _without_fragments(len(detections), hints, tracks)) is not None:
+                hints = whole
+                tracks = _auto(
+                    detections, hints, settings.population, calibration, cues, window_rows
+                )
+            counted = settings.population or (hints and hints.group is not None)
+            if not counted and (count := head_count(tracks)) and count < tracks.track_count:
+                tracks = _auto(detections, hints, count, calibration, cues, window_rows)
     else:
         tracks = live.track(
             detections,
@@ -84,16 +91,12 @@ def _with_sure_leaves(detections: Detections, hints: Hints | None) -> Hints | No
     return replace(hints, kept=sure if hints.kept is None else sure | hints.kept)
 
 
-def _without_fragments(
-    detections: Detections, hints: Hints | None, tracks: Detections
-) -> Hints | None:
+def _without_fragments(rows: int, hints: Hints | None, tracks: Detections) -> Hints | None:
     """Return hints that reject the pieces into which the learned detector split an animal.
 
     None if there are none. Another detector's brief box beside an animal may be a real one.
     """
-    if not detections.found.get(PIXELS, {}).get("splits_bodies"):
-        return None
-    hints, pieces = hints or Hints(), fragment_rows(tracks)[: len(detections)]
+    hints, pieces = hints or Hints(), fragment_rows(tracks)[:rows]
     if hints.kept is not None:
         pieces &= ~hints.kept
     if not pieces.any():

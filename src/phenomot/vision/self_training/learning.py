@@ -58,7 +58,8 @@ def learn(
     classes = tuple(one or name for one in seeds.names)
     with threadpool_limits(1):  # sums then come in one order, whatever the machine's cores
         composer, look, alike = _first_examples(seeds, zoom, footage.contrast)
-        likeness = Likeness.of([e for e in composer.examples if e.kind != DECOY], look.palette)
+        distinct = [one for one in dict.fromkeys(composer.examples) if one.kind != DECOY]
+        likeness = Likeness.of(distinct, look.palette)
         decoys = _no_animals(seeds, likeness)
         intruder = _intruder(seeds.views, look.features, seeds.area)
         labeller = Labeller(look, seeds.area, intruder, decoys)

@@ -21,7 +21,7 @@ class Likeness:
     """What the known objects are like.
 
     Attributes:
-        known: (N, 5) their descriptions.
+        known: (N, 6) their descriptions.
         palette: Whether each colour's bin is typical of them.
     """
 
@@ -58,10 +58,12 @@ class Likeness:
 
 
 def _describe(example: Example) -> Floats:
-    """Return an object's size, shape and colour, each in units of a plain difference."""
+    """Return an object's size, shape, colour and texture, each in units of a plain difference."""
     blob, inside = example.blob, example.blob.of(example.view.pixels).astype(np.float64)
     # The purest pixels, since the outline's are mixed with whatever floor it is on.
     away = np.abs(inside - example.floor).sum(1)
     colour = np.log(inside[away >= np.median(away)].mean(0) + 30)
     shape = np.log(blob.area) / 0.3, np.log(blob.elongation) / 0.4
-    return np.array([*shape, colour.mean() / 0.1, *(colour - colour.mean())[::2] / 0.05])
+    texture = inside.mean(1).std() / (np.abs(example.colour - example.floor).max() + 20)
+    tint = (colour - colour.mean())[::2] / 0.05
+    return np.array([*shape, colour.mean() / 0.1, *tint, texture / 0.15])

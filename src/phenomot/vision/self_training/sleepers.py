@@ -11,7 +11,7 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Bytes, Ints
 from phenomot.vision.resize import disc
-from phenomot.vision.self_training import maps
+from phenomot.vision.self_training import colours, maps
 from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View
 from phenomot.vision.self_training.blobs import Blob
@@ -71,11 +71,23 @@ def find_sleepers(
     frozen = asleep & (stirs < 0.2)
     if not any(census.counts) and frozen.sum() > 2 * awake.sum() + 3:
         asleep &= ~frozen
-    return [
-        likeness.whole(one.blob, plate.pixels)
-        for one, kept in zip(found, asleep, strict=True)
-        if kept
-    ]
+    kept = [one.blob for one, sleeps in zip(found, asleep, strict=True) if sleeps]
+    return [_with_huddle(blob, plate.pixels, likeness, model.features.contrast) for blob in kept]
+
+
+def _with_huddle(blob: Blob, pixels: Bytes, likeness: Likeness, contrast: float) -> Blob:
+    """Return a sleeper with what joins it in its own colour: the rest of it, and its neighbours."""
+    whole = likeness.whole(blob, pixels)
+    near = whole.grown(int(0.5 * np.sqrt(blob.area)), pixels.shape)
+    colour = np.median(whole.of(pixels), axis=0)
+    same = np.abs(pixels[near.span] - colour).max(2) < 0.2 * contrast
+    joined = near.mask & (same | likeness.palette[colours.bins(pixels[near.span])])
+    own = whole.within(near.span)
+    own.paint(joined, True)
+    parts = cv2.connectedComponents(
+        cv2.morphologyEx(joined.view(np.uint8), cv2.MORPH_CLOSE, disc(1))
+    )[1]
+    return Blob(np.isin(parts, own.of(parts)), near.x, near.y)
 
 
 def _outlined(example: Example, contrast: float) -> float:

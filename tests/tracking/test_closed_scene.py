@@ -1,7 +1,7 @@
 import numpy as np
 
 from phenomot import Detections
-from phenomot.tracking.fragments import fragment_rows
+from phenomot.tracking.closed_scene import fragment_rows, head_count
 
 
 def test_only_a_brief_track_that_never_leaves_a_longer_one_is_a_fragment():
@@ -18,3 +18,17 @@ def test_only_a_brief_track_that_never_leaves_a_longer_one_is_a_fragment():
     tracks = Detections.from_xywh(rows[:, 1], boxes, tracks=rows[:, 0])
     assert np.array_equal(fragment_rows(tracks), rows[:, 0] == 2)
     assert not fragment_rows(tracks.filter(tracks.tracks < 0)).any()
+
+
+def relay(leaves_at, returns):
+    """One animal sits. The track of another ends in frame 40, and a third starts later."""
+    rows = [(1, frame, 50) for frame in range(100)] + [(2, frame, leaves_at) for frame in range(40)]
+    rows = np.array(rows + [(3, frame, 200) for frame in range(returns, 100)])
+    boxes = np.column_stack([rows[:, 2], np.tile([100, 10, 10], (len(rows), 1))])
+    return Detections.from_xywh(rows[:, 1], boxes, tracks=rows[:, 0]).with_facts(size=(300, 200))
+
+
+def test_a_scene_is_closed_if_its_count_holds_and_nothing_leaves_at_the_edge():
+    assert head_count(relay(150, 42)) == 2
+    assert head_count(relay(288, 42)) is None
+    assert head_count(relay(150, 70)) is None
