@@ -9,7 +9,9 @@ from phenomot.data.row_groups import RowGroups
 
 _BRIEF = 0.25  # of its host's life, at most
 _ALWAYS = 0.9  # the share of its boxes that touch the host's
-_STEADY = 0.9  # the share of frames that hold just the head count
+_STEADY = 0.85  # the share of frames that hold just the head count
+_EXTRA = 0.08  # and that may hold more
+_GROUP = 5  # so many would not keep their number if they came and went
 _LOOKED_AT = 40  # boxes of each track
 
 
@@ -37,7 +39,7 @@ def fragment_rows(tracks: Detections) -> Bools:
 
 
 def head_count(tracks: Detections) -> int | None:
-    """Return the number of objects if it hardly changes, and none comes or goes at the edge.
+    """Return the number of objects if it hardly changes, unless a few come and go at the edge.
 
     A track that breaks in such a scene, as at a leap, can only go on as one that starts.
     """
@@ -46,11 +48,14 @@ def head_count(tracks: Detections) -> int | None:
         return None
     steps, ids, boxes = tracks.clock.index(tracked.frames), tracked.tracks, tracked.boxes
     counts = np.bincount(steps, minlength=len(tracks.clock))
-    if np.mean(counts == counts.max()) < _STEADY:
+    usual = int(np.bincount(counts).argmax())
+    if not usual or np.mean(counts == usual) < _STEADY or np.mean(counts > usual) > _EXTRA:
         return None
+    if usual >= _GROUP:
+        return usual
     order = np.lexsort((steps, ids))
     changes = np.flatnonzero(np.diff(ids[order], prepend=-1, append=-1))
     starts, ends = order[changes[:-1]], order[changes[1:] - 1]
     loose = boxes[np.r_[starts[steps[starts] > 0], ends[steps[ends] < len(counts) - 1]]]
     room = np.minimum(loose[:, :2], size - loose[:, :2] - loose[:, 2:]).min(1)
-    return int(counts.max()) if (room > loose[:, 2:].max(1)).all() else None
+    return usual if (room > loose[:, 2:].max(1)).all() else None

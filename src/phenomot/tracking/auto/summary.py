@@ -115,9 +115,7 @@ def _camera(summary: Mapping[str, Any]) -> str:
 
 def _population(summary: Mapping[str, Any]) -> str:
     if summary["population"] is not None:
-        return (
-            f"The population is closed, as given: {summary['tracks']} of {summary['population']}."
-        )
+        return f"The population is closed: {summary['tracks']} of {summary['population']}."
     if max(summary["arrivals"], summary["departures"]) > _OPEN * summary["tracks"]:
         return (
             f"The population is open: of {summary['tracks']} objects, {summary['arrivals']} arrive "

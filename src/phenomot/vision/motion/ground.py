@@ -5,7 +5,7 @@ registered with a keyframe rather than with the frame before, so a slow drift is
 do not add up.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +20,14 @@ from phenomot.vision.cache import Cache, key_of
 from phenomot.vision.known import Known
 from phenomot.vision.resize import within
 
-_VERSION = 1  # raise it when the same frames and boxes would give another motion
+_VERSION = 2  # raise it when the same frames and boxes would give another motion
 _SIDE = 640  # of the copy that is registered; lengths below are in its pixels
 _PATCH = 15
 _FEWEST = 8  # points that must agree
 _ALIKE = 0.7  # correlation of a point's two patches, which sensor noise does not reach
 _AGREE = 1.0  # how far a point may lie from where a map puts it
 _STILL = 0.35  # a camera that seems to have moved less has not
+_TREMOR = 1.5  # nor has one that never gets further than this from where it began
 _WIDE = 0.1  # of the shorter side: points that huddle closer are one thing on a plain floor
 _SIMPLER = 0.9  # share of the points that a shift must explain, to be taken over a turn and zoom
 _WORN = 0.5  # share of a keyframe's points under which the next one is taken
@@ -63,8 +64,8 @@ def _motion(frames: media.Frames, known: Known, guesses: Floats | None) -> Float
 
     # A few frames spare a still camera, or a plain floor, a second pass over all of them.
     samples = _samples(frames, guesses)
-    steps = _steps(map(view, samples.tolist()))
-    if (steps == np.eye(2, 3)).all():
+    views = [view(index) for index in samples.tolist()]
+    if (_steps(views) == np.eye(2, 3)).all() or _stays(views):
         return np.tile(np.eye(2, 3), (len(frames), 1, 1))
     starts = samples[samples < len(frames) - 1][:: 1 + len(samples) // 6].tolist()
     if all(np.isnan(_steps(map(view, (i, i + 1)))[1]).any() for i in starts):
@@ -74,6 +75,24 @@ def _motion(frames: media.Frames, known: Known, guesses: Floats | None) -> Float
     if unknown.any() and (steps[~unknown] == np.eye(2, 3)).all():
         return None  # nothing shows motion, and frames that cannot be judged are no sign of it
     return steps
+
+
+def _stays(views: Sequence["_View | None"]) -> bool:
+    """Return whether views lie where the first does, within the error of registering poor ground.
+
+    Chained from keyframe to keyframe, such errors would add up to a drift that never was.
+    """
+    first, *others = views
+    if first is None:
+        return False
+    fits = [other and _register(first, other, np.eye(3)) for other in others]
+    height, width = first.grey.shape
+    middle = np.array([width / 2, height / 2, 1])
+    moves = [np.abs(fit[0] @ middle - middle).max() for fit in fits if fit]
+    if not any(fits[-2:]) or max(moves) > _TREMOR:
+        return False
+    # On good ground, a view that cannot be placed lies elsewhere. On poor ground it says nothing.
+    return len(moves) >= 0.7 * len(fits) or max(fit[1] for fit in fits if fit) < _WORN
 
 
 def _samples(frames: media.Frames, guesses: Floats | None) -> Ints:
