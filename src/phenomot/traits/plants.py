@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import polars as pl
-from scipy.spatial.distance import pdist
 
 from phenomot.data import Detections, masks
 from phenomot.data.arrays import Floats
@@ -108,6 +106,10 @@ def _germination(rows: Trajectories) -> Values:
 
 def _hulls(rows: Trajectories) -> Floats:
     """Return (N, 2) the area of each mask's convex hull, and its diameter, in the tables' units."""
+    # Slow to import, and only plants need them.
+    import cv2
+    from scipy.spatial.distance import pdist
+
     measured, texts = np.full((len(rows), 2), np.nan), rows.column(MASK)
     for row, text in enumerate([] if texts is None else texts):
         if text and (mask := masks.decode_crop(text)[0]).any():
