@@ -7,8 +7,8 @@ import pytest
 import phenomot
 from phenomot import formats
 from phenomot.corrections.queue import questions
+from phenomot.drawing.overlay import GROUND, Overlay, Viewport
 from phenomot.experiment.edits import Review
-from phenomot.report.overlay import GROUND, Overlay, Viewport
 from phenomot.review import views
 from tests.formats.trackers import deeplabcut, poses, table
 

@@ -11,9 +11,10 @@ from PIL import Image
 import phenomot
 from phenomot import Clock, Detections, Facts, InputError, PhenomotWarning
 from phenomot.data import masks
-from phenomot.report import movies, render, tags
-from phenomot.report.colours import track_rgb
-from phenomot.report.overlay import GROUND, Overlay, Viewport
+from phenomot.drawing import tags
+from phenomot.drawing.colours import track_rgb
+from phenomot.drawing.overlay import GROUND, Overlay, Viewport
+from phenomot.report import movies, render
 from tests.experiment.scenes import experiment, walkers
 
 SIZE = (320, 240)

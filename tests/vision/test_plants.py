@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 import phenomot
 from phenomot import report, simulate, vision
 from phenomot.data import masks
+from phenomot.drawing.overlay import Overlay, Viewport
 from phenomot.errors import InputError
 from phenomot.experiment.measuring import measure
-from phenomot.report.overlay import Overlay, Viewport
 from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
 from phenomot.vision.plants.learning import Photo, learn
 from tests.shared import shared

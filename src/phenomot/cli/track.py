@@ -9,12 +9,14 @@ import typer
 from phenomot.cli.console import counted, note, say, steps
 from phenomot.cli.options import flags, given
 from phenomot.cli.report import renew_reports
+from phenomot.errors import first_few
 from phenomot.experiment.settings import GIVEN, RunningOptions, Settings
 
 if TYPE_CHECKING:
     from phenomot.experiment.batch import Outcome, Summary
 
 _MOST_LISTED = 30  # sequences, or warnings; beyond that the summary has to do
+_DOUBTED = {"poor": "Poor, and not to be used as they are", "check": "To be checked before use"}
 
 
 @flags
@@ -73,6 +75,10 @@ def tell(outcome: "Outcome") -> None:
     )
     for line in outcome.lines:
         say(f"  {line}")
+    if verdict := outcome.verdict:
+        say(f"  Quality: {verdict.quality}. {verdict.reasons} {verdict.advice}".rstrip())
+    if outcome.check_picture:
+        say(f"  Check it by eye: {outcome.check_picture}")
 
 
 def _sum_up(summary: "Summary", done: str) -> None:
@@ -87,6 +93,10 @@ def _sum_up(summary: "Summary", done: str) -> None:
         note(f"Warning: and {more} more, each in its sequence's run.json.")
     for error in dict.fromkeys(one.error for one in summary.failed):  # a wrong model fails them all
         note(f"Error: {error}")
+    qualities = {one.name: one.verdict.quality for one in outcomes if one.verdict}
+    for quality, meaning in _DOUBTED.items():
+        if names := [name for name, own in qualities.items() if own == quality]:
+            say(f"{meaning}: {first_few(names, _MOST_LISTED)}. tables/sequences.csv says why.")
     if len(summary.failed) < len(outcomes):
         states = Counter(done if one.state == "tracked" else one.state for one in outcomes)
         tally = ", ".join(f"{count:,} {state}" for state, count in states.items())

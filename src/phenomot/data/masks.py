@@ -82,6 +82,18 @@ def decode_crop(mask: str) -> tuple[Bools, tuple[int, int]]:
     return np.ascontiguousarray(crop.T), (int(left), int(top))
 
 
+def contours(mask: str) -> list[Ints]:
+    """Return the (V, 2) x, y of the pixels around each part and hole of a mask."""
+    import cv2  # slow to import, and only drawing needs it
+
+    crop, corner = decode_crop(mask)
+    if not crop.size:
+        return []
+    pixels = crop.view(np.uint8)
+    found, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+    return [part[:, 0].astype(np.int64) for part in found]
+
+
 def boxes(masks: Sequence[str]) -> Floats:
     """Return the (N, 4) tight boxes of masks: x, y, width, height in pixels."""
     return np.asarray(coco.toBbox([to_coco(m) for m in masks]), np.float64).reshape(-1, 4)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from phenomot import __version__, vision
+from phenomot import __version__, quality, vision
 from phenomot.corrections.log import Log, note_of
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment import thread_warnings, workers
@@ -53,6 +53,7 @@ class Outcome:
         counts: Frames and tracks, and rows by status.
         lines: What the tracker found, in plain words.
         error: Why it failed, in one line.
+        verdict, check_picture: As in its `Result`.
     """
 
     name: str
@@ -61,6 +62,8 @@ class Outcome:
     lines: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     error: str | None = None
+    verdict: "quality.Verdict | None" = None
+    check_picture: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -212,7 +215,9 @@ class _Batch:
             if result is None or self.config.running.recalibrate or not _is_current(result, job):
                 return given.cost(given.uses_pixels(settings)), job
             lines, warned = (tuple(result.record[key]) for key in ("summary", "warnings"))
-            outcome = Outcome(given.name, "unchanged", result.counts, lines, warned)
+            outcome = _judged(
+                Outcome(given.name, "unchanged", result.counts, lines, warned), result
+            )
         except (PhenomotError, OSError) as error:
             outcome = Outcome(given.name, "failed", error=explain(error, given.path))
         self.outcomes[given.name] = outcome
@@ -324,7 +329,12 @@ def _attempt(job: Job[Input]) -> Outcome | Job[Input]:
             return failed
     if isinstance(done, Job):
         return done
-    return Outcome(given.name, "tracked", counts_of(done.tracks), done.lines, tuple(warned))
+    outcome = Outcome(given.name, "tracked", counts_of(done.tracks), done.lines, tuple(warned))
+    return _judged(outcome, Result.open(job.folder)) if job.folder else outcome
+
+
+def _judged(outcome: Outcome, result: Result) -> Outcome:
+    return replace(outcome, verdict=result.verdict, check_picture=result.check_picture)
 
 
 def _calibrate_together(jobs: list[Job[Input]]) -> list[Json | None] | None:

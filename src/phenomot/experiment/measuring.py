@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phenomot import media, traits
+from phenomot import media, quality, traits
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import camera
@@ -60,7 +60,9 @@ def measure(
     with ExitStack() as stack:
         if subject in traits.GROWING and PIXELS in tracks.found and (frames := _frames(tracks)):
             defaults["frames"] = stack.enter_context(frames).read
-        return traits.measure(tracks, subject, **(defaults | options))
+        measured = traits.measure(tracks, subject, **(defaults | options))
+    verdict = quality.assess(tracks, measured.tables)
+    return traits.Traits(measured.tables | {"sequence": verdict.added_to(measured.sequence)})
 
 
 def scale_of(table: Detections) -> "traits.Scale | None":

@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import polars as pl
 
-from phenomot import formats, traits
+from phenomot import formats, quality, traits
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError, explain
+from phenomot.experiment import check_picture
 from phenomot.experiment.measuring import SETUP, measure
 from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
 from phenomot.experiment.settings import Settings
@@ -85,6 +86,17 @@ class Result:
         return self.record.get("unmeasured")
 
     @property
+    def verdict(self) -> "quality.Verdict | None":
+        """Whether it can be trusted; None if it was not measured, or by a release without one."""
+        return quality.Verdict.stored(self.record)
+
+    @property
+    def check_picture(self) -> Path | None:
+        """A few frames with the objects drawn, if it was tracked from pictures."""
+        path = self.folder / check_picture.FILE
+        return path if path.name in self.record["files"] and path.is_file() else None
+
+    @property
     def tables(self) -> list[str]:
         """The names of the tables of traits."""
         return list(self.record["tables"])
@@ -148,13 +160,16 @@ def write(
             raise ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
         measured.write(draft)
         tables = list(measured.tables)
+        verdict = quality.Verdict.of(measured.tables)
         del measured  # room for the files of a long recording
         for name in ("tracks.csv", "tracks.txt", TRACKS):
             formats.write(tracks, draft / name)
         formats.write_csv(links_of(tracks), draft / "links.csv")
         if tracks.clock.names:
             formats.write_csv(_frames_of(tracks), draft / "frames.csv")
+        check_picture.write(tracks, draft)
         contents = {
+            **quality.entries(verdict),
             "counts": counts_of(tracks),
             "found": _brief(tracks.found),
             "tables": tables,

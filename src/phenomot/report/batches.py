@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from phenomot import traits
+from phenomot.data.words import span_unit
 from phenomot.errors import InputError
 from phenomot.experiment import Result
 from phenomot.experiment.records import EXPERIMENT, RUN, read_record
 from phenomot.experiment.results import subfolders
-from phenomot.report.words import span_unit
 from phenomot.traits.schema import Column
 
 _TIME_LAPSE = 30  # seconds between frames

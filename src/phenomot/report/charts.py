@@ -15,9 +15,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from phenomot.report.colours import GROUP_COLOURS
+from phenomot.data.words import number
+from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report.parts import Picture
-from phenomot.report.words import number
 
 INK, GREY = "#1d2329", "#8a949e"
 HEIGHT = 3.1  # inches

@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
+from phenomot.data.words import counted, decimals, listed, number, percent, plural
+from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts
-from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.design import UNGROUPED, Design
 from phenomot.report.parts import Cell, Picture, Table, Tile
-from phenomot.report.words import counted, decimals, listed, number, percent, plural
 from phenomot.traits import groups
 
 Row = dict[str, Any]

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from phenomot.data.words import counted, listed, number, percent
+from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts, comparisons
-from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
 from phenomot.report.parts import Picture, Section, Tile
 from phenomot.report.trait_tables import class_table, region_tables, trait_table
-from phenomot.report.words import counted, listed, number, percent
 
 _OTHER = "other or none"
 # A class called red must not be drawn in blue. These are the nearest Okabe-Ito colours.

@@ -14,23 +14,22 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from phenomot.data import Clock, Detections
+from phenomot.data import Clock, Detections, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.table import DOUBTFUL, MASK
-from phenomot.media import Frames
-from phenomot.report.batches import Batch
-from phenomot.report.colours import track_colour, track_rgb
-from phenomot.report.overlay import (
+from phenomot.data.words import counted, moment, number, span_unit
+from phenomot.drawing.colours import track_colour, track_rgb
+from phenomot.drawing.overlay import (
     GROUND,
     SHIFT,
     Overlay,
     fixed,
-    outlines_of,
     view_of,
     wants_trails,
 )
+from phenomot.media import Frames
+from phenomot.report.batches import Batch
 from phenomot.report.parts import Picture
-from phenomot.report.words import counted, moment, number, span_unit
 
 _GAP = 2
 _MARGIN = 1.25
@@ -86,6 +85,7 @@ def _strips_of(
     outlines = seen.rows[MASK] if seen.geometry == "masks" else None
     wanted: dict[int, list[tuple[int, int, int, float]]] = defaultdict(list)
     pictures, times, names = {}, {}, _time_names(tracks.clock)
+    shape = np.array([tracks.setup.pixel_aspect or 1, 1])  # of a pixel
     for track in details:
         rows = np.arange(*np.searchsorted(ids, [track, track + 1]))
         if not len(rows):
@@ -93,7 +93,8 @@ def _strips_of(
         picks = _picks(steps[rows], len(tracks.clock), cut)
         chosen = rows[picks[picks >= 0]]
         # One zoom for the whole strip, so that growth shows.
-        reach = _MARGIN * boxes[chosen, 2:].max() or max(frames.size if frames else (0,)) / 12
+        longest = (boxes[chosen, 2:] * shape).max()
+        reach = _MARGIN * longest or max(frames.size if frames else (0,)) / 12
         pictures[track] = np.full((cut.side, cut.crops * (cut.side + _GAP), 3), 255, np.uint8)
         times[track] = [""] * cut.crops
         for column, row in zip(np.flatnonzero(picks >= 0).tolist(), chosen.tolist(), strict=True):
@@ -104,7 +105,7 @@ def _strips_of(
         for track, column, row, reach in wanted[step]:
             left = column * (cut.side + _GAP) + _GAP // 2
             mask = None if outlines is None else outlines[row]
-            crop = _crop(pixels, boxes[row], mask, reach, cut.side, track)
+            crop = _crop(pixels, boxes[row], mask, reach / shape, cut.side, track)
             pictures[track][:, left : left + cut.side] = crop
     return [
         Strip(track, track_colour(track), details[track], _webp(picture), times[track])
@@ -141,28 +142,30 @@ def _time_names(clock: Clock) -> Callable[[int], str]:
 
 
 def _crop(
-    pixels: Bytes | None, box: Floats, mask: str | None, reach: float, side: int, track: int
+    pixels: Bytes | None, box: Floats, mask: str | None, reach: Floats, side: int, track: int
 ) -> Bytes:
-    """Return the square of `reach` pixels around a box, with the object outlined."""
-    span = round(reach)
-    x, y = (round(box[axis] + (box[axis + 2] - span) / 2) for axis in (0, 1))
+    """Return the (2,) `reach` pixels around a box as a square, with the object outlined."""
+    span = reach.round().astype(int)
+    x, y = (round(box[axis] + (box[axis + 2] - span[axis]) / 2) for axis in (0, 1))
     crop = np.empty((side, side, 3), np.uint8)
     cv2.rectangle(crop, (0, 0), (side, side), GROUND, cv2.FILLED)
     zoom, colour = side / span, track_rgb(track)
     if pixels is not None:
-        inside = pixels[max(y, 0) : max(y + span, 0), max(x, 0) : max(x + span, 0)]
-        left, top = round(max(-x, 0) * zoom), round(max(-y, 0) * zoom)
-        target = crop[top:, left:][: round(len(inside) * zoom), : round(inside.shape[1] * zoom)]
+        inside = pixels[max(y, 0) : max(y + span[1], 0), max(x, 0) : max(x + span[0], 0)]
+        left, top = round(max(-x, 0) * zoom[0]), round(max(-y, 0) * zoom[1])
+        across, down = (inside.shape[1::-1] * zoom).round().astype(int)
+        target = crop[top:, left:][:down, :across]
         if target.size:
-            how = cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR
+            how = cv2.INTER_AREA if zoom[1] < 0.6 else cv2.INTER_LINEAR
             target[:] = cv2.resize(inside, target.shape[1::-1], interpolation=how)
     if mask:
-        parts = [fixed((part - (x, y)) * zoom) for part in outlines_of(mask)]
+        parts = [fixed((part + 0.5 - (x, y)) * zoom) for part in masks.contours(mask)]
         if pixels is None:
             cv2.fillPoly(crop, parts, colour, cv2.LINE_AA, SHIFT)
         cv2.polylines(crop, parts, True, colour, 1, cv2.LINE_AA, SHIFT)
     elif box[2]:
-        left, top, width, height = ((box - (x, y, 0, 0)) * zoom).round().astype(int).tolist()
+        inner = (box - (x, y, 0, 0)) * np.tile(zoom, 2)
+        left, top, width, height = inner.round().astype(int).tolist()
         cv2.rectangle(crop, (left, top), (left + width, top + height), colour)
     else:
         cv2.circle(crop, (side // 2, side // 2), 3, colour, 1, cv2.LINE_AA)

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from phenomot.data.words import counted, duration, number
+from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts, comparisons
 from phenomot.report.batches import Batch, by_trait
-from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
 from phenomot.report.parts import Picture, Section
 from phenomot.report.trait_tables import region_tables, trait_table
-from phenomot.report.words import counted, duration, number
 
 _MOST_LEAVES = 30  # that are named in one chart
 _UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare

@@ -15,13 +15,13 @@ from matplotlib.ticker import PercentFormatter
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Bytes, Floats
+from phenomot.drawing.colours import track_colour
+from phenomot.drawing.overlay import GROUND, Viewport, view_of
 from phenomot.experiment import Result, camera
 from phenomot.experiment.measuring import regions_of, scale_of
 from phenomot.media import Frames
 from phenomot.report import charts
 from phenomot.report.batches import by_trait
-from phenomot.report.colours import track_colour
-from phenomot.report.overlay import GROUND, Viewport, view_of
 from phenomot.report.parts import Picture
 from phenomot.traits import Scale
 from phenomot.traits.ground import to_first_frame
@@ -41,9 +41,9 @@ def maps_of(result: Result, tracks: Detections, frames: Frames | None) -> list[P
         return []
     motion = camera.motion_of(tracks) if "ground_x" in rows else None
     view, ground = _ground(tracks, frames, rows, motion)
-    (left, top), (width, height) = view.origin, np.divide(view.size, view.zoom)
+    (left, top), (width, height) = view.origin, view.size / view.scale
     extent = left, left + width, top + height, top
-    aspect = 1 / (tracks.setup.pixel_aspect or 1)
+    aspect = 1 / view.aspect
     regions = drawn.of(tracks) if (drawn := regions_of(tracks)) else []
 
     def picture(name: str, title: str, caption: str, draw: Callable[[Axes], None]) -> Picture:
@@ -150,7 +150,7 @@ def _draw_paths(axes: Axes, rows: pl.DataFrame) -> None:
 
 def _occupancy(rows: pl.DataFrame, view: Viewport) -> Floats:
     """Return (H, W) the time spent around each pixel of the view, over the most."""
-    x, y = ((rows.select("x", "y").to_numpy() - view.origin) * view.zoom).T
+    x, y = view.place(rows.select("x", "y").to_numpy()).T
     width, height = view.size
     bounds, dwell = [(0, height), (0, width)], rows["dwell"].fill_null(0).to_numpy()
     time = np.histogram2d(y, x, (height, width), bounds, weights=dwell)[0]

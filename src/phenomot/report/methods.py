@@ -7,11 +7,11 @@ from pathlib import PurePath
 from typing import Any
 
 from phenomot.corrections.log import note_of
+from phenomot.data.words import counted, listed, number, plural
 from phenomot.experiment import Result
 from phenomot.experiment.settings import GIVEN
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
-from phenomot.report.words import counted, listed, number, plural
 
 _LEAF = (
     "Biology-aware association for identity-consistent leaf tracking in top-down plant phenotyping."

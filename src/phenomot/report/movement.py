@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from phenomot.data.words import counted, duration, listed, number
 from phenomot.report import charts, comparisons
 from phenomot.report.batches import by_trait
 from phenomot.report.comparisons import Measure, measures
 from phenomot.report.design import Design
 from phenomot.report.parts import Picture, Section, Table
 from phenomot.report.trait_tables import bin_table, class_table, region_tables, trait_table
-from phenomot.report.words import counted, duration, listed, number
 
 _RANKED = 10
 _MOST_PAIRS = 30

@@ -1,9 +1,8 @@
 """Tracks drawn over their frames, as an MP4, a GIF or a contact sheet, one frame at a time."""
 
-import math
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from fractions import Fraction
@@ -18,13 +17,12 @@ from PIL import Image
 
 from phenomot.data import Clock, Detections
 from phenomot.data.arrays import Bytes, Floats, Ints
+from phenomot.drawing.colours import TRACK_COLOURS, track_rgb
+from phenomot.drawing.overlay import Overlay, contact_sheet, view_of, wants_trails
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import atomic
 from phenomot.media import Frames, frames_of
-from phenomot.report import tags
-from phenomot.report.colours import TRACK_COLOURS, track_rgb
 from phenomot.report.options import Drawing
-from phenomot.report.overlay import Overlay, view_of, wants_trails
 
 Place = str | os.PathLike[str]
 
@@ -82,7 +80,8 @@ def render(
                 samples = list(_pictures(overlay, frames, _evenly(indices, 4), None))
                 write_gif(draft, pictures, times, samples)
             else:
-                _sheet(pictures, len(indices), view.size).save(draft, quality=90, subsampling=0)
+                sheet = contact_sheet(pictures, len(indices), view.size)
+                sheet.save(draft, quality=90, subsampling=0)
     return target
 
 
@@ -160,20 +159,6 @@ def _pictures(
             yield overlay.draw(index, ground)
             if progress:
                 progress(done, len(indices))
-
-
-def _sheet(pictures: Iterator[Bytes], count: int, size: tuple[int, int]) -> Image.Image:
-    """Lay pictures out in rows, in a shape near that of a page lying on its side."""
-    best = math.sqrt(1.4 * count * size[1] / size[0])
-    columns = min(range(1, count + 1), key=lambda n: abs(n - best) + 0.4 * (-count % n))
-    gap, rows = 6, math.ceil(count / columns)
-    across, down = size[0] + gap, size[1] + gap
-    if columns * across * rows * down > 150e6:
-        raise InputError(f"A sheet of {count} such tiles is too large. Lower --tiles or --width.")
-    sheet = np.full((rows * down - gap, columns * across - gap, 3), 255, np.uint8)
-    for i, picture in enumerate(pictures):
-        tags.paste(sheet, picture, i % columns * across, i // columns * down)
-    return Image.fromarray(sheet)
 
 
 def write_mp4(path: Path, pictures: Iterable[Bytes], times: Floats, size: tuple[int, int]) -> None:

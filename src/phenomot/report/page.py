@@ -16,6 +16,7 @@ import polars as pl
 
 from phenomot import __version__, media
 from phenomot.data import Detections
+from phenomot.data.words import counted, listed
 from phenomot.errors import InputError
 from phenomot.experiment import Result, open_results
 from phenomot.experiment.records import read_record, write_record
@@ -26,7 +27,6 @@ from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.methods import methods_of
 from phenomot.report.parts import Picture, Section
-from phenomot.report.words import counted, listed
 
 Place = str | os.PathLike[str]
 

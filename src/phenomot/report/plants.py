@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from phenomot.data.words import counted, listed, number
 from phenomot.report import comparisons
 from phenomot.report.batches import Batch
 from phenomot.report.comparisons import measures
 from phenomot.report.design import Design
 from phenomot.report.parts import Section
 from phenomot.report.trait_tables import region_tables, trait_table
-from phenomot.report.words import counted, listed, number
 
 _CHARTED = ("relative_growth_rate", "germination", "compactness", "greenness")
 _UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from phenomot.data.words import decimals, number, percent
 from phenomot.report.design import Design
 from phenomot.report.parts import Cell, Table
-from phenomot.report.words import decimals, number, percent
 
 _MOST_ROWS = 400
 _OPEN_ROWS = 15

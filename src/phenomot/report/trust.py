@@ -14,14 +14,14 @@ from phenomot.corrections.editable_tracks import EditableTracks
 from phenomot.corrections.queue.doubts import Doubts
 from phenomot.data import Detections
 from phenomot.data.table import DOUBTFUL
+from phenomot.data.words import counted, listed, number, percent
+from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.experiment import Result
 from phenomot.experiment.edits.review import DEPTH
 from phenomot.experiment.results import links_of
 from phenomot.report import charts
 from phenomot.report.batches import Batch
-from phenomot.report.colours import GROUP_COLOURS
 from phenomot.report.parts import Picture, Section, Table, Tile
-from phenomot.report.words import counted, listed, number, percent
 
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
 _LISTED, _DOUBTS_LISTED = 10, 6

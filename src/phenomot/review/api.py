@@ -12,10 +12,10 @@ from pydantic import ConfigDict, validate_call
 from phenomot.corrections import actions
 from phenomot.corrections.log import ConflictError
 from phenomot.corrections.queue import questions
+from phenomot.drawing.colours import TRACK_COLOURS
 from phenomot.errors import InputError
 from phenomot.experiment.edits import Review, labels, places
 from phenomot.experiment.edits.session import Session
-from phenomot.report.colours import TRACK_COLOURS
 from phenomot.review import views
 from phenomot.review.background import BackgroundWorker
 from phenomot.review.jpeg_frames import JpegFrames

@@ -140,16 +140,8 @@ def _parts(tracks: EditableTracks, rows: Ints) -> list[list[list[float]]]:
     return seen + [[] for _ in rows[len(seen) :]]
 
 
-def _outline(mask: str) -> list[list[float]]:
-    import cv2
-
-    crop, corner = masks.decode_crop(mask)
-    if not crop.size:
-        return []
-    contours, _ = cv2.findContours(
-        crop.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner
-    )
-    return [part.ravel().tolist() for part in contours]
+def _outline(mask: str) -> list[list[int]]:
+    return [part.ravel().tolist() for part in masks.contours(mask)]
 
 
 def _extent(tracks: EditableTracks) -> list[float]:

@@ -1,22 +1,25 @@
 """Drawing the tracks of one frame over its pixels."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import cv2
 import numpy as np
 import polars as pl
+from PIL import Image
 
+from phenomot import traits
 from phenomot.data import Detections, keypoints, masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
-from phenomot.experiment.measuring import SETUP, regions_of
+from phenomot.data.words import moment
+from phenomot.drawing import tags
+from phenomot.drawing.colours import TRACK_COLOURS, track_rgb
+from phenomot.errors import InputError
 from phenomot.media import Frames
-from phenomot.report import tags
-from phenomot.report.colours import TRACK_COLOURS, track_rgb
-from phenomot.report.words import moment
 
 GROUND = (30, 33, 38)
 _REJECTED, _REGION = (170, 170, 170), (235, 235, 235)
@@ -27,26 +30,42 @@ _CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # of a box: left, top, ri
 
 @dataclass(frozen=True)
 class Viewport:
-    """Where the frame lies in the picture: `picture = (frame - origin) * zoom`."""
+    """Where the frame lies in the picture: `picture = (frame - origin) * scale`.
+
+    Attributes:
+        aspect: A pixel's width over its height. The picture's own pixels are square.
+    """
 
     size: tuple[int, int]
     zoom: float
     origin: tuple[float, float] = (0.0, 0.0)
+    aspect: float = 1.0
 
     @classmethod
-    def of(cls, extent: tuple[float, float, float, float], width: float) -> Self:
+    def of(cls, extent: tuple[float, float, float, float], width: float, aspect: float = 1) -> Self:
         """Show left, top, width, height in a picture `width` wide, with the even sides of video."""
-        zoom = width / extent[2]
-        across, down = (max(2 * round(side * zoom / 2), 2) for side in extent[2:])
-        return cls((across, down), zoom, extent[:2])
+        zoom = width / (extent[2] * aspect)
+        across, down = (max(2 * round(side / 2), 2) for side in (width, extent[3] * zoom))
+        return cls((across, down), zoom, extent[:2], aspect)
+
+    @property
+    def scale(self) -> Floats:
+        """(2,) the picture's pixels for each of the frame's, across and down."""
+        return np.array([self.zoom * self.aspect, self.zoom])
+
+    def place(self, points: Floats) -> Floats:
+        """Return where (..., 2) x, y of the frame lie in the picture."""
+        return np.asarray((points - self.origin) * self.scale)
 
     def canvas(self, pixels: Bytes | None) -> Bytes:
         """Return a new picture of a frame, or of the plain ground."""
-        if pixels is not None and self.zoom != 1:
+        across, down = self.scale.tolist()
+        as_it_is = across == down == 1
+        if pixels is not None and not as_it_is:
             how = cv2.INTER_AREA if self.zoom < 0.6 else cv2.INTER_LINEAR
-            pixels = np.asarray(cv2.resize(pixels, None, None, self.zoom, self.zoom, how), np.uint8)
+            pixels = np.asarray(cv2.resize(pixels, None, None, across, down, how), np.uint8)
         if pixels is not None and pixels.shape[1::-1] == self.size:
-            return pixels.copy() if self.zoom == 1 else pixels
+            return pixels.copy() if as_it_is else pixels
         canvas = np.empty((*self.size[::-1], 3), np.uint8)
         cv2.rectangle(canvas, (0, 0), self.size, GROUND, cv2.FILLED)
         if pixels is not None:  # photos of one series may differ in size
@@ -80,7 +99,8 @@ class Overlay:
         self._boxes = self._in_picture(shown.boxes)
         self._parts = keypoints.places_in(shown)
         self._places: dict[int, int] = {}
-        self._regions = regions.of(tracks) if (regions := regions_of(tracks)) else []
+        drawn = tracks.setup.regions
+        self._regions = traits.parse_regions(drawn, "The regions").of(tracks) if drawn else []
         self._pots = _pots_of(tracks, self._regions)
         if trail:
             self._lay_trails()
@@ -107,7 +127,7 @@ class Overlay:
     def _in_picture(self, boxes: Floats) -> Floats:
         """Return (N, 4) left, top, right, bottom in the picture. A point becomes a small box."""
         corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-        corners = (corners - np.tile(self._view.origin, 2)) * self._view.zoom
+        corners = self._view.place(corners.reshape(-1, 2, 2)).reshape(-1, 4)
         if self._geometry == "points":
             corners += np.array([-1, -1, 1, 1]) * (2 + 2 * self._line)
         return np.asarray(corners.clip(-20_000, 20_000), np.float64)
@@ -122,7 +142,7 @@ class Overlay:
 
     def _draw_regions(self, canvas: Bytes) -> None:
         for region in self._regions:
-            outline = (region.outline - self._view.origin) * self._view.zoom
+            outline = self._view.place(region.outline)
             cv2.polylines(canvas, [fixed(outline)], True, _REGION, 1, cv2.LINE_AA, SHIFT)
             if self._labels != "none":
                 x, y = np.maximum(outline[outline.sum(axis=1).argmin()] + 1, 0).astype(int).tolist()
@@ -140,9 +160,9 @@ class Overlay:
         drawn, lines, owners = [], [], []
         tinted, view = canvas.copy(), self._view
         for row, mask in zip(rows.tolist(), self._rows[MASK].gather(rows), strict=True):
-            if not (outlines := outlines_of(mask) if mask else []):
+            if not (outlines := masks.contours(mask) if mask else []):
                 continue
-            parts = [fixed((part - view.origin) * view.zoom) for part in outlines]
+            parts = [fixed(view.place(part + 0.5)) for part in outlines]
             if (track := int(self._ids[row])) >= 0:
                 cv2.fillPoly(tinted, parts, track_rgb(track), cv2.LINE_8, SHIFT)
             drawn.append(row)
@@ -174,10 +194,11 @@ class Overlay:
         """Mark each keypoint that was seen with a dot in its track's colour."""
         if self._parts is None:
             return
-        places = (self._parts[1][rows] - complex(*self._view.origin)) * self._view.zoom
+        parts = self._parts[1][rows]
+        places = self._view.place(np.stack([parts.real, parts.imag], axis=-1, dtype=np.float64))
         for track, own in zip(self._ids[rows].tolist(), places, strict=True):
-            colour, own = track_rgb(track) if track >= 0 else _REJECTED, own[np.abs(own) < 20_000]
-            for centre in fixed(np.column_stack([own.real, own.imag])).tolist():
+            colour = track_rgb(track) if track >= 0 else _REJECTED
+            for centre in fixed(own[(np.abs(own) < 20_000).all(axis=1)]).tolist():
                 for radius, fill in ((self._line + 2, GROUND), (self._line + 1, colour)):
                     cv2.circle(
                         canvas, centre, radius << SHIFT, fill, cv2.FILLED, cv2.LINE_AA, SHIFT
@@ -235,7 +256,7 @@ def _pots_of(tracks: Detections, regions: Sequence[object]) -> dict[int, str]:
 
 def wants_trails(tracks: Detections) -> bool:
     """Return whether paths mean something. Those of leaves and fruit are the pot's or camera's."""
-    return tracks.found.get(SETUP, {}).get("subject") not in ("leaves", "plants", "fruit")
+    return tracks.setup.subject not in ("leaves", "plants", "fruit")
 
 
 def view_of(
@@ -250,18 +271,24 @@ def view_of(
         longest = (high - low).max() or 100.0
         span = np.maximum(high - low, longest / 3) + longest / 8
         extent = (*((low + high - span) / 2).tolist(), *span.tolist())
-    longer = max(extent[2:])
-    return Viewport.of(extent, width or extent[2] * min(max(longer, sides[0]), sides[1]) / longer)
+    aspect = tracks.setup.pixel_aspect or (frames.pixel_aspect if frames else 1.0)
+    longer = max(extent[2] * aspect, extent[3])
+    fitting = extent[2] * aspect * min(max(longer, sides[0]), sides[1]) / longer
+    return Viewport.of(extent, width or fitting, aspect)
 
 
-def outlines_of(mask: str) -> list[Floats]:
-    """Return the (V, 2) x, y of the pixel centres around each part and hole of a mask."""
-    crop, corner = masks.decode_crop(mask)
-    if not crop.size:
-        return []
-    pixels = crop.view(np.uint8)
-    contours, _ = cv2.findContours(pixels, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-    return [part[:, 0].astype(np.float64) + 0.5 for part in contours]
+def contact_sheet(pictures: Iterable[Bytes], count: int, size: tuple[int, int]) -> Image.Image:
+    """Lay pictures out in rows, in a shape near that of a page lying on its side."""
+    best = math.sqrt(1.4 * count * size[1] / size[0])
+    columns = min(range(1, count + 1), key=lambda n: abs(n - best) + 0.4 * (-count % n))
+    gap, rows = 6, math.ceil(count / columns)
+    across, down = size[0] + gap, size[1] + gap
+    if columns * across * rows * down > 150e6:
+        raise InputError(f"A sheet of {count} such tiles is too large. Lower --tiles or --width.")
+    sheet = np.full((rows * down - gap, columns * across - gap, 3), 255, np.uint8)
+    for i, picture in enumerate(pictures):
+        tags.paste(sheet, picture, i % columns * across, i // columns * down)
+    return Image.fromarray(sheet)
 
 
 def fixed(points: Any) -> Any:

@@ -1,0 +1,6 @@
+from .assessment import assess as assess
+from .verdict import CHECK as CHECK
+from .verdict import GOOD as GOOD
+from .verdict import POOR as POOR
+from .verdict import Verdict as Verdict
+from .verdict import entries as entries
