@@ -195,7 +195,7 @@ class Overlay:
         if self._parts is None:
             return
         parts = self._parts[1][rows]
-        places = self._view.place(np.stack([parts.real, parts.imag], axis=-1, dtype=np.float64))
+        places = self._view.place(np.dstack([parts.real, parts.imag]).astype(np.float64))
         for track, own in zip(self._ids[rows].tolist(), places, strict=True):
             colour = track_rgb(track) if track >= 0 else _REJECTED
             for centre in fixed(own[(np.abs(own) < 20_000).all(axis=1)]).tolist():
