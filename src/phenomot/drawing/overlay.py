@@ -8,6 +8,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from phenomot import traits
@@ -53,9 +54,9 @@ class Viewport:
         """(2,) the picture's pixels for each of the frame's, across and down."""
         return np.array([self.zoom * self.aspect, self.zoom])
 
-    def place(self, points: Floats) -> Floats:
+    def place(self, points: ArrayLike) -> Floats:
         """Return where (..., 2) x, y of the frame lie in the picture."""
-        return np.asarray((points - self.origin) * self.scale)
+        return np.asarray(np.subtract(points, self.origin) * self.scale)
 
     def canvas(self, pixels: Bytes | None) -> Bytes:
         """Return a new picture of a frame, or of the plain ground."""
@@ -195,7 +196,7 @@ class Overlay:
         if self._parts is None:
             return
         parts = self._parts[1][rows]
-        places = self._view.place(np.dstack([parts.real, parts.imag]).astype(np.float64))
+        places = self._view.place(np.dstack([parts.real, parts.imag]))
         for track, own in zip(self._ids[rows].tolist(), places, strict=True):
             colour = track_rgb(track) if track >= 0 else _REJECTED
             for centre in fixed(own[(np.abs(own) < 20_000).all(axis=1)]).tolist():
