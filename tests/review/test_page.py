@@ -37,7 +37,7 @@ class Person:
     def place(self, point):
         """Return where a point of the frame is on the screen."""
         place = """async (point) => {
-            const { stage } = await import("./reel.js");
+            const { viewer: stage } = await import("./frames.js");
             const { left, top } = stage.canvas.getBoundingClientRect();
             return [left, top].map((edge, i) => edge + stage.origin[i] + point[i] * stage.scale);
         }"""

@@ -206,8 +206,7 @@ class Decisions:
                 PhenomotWarning,
                 stacklevel=2,
             )
-        if self.regions is not None:
-            note["regions"] = self.regions
+        note |= {name: self._values[name] for name in ("regions", "ruler") if name in self._values}
         return Snapshot(editable).table().with_findings({NOTE: note})
 
     def parted(self, store: RowStore) -> list[tuple[int, int]]:

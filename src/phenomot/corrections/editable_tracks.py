@@ -10,7 +10,7 @@
 | `restore`, `vouch` | any | A real object. `restore` marks it as edited |
 | `class` | any | They have the class `name` |
 | `draw` | one, new | A box that the detector missed, with `name` and `mask` |
-| `scale`, `regions`, `finished` | none | The sequence has this `value` |
+| `scale`, `ruler`, `regions`, `finished` | none | The sequence has this `value` |
 """
 
 from collections.abc import Callable, Iterable

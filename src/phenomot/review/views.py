@@ -28,7 +28,8 @@ def sequence(session: Session, pictures: JpegFrames) -> Json:
         "seconds": None if base.clock.seconds is None else base.clock.seconds.round(3).tolist(),
         "files": base.clock.names,
         "geometry": base.geometry,
-        "view": [0, 0, *pictures.size] if pictures.size else _extent(session.tracks),
+        "subject": base.setup.subject,
+        "whole": [0, 0, *pictures.size] if pictures.size else _extent(session.tracks),
         "pictures": pictures.exist,
         "notice": pictures.notice,
     }
@@ -50,10 +51,16 @@ def state(session: Session) -> Json:
         "edits": len(log.edits),
         "redo": log.undone[-1].says if log.undone else None,
         "lost": session.lost,
-        "scale": tracks.values.get("scale", tracks.base.facts.mm_per_pixel),
+        "scale": _scale(session),
         "regions": regions_of(session),
         "finished": [step for name in finished if (step := tracks.frames.step(name)) >= 0],
     }
+
+
+def _scale(session: Session) -> Json | None:
+    tracks = session.tracks
+    size = tracks.values.get("scale", tracks.base.facts.mm_per_pixel)
+    return {"mmPerPixel": size, **(session.value("ruler") or {})} if size else None
 
 
 def frame(session: Session, step: int) -> Json:

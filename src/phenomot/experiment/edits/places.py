@@ -35,4 +35,5 @@ def set_scale(draft: Draft, line: tuple[float, float, float, float], mm: float) 
     if not (pixels >= 1 and mm > 0):
         raise InputError("A scale needs a line of a pixel or more, and a length above 0 mm.")
     draft.do("scale", value=mm / pixels)
+    draft.do("ruler", value={"line": [round(end, 2) for end in line], "mm": mm})
     return f"Set the scale to {mm / pixels:.4g} mm per pixel"

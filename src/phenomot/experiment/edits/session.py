@@ -83,7 +83,12 @@ class Session:
     @property
     def regions(self) -> dict[str, Any] | None:
         """The content of a regions file, if regions were drawn."""
-        return self.tracks.values.get("regions", note_of(self.tracks.base.found).get("regions"))
+        regions: dict[str, Any] | None = self.value("regions")
+        return regions
+
+    def value(self, name: str) -> Any:
+        """Return what edits have set a value of the sequence to, before the last run or since."""
+        return self.tracks.values.get(name, note_of(self.tracks.base.found).get(name))
 
     @property
     def is_saved(self) -> bool:

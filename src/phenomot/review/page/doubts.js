@@ -1,11 +1,13 @@
 // The queue of doubts: before and after, side by side, and one key to answer.
 
-import { get } from "./api.js";
-import { button, inTurn } from "./commands.js";
-import { byId, clamp, counted, el, fill, listed } from "./dom.js";
 import { loadFrame, readAhead } from "./frames.js";
-import { Stage, zoomCommands } from "./stage.js";
-import { chip, colourOf, edit, frameLabel, loadQueue, open, store } from "./store.js";
+import { button, changing } from "./lib/commands.js";
+import { byId, clamp, counted, el, fill, listed } from "./lib/dom.js";
+import { get } from "./lib/requests.js";
+import { Stage, zoomCommands } from "./lib/stage.js";
+import { inTurn } from "./lib/turns.js";
+import { frameLabel } from "./lib/viewer.js";
+import { chip, colourOf, edit, loadQueue, open, store } from "./store.js";
 
 const TITLES = {
   swap: "Possible swap",
@@ -39,15 +41,16 @@ async function show() {
   const steps = [store.sequence.frames.indexOf(doubt.from_frame), doubt.step];
   [question, before.frame, after.frame] = await Promise.all([asked, ...steps.map(loadFrame)]);
   store.step = doubt.step;
-  before.look(keyOf(doubt) === former ? before.camera.box : scene());
+  before.whole = after.whole = store.sequence.whole;
+  before.look(keyOf(doubt) === former ? before.camera.box : closeUp());
 }
 
 /** The box around the object and its likeliest sequels, with room to see what is near. */
-function scene() {
+function closeUp() {
   const boxes = [question.before, ...question.choices.slice(0, 2)].map((one) => one.box);
   const [left, top] = [0, 1].map((i) => Math.min(...boxes.map((box) => box[i])));
   const [right, bottom] = [0, 1].map((i) => Math.max(...boxes.map((box) => box[i] + box[i + 2])));
-  const [x, y, width, height] = store.sequence.view;
+  const [x, y, width, height] = store.sequence.whole;
   const margin = Math.max(...question.before.box.slice(2), Math.max(width, height) / 25);
   const [from, to] = [
     Math.max(left - margin, Math.min(x, left)),
@@ -70,16 +73,16 @@ function paint(pen, frame, marks, keyed) {
   const shown = marks.map((mark) => frame.boxes.find((box) => box.track === mark.track));
   for (const [i, one] of [...shown.entries()].reverse()) {
     pen.lines([marks[i].path], { colour: colourOf(marks[i].track), width: 1.5, alpha: 0.8 });
-    if (one) pen.object(one, { width: i ? 2 : 3 });
+    if (one) pen.object(one, { colour: colourOf(one.track), width: i ? 2 : 3 });
   }
   for (const [i, one] of shown.entries()) {
     if (one && keyed) pen.badge(one.box, String(i + 1), colourOf(one.track));
-    else if (one) pen.name(one, `track ${one.track}`);
+    else if (one) pen.name(one, `track ${one.track}`, colourOf(one.track));
   }
 }
 
-before.paint = (pen) => paint(pen, before.frame, [question?.before], false);
-after.paint = (pen) => {
+before.tool.paint = (pen) => paint(pen, before.frame, [question?.before], false);
+after.tool.paint = (pen) => {
   const isLater = question && after.frame.step > question.steps[0];
   if (isLater) pen.box(question.before.box, { colour: "#fff", width: 1, dash: [1, 4], alpha: 0.8 });
   paint(
@@ -89,12 +92,12 @@ after.paint = (pen) => {
     isLater && question.kind !== "false track",
   );
 };
-after.click = (point) => {
+after.tool.click = (point, _event, turn) => {
   const one = after.under(
     point,
     after.frame.boxes.filter((box) => box.track !== null),
   );
-  if (one && question && question.kind !== "false track") inTurn(() => same(one.row));
+  if (one && question && question.kind !== "false track") turn(() => same(one.row));
 };
 
 const same = (row) => edit("same", { before: doubt.before, after: row });
@@ -174,7 +177,7 @@ function captions() {
     fill(
       byId(`${canvas.id}-caption`),
       el("b", word),
-      ` · ${frameLabel(frame.step)}`,
+      ` · ${frameLabel(store.sequence, frame.step)}`,
       frame.fault && ` · ${frame.fault}`,
     );
   }
@@ -210,7 +213,7 @@ function prompt() {
     doubt.kind === "false track"
       ? ["Is track ", chip(doubt.track), " a real object?"]
       : ["Which one on the right is track ", chip(doubt.track), "?"];
-  return [el("h2", asks), el("p.soft", why()), el("nav", answers().map(button))];
+  return [el("h2", asks), el("p.soft", why()), el("nav", changing(answers()).map(button))];
 }
 
 function side() {
@@ -256,13 +259,13 @@ function commands() {
   };
   if (!question) return [back];
   return [
-    ...answers().map((one) => ({ ...one, quiet: true })),
+    ...changing(answers()).map((one) => ({ ...one, quiet: true })),
     { keys: ["ArrowDown"], label: "Skip", run: () => move(1) },
     back,
     { keys: ["Space"], label: "Play this moment", run: playClip },
     { keys: ["ArrowLeft"], label: "Frame back", run: () => peek(after.frame.step - 1) },
     { keys: ["ArrowRight"], label: "Frame on", run: () => peek(after.frame.step + 1) },
-    ...zoomCommands(before, () => store.sequence.view),
+    ...zoomCommands(before),
   ];
 }
 
@@ -275,6 +278,7 @@ export const doubts = {
   prompt,
   side,
   commands,
+  scene: () => question && [keyOf(doubt), question.choices.map((one) => one.row)],
   /** Keeps the doubt on show when the queue changes behind the user's back. */
   hold: () => (pinned = doubt && keyOf(doubt)),
   /** Starts at the worst doubt of the sequence that the user has just opened. */

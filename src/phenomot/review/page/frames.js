@@ -1,48 +1,37 @@
-// Fetches a frame's picture and boxes together, so that neither is ever shown with another's.
+// The open sequence as footage, and the one large viewer that the player, regions and labels share.
 
-import { fetched, get } from "./api.js";
+import { byId } from "./lib/dom.js";
+import { loadPicture } from "./lib/pictures.js";
+import { Conflict, get } from "./lib/requests.js";
+import { Viewer } from "./lib/viewer.js";
 import { store } from "./store.js";
 
-const KEPT_PIXELS = 60e6;
-const pictures = new Map();
+export const viewer = new Viewer({
+  canvas: byId("stage"),
+  caption: byId("caption"),
+  scrub: byId("scrub"),
+});
 
-function pictureOf(step) {
-  const { name, sequence, state } = store;
-  if (!sequence.pictures) return {};
-  const key = JSON.stringify([name, state.revision.split(".")[0], step]);
-  const load = async () => {
-    const blob = await (await fetched("picture", { name, step })).blob();
-    return { picture: await createImageBitmap(blob) };
-  };
-  const loading = pictures.get(key) ?? load();
-  pictures.delete(key);
-  pictures.set(key, loading);
-  const most = Math.max(4, Math.min(100, KEPT_PIXELS / (sequence.view[2] * sequence.view[3])));
-  for (const old of pictures.keys()) if (pictures.size > most) pictures.delete(old);
-  return loading.catch((error) => {
-    pictures.delete(key);
-    return { fault: error.message };
-  });
+export function readAhead(step) {
+  const { name, sequence } = store;
+  const exists = sequence.pictures && step in sequence.frames;
+  return exists ? loadPicture("picture", { name, step }, store.opening) : {};
 }
 
-/** Resolves to {step, boxes, picture?, fault?}. */
+/** Resolves to {step, boxes, picture?, fault?}: neither part is ever shown with another's. */
 export async function loadFrame(step) {
-  if (!store.sequence.frames.length) return { step, boxes: [] };
   const [frame, shown] = await Promise.all([
     get("frame", { name: store.name, step }),
-    pictureOf(step),
+    readAhead(step),
   ]);
-  if (frame.revision !== store.state.revision) {
-    throw Object.assign(
-      new Error("The tracks were changed elsewhere. They are shown as they are now."),
-      {
-        isConflict: true,
-      },
-    );
-  }
+  if (frame.revision !== store.state.revision)
+    throw new Conflict("The tracks were changed elsewhere. They are shown as they are now.");
   return { ...frame, ...shown };
 }
 
-export function readAhead(step) {
-  if (step >= 0 && step < store.sequence.frames.length) pictureOf(step);
+/** Loads the current frame into the viewer, with a tool. */
+export async function showFrame(tool) {
+  const { name, sequence, step } = store;
+  await viewer.show({ ...sequence, id: name, load: loadFrame, readAhead }, step);
+  viewer.tool = tool;
 }

@@ -1,35 +1,31 @@
 // Labelling photos: a box, and its mask, for every object in each suggested frame.
 
-import { inTurn } from "./commands.js";
-import { ask } from "./dialogs.js";
-import { counted, el, listed } from "./dom.js";
-import { goTo, reel, reelCommands, showFrame, stage } from "./reel.js";
+import { showFrame, viewer } from "./frames.js";
+import { changing } from "./lib/commands.js";
+import { ask } from "./lib/dialogs.js";
+import { counted, el, listed } from "./lib/dom.js";
+import { inTurn } from "./lib/turns.js";
 import { centreOfChosen, chosenBox, cycle, select } from "./selection.js";
 import * as shape from "./shaping.js";
-import { zoomCommands } from "./stage.js";
-import { edit, store } from "./store.js";
+import { colourOf, edit, store } from "./store.js";
 
 const { shaping } = shape;
 let name = null; // the class that new boxes get
 
-const labels = () => stage.frame.boxes.filter((one) => one.track !== null);
+const labels = () => viewer.frame.boxes.filter((one) => one.track !== null);
 const isFinished = (step) => store.state.finished.includes(step);
 
 function paint(pen) {
   const chosen = chosenBox();
   for (const one of labels()) {
-    pen.object(one, { width: one === chosen ? 3 : 2 });
-    if (one.name) pen.name(one, one.name);
+    pen.object(one, { colour: colourOf(one.track), width: one === chosen ? 3 : 2 });
+    if (one.name) pen.name(one, one.name, colourOf(one.track));
   }
-  if (chosen) {
-    pen.box(chosen.box, { colour: "#fff", width: 1 });
-    pen.handles(chosen.box);
-  }
-  shape.paintDraft(pen);
+  shape.paint(pen, chosen);
 }
 
 const click = (point) =>
-  shaping.draft ? shape.place(point) : select(stage.under(point, labels()));
+  shaping.draft ? shape.place(point) : select(viewer.under(point, labels()));
 
 // Objects overlap, so a drag moves a box only if it has been chosen.
 const grab = (start) =>
@@ -44,7 +40,7 @@ async function askClass(one) {
   ]);
   if (!given) return;
   name = given.name.trim() || null;
-  await (one ? edit("classify", { row: one.row, ...given }) : reel.moved());
+  await (one ? edit("classify", { row: one.row, ...given }) : store.render());
 }
 
 function finish() {
@@ -60,34 +56,32 @@ function finish() {
 function commands() {
   if (shaping.draft) return shape.shapingCommands();
   const [one, { step }] = [chosenBox(), store];
+  const unfinish = () => edit("finish", { step, done: false });
   return [
-    isFinished(step)
-      ? {
-          keys: ["U"],
-          label: "Mark as unfinished",
-          run: () => edit("finish", { step, done: false }),
-        }
-      : { keys: ["Enter"], label: "Frame is finished", main: true, run: finish },
-    ...reelCommands(),
+    ...changing([
+      isFinished(step)
+        ? { keys: ["U"], label: "Mark as unfinished", run: unfinish }
+        : { keys: ["Enter"], label: "Frame is finished", main: true, run: finish },
+      { keys: ["B"], label: "Draw box", run: () => shape.begin({ name }) },
+      {
+        keys: ["V"],
+        label: "Move box",
+        enabled: !!one,
+        run: () => shape.begin({ row: one.row }, one),
+      },
+      {
+        keys: ["Delete", "Backspace"],
+        label: "Delete",
+        enabled: !!one,
+        run: () => edit("delete", { row: one.row }),
+      },
+      { keys: ["C"], label: name ? `Class: ${name}` : "Class", run: () => askClass(one) },
+    ]),
+    shape.outlineCommand(),
     { keys: ["ArrowDown"], label: "Next box", run: () => cycle(1, labels()) },
     { keys: ["ArrowUp"], label: "Previous box", quiet: true, run: () => cycle(-1, labels()) },
     { keys: ["Escape"], label: "Choose nothing", quiet: true, run: () => select(null) },
-    { keys: ["B"], label: "Draw box", run: () => shape.begin({ name }) },
-    {
-      keys: ["V"],
-      label: "Move box",
-      enabled: !!one,
-      run: () => shape.begin({ row: one.row }, one),
-    },
-    {
-      keys: ["Delete", "Backspace"],
-      label: "Delete",
-      enabled: !!one,
-      run: () => edit("delete", { row: one.row }),
-    },
-    { keys: ["C"], label: name ? `Class: ${name}` : "Class", run: () => askClass(one) },
-    shape.outlineCommand(),
-    ...zoomCommands(stage, () => store.sequence.view, centreOfChosen),
+    ...viewer.commands(centreOfChosen).filter((command) => command.keys[0] !== "Space"),
   ];
 }
 
@@ -113,7 +107,7 @@ function side() {
   const row = (file, step) =>
     listed(
       step === store.step,
-      () => inTurn(() => goTo(step)),
+      () => inTurn(() => viewer.goTo(step)),
       el("span", file),
       el("span.good", isFinished(step) && "✓ finished"),
       el("small", counted(tracks.filter((span) => span[1] === step).length, "object")),
@@ -138,10 +132,10 @@ export const labelling = {
     shaping.outlines = store.run.outliner;
     name = store.state.classes[0] ?? null;
   },
-  async show() {
-    Object.assign(stage, { paint, click, grab });
-    stage.canvas.classList.add("drawing");
-    await showFrame();
+  scene: () => chosenBox()?.row,
+  show: () => showFrame({ paint, click, grab }),
+  draw() {
+    viewer.canvas.classList.add("drawing");
+    viewer.draw();
   },
-  draw: () => stage.draw(),
 };

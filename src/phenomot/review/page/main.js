@@ -1,16 +1,18 @@
 // Starts the page, switches between its views, and keeps it in step with the server.
 //
-// A view is {id, key, label, parts, enter, show, draw?, prompt, side, commands}: `parts` are the
+// A view is {id, key, label, parts, enter, show, draw?, prompt, side, commands, scene}: `parts` are the
 // elements that it uses, `show` fetches what it needs, and the rest describe it as it is now.
+// `scene` is what a change would apply to, besides the frame.
 
-import { get, post } from "./api.js";
-import { button, inTurn, isIdle, listen } from "./commands.js";
-import { ask, help } from "./dialogs.js";
-import { byId, counted, el, fill, toast } from "./dom.js";
 import { doubts } from "./doubts.js";
+import { viewer } from "./frames.js";
 import { labelling } from "./labels.js";
+import { button, buttons, listen } from "./lib/commands.js";
+import { ask, help } from "./lib/dialogs.js";
+import { byId, counted, el, fill, toast, update } from "./lib/dom.js";
+import { Conflict, connection, get, post, savedState } from "./lib/requests.js";
+import { inTurn, isIdle, turns } from "./lib/turns.js";
 import { player } from "./player.js";
-import { pause, reel } from "./reel.js";
 import { regions } from "./regions.js";
 import { canRedo, canUndo, open, redo, reload, store, undo } from "./store.js";
 
@@ -60,13 +62,13 @@ async function askExport() {
   const given = await ask(
     "Export",
     [{ name: "what", label: "For every sequence", options: EXPORTS }],
-    "Export",
+    { verb: "Export" },
   );
   if (given) toast(`Wrote ${(await post("export", given)).path}`);
 }
 
 async function enter(view) {
-  pause();
+  viewer.pause();
   if (view !== store.view && view !== doubts) view.enter(store.view?.focus?.());
   store.view = view;
   document.body.dataset.view = view.id;
@@ -76,7 +78,7 @@ async function enter(view) {
 }
 
 async function openSequence(name) {
-  pause();
+  viewer.pause();
   await open(name);
   // The queue spans all sequences, so one that has no doubts opens in the player.
   if (store.view === doubts && !store.queue.doubts.some((one) => one.sequence === name))
@@ -102,14 +104,11 @@ function renderNotices() {
   );
 }
 
-function renderSaved(isSaved) {
-  byId("saved").textContent = isSaved ? "All saved" : "Edit saved; updating the tables…";
-}
-
-/** Replaces an element's content only if it would differ, so that a click in progress still lands. */
-function update(id, content) {
-  const [node, fresh] = [byId(id), el("div", content)];
-  if (node.innerHTML !== fresh.innerHTML) fill(node, ...fresh.childNodes);
+function renderSaved() {
+  const { text, isFault } = savedState(
+    store.state?.saved ? "All saved" : "Edit saved; updating the tables…",
+  );
+  fill(byId("saved"), text).classList.toggle("fault", isFault);
 }
 
 function render() {
@@ -117,14 +116,11 @@ function render() {
   const tabs = viewCommands().map((one, i) =>
     Object.assign(button(one), { ariaCurrent: views[i] === view ? "page" : null }),
   );
-  update("views", tabs);
-  fill(byId("general"), generalCommands().map(button));
+  update(byId("views"), tabs);
+  update(byId("general"), buttons(generalCommands));
   update(
-    "keys",
-    view
-      .commands()
-      .filter((one) => !one.quiet)
-      .map(({ keys, ...one }) => button({ ...one, keys, run: () => press(keys[0]) })),
+    byId("keys"),
+    buttons(() => store.view.commands()),
   );
   fill(byId("prompt"), view.prompt());
   fill(byId("side"), view.side());
@@ -134,25 +130,27 @@ function render() {
   view.draw?.();
 }
 
-/** Runs the command that a key has now: a button may have outlived the frame it was made for. */
-function press(key) {
-  return store.view
-    .commands()
-    .find((one) => one.keys[0] === key)
-    ?.run();
-}
-
 store.changed = async () => {
   await store.view.show();
   render();
-  renderSaved(store.state.saved);
+  renderSaved();
   history.replaceState(
     null,
     "",
     `#${new URLSearchParams({ view: store.view.id, sequence: store.name })}`,
   );
 };
-reel.moved = render;
+store.render = render;
+connection.onchange = renderSaved;
+viewer.onmove = () => {
+  store.step = viewer.step;
+  render();
+};
+turns.scene = () => {
+  const { view, name, step, opening, reloads } = store;
+  return [view?.id, name, step, opening, reloads, view?.scene()];
+};
+turns.recover = (error) => error instanceof Conflict && reload();
 
 async function pulse() {
   const { name, state } = store;
@@ -160,7 +158,8 @@ async function pulse() {
     const { revision, saved, fault } = await get("pulse", { name });
     trouble = fault && `Your edits are saved, but the tables are not yet up to date. ${fault}`;
     if (isIdle() && store.state === state) {
-      renderSaved(saved);
+      state.saved = saved;
+      renderSaved();
       if (revision !== state.revision || store.queue.waiting) doubts.hold();
       if (revision !== state.revision) await inTurn(takeInChange);
       else if (store.queue.waiting && store.view === doubts) await inTurn(store.changed);

@@ -1,9 +1,10 @@
 // The player: any frame, all tracks, and every kind of correction.
 
-import { inTurn } from "./commands.js";
-import { ask } from "./dialogs.js";
-import { clamp, el } from "./dom.js";
-import { goTo, pause, reel, reelCommands, scrubTo, showFrame, stage } from "./reel.js";
+import { showFrame, viewer } from "./frames.js";
+import { changing } from "./lib/commands.js";
+import { ask } from "./lib/dialogs.js";
+import { clamp, el } from "./lib/dom.js";
+import { distance, middle } from "./lib/geometry.js";
 import {
   centreOfChosen,
   chosenBox,
@@ -15,7 +16,6 @@ import {
   selection,
 } from "./selection.js";
 import * as shape from "./shaping.js";
-import { zoomCommands } from "./stage.js";
 import { chip, colourOf, edit, loadQueue, store } from "./store.js";
 import { drawTimeline, timeline } from "./timeline.js";
 
@@ -24,7 +24,7 @@ const SMALLEST_TAGGED = 9; // screen pixels; tags would bury boxes that are smal
 const shows = { rejected: true, trails: true };
 let pending = null; // {action, track}: a swap or merge that waits for its second track
 
-const visible = () => stage.frame.boxes.filter((one) => one.track !== null || shows.rejected);
+const visible = () => viewer.frame.boxes.filter((one) => one.track !== null || shows.rejected);
 
 function paint(pen) {
   const [boxes, chosen] = [pen.inView(visible()), chosenBox()];
@@ -32,24 +32,26 @@ function paint(pen) {
     if (one.track !== null)
       pen.lines([one.trail], { colour: colourOf(one.track), width: 1.2, alpha: 0.7 });
   }
-  for (const one of boxes) pen.object(one, { width: one === chosen ? 3 : 1.5 });
+  for (const one of boxes)
+    pen.object(one, { colour: colourOf(one.track), width: one === chosen ? 3 : 1.5 });
   for (const one of boxes) {
     const isLarge =
       boxes.length < 60 || Math.max(one.box[2], one.box[3]) * pen.scale > SMALLEST_TAGGED;
-    if (one.track !== null && (isLarge || one === chosen)) pen.name(one, String(one.track));
+    if (one.track !== null && (isLarge || one === chosen))
+      pen.name(one, String(one.track), colourOf(one.track));
     if (one.track === pending?.track) pen.box(one.box, { colour: "#fff", dash: [3, 4], grow: 5 });
   }
-  if (chosen) {
-    pen.box(chosen.box, { colour: "#fff", width: 1 });
-    pen.handles(chosen.box);
-  }
-  shape.paintDraft(pen);
+  shape.paint(pen, chosen);
 }
 
-function click(point) {
+function click(point, _event, turn) {
   if (shaping.draft) return shape.place(point);
-  select(stage.under(point, visible()));
-  if (pending && selection.track !== null && selection.track !== pending.track) inTurn(finishPair);
+  const one = viewer.under(point, visible());
+  if (!pending) return select(one);
+  turn(() => {
+    select(one);
+    if (selection.track !== null && selection.track !== pending.track) return finishPair();
+  });
 }
 
 function grab(start) {
@@ -58,16 +60,15 @@ function grab(start) {
 
 timeline.seek = (step, track) => {
   if (track !== undefined) Object.assign(selection, { track, row: null });
-  scrubTo(step);
+  viewer.scrubTo(step);
 };
 
 /** Proposes the nearest other track for a swap, and the nearest in time for a merge. */
 function startPair(action) {
-  pause();
+  viewer.pause();
   const [[track, first, last], centre] = [chosenSpan(), centreOfChosen()];
-  const away = ({ box }) =>
-    Math.hypot(box[0] + box[2] / 2 - centre[0], box[1] + box[3] / 2 - centre[1]);
-  const others = stage.frame.boxes.filter((one) => one.track !== null && one.track !== track);
+  const away = ({ box }) => distance(middle(box), centre);
+  const others = viewer.frame.boxes.filter((one) => one.track !== null && one.track !== track);
   const apart = ([, from, to]) => Math.max(from - last, first - to);
   const sequels = store.state.tracks.filter((span) => apart(span) > 0);
   pending = { action, track };
@@ -75,7 +76,7 @@ function startPair(action) {
     action === "swap"
       ? centre && others.sort((a, b) => away(a) - away(b))[0]?.track
       : sequels.sort((a, b) => apart(a) - apart(b))[0]?.[0];
-  return proposed ? follow(proposed) : reel.moved();
+  return proposed ? follow(proposed) : store.render();
 }
 
 function finishPair() {
@@ -90,7 +91,7 @@ function finishPair() {
 function cancelPair() {
   selection.track = pending.track;
   pending = null;
-  reel.moved();
+  store.render();
 }
 
 /** Chooses a track, and goes to the nearest frame that has it. */
@@ -98,15 +99,15 @@ async function follow(track, step = store.step) {
   const span = store.state.tracks.find(([number]) => number === track);
   if (!span) throw new Error(`There is no track ${track}.`);
   Object.assign(selection, { track, row: null });
-  await goTo(clamp(step, span[1], span[2]));
-  if (chosenBox()) stage.reveal(chosenBox().box);
+  await viewer.goTo(clamp(step, span[1], span[2]));
+  if (chosenBox()) viewer.reveal(chosenBox().box);
 }
 
 async function askTrack() {
   const given = await ask(
     "Find a track",
     [{ name: "track", label: "Its number", type: "number", required: true }],
-    "Find",
+    { verb: "Find" },
   );
   if (given) await follow(+given.track);
 }
@@ -127,13 +128,13 @@ async function askClass({ row, name, status }) {
 
 function toggle(name) {
   shows[name] = !shows[name];
-  reel.moved();
+  store.render();
 }
 
 function looking() {
   const span = chosenSpan();
   return [
-    ...reelCommands(),
+    ...viewer.commands(centreOfChosen),
     { keys: ["ArrowDown"], label: "Next box", run: () => cycle(1, visible()) },
     { keys: ["ArrowUp"], label: "Previous box", quiet: true, run: () => cycle(-1, visible()) },
     { keys: ["T"], label: "Find track", run: askTrack },
@@ -158,7 +159,6 @@ function looking() {
       run: () => toggle("rejected"),
     },
     { keys: ["L"], label: "Show or hide trails", quiet: true, run: () => toggle("trails") },
-    ...zoomCommands(stage, () => store.sequence.view, centreOfChosen),
   ];
 }
 
@@ -168,7 +168,7 @@ function commands() {
     const enabled = selection.track !== null && selection.track !== pending.track;
     const label = pending.action === "swap" ? "Swap" : "Merge";
     return [
-      { keys: ["Enter"], label, main: true, enabled, run: finishPair },
+      { keys: ["Enter"], label, main: true, changes: true, enabled, run: finishPair },
       { keys: ["Escape"], label: "Cancel", run: cancelPair },
       ...looking(),
     ];
@@ -178,47 +178,49 @@ function commands() {
   return [
     ...looking(),
     { keys: ["Escape"], label: "Choose nothing", quiet: true, run: () => select(null) },
-    { keys: ["S"], label: "Swap from here", enabled: hasTrack, run: () => startPair("swap") },
-    { keys: ["M"], label: "Merge", enabled: hasTrack, run: () => startPair("merge") },
-    {
-      keys: ["X"],
-      label: "Split here",
-      enabled: hasTrack,
-      run: () => edit("split", { track, step }),
-    },
-    {
-      keys: ["Delete", "Backspace"],
-      label: "Delete box",
-      enabled: hasBox,
-      run: () => edit("delete", { row: one.row }),
-    },
-    {
-      keys: ["Shift+Delete", "Shift+Backspace"],
-      label: "Delete track",
-      enabled: hasTrack,
-      run: () => edit("delete_track", { track }),
-    },
-    {
-      keys: ["U"],
-      label: "Restore box",
-      enabled: one?.track === null,
-      run: () => edit("restore", { row: one.row, track }),
-    },
-    { keys: ["C"], label: "Class", enabled: hasBox, run: () => askClass(one) },
-    { keys: ["B"], label: "Draw box", run: () => shape.begin({ track }) },
-    {
-      keys: ["V"],
-      label: "Move box",
-      enabled: hasBox,
-      run: () => shape.begin({ row: one.row }, one),
-    },
-    { ...shape.outlineCommand(), quiet: true },
-    {
-      keys: ["Shift+R"],
-      label: "Track again, around the edits",
-      quiet: true,
-      run: () => edit("solve"),
-    },
+    ...changing([
+      { keys: ["S"], label: "Swap from here", enabled: hasTrack, run: () => startPair("swap") },
+      { keys: ["M"], label: "Merge", enabled: hasTrack, run: () => startPair("merge") },
+      {
+        keys: ["X"],
+        label: "Split here",
+        enabled: hasTrack,
+        run: () => edit("split", { track, step }),
+      },
+      {
+        keys: ["Delete", "Backspace"],
+        label: "Delete box",
+        enabled: hasBox,
+        run: () => edit("delete", { row: one.row }),
+      },
+      {
+        keys: ["Shift+Delete", "Shift+Backspace"],
+        label: "Delete track",
+        enabled: hasTrack,
+        run: () => edit("delete_track", { track }),
+      },
+      {
+        keys: ["U"],
+        label: "Restore box",
+        enabled: one?.track === null,
+        run: () => edit("restore", { row: one.row, track }),
+      },
+      { keys: ["C"], label: "Class", enabled: hasBox, run: () => askClass(one) },
+      { keys: ["B"], label: "Draw box", run: () => shape.begin({ track }) },
+      {
+        keys: ["V"],
+        label: "Move box",
+        enabled: hasBox,
+        run: () => shape.begin({ row: one.row }, one),
+      },
+      { ...shape.outlineCommand(), quiet: true },
+      {
+        keys: ["Shift+R"],
+        label: "Track again, around the edits",
+        quiet: true,
+        run: () => edit("solve"),
+      },
+    ]),
   ];
 }
 
@@ -249,16 +251,16 @@ export const player = {
   prompt,
   commands,
   side: () => [details(), history()],
+  scene: () => [chosenBox()?.row, selection.track, pending],
   enter(focus) {
-    pending = shaping.draft = null;
+    pending = null;
     shaping.outlines = store.run.outliner && store.sequence.geometry === "masks";
     Object.assign(selection, { track: focus?.track ?? null, row: null });
     this.box = focus?.box;
   },
   async show() {
-    Object.assign(stage, { paint, click, grab });
-    await showFrame();
-    if (this.box) stage.camera.box = this.box;
+    await showFrame({ paint, click, grab });
+    if (this.box) viewer.camera.box = this.box;
     this.box = null;
     // The timeline's marks may come a moment later: no edit should wait for them.
     loadQueue().then(
@@ -267,8 +269,8 @@ export const player = {
     );
   },
   draw() {
-    stage.canvas.classList.toggle("drawing", !!shaping.draft);
+    viewer.canvas.classList.toggle("drawing", !!shaping.draft);
     drawTimeline(selection.track);
-    stage.draw();
+    viewer.draw();
   },
 };

@@ -1,7 +1,8 @@
 // Which object is chosen on the large stage, and what the side panel says of it.
 
-import { counted, el } from "./dom.js";
-import { reel, stage } from "./reel.js";
+import { viewer } from "./frames.js";
+import { counted, el } from "./lib/dom.js";
+import { middle } from "./lib/geometry.js";
 import { chip, store } from "./store.js";
 
 const STATUSES = {
@@ -19,7 +20,7 @@ export const selection = {
 };
 
 export function chosenBox() {
-  const boxes = stage.frame?.boxes ?? [];
+  const boxes = viewer.frame?.boxes ?? [];
   return (
     boxes.find((one) => one.row === selection.row && one.track === null) ??
     boxes.find((one) => one.track !== null && one.track === selection.track)
@@ -32,7 +33,7 @@ export const chosenSpan = () => store.state.tracks.find(([number]) => number ===
 export function select(one) {
   selection.row = one?.track === null ? one.row : null;
   if (selection.row === null) selection.track = one?.track ?? null;
-  reel.moved();
+  store.render();
 }
 
 /** Chooses the next or previous of some boxes, in the order of their numbers. */
@@ -42,13 +43,13 @@ export function cycle(by, boxes) {
   );
   const place = ordered.indexOf(chosenBox());
   const next = ordered.at(place < 0 ? Math.min(by, 0) : (place + by) % ordered.length);
-  if (next) stage.reveal(next.box);
+  if (next) viewer.reveal(next.box);
   select(next);
 }
 
 export function centreOfChosen() {
   const box = chosenBox()?.box;
-  return box && [box[0] + box[2] / 2, box[1] + box[3] / 2];
+  return box && middle(box);
 }
 
 export function details() {

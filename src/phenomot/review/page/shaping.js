@@ -1,116 +1,95 @@
 // Drawing a new box or moving one, with the mouse or with the arrow keys.
 
-import { post } from "./api.js";
-import { inTurn } from "./commands.js";
-import { el, toast } from "./dom.js";
-import { pause, reel, stage } from "./reel.js";
+import { viewer } from "./frames.js";
+import { el, toast } from "./lib/dom.js";
+import { around, corners, resized, shifted } from "./lib/geometry.js";
+import { post } from "./lib/requests.js";
 import { edit, store } from "./store.js";
 
-const HANDLE = 8; // screen pixels around a corner that resize the box
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const DRAFT = { colour: "#fff", width: 2, dash: [6, 4], tint: 0.1 };
+
+/** The box being shaped by keys: {box, row} for a move, or {box, track, name} for a new one. */
+let begun = null;
+/** The frame that it was begun on. Any other frame, or any change to that one, ends it. */
+let begunOn = null;
+let dragged = null;
 
 export const shaping = {
-  /** The box being shaped: {box, row} for a move, or {box, track, name} for a new one. */
-  draft: null,
+  get draft() {
+    return begunOn === viewer.frame ? begun : null;
+  },
   /** Whether a box is to get its mask from SAM. */
   outlines: false,
 };
 
-export const spanned = ([ax, ay], [bx, by]) => [
-  Math.min(ax, bx),
-  Math.min(ay, by),
-  Math.abs(ax - bx),
-  Math.abs(ay - by),
-];
-
 /** Starts a move of `one`, or else a box of the usual size in the middle of the view. */
 export function begin(more, one = null) {
-  pause();
-  const { boxes } = stage.frame;
-  const side = store.sequence.geometry === "points" ? 0 : 60 / stage.scale;
+  viewer.pause();
+  const { boxes } = viewer.frame;
+  const side = store.sequence.geometry === "points" ? 0 : 60 / viewer.scale;
   const [, , width, height] = boxes[boxes.length >> 1]?.box ?? [0, 0, side, side];
-  const [x, y] = stage.centre;
-  shaping.draft = { ...more, box: one?.box ?? [x - width / 2, y - height / 2, width, height] };
-  reel.moved();
+  const [x, y] = viewer.centre;
+  begun = { ...more, box: one?.box ?? [x - width / 2, y - height / 2, width, height] };
+  begunOn = viewer.frame;
+  store.render();
 }
 
 async function commit(draft) {
-  const { name, step } = store;
-  const { sequence } = store;
+  const { name, step, sequence } = store;
   let outlined = {};
-  try {
-    if (shaping.outlines && sequence.pictures) {
-      toast("Finding the outline. The first one in a frame takes a few seconds.");
-      outlined = await post("outline", { name, step, box: draft.box });
-    }
-    const given = { ...draft, ...outlined, ...("row" in draft ? {} : { step }) };
-    await edit("row" in draft ? "move" : "draw", given, () => (shaping.draft = null));
-  } finally {
-    cancel();
+  if (shaping.outlines && sequence.pictures) {
+    toast("Finding the outline. The first one in a frame takes a few seconds.");
+    outlined = await post("outline", { name, step, box: draft.box });
   }
+  const given = { ...draft, ...outlined, ...("row" in draft ? {} : { step }) };
+  await edit("row" in draft ? "move" : "draw", given);
 }
 
 function cancel() {
-  shaping.draft = null;
-  reel.moved();
+  begun = null;
+  store.render();
 }
 
 function dragging(more, shape) {
-  const move = (point) => {
-    shaping.draft = { ...more, box: shape(point) };
-    stage.draw();
+  viewer.pause();
+  return {
+    move: (point) => (dragged = shape(point)),
+    drop: (point) => commit({ ...more, box: shape(point) }),
+    end: () => (dragged = null),
   };
-  const drop = (point) => inTurn(() => commit({ ...more, box: shape(point) }));
-  return { move, drop };
 }
 
 /** A drag that draws a new box from `start`. */
-export const drawFrom = (start, more) => dragging(more, (point) => spanned(start, point));
+export const drawFrom = (start, more) => dragging(more, (point) => around(start, point));
 
-/** A drag that resizes `one` by a corner, or with `inside` also moves it; null if it misses. */
-export function grabBox(one, start, inside = true) {
+/** A drag that resizes `one` by a corner, or moves it; null if it misses. */
+export function grabBox(one, start) {
   if (!one || one.track === null) return null;
-  pause();
-  const [x, y, width, height] = one.box;
-  for (const [across, down] of width
-    ? [
-        [0, 0],
-        [1, 0],
-        [0, 1],
-        [1, 1],
-      ]
-    : []) {
-    if (
-      Math.hypot(x + across * width - start[0], y + down * height - start[1]) * stage.scale <
-      HANDLE
-    ) {
-      return drawFrom([x + (1 - across) * width, y + (1 - down) * height], { row: one.row });
-    }
-  }
-  if (!inside || !stage.under(start, [one])) return null;
-  return dragging({ row: one.row }, ([px, py]) => [
-    x + px - start[0],
-    y + py - start[1],
-    width,
-    height,
-  ]);
+  const { row, box } = one;
+  const corner = viewer.handleAt(start, corners(box));
+  if (corner >= 0) return dragging({ row }, (point) => resized(box, corner, point));
+  if (!viewer.under(start, [one])) return null;
+  return dragging({ row }, (point) => shifted(box, start, point));
 }
 
 /** While a box is being shaped, a drag draws it afresh and a click puts it there. */
-export function grabDraft(start) {
-  const { box: _, ...more } = shaping.draft;
-  return drawFrom(start, more);
-}
+export const grabDraft = (start) => drawFrom(start, begun);
 
 export function place([x, y]) {
-  const [, , width, height] = shaping.draft.box;
-  shaping.draft.box = [x - width / 2, y - height / 2, width, height];
-  stage.draw();
+  const [, , width, height] = begun.box;
+  begun.box = [x - width / 2, y - height / 2, width, height];
+  viewer.draw();
 }
 
-export function paintDraft(pen) {
-  if (shaping.draft)
-    pen.box(shaping.draft.box, { colour: "#fff", width: 2, dash: [6, 4], tint: 0.1 });
+/** Draws the chosen box's handles, and the box that is being shaped. */
+export function paint(pen, chosen) {
+  if (chosen) {
+    pen.box(chosen.box, { colour: "#fff", width: 1 });
+    pen.handles(corners(chosen.box));
+  }
+  const box = dragged ?? shaping.draft?.box;
+  if (box) pen.box(box, DRAFT);
 }
 
 export const shapingPrompt = () =>
@@ -121,17 +100,17 @@ export const shapingPrompt = () =>
 
 export function shapingCommands() {
   const nudge = (offset, by) => () => {
-    const box = [...shaping.draft.box];
-    by.forEach((sign, i) => (box[offset + i] += (sign * 4) / stage.scale));
-    if (box[2] >= 0 && box[3] >= 0) shaping.draft.box = box;
-    stage.draw();
+    const box = [...begun.box];
+    by.forEach((sign, i) => (box[offset + i] += (sign * 4) / viewer.scale));
+    if (box[2] >= 0 && box[3] >= 0) begun.box = box;
+    viewer.draw();
   };
   const arrows = Object.entries(ARROWS).flatMap(([key, by], i) => [
     { keys: [key], label: "Move, with any arrow", quiet: i > 0, run: nudge(0, by) },
     { keys: [`Shift+${key}`], label: "Resize, with any arrow", quiet: i > 0, run: nudge(2, by) },
   ]);
   return [
-    { keys: ["Enter"], label: "Save the box", main: true, run: () => commit(shaping.draft) },
+    { keys: ["Enter"], label: "Save the box", main: true, changes: true, run: () => commit(begun) },
     { keys: ["Escape"], label: "Cancel", run: cancel },
     ...arrows,
   ];
@@ -142,7 +121,7 @@ export function outlineCommand() {
     if (!store.run.outliner)
       throw new Error('Masks need the "label" extra. Run: pip install ".[label]"');
     shaping.outlines = !shaping.outlines;
-    reel.moved();
+    store.render();
   };
   return { keys: ["O"], label: `Masks from SAM: ${shaping.outlines ? "on" : "off"}`, run };
 }

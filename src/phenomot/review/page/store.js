@@ -1,7 +1,7 @@
 // What the page knows, and the one way in which it asks for a change.
 
-import { get, post } from "./api.js";
-import { el, toast } from "./dom.js";
+import { el, toast } from "./lib/dom.js";
+import { get, save } from "./lib/requests.js";
 
 export const store = {
   run: null, // the result folder
@@ -11,8 +11,16 @@ export const store = {
   queue: { doubts: [] },
   view: null,
   step: 0, // position in the sequence's clock
-  /** Called after anything above has changed. */
+  /** How often the page has had to take in a change that it did not ask for. */
+  reloads: 0,
+  /** Differs whenever the frames, or the meaning of a row number, may have changed. */
+  get opening() {
+    return this.state?.revision.split(".")[0];
+  },
+  /** Fetches what the view needs, and renders. Called after anything above has changed. */
   changed: async () => {},
+  /** Shows what the page already has. */
+  render: () => {},
 };
 
 // The sequence of each edit made in this tab, so that undo follows the queue from one to another.
@@ -32,15 +40,16 @@ export async function loadQueue() {
 /** Takes in what another tab or a new run has done. */
 export async function reload() {
   await open(store.name);
+  store.reloads++;
   await store.changed();
 }
 
 async function send(action, given) {
-  const { name, state } = store;
-  const answer = await post("edit", { name, revision: state.revision, action, given });
+  const { name, state, opening } = store;
+  const answer = await save("edit", { name, revision: state.revision, action, given });
   store.state = answer.state;
   // A new run of the tracker may have brought other frames.
-  if (answer.state.revision.split(".")[0] !== state.revision.split(".")[0]) await open(name);
+  if (store.opening !== opening) await open(name);
   toast(answer.says);
 }
 
@@ -73,21 +82,4 @@ export function chip(track) {
   const node = el("span.chip", String(track));
   node.style.background = colourOf(track);
   return node;
-}
-
-/** "Frame 12 · 0:01.10 · IMG_12.jpg" */
-export function frameLabel(step) {
-  const { frames, seconds, files } = store.sequence;
-  return [
-    `Frame ${frames[step]}`,
-    seconds && timeLabel(seconds[step], seconds.at(-1)),
-    files?.[step],
-  ]
-    .filter(Boolean)
-    .join(" · ");
-}
-
-function timeLabel(seconds, last) {
-  if (last >= 2 * 86400) return `day ${+(seconds / 86400).toFixed(2)}`;
-  return `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(2).padStart(5, "0")}`;
 }

@@ -1,7 +1,7 @@
 // One bar for each track, with the doubts on it. Only the bars in view are drawn.
 
-import { byId, clamp } from "./dom.js";
-import { sharpContext } from "./stage.js";
+import { byId, clamp } from "./lib/dom.js";
+import { sharpContext } from "./lib/stage.js";
 import { colourOf, store } from "./store.js";
 
 const canvas = byId("timeline");

@@ -1,11 +1,11 @@
 // Draws boxes, paths and tags. It takes the frame's pixels, and keeps line widths in the screen's.
 
 import { clamp } from "./dom.js";
-import { colourOf, store } from "./store.js";
 
 const PART = 2; // radius of a keypoint, in screen pixels
 const POINT = 5; // screen radius of an object that has no size
 const BADGE = 11; // screen radius
+const ARROW = 32; // screen pixels
 const NEAR = 100; // screen pixels
 const DASHES = { filled: [5, 4], rejected: [2, 3] };
 
@@ -32,11 +32,10 @@ export class Pen {
     });
   }
 
-  background(picture) {
+  /** Draws a picture, or without one a blank of the box `whole`. */
+  background(picture, whole) {
     const { context, scale } = this;
-    const [x, y, width, height] = picture
-      ? [0, 0, picture.width, picture.height]
-      : store.sequence.view;
+    const [x, y, width, height] = picture ? [0, 0, picture.width, picture.height] : whole;
     context.fillStyle = "#1a1f27";
     context.imageSmoothingQuality = "high";
     if (picture) context.drawImage(picture, ...this.origin, width * scale, height * scale);
@@ -102,7 +101,7 @@ export class Pen {
   }
 
   /** An object's label. A mask's is at its middle, since the corner of its box may lie on another. */
-  name(one, text) {
+  name(one, text, colour) {
     const [x, y, width, height] = one.box;
     const isRoomy = one.outline && Math.min(width, height) * this.scale > 30;
     const inside = [
@@ -111,7 +110,7 @@ export class Pen {
       1,
       1,
     ];
-    this.tag(isRoomy ? inside : one.box, text, colourOf(one.track));
+    this.tag(isRoomy ? inside : one.box, text, colour);
   }
 
   /** The key that chooses an object: inside it if there is room, or else above it. */
@@ -140,8 +139,8 @@ export class Pen {
     context.fillText(text, left, top + 1);
   }
 
-  /** One object of a frame, as the server describes it. */
-  object(one, { colour = colourOf(one.track), width = 1.5, alpha = 1 } = {}) {
+  /** One object: {box, outline?, parts?, status?}. An outline is as for `lines`, in whole pixels. */
+  object(one, { colour, width = 1.5, alpha = 1 }) {
     const dash = DASHES[one.status];
     if (one.outline)
       this.lines(one.outline, {
@@ -158,19 +157,39 @@ export class Pen {
       this.circle([x, y, PART / this.scale], { colour, width: 1, alpha, tint: alpha });
   }
 
-  handles([x, y, width, height]) {
-    for (const [px, py] of width
-      ? [
-          [x, y],
-          [x + width, y],
-          [x, y + height],
-          [x + width, y + height],
-        ]
-      : []) {
-      const [left, top] = this.at(px, py);
+  /** Small squares at the points that a drag can take hold of. */
+  handles(points) {
+    for (const point of points) {
+      const [left, top] = this.at(...point);
       this.context.beginPath();
       this.context.rect(left - 3, top - 3, 6, 6);
       this.#stroke({ colour: "#fff", tint: 1 });
     }
+  }
+
+  /** An arrow from a point, along a direction, with a fixed length on the screen. */
+  arrow([x, y], [dx, dy], style) {
+    const unit = ARROW / Math.hypot(dx, dy) / this.scale;
+    const [ax, ay] = [dx * unit, dy * unit];
+    const barb = (side) => [x + 0.7 * ax + side * ay, y + 0.7 * ay - side * ax];
+    const tip = [x + ax, y + ay];
+    this.lines(
+      [
+        [x, y, ...tip],
+        [...barb(0.2), ...tip, ...barb(-0.2)],
+      ],
+      { ...style, tint: 0 },
+    );
+  }
+
+  /** Text around a point, if it fits into `room` pixels of the frame. */
+  text(point, text, colour, room = Infinity) {
+    const { context } = this;
+    Object.assign(context, { font: "600 11px system-ui, sans-serif", textAlign: "center" });
+    if (context.measureText(text).width > room * this.scale) return;
+    context.setLineDash([]);
+    Object.assign(context, { strokeStyle: "#000", lineWidth: 3, fillStyle: colour });
+    context.strokeText(text, ...this.at(...point));
+    context.fillText(text, ...this.at(...point));
   }
 }

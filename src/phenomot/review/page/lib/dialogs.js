@@ -2,6 +2,7 @@
 
 import { keyCap } from "./commands.js";
 import { byId, el, fill } from "./dom.js";
+import { Refusal } from "./requests.js";
 
 function show(title, ...content) {
   const dialog = byId("dialog");
@@ -31,28 +32,54 @@ function field({ label, options, suggestions, ...settings }) {
     return el("label", label, select);
   }
   const input = el("input", { autocomplete: "off", ...settings, onfocus: () => input.select() });
+  if (!suggestions) return el("label", label, input);
   input.setAttribute("list", "suggestions");
   const list = el(
     "datalist",
     { id: "suggestions" },
-    suggestions?.map((value) => el("option", { value })),
+    suggestions.map((value) => el("option", { value })),
   );
   return el("label", label, input, list);
 }
 
-/** Resolves to the fields' values by name, or to null if the user backs out. */
-export function ask(title, fields, verb = "OK") {
+/**
+ * Resolves to the fields' values by name, or to null if the user backs out.
+ *
+ * `adjust(inputs, changed)` may make fields depend on each other. `submit(values)` is awaited, and
+ * if the server refuses it, the form comes back as it was filled in, with the reason.
+ */
+export async function ask(title, fields, { verb = "OK", adjust, submit, text } = {}, fault = null) {
+  const dialog = byId("dialog");
   const cancel = el(
     "button",
-    { type: "button", onclick: () => byId("dialog").close("") },
+    { type: "button", onclick: () => dialog.close("") },
     keyCap("Escape"),
     "Cancel",
   );
-  return show(
+  const answered = show(
     title,
+    text && el("p.soft", text),
     fields.map(field),
+    fault && el("p.fault", fault),
     el("nav", cancel, el("button.main", { value: "yes" }, keyCap("Enter"), verb)),
   );
+  const form = dialog.querySelector("form");
+  form.oninput = (event) => adjust?.(form.elements, event.target.name);
+  adjust?.(form.elements, null);
+  const given = await answered;
+  try {
+    if (given) await submit?.(given);
+    return given;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const filled = fields.map((one) => ({ ...one, value: given[one.name] ?? one.value }));
+    return ask(title, filled, { verb, adjust, submit, text }, error.message);
+  }
+}
+
+/** Shows or hides a field of a form. A hidden one gives no value. */
+export function offer(input, isOffered) {
+  input.disabled = input.closest("label").hidden = !isOffered;
 }
 
 /** `groups` maps headings to lists of commands. */

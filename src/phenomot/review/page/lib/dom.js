@@ -16,6 +16,12 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** Fills an element only if it would look different, so that a click in progress still lands. */
+export function update(node, ...children) {
+  const fresh = el("div", children);
+  if (node.innerHTML !== fresh.innerHTML) fill(node, ...fresh.childNodes);
+}
+
 export const counted = (count, noun, plural = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 

@@ -2,8 +2,10 @@
 
 import { clamp } from "./dom.js";
 import { Pen } from "./pen.js";
+import { asSeen, isDoublePress } from "./turns.js";
 
 const CLICK = 4; // screen pixels that a pointer may slip and still click
+const HANDLE = 8; // screen pixels around a handle that take hold of it
 
 /** Gives a canvas as many pixels as the screen has there, and returns its context. */
 export function sharpContext(canvas) {
@@ -19,20 +21,31 @@ export function sharpContext(canvas) {
 }
 
 export class Stage {
+  /** What is on show: {step, picture?, boxes?}. */
   frame = null;
+  /** All that there is to see: x, y, width, height. */
+  whole = [0, 0, 1, 1];
   /** The part of the frame that must be in view: x, y, width, height. Stages may share one. */
   camera = { box: [0, 0, 1, 1], stages: [this] };
-  /** Draws over the picture. */
-  paint = (_pen) => {};
-  /** Called with a click's point. */
-  click = (_point) => {};
-  /** Returns {move(point), drop(point)} to take over a drag that starts at a point. */
-  grab = (_point) => null;
+  /** Where the pointer is, or null. */
+  pointer = null;
+  /**
+   * What the stage shows over the picture, and what the pointer does. All parts are optional.
+   *
+   * - paint(pen)
+   * - click(point, event, turn): once for a double click. `turn` is as from `asSeen`.
+   * - grab(point, event): returns {move(point), drop(point), end()?} to take over a drag.
+   *   `drop` runs in turn, if the scene is still the same. `end` follows in any case.
+   * - hovers: whether to paint again when the pointer moves.
+   */
+  tool = {};
 
   constructor(canvas) {
     this.canvas = canvas;
     new ResizeObserver(() => this.draw()).observe(canvas);
     canvas.addEventListener("pointerdown", (event) => this.#press(event));
+    canvas.addEventListener("pointermove", (event) => this.#hover(this.#pointOf(event)));
+    canvas.addEventListener("pointerleave", () => this.#hover(null));
     canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     const wheel = (event) => {
       event.preventDefault();
@@ -91,12 +104,22 @@ export class Stage {
     return bySize.find(within(0)) ?? bySize.find(within(slack));
   }
 
+  /** Returns the position of the handle that is under a point, or -1. */
+  handleAt([px, py], handles) {
+    return handles.findIndex(([x, y]) => Math.hypot(x - px, y - py) * this.scale < HANDLE);
+  }
+
   draw() {
     if (!this.frame || !this.canvas.clientWidth) return;
     const pen = new Pen(sharpContext(this.canvas), this.origin, this.scale);
-    pen.background(this.frame.picture);
-    this.paint(pen);
+    pen.background(this.frame.picture, this.whole);
+    this.tool.paint?.(pen);
     this.canvas.dataset.step = this.frame.step;
+  }
+
+  #hover(point) {
+    this.pointer = point;
+    if (this.tool.hovers) this.draw();
   }
 
   #pan(dx, dy) {
@@ -111,30 +134,44 @@ export class Stage {
 
   #press(down) {
     if (!this.frame) return;
-    const { canvas } = this;
+    const { canvas, tool } = this;
     const start = this.#pointOf(down);
-    const tool = down.button === 0 && !down.shiftKey ? this.grab(start) : null;
+    const drag = down.button === 0 && !down.shiftKey ? tool.grab?.(start, down) : null;
+    const [turn, isDouble] = [asSeen(), isDoublePress()];
     let dragged = false;
+    const end = () => {
+      drag?.end?.();
+      this.draw();
+    };
+    const release = () =>
+      (canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null);
     canvas.setPointerCapture(down.pointerId);
     canvas.onpointermove = (event) => {
       dragged ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > CLICK;
+      if (!dragged) return;
       const point = this.#pointOf(event);
-      if (dragged && tool) tool.move(point);
-      else if (dragged) this.#pan(start[0] - point[0], start[1] - point[1]);
+      if (!drag) return this.#pan(start[0] - point[0], start[1] - point[1]);
+      drag.move(point);
+      this.draw();
+    };
+    canvas.onpointercancel = () => {
+      release();
+      end();
     };
     canvas.onpointerup = (event) => {
-      canvas.onpointermove = canvas.onpointerup = null;
-      if (dragged) tool?.drop(this.#pointOf(event));
-      else if (down.button === 0) this.click(start);
+      release();
+      const point = this.#pointOf(event);
+      if (dragged && drag) turn(() => drag.drop(point)).then(end);
+      else if (!dragged && !isDouble && down.button === 0) tool.click?.(start, down, turn);
     };
   }
 }
 
-/** The commands that every view with a stage has. `whole()` gives the box to go back to. */
-export function zoomCommands(stage, whole, about = () => undefined) {
+/** The commands that every view with a stage has. `about()` gives the point to zoom to. */
+export function zoomCommands(stage, about = () => undefined) {
   return [
     { keys: ["+", "="], label: "Zoom in", quiet: true, run: () => stage.zoom(1.5, about()) },
     { keys: ["-"], label: "Zoom out", quiet: true, run: () => stage.zoom(1 / 1.5, about()) },
-    { keys: ["0"], label: "Whole frame", run: () => stage.look(whole()) },
+    { keys: ["0"], label: "Whole frame", run: () => stage.look(stage.whole) },
   ];
 }
