@@ -54,21 +54,18 @@ class Embedder:
 
 def default_embedder() -> Embedder:
     """Return the pretrained network, or colour and texture if its weights cannot be had."""
-    for fresh in (False, True):
-        if (graph := mobilenet.graph(fresh)) is None:
-            break
-        try:
-            run, side = _network(graph)
-        except ValueError:
-            continue  # a damaged copy in the cache is made again
-        return Embedder(
-            "a pretrained MobileNetV3",
-            hashlib.sha256(graph).hexdigest(),
-            side,
-            (*((length, 1.0) for length in mobilenet.LENGTHS), _COLOUR),
-            partial(_with_colour, run),
-        )
-    return plain_embedder()
+    return mobilenet.load(_pretrained) or plain_embedder()
+
+
+def _pretrained(graph: bytes) -> Embedder:
+    run, side = _network(graph)
+    return Embedder(
+        "a pretrained MobileNetV3",
+        hashlib.sha256(graph).hexdigest(),
+        side,
+        (*((length, 1.0) for length in mobilenet.LENGTHS), _COLOUR),
+        partial(_with_colour, run),
+    )
 
 
 def plain_embedder() -> Embedder:

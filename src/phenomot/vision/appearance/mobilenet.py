@@ -4,15 +4,18 @@ The weights are fetched once, and neither making nor running the graph needs tor
 """
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.formats import atomic
 
+Opened = TypeVar("Opened")
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
 _REVISION = "76b303ec28c466e9df37f4745dfb7aef20ab87ae"
 SIDE = 64
@@ -38,12 +41,23 @@ def cache_folder() -> Path:
     return Path(base or Path.home() / ".cache") / "phenomot"
 
 
-def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
-    """Return a graph, making it on first use or if `fresh`; None if there are no weights.
+def load(opener: Callable[[bytes], Opened], dense: bool = False) -> Opened | None:
+    """Return what `opener` makes of a graph; None if there are no weights.
 
     Args:
-        dense: Whether it describes every cell of a picture, rather than whole crops.
+        opener: Raises ValueError for a damaged graph, which is then made again.
+        dense: Whether the graph describes every cell of a picture, rather than whole crops.
     """
+    for fresh in (False, True):
+        if (content := graph(fresh, dense)) is None:
+            break
+        with suppress(ValueError):
+            return opener(content)
+    return None
+
+
+def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
+    """Return a graph, making it on first use or if `fresh`; None if there are no weights."""
     path = cache_folder() / (_DENSE_FILE if dense else _FILE)
     if path.is_file() and not fresh:
         return path.read_bytes()

@@ -20,14 +20,7 @@ GRAIN = 16
 @lru_cache(maxsize=1)
 def backbone() -> Any | None:
     """Return a session of the pretrained network; None if its weights cannot be had."""
-    for fresh in (False, True):
-        if (graph := mobilenet.graph(fresh, dense=True)) is None:
-            break
-        try:
-            return open_session(graph)
-        except ValueError:
-            continue  # a damaged copy in the cache is made again
-    return None
+    return mobilenet.load(open_session, dense=True)
 
 
 @dataclass(frozen=True)
