@@ -31,6 +31,7 @@ COLUMNS: dict[str, pl.DataType] = {
 MASK = "mask"  # String: see phenomot.data.masks
 # A leading underscore keeps working columns apart from the user's own and out of tracks.csv.
 EMBEDDING = "_embedding"  # Array(Float32, D): what the object looks like
+PORTRAIT = "_portrait"  # Binary: see phenomot.vision.appearance.portraits; null in most rows
 LINE = "_line"  # Int64: the row's line in its source file
 CONFIDENCE = "_confidence"  # Float64: chance that the link from the track's last box is right
 DOUBTFUL = 0.9  # a link is in doubt below this confidence

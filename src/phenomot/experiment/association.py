@@ -8,6 +8,7 @@ import numpy as np
 
 from phenomot import vision
 from phenomot.data import Detections, Hints
+from phenomot.data.table import PORTRAIT
 from phenomot.experiment import camera
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
@@ -58,7 +59,7 @@ def track(
             cues=cues,
             calibration=calibration,
         )
-    tracks = with_setup_shown(tracks)
+    tracks = with_setup_shown(tracks.with_rows(tracks.rows.drop(PORTRAIT, strict=False)))
     if PIXELS in detections.found:
         tracks = tracks.with_findings({PIXELS: detections.found[PIXELS]})
     return problem.decisions.after(tracks) if problem.decisions else tracks

@@ -102,6 +102,7 @@ def detect(
         scan = Scan(
             frames, store, choice.detector, _embedder(embedder) if cues else None, cues, leaves
         )
+        scan = replace(scan, portrayed=cues and condensed and not leaves)
         keys, work = scan.run(threads or cores(), progress)
         scan, keys, unseen = _judged(scan, keys)
         table, canopy = _table(scan, keys), None
@@ -147,6 +148,7 @@ def look(
         scan = Scan(
             frames, store, Known(found), _embedder(embedder) if wanted else None, True, leaves
         )
+        scan = replace(scan, portrayed=wanted and condensed and not leaves)
         keys, work = scan.run(threads or cores(), progress)
         result = gather(
             found if found.facts.size else found.with_facts(size=frames.size),

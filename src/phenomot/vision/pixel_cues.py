@@ -10,10 +10,11 @@ import polars as pl
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Floats, Floats32
-from phenomot.data.table import EMBEDDING
+from phenomot.data.table import EMBEDDING, PORTRAIT
 from phenomot.errors import PhenomotWarning, first_few
 from phenomot.media.frames import evenly
 from phenomot.vision import robot
+from phenomot.vision.appearance import portraits
 from phenomot.vision.appearance.adaptation import fit_pca
 from phenomot.vision.detectors.trays import plants_of
 from phenomot.vision.known import Known
@@ -74,6 +75,8 @@ def gather(
         notes["appearance"] = scan.embedder.name
         if scan.leaves and condensed:
             hints, notes["turns"] = _with_turns(hints, known, places, vectors, scan.frames.size)
+    if scan.portrayed:
+        columns[PORTRAIT] = _portraits(known, scan, keys)
     rig = robot.find(scan.frames)
     ranges = rig and ranges_of(known, rig, max_depth, scan.cache)
     if ranges and ranges.shift is not None and not fits(known, ranges.shift):
@@ -142,6 +145,16 @@ def _camera(scan: Scan, keys: Sequence[Keys]) -> Floats:
             stacklevel=2,
         )
     return camera
+
+
+def _portraits(known: Known, scan: Scan, keys: Sequence[Keys]) -> pl.Series:
+    """Return each row's portrait; null where none was taken."""
+    column: list[bytes | None] = [None] * len(known.table)
+    for index, own in enumerate(keys):
+        if own.portraits and (content := scan.cache.get(own.portraits)):
+            for k, row in enumerate(known.rows(index).tolist()):
+                column[row] = content[k * portraits.LENGTH : (k + 1) * portraits.LENGTH]
+    return pl.Series(column, dtype=pl.Binary)
 
 
 def _embeddings(

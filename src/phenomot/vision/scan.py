@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.media import Frames
+from phenomot.vision.appearance import portraits
 from phenomot.vision.appearance.crops import cut_out
 from phenomot.vision.appearance.embedders import Embedder
 from phenomot.vision.appearance.poses import poses_of
@@ -36,6 +37,7 @@ class Keys(NamedTuple):
     objects: str | None
     embeddings: str | None
     motion: str | None
+    portraits: str | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Scan:
         embedder: Describes each object, if given.
         motion: Whether to register each frame with the one before.
         leaves: Whether the objects are leaves of rosettes.
+        portrayed: Whether to take the objects' portraits, in some of the frames.
     """
 
     frames: Frames
@@ -55,6 +58,7 @@ class Scan:
     embedder: Embedder | None
     motion: bool
     leaves: bool
+    portrayed: bool = False
 
     def run(self, threads: int, progress: Progress | None) -> tuple[list[Keys], Counter[str]]:
         """Fill the cache. Return each frame's keys, and how many frames needed which work."""
@@ -129,10 +133,12 @@ class Scan:
             objects = key_of(stamp, found.boxes.tobytes(), found.masks)
         earlier = self.frames.stamp(index - 1) if index else None
         embedder = self.embedder if found is None or len(found) else None
+        portrayed = self.portrayed and not index % portraits.portrait_stride(len(self.frames))
         return Keys(
             objects if found is None else None,
             key_of(_CUES_VERSION, objects, embedder.key, self.leaves) if embedder else None,
             key_of(_CUES_VERSION, objects, earlier) if self.motion else None,
+            key_of("portraits", portraits.VERSION, objects) if portrayed else None,
         )
 
     def _sketch(self, pixels: Bytes | None) -> Sketch | None:
@@ -157,6 +163,9 @@ class Scan:
             found = found or Found.nothing()
         if lacking.embeddings and self.embedder:
             results[lacking.embeddings] = _embed(pixels, found, self.embedder, self.leaves)
+        if lacking.portraits:
+            taken = portraits.portraits(pixels, found.boxes, found.masks)
+            results[lacking.portraits] = taken.tobytes()
         if lacking.motion and sketch:
             guesses = guess_motion(earlier, sketch, found.boxes) if earlier else np.full(12, np.nan)
             results[lacking.motion] = b"" if sketch.blank else guesses.tobytes()
