@@ -51,16 +51,11 @@ def state(session: Session) -> Json:
         "edits": len(log.edits),
         "redo": log.undone[-1].says if log.undone else None,
         "lost": session.lost,
-        "scale": _scale(session),
+        "scale": tracks.values.get("scale", tracks.base.facts.mm_per_pixel),
+        "ruler": session.value("ruler"),
         "regions": regions_of(session),
         "finished": [step for name in finished if (step := tracks.frames.step(name)) >= 0],
     }
-
-
-def _scale(session: Session) -> Json | None:
-    tracks = session.tracks
-    size = tracks.values.get("scale", tracks.base.facts.mm_per_pixel)
-    return {"mmPerPixel": size, **(session.value("ruler") or {})} if size else None
 
 
 def frame(session: Session, step: int) -> Json:

@@ -9,7 +9,7 @@ import { edit, store } from "./store.js";
 export const editor = new RegionEditor(viewer, {
   regions: () => store.state.regions,
   setRegions: (regions) => edit("set_regions", { regions }),
-  scale: () => store.state.scale,
+  scale: () => store.state.scale && { mmPerPixel: store.state.scale, ...store.state.ruler },
   setScale: (line, mm) => edit("set_scale", { line, mm }),
   subject: () => store.sequence.subject,
   redraw: () => store.render(),
