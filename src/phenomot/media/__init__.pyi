@@ -3,6 +3,7 @@ from .images import displayed as displayed
 from .images import opened as opened
 from .images import read_image as read_image
 from .images import read_values as read_values
+from .pictures import Picture as Picture
 from .sources import Recording as Recording
 from .sources import find as find
 from .sources import frame_size as frame_size

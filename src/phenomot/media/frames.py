@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from phenomot.data.arrays import Bytes, Ints
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.media.pictures import Picture
 
 # After this many warnings, more would only bury the rest of the output.
 _MOST_NAMED = 20
@@ -78,11 +80,25 @@ class Frames(ABC):
         if not 0 <= index < len(self):
             raise IndexError(f"{self.path} has {len(self)} frames, so none at position {index}.")
         try:
-            values = self.values(index)
+            return self.picture(index).pixels
         except UnreadableError as error:
-            self._skip(index, str(error))
+            self.skip(index, str(error))
             return None
-        return self._fitted(to_rgb(values, None if values.dtype == np.uint8 else self.stretch))
+
+    def picture(self, index: int) -> Picture:
+        """Return a frame before any conversion that may be spared. Raises as `values` does."""
+        values = self.values(index)
+        stretch = None if values.dtype == np.uint8 else self.stretch
+        return Picture.of(self._fitted(to_rgb(values, stretch)))
+
+    @property
+    def entry_points(self) -> Ints:
+        """The positions from which a `twin` reads on without decoding what comes before."""
+        return np.zeros(0, np.int64)
+
+    def twin(self) -> Self:
+        """Return the same frames for another thread or machine, if they have `entry_points`."""
+        return copy(self)
 
     def stream(self, indices: Iterable[int] | None = None) -> Iterator[tuple[int, Bytes]]:
         """Yield the position and (H, W, 3) RGB pixels of all sound frames, or of some."""
@@ -176,7 +192,8 @@ class Frames(ABC):
     def _fitted(self, pixels: Bytes) -> Bytes:
         return pixels
 
-    def _skip(self, index: int, reason: str) -> None:
+    def skip(self, index: int, reason: str) -> None:
+        """Note, and warn once, that a frame cannot be read."""
         if index in self.skipped:
             return
         self.skipped[index] = reason
@@ -195,9 +212,21 @@ class Selection(Frames):
         self.pixel_aspect, self.mm_per_pixel = frames.pixel_aspect, frames.mm_per_pixel
 
     def values(self, index: int) -> NDArray[Any]:
-        if self._positions[index] < 0:
-            raise UnreadableError(f"{self.path}: it has no frame {self.clock.frames[index]}.")
-        return self._frames.values(int(self._positions[index]))
+        return self._frames.values(self._position(index))
+
+    def picture(self, index: int) -> Picture:
+        if len(self._frames.entry_points):  # a video, whose frames need no fitting
+            return self._frames.picture(self._position(index))
+        return super().picture(index)
+
+    @property
+    def entry_points(self) -> Ints:
+        return np.flatnonzero(np.isin(self._positions, self._frames.entry_points))
+
+    def twin(self) -> Self:
+        other = copy(self)
+        other._frames = self._frames.twin()
+        return other
 
     def stamp(self, index: int) -> str:
         position = int(self._positions[index])
@@ -217,6 +246,11 @@ class Selection(Frames):
 
     def _fitted(self, pixels: Bytes) -> Bytes:
         return self._frames._fitted(pixels)
+
+    def _position(self, index: int) -> int:
+        if self._positions[index] < 0:
+            raise UnreadableError(f"{self.path}: it has no frame {self.clock.frames[index]}.")
+        return int(self._positions[index])
 
 
 class _Section(Selection):
@@ -241,6 +275,9 @@ class _Section(Selection):
             number = self.clock.frames[index]
             raise UnreadableError(f"{self.path}, frame {number}: it is too small for the crop.")
         return np.pad(inside, [(0, lack[0]), (0, lack[1]), (0, 0)][: inside.ndim], "edge")
+
+    def picture(self, index: int) -> Picture:
+        return Frames.picture(self, index) if self._crop else super().picture(index)
 
     def landmarks(self, count: int) -> Ints:
         quick = np.flatnonzero(np.isin(self._positions, self._frames.landmarks(count)))

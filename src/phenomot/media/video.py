@@ -12,23 +12,26 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from phenomot.cores import cores
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotWarning
+from phenomot.media.decoding import accelerator, planar_picture, values_of
 from phenomot.media.frames import Frames, UnreadableError, evenly, stamp_of
+from phenomot.media.pictures import Picture
 
 # Each decoding thread holds frames of its own, which adds up at 4K.
 _MOST_THREADS = 4
 _NO_TIMESTAMPS = 0x80  # FFmpeg's AVFMT_NOTIMESTAMPS
+_WORTH_A_DEVICE = 2000  # frames from which trying a hardware decoder pays
 _PROBE = 32  # packets that show whether fields are stored apart
 
 
@@ -50,6 +53,7 @@ class _Index:
     keys: Ints
     cut: bool
     pixel_aspect: float
+    codec: str
 
 
 class Video(Frames):
@@ -64,7 +68,7 @@ class Video(Frames):
         self._decoded: Iterator[tuple[int, av.VideoFrame]] = iter(())
         self._held: tuple[int, av.VideoFrame | None] = (-1, None)
         self._wanted = -1
-        self._converter = VideoReformatter()
+        self._threads: int | None = None
         if index.cut:
             warnings.warn(
                 f"{path}: the video is cut off. Its first {index.count} frames are used.",
@@ -73,20 +77,33 @@ class Video(Frames):
             )
 
     def values(self, index: int) -> NDArray[Any]:
+        return values_of(self._frame(index))
+
+    def picture(self, index: int) -> Picture:
+        return planar_picture(self._frame(index)) or super().picture(index)
+
+    @property
+    def entry_points(self) -> Ints:
+        return self._index.keys
+
+    def twin(self) -> Self:
+        other = super().twin()
+        other._container, other._decoded, other._held = None, iter(()), (-1, None)
+        other._threads = 1  # twins decode side by side, which wastes less than threads in one
+        return other
+
+    def _frame(self, index: int) -> av.VideoFrame:
         key = int(np.searchsorted(self._index.keys, index, "right")) - 1
         ahead = key >= 0 and self._index.keys[key] > self._held[0] + 1
-        if self._container is None or index < self._wanted or ahead:
+        back, self._wanted = index < self._wanted, index
+        if self._container is None or back or ahead:
             self._start(key, index)
-        self._wanted = index
         while self._held[0] < index:
             self._advance()
         position, frame = self._held
         if position != index or frame is None or frame.is_corrupt:
             raise UnreadableError(f"{self.path}, frame {index + 1}: it cannot be decoded.")
-        deep_grey = frame.format.name.startswith("gray1")
-        plain = self._converter.reformat(frame, format="gray16le" if deep_grey else "rgb24")
-        values = _deinterlaced(plain.to_ndarray()) if frame.interlaced_frame else plain.to_ndarray()
-        return np.rot90(values, round(frame.rotation / 90))
+        return frame
 
     def stamp(self, index: int) -> str:
         return f"{self._stamp}:{index}"
@@ -123,10 +140,12 @@ class Video(Frames):
         self._decoded = self._decode(self._open(), from_key=False)
 
     def _open(self) -> InputContainer:
-        self._container = _opened(self.path)
+        long = len(self) >= _WORTH_A_DEVICE
+        device = _device_for(self.path, self._stamp, self._index.codec) if long else None
+        self._container = _opened(self.path, device)
         codec = _stream(self._container).codec_context
         codec.thread_type = "AUTO"
-        codec.thread_count = min(cores(), _MOST_THREADS)
+        codec.thread_count = self._threads or min(cores(), _MOST_THREADS)
         return self._container
 
     def _decode(
@@ -137,6 +156,10 @@ class Video(Frames):
             if from_key and not packet.is_keyframe:
                 continue
             from_key = False
+            if stamps is not None and packet.pts is not None:
+                # On the way to a frame, only those that others are predicted from matter.
+                passed = packet.pts < stamps[self._wanted]
+                _stream(container).codec_context.skip_frame = "NONREF" if passed else "DEFAULT"
             try:
                 frames = _stream(container).decode(packet)
             except av.FFmpegError:
@@ -152,18 +175,19 @@ class Video(Frames):
                         yield position, frame
 
 
-def _deinterlaced(values: NDArray[Any]) -> NDArray[Any]:
-    """Take out the combs of moving things, by a vertical median of every second line."""
-    above, below, mended = values[:-2:2], values[2::2], values.copy()
-    mended[1:-1:2] = values[1:-1:2].clip(np.minimum(above, below), np.maximum(above, below))
-    return mended
+@lru_cache(maxsize=4)
+def _device_for(path: Path, _stamp: str, codec: str) -> HWAccel | None:
+    return accelerator(path, codec)
 
 
-def _opened(path: Path) -> InputContainer:
+def _opened(path: Path, device: HWAccel | None = None) -> InputContainer:
     try:
         # An absolute path cannot be mistaken for an address, and a playlist may name only files.
         container = av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+            str(path.absolute()),
+            options={"protocol_whitelist": "file"},
+            metadata_errors="ignore",
+            hwaccel=device,
         )
     except av.FFmpegError as error:
         raise InputError(
@@ -214,6 +238,7 @@ def _index_of(path: Path, _stamp: str) -> _Index:
             whole = _decoded(path).stamps
             rate = float(stream.codec_context.framerate or rate * len(whole) / count)
             count, stamps = len(whole), array("q", [one for one in whole if one is not None])
+        codec = stream.codec_context.name
         aspect = float(stream.sample_aspect_ratio or 1)
         aspect = 1 / aspect if first.turned else aspect
         rising = np.unique(np.asarray(stamps, np.int64))
@@ -222,13 +247,13 @@ def _index_of(path: Path, _stamp: str) -> _Index:
         if len(rising) < count or reordered or not tick:
             seconds = np.arange(count) / rate if rate else None
             cut = broken or listed < stream.frames - 2
-            return _Index(count, seconds, None, np.zeros(1, np.int64), cut, aspect)
+            return _Index(count, seconds, None, np.zeros(1, np.int64), cut, aspect, codec)
         seconds = (rising - rising[0]) * tick
         starts = np.searchsorted(rising, np.intersect1d(keys, rising))
         if _is_bare(container) and not rate:  # FFmpeg has made up these stamps
-            return _Index(count, None, rising, starts, broken, aspect)
+            return _Index(count, None, rising, starts, broken, aspect, codec)
         cut = broken or _ends_early(container, listed, seconds)
-        return _Index(count, seconds, rising, starts, cut, aspect)
+        return _Index(count, seconds, rising, starts, cut, aspect, codec)
 
 
 def _is_bare(container: InputContainer) -> bool:

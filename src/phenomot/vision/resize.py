@@ -6,6 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from phenomot.data.arrays import Bytes
+from phenomot.media.pictures import Picture
+
 
 def resized(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     """Return a picture at (width, height), averaged when it shrinks and interpolated otherwise."""
@@ -16,6 +19,24 @@ def resized(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     if pixels.shape[1::-1] == size:
         return pixels
     return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
+def shrunk(picture: Picture, size: tuple[int, int]) -> Bytes:
+    """Return a frame as RGB at (width, height). Planes are shrunk first, and converted after."""
+    if (planes := picture.planes) is None or size[0] > 0.7 * picture.size[0]:
+        return resized(picture.pixels, size)
+    stored = size[::-1] if planes.turns % 2 else size
+    small = cv2.transform(cv2.merge([resized(one, stored) for one in planes[:3]]), planes.to_rgb)
+    return np.ascontiguousarray(np.rot90(small, planes.turns), np.uint8)
+
+
+def grey_within(picture: Picture, side: int) -> Bytes:
+    """Return a frame's (h, w) grey levels, with a longer side of at most `side`."""
+    if (planes := picture.planes) is None:
+        return np.asarray(cv2.cvtColor(within(picture.pixels, side), cv2.COLOR_RGB2GRAY), np.uint8)
+    gain, black = planes.to_rgb[1, 0], planes.to_rgb[1] @ (0, 128, 128, 1)
+    luma = within(planes.luma, side)
+    return np.ascontiguousarray(np.rot90(cv2.addWeighted(luma, gain, luma, 0, black), planes.turns))
 
 
 def zoomed(pixels: NDArray[Any], zoom: float) -> NDArray[Any]:
