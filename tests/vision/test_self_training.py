@@ -1,5 +1,7 @@
 """Animals with no help. Each scene is learned once, which takes some seconds."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -11,7 +13,9 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.media import open_frames
 from phenomot.tracking import auto
 from phenomot.vision.self_training import learning
+from phenomot.vision.self_training.detector import SceneDetector
 from phenomot.vision.self_training.footage import Footage
+from phenomot.vision.self_training.model import Model
 from phenomot.vision.self_training.seeds import find_seeds
 from tests.shared import shared
 from tests.vision.footage import body, misses, noisy, plate, tank
@@ -72,6 +76,15 @@ def test_touching_animals_are_split(tank_detector, bodies):
     true = [masks.encode(tank([one])[..., 0] < 120) for one in bodies]
     assert len(found) == len(bodies)
     assert masks.overlaps(true, found.masks).max(1).min() > 0.5
+
+
+def test_solitary_animals_skip_the_network_and_get_its_outlines(tank_detector, monkeypatch):
+    detector, shades = tank_detector
+    pixels = tank([(60, 60, 20), (200, 120, 100)], *shades)
+    by_network = replace(detector, solitary=None)(pixels)
+    monkeypatch.setattr(Model, "find", None)
+    found = SceneDetector.from_bytes(detector.to_bytes())(pixels)
+    assert len(found) == 2 and masks.overlaps(found.masks, by_network.masks).max(1).min() > 0.85
 
 
 def test_a_hand_in_view_is_not_looked_at(tank_detector):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 import time
+import zlib
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from phenomot.vision.detectors.base import Found
 
-_FORMAT = 1
+_FORMAT = 2
 _SAVE_EVERY = 2.0  # seconds of work that an interruption can lose
 
 
@@ -19,10 +20,11 @@ class Cache:
     """Bytes by key, in `folder`; without one, in a temporary file. For use by one thread."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        # Each format has a file of its own, so releases that share a folder leave each other be.
         path = folder / f"frames-v{_FORMAT}.sqlite" if folder else None
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
+            for older in range(1, _FORMAT):
+                path.with_name(f"frames-v{older}.sqlite").unlink(missing_ok=True)
         try:
             self._store = _connect(path)
         except sqlite3.DatabaseError as error:
@@ -58,6 +60,7 @@ class Cache:
 def _connect(path: Path | None) -> sqlite3.Connection:
     store = sqlite3.connect(path or "")
     try:
+        store.execute("PRAGMA page_size = 32768")  # a frame's objects would leave 4 KB half empty
         store.execute("CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value BLOB)")
         if store.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("the file is damaged")
@@ -75,10 +78,13 @@ def key_of(*parts: object) -> str:
 def pack(found: Found) -> bytes:
     """Return the objects of a frame as bytes."""
     texts = [None if part is None else list(part) for part in (found.classes, found.masks)]
-    return json.dumps([found.boxes.tolist(), found.scores.tolist(), *texts]).encode()
+    text = json.dumps([found.boxes.tolist(), found.scores.tolist(), *texts])
+    # Run lengths have few symbols and few repeats, so Huffman codes alone do best, and are quick.
+    packer = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
+    return packer.compress(text.encode()) + packer.flush()
 
 
 def unpack(content: bytes) -> Found:
     """Return the objects that `pack` was given."""
-    boxes, scores, classes, masks = json.loads(content)
+    boxes, scores, classes, masks = json.loads(zlib.decompress(content))
     return Found(np.array(boxes, float).reshape(-1, 4), np.array(scores, float), classes, masks)

@@ -99,10 +99,11 @@ def detect(
             and survey.shows_plants(frames, store)
         )
         cues = cues and not choice.tray  # whole plants are known by their places
-        scan = Scan(
-            frames, store, choice.detector, _embedder(embedder) if cues else None, cues, leaves
-        )
-        scan = replace(scan, portrayed=cues and condensed and not leaves)
+        portrayed = cues and condensed and not leaves
+        # Animals of one kind look alike to a pretrained network, and portraits cost far less.
+        embedded = cues and not (portrayed and choice.subject == "animals" and embedder is None)
+        describer = _embedder(embedder) if embedded else None
+        scan = Scan(frames, store, choice.detector, describer, cues, leaves, portrayed)
         keys, work = scan.run(threads or cores(), progress)
         scan, keys, unseen = _judged(scan, keys)
         table, canopy = _table(scan, keys), None

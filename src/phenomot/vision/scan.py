@@ -1,34 +1,35 @@
 """The one pass over a sequence's frames, which fills the cache with all that pixels can tell.
 
-This thread decodes, in order, only the frames that the cache lacks something for. Other threads
-do the rest, one frame each, so the results are the same for any number of them.
+Only the frames that the cache lacks something for are decoded. Each is worked on by itself, so the
+results are the same however they are shared among threads and workers.
 """
 
-from collections import Counter, deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
-from phenomot.media import Frames
+from phenomot.media import Frames, Picture
+from phenomot.media.frames import UnreadableError
+from phenomot.vision import lanes
 from phenomot.vision.appearance import portraits
 from phenomot.vision.appearance.crops import cut_out
 from phenomot.vision.appearance.embedders import Embedder
 from phenomot.vision.appearance.poses import poses_of
 from phenomot.vision.cache import Cache, key_of, pack, unpack
-from phenomot.vision.detectors.base import Found, FrameDetector
+from phenomot.vision.detectors.base import Found, FrameDetector, find_with
 from phenomot.vision.known import Known
+from phenomot.vision.motion import ground
 from phenomot.vision.motion.leaf_positions import PLACE, Places, places_of
 from phenomot.vision.motion.registration import Sketch, guess_motion
 
 Progress = Callable[[int, int], None]
-_CUES_VERSION = 2  # raise it when the same frame and objects would give other cues
-_MOST_THREADS = 8  # each holds a frame, and one decoder cannot feed more
+_CUES_VERSION = 3  # raise it when the same frame and objects would give other cues
 
 
 class Keys(NamedTuple):
@@ -38,6 +39,7 @@ class Keys(NamedTuple):
     embeddings: str | None
     motion: str | None
     portraits: str | None
+    ground: str | None
 
 
 @dataclass(frozen=True)
@@ -62,38 +64,39 @@ class Scan:
 
     def run(self, threads: int, progress: Progress | None) -> tuple[list[Keys], Counter[str]]:
         """Fill the cache. Return each frame's keys, and how many frames needed which work."""
-        threads = min(threads, _MOST_THREADS)
         keys: list[Keys] = []
         work: Counter[str] = Counter()
-        waiting: deque[Future[dict[str, bytes]]] = deque()
-        before: tuple[int, Sketch | None] = (-1, None)
-        own_threads = cv2.getNumThreads()
-        cv2.setNumThreads(1)
-        try:
-            with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-                for index in range(len(self.frames)):
-                    found = self.objects.at(index) if isinstance(self.objects, Known) else None
-                    keys.append(self._keys(index, found))
-                    lacking = Keys(*(k if k and k not in self.cache else None for k in keys[-1]))
-                    if any(lacking):
-                        if lacking.motion and index and before[0] != index - 1:
-                            before = index - 1, self._sketch(self.frames.read(index - 1))
-                        earlier, pixels = before[1], self.frames.read(index)
-                        before = index, self._sketch(pixels)
-                        if pixels is not None:
-                            if keys[-1].objects and not lacking.objects:
-                                found = self.found(keys[-1])
-                            work.update(["read", "detected"] if found is None else ["read"])
-                            task = (lacking, pixels, found, earlier, before[1])
-                            waiting.append(pool.submit(self._work, *task))
-                    while len(waiting) > threads or (waiting and waiting[0].done()):
-                        self._keep(waiting.popleft().result())
-                    if progress:
-                        progress(index + 1, len(self.frames))
-                for future in waiting:
-                    self._keep(future.result())
-        finally:
-            cv2.setNumThreads(own_threads)
+        done = 0
+
+        def count() -> None:
+            nonlocal done
+            done += 1
+            if progress:
+                progress(done, len(self.frames))
+
+        def tasks() -> Iterator[_Task]:
+            for index in range(len(self.frames)):
+                found = self.objects.at(index) if isinstance(self.objects, Known) else None
+                keys.append(own := self._keys(index, found))
+                lacking = Keys(*(key if key and key not in self.cache else None for key in own))
+                if not any(lacking):
+                    count()
+                elif own.objects and not lacking.objects:
+                    yield _Task(index, lacking, self.found(own))
+                else:
+                    yield _Task(index, lacking, found)
+
+        detector = None if isinstance(self.objects, Known) else self.objects
+        read = _Inspector(detector, self.embedder, self.leaves).read
+        for outcome in lanes.share(read, self.frames, tasks(), threads):
+            if outcome.fault:
+                self.frames.skip(outcome.index, outcome.fault)
+            else:
+                detected = keys[outcome.index].objects in outcome.results
+                work.update(["read", "detected"] if detected else ["read"])
+            for key, value in outcome.results.items():
+                self.cache.put(key, value)
+            count()
         return keys, work
 
     def found(self, keys: Keys) -> Found:
@@ -120,15 +123,15 @@ class Scan:
             return None
         return np.frombuffer(content).reshape(2, 2, 3) if content else np.full((2, 2, 3), np.nan)
 
-    @property
-    def _detector(self) -> FrameDetector:
-        assert not isinstance(self.objects, Known)
-        return self.objects
+    @cached_property
+    def _ground_keys(self) -> dict[int, str]:
+        return ground.keys_to_keep(self.frames) if self.motion and not self.leaves else {}
 
     def _keys(self, index: int, found: Found | None) -> Keys:
         stamp = self.frames.signature, self.frames.stamp(index)
         if found is None:
-            objects = key_of(stamp, self._detector.key)
+            assert not isinstance(self.objects, Known)
+            objects = key_of(stamp, self.objects.key)
         else:
             objects = key_of(stamp, found.boxes.tobytes(), found.masks)
         earlier = self.frames.stamp(index - 1) if index else None
@@ -139,37 +142,73 @@ class Scan:
             key_of(_CUES_VERSION, objects, embedder.key, self.leaves) if embedder else None,
             key_of(_CUES_VERSION, objects, earlier) if self.motion else None,
             key_of("portraits", portraits.VERSION, objects) if portrayed else None,
+            self._ground_keys.get(index),
         )
 
-    def _sketch(self, pixels: Bytes | None) -> Sketch | None:
-        return Sketch.of(pixels) if self.motion and pixels is not None else None
 
-    def _keep(self, results: dict[str, bytes]) -> None:
-        for key, value in results.items():
-            self.cache.put(key, value)
+@dataclass(frozen=True)
+class _Task:
+    """A frame's position, the results that it lacks, and its objects if they are known."""
+
+    index: int
+    lacking: Keys
+    found: Found | None
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A frame's results by key, or why it cannot be read."""
+
+    index: int
+    results: dict[str, bytes]
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class _Inspector:
+    """All that the work on a frame needs, which can be sent to another machine."""
+
+    detector: FrameDetector | None
+    embedder: Embedder | None
+    leaves: bool
+
+    def read(self, frames: Frames, tasks: Iterable[_Task]) -> Iterator[Callable[[], _Outcome]]:
+        """Decode the frames of some tasks, and yield the rest of the work on each."""
+        before: tuple[int, Sketch | None] = -1, None
+        for task in tasks:
+            earlier = before[1] if before[0] == task.index - 1 else None
+            if task.lacking.motion and before[0] != task.index - 1:
+                with suppress(UnreadableError):
+                    earlier = Sketch.of(frames.picture(task.index - 1))
+            try:
+                picture = frames.picture(task.index)
+            except UnreadableError as error:
+                before = task.index, None
+                yield partial(_Outcome, task.index, {}, str(error))
+            else:
+                before = task.index, (sketch := Sketch.of(picture))
+                yield partial(self._work, task, picture, earlier, sketch)
 
     def _work(
-        self,
-        lacking: Keys,
-        pixels: Bytes,
-        found: Found | None,
-        earlier: Sketch | None,
-        sketch: Sketch | None,
-    ) -> dict[str, bytes]:
-        results = {}
+        self, task: _Task, picture: Picture, earlier: Sketch | None, sketch: Sketch
+    ) -> _Outcome:
+        results, lacking, found = {}, task.lacking, task.found
         if found is None:
-            found = None if (sketch or Sketch.of(pixels)).blank else self._detector(pixels)
-            results[str(lacking.objects)] = b"" if found is None else pack(found)
+            assert self.detector is not None and lacking.objects
+            found = None if sketch.blank else find_with(self.detector, picture)
+            results[lacking.objects] = b"" if found is None else pack(found)
             found = found or Found.nothing()
         if lacking.embeddings and self.embedder:
-            results[lacking.embeddings] = _embed(pixels, found, self.embedder, self.leaves)
+            results[lacking.embeddings] = _embed(picture.pixels, found, self.embedder, self.leaves)
         if lacking.portraits:
-            taken = portraits.portraits(pixels, found.boxes, found.masks)
+            taken = portraits.portraits(picture.pixels, found.boxes, found.masks)
             results[lacking.portraits] = taken.tobytes()
-        if lacking.motion and sketch:
+        if lacking.motion:
             guesses = guess_motion(earlier, sketch, found.boxes) if earlier else np.full(12, np.nan)
             results[lacking.motion] = b"" if sketch.blank else guesses.tobytes()
-        return results
+        if lacking.ground:
+            results[lacking.ground] = ground.thumbnail(picture)
+        return _Outcome(task.index, results)
 
 
 def _embed(pixels: Bytes, found: Found, embedder: Embedder, leaves: bool) -> bytes:

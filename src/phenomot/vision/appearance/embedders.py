@@ -108,9 +108,11 @@ def _network(graph: bytes) -> tuple[Callable[[Bytes], Floats32], int]:
     ):
         raise ValueError(f"it turns {given.shape} into {made.shape}")
 
+    source, target = given.name, made.name  # plain text, so that `run` can be sent to a worker
+
     def run(crops: Bytes) -> Floats32:
         planes = crops.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 255
-        return np.asarray(session.run([made.name], {given.name: planes})[0], np.float32)
+        return np.asarray(session.run([target], {source: planes})[0], np.float32)
 
     return run, side
 

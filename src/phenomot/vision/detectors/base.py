@@ -1,5 +1,6 @@
 """What a detector is: a frame goes in, and the objects in it come out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from phenomot.data import masks as mask_text
 from phenomot.data.arrays import Bytes, Floats
+from phenomot.media.pictures import Picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +58,28 @@ class FrameDetector(Protocol):
         """Return the objects in a (H, W, 3) RGB frame of any size; None if it cannot be judged."""
 
 
-class NoObjects:
+class PictureDetector(ABC):
+    """A `FrameDetector` that may do without a whole frame in RGB, which a video is slow to give."""
+
+    @abstractmethod
+    def find(self, picture: Picture) -> Found | None:
+        """Return the objects in a frame; None if it cannot be judged."""
+
+    def __call__(self, pixels: Bytes) -> Found | None:
+        return self.find(Picture.of(pixels))
+
+
+def find_with(detector: FrameDetector, picture: Picture) -> Found | None:
+    """Show a detector a frame, in the quickest form that it takes."""
+    if isinstance(detector, PictureDetector):
+        return detector.find(picture)
+    return detector(picture.pixels)
+
+
+class NoObjects(PictureDetector):
     """The `FrameDetector` of an empty scene."""
 
     name = key = "none, as nothing moves"
 
-    def __call__(self, pixels: Bytes) -> Found:
+    def find(self, picture: Picture) -> Found:
         return Found.nothing()

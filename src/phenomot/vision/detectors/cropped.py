@@ -6,13 +6,14 @@ import numpy as np
 
 from phenomot.data import masks
 from phenomot.data.arrays import Bytes
-from phenomot.vision.detectors.base import Found, FrameDetector
+from phenomot.media.pictures import Picture
+from phenomot.vision.detectors.base import Found, FrameDetector, PictureDetector, find_with
 
 Crop = tuple[int, int, int, int]  # left, top, width, height
 
 
 @dataclass(frozen=True, eq=False)
-class Cropped:
+class Cropped(PictureDetector):
     """A `FrameDetector` that shows another only a `crop`."""
 
     detector: FrameDetector
@@ -26,19 +27,15 @@ class Cropped:
     def key(self) -> str:
         return f"{self.detector.key}-{self.crop}"
 
-    def __call__(self, pixels: Bytes) -> Found | None:
-        inside = cut(pixels, self.crop)
-        if not inside.size or (objects := self.detector(inside)) is None:
+    def find(self, picture: Picture) -> Found | None:
+        inside = picture.cut(self.crop)
+        if not all(inside.size) or (objects := find_with(self.detector, inside)) is None:
             return None
-        (left, top), size = self.crop[:2], (pixels.shape[1], pixels.shape[0])
-        outlines = objects.masks and [
-            masks.encode(mask, (x + left, y + top), size)
-            for mask, (x, y) in map(masks.decode_crop, objects.masks)
-        ]
+        (left, top), size = self.crop[:2], picture.size
+        outlines = objects.masks and masks.moved(objects.masks, (left, top), size)
         return replace(objects, boxes=objects.boxes + np.array([left, top, 0, 0]), masks=outlines)
 
 
 def cut(pixels: Bytes, crop: Crop) -> Bytes:
     """Return a rectangle of a frame."""
-    left, top, width, height = crop
-    return np.ascontiguousarray(pixels[top : top + height, left : left + width])
+    return Picture.of(pixels).cut(crop).pixels

@@ -27,7 +27,7 @@ from phenomot.vision.self_training.footage import SAMPLES, Footage
 from phenomot.vision.self_training.seeds import find_seeds
 
 DETECTORS = ("plants", "animals")
-_RECIPE = 1  # raise it when the same footage would teach another detector
+_RECIPE = 2  # raise it when the same footage would teach another detector
 _CLASS_OF = {"animals": "animal", "fruit": "fruit", "leaves": "leaf", "plants": "plant"}
 _REMEDY = (
     "Click on three of them in one frame, and give the clicks as --examples: a table with the "

@@ -7,12 +7,13 @@ import numpy as np
 
 from phenomot.data.arrays import Bytes
 from phenomot.errors import InputError
-from phenomot.vision.detectors.base import Found, FrameDetector
+from phenomot.media.pictures import Picture
+from phenomot.vision.detectors.base import Found, FrameDetector, PictureDetector, find_with
 from phenomot.vision.models.postprocessing import select
 
 
 @dataclass(frozen=True, eq=False)
-class ClassFilter:
+class ClassFilter(PictureDetector):
     """A `FrameDetector` that gives only those objects of another that have one of `classes`."""
 
     detector: FrameDetector
@@ -28,9 +29,8 @@ class ClassFilter:
         """Changes whenever the same frame could give other objects."""
         return f"{self.detector.key}-{sorted(self.classes)}"
 
-    def __call__(self, pixels: Bytes) -> Found | None:
-        """Return the objects of those classes in a (H, W, 3) RGB frame."""
-        if (objects := self.detector(pixels)) is None:
+    def find(self, picture: Picture) -> Found | None:
+        if (objects := find_with(self.detector, picture)) is None:
             return None
         if len(objects) and objects.classes is None:
             raise InputError(f"--classes: {self.detector.name} has no classes. Leave it out.")

@@ -16,11 +16,12 @@ import numpy as np
 from phenomot import media
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
+from phenomot.media.frames import UnreadableError
 from phenomot.vision.cache import Cache, key_of
 from phenomot.vision.known import Known
-from phenomot.vision.resize import within
+from phenomot.vision.resize import grey_within
 
-_VERSION = 2  # raise it when the same frames and boxes would give another motion
+_VERSION = 3  # raise it when the same frames and boxes would give another motion
 _SIDE = 640  # of the copy that is registered; lengths below are in its pixels
 _PATCH = 15
 _FEWEST = 8  # points that must agree
@@ -52,15 +53,39 @@ def ground_motion(
     with frames, Cache(cache) as store:
         key = key_of("ground", _VERSION, frames.signature, stamps, detections.boxes.tobytes())
         if (content := store.get(key)) is None:
-            motion = _motion(frames, Known(detections), guesses)
+            motion = _motion(frames, Known(detections), guesses, store)
             store.put(key, content := b"" if motion is None else motion.tobytes())
     return np.frombuffer(content).reshape(-1, 2, 3) if content else None
 
 
-def _motion(frames: media.Frames, known: Known, guesses: Floats | None) -> Floats | None:
+def keys_to_keep(frames: media.Frames) -> dict[int, str]:
+    """Return the frames of a video whose `thumbnail` will be wanted, with its key in the cache.
+
+    Keeping them during a pass spares the decoding that it takes to reach them again.
+    """
+    wanted = _samples(frames, None).tolist() if len(frames.entry_points) else []
+    return {index: key_of("thumbnail", frames.signature, frames.stamp(index)) for index in wanted}
+
+
+def thumbnail(picture: media.Picture) -> bytes:
+    """Return the copy of a frame that is registered, as a PNG."""
+    return cv2.imencode(".png", grey_within(picture, _SIDE))[1].tobytes()
+
+
+def _motion(
+    frames: media.Frames, known: Known, guesses: Floats | None, store: Cache
+) -> Floats | None:
+    kept = keys_to_keep(frames)
+
     def view(index: int) -> _View | None:
-        pixels = frames.read(index)
-        return None if pixels is None else _View.of(pixels, known.at(index).boxes)
+        if index in kept and (content := store.get(kept[index])):
+            grey = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)
+        else:
+            try:
+                grey = grey_within(frames.picture(index), _SIDE)
+            except UnreadableError:
+                return None
+        return _View.of(np.asarray(grey, np.float32), frames.size[0], known.at(index).boxes)
 
     # A few frames spare a still camera, or a plain floor, a second pass over all of them.
     samples = _samples(frames, guesses)
@@ -113,9 +138,8 @@ class _View:
     zoom: float
 
     @classmethod
-    def of(cls, pixels: Bytes, boxes: Floats) -> "_View":
-        grey = cv2.cvtColor(within(pixels, _SIDE), cv2.COLOR_RGB2GRAY).astype(np.float32)
-        zoom = pixels.shape[1] / grey.shape[1]
+    def of(cls, grey: Floats32, frame_width: int, boxes: Floats) -> "_View":
+        zoom = frame_width / grey.shape[1]
         ground = np.full(grey.shape, 255, np.uint8)
         for x, y, width, height in (boxes / zoom).tolist():
             margin = _PATCH / 2 + 0.15 * max(width, height)  # for legs and shadows

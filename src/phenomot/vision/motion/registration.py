@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from phenomot.data.arrays import Bools, Bytes, Floats, Floats32
-from phenomot.vision.resize import within
+from phenomot.media.pictures import Picture
+from phenomot.vision.resize import grey_within
 
 _SIDE = 400
 _FEWEST = 10  # points that must agree
+_FEWEST_EDGES = 50  # pixels
 _STILL = 0.3  # pixels of a sketch
 
 
@@ -21,15 +23,17 @@ class Sketch:
     zoom: float
 
     @classmethod
-    def of(cls, pixels: Bytes) -> "Sketch":
-        """Sketch a (H, W, 3) RGB frame."""
-        grey = cv2.cvtColor(within(pixels, _SIDE), cv2.COLOR_RGB2GRAY)
-        return cls(np.asarray(grey, np.uint8), pixels.shape[1] / grey.shape[1])
+    def of(cls, frame: Bytes | Picture) -> "Sketch":
+        """Sketch a frame, which may be (H, W, 3) RGB."""
+        picture = frame if isinstance(frame, Picture) else Picture.of(frame)
+        grey = grey_within(picture, _SIDE)
+        return cls(grey, picture.size[0] / grey.shape[1])
 
     @property
     def blank(self) -> bool:
         """Whether it shows nothing at all, as when the light is out."""
-        return int(self.grey.max()) - int(self.grey.min()) < 8
+        darkest, brightest = cv2.minMaxLoc(self.grey)[:2]
+        return brightest - darkest < 8
 
 
 def register(before: Bytes, after: Bytes) -> Floats | None:
@@ -49,8 +53,11 @@ def guess_motion(before: Sketch, after: Sketch, boxes: Floats) -> Floats:
         return guesses
     if before.blank or after.blank:
         return guesses
-    if _is_still(before.grey, after.grey):
+    edges, kept, changed = _stillness(before.grey, after.grey, boxes / after.zoom)
+    if kept > 0.7 * max(edges, _FEWEST_EDGES):
         guesses[0] = np.eye(2, 3)
+        return guesses
+    if len(boxes) and edges < _FEWEST_EDGES and not changed:  # a bare floor has nothing to follow
         return guesses
     ends, starts = _flow(after.grey, before.grey)
     starts, ends = (starts + 0.5) * after.zoom, (ends + 0.5) * after.zoom
@@ -71,13 +78,25 @@ def travel(affine: Floats, sketch: Sketch) -> float:
     return float(np.hypot(*((affine - np.eye(2, 3)) @ corners)).max())
 
 
-def _is_still(before: Bytes, after: Bytes) -> bool:
-    """Return whether most edges are where they were, which spares a fixed camera the search."""
+def _stillness(before: Bytes, after: Bytes, boxes: Floats) -> tuple[int, int, int]:
+    """Count the pixels away from (N, 4) boxes that are edges, edges as before, and changed.
+
+    Most edges being where they were spares a fixed camera the search.
+    """
     edges = cv2.absdiff(after[1:, 1:], after[:-1, :-1])
-    change = cv2.absdiff(after, before)[1:, 1:]
+    change = cv2.absdiff(after[1:, 1:], before[1:, 1:])
+    for x, y, width, height in boxes.tolist():
+        margin = 2 + 0.3 * max(width, height)  # for where it was, and for its tail or shadow
+        rows = slice(max(int(y - margin), 0), max(int(y + height + margin), 0))
+        columns = slice(max(int(x - margin), 0), max(int(x + width + margin), 0))
+        edges[rows, columns] = change[rows, columns] = 0
     strong = edges > 12
-    unchanged = np.count_nonzero(change[strong] < 0.2 * edges[strong])
-    return bool(unchanged > 0.7 * max(strong.sum(), 50))
+    kept = strong & (change <= cv2.convertScaleAbs(edges, alpha=0.2, beta=-0.55))
+    return (
+        int(np.count_nonzero(strong)),
+        int(np.count_nonzero(kept)),
+        int(np.count_nonzero(change > 12)),
+    )
 
 
 def _flow(first: Bytes, second: Bytes) -> tuple[Floats32, Floats32]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -59,7 +60,7 @@ class Census:
             cv2.fillPoly(places, [outline], (number if apart else 0,))
         return cls(places.astype(np.int64), counts if apart else [total])
 
-    @property
+    @cached_property
     def inside(self) -> Bools:
         """(H, W) where an animal can be."""
         return self.places >= 0
@@ -85,6 +86,8 @@ class Census:
             bars: The least merit where an animal is lacking, without a head count, and in excess.
             present: How many each place has already.
         """
+        if self.counts == [None]:
+            return np.asarray((places >= 0) & (merits >= bars[1]))
         passed = np.zeros(len(places), np.bool_)
         seen = np.zeros(len(self.counts), np.int64) if present is None else present.copy()
         for i in np.argsort(-merits, kind="stable"):

@@ -6,13 +6,14 @@ as when a dish is bumped, has one background plate for each stretch of time.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
-from phenomot.data.arrays import Bools, Bytes, Floats, Floats32
+from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
 from phenomot.vision.motion.registration import Sketch, guess_motion, travel
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training.blobs import Blob
@@ -61,6 +62,28 @@ class Plate:
     def envelope(self) -> tuple[Bytes, Bytes]:
         return envelope(self.pixels)
 
+    @cached_property
+    def grid(self) -> Floats32:
+        return _grid(self.pixels)
+
+    @cached_property
+    def _edges(self) -> tuple[Ints, Floats32, Floats32]:
+        """Some of its plainest edges: their places among its values, their green, and how steep."""
+        steep = cv2.morphologyEx(self.pixels[..., 1], cv2.MORPH_GRADIENT, _BOX).ravel()
+        at = np.flatnonzero(steep > max(2 * _VISIBLE, 0.4 * np.quantile(steep[::7], 0.999)))
+        at = at[:: 1 + len(at) // 1000]
+        return (
+            3 * at + 1,
+            self.pixels.take(3 * at + 1).astype(np.float32),
+            steep[at] / np.float32(2),
+        )
+
+    def is_in_place(self, pixels: Bytes, gain: float) -> bool:
+        """Return whether a frame, under some gain, has its edges where the plate does."""
+        at, green, steep = self._edges
+        moved = np.abs(pixels.take(at) * np.float32(gain) - green) > 0.4 * steep + 3
+        return bool(np.count_nonzero(moved) <= 0.12 * len(at) + 10)
+
     @property
     def brightness(self) -> float:
         """The mean level of all that is not black."""
@@ -102,14 +125,28 @@ def compare(pixels: Bytes, plates: Sequence[Plate]) -> View | None:
     """Set a frame beside the plate that fits it best; None if it shows none of them."""
     if not plates:
         return View.alone(pixels)
-    sketch = Sketch.of(pixels)
-    fits = [_register(plate.sketch, sketch) for plate in plates]
-    best = min(range(len(plates)), key=lambda i: fits[i][1])
-    plate = plates[best].moved(fits[best][0])
-    if _is_ruined(sketch, plate.sketch):
+    plate, grid = plates[0], _grid(pixels)
+    gains = _gains(grid, plate.grid)
+    if len(plates) > 1 or not plate.is_in_place(pixels, gains[1]):
+        plate = _best_fit(pixels, grid, plates)
+        gains = _gains(grid, plate.grid)
+    # The light is out; or a hand, a lid or damage hides much of the scene.
+    unlike = np.abs(grid[..., 1] * gains[1] - plate.grid[..., 1]) > 2 * _VISIBLE
+    if gains.min() > 4 or np.count_nonzero(unlike) > 0.4 * unlike.size:
         return None
-    pixels = _exposed_as(pixels, plate.pixels)
+    pixels = _exposed(pixels, grid, plate.grid, gains)
     return View(pixels, plate.pixels, difference(pixels, *plate.envelope))
+
+
+def _best_fit(pixels: Bytes, grid: Floats32, plates: Sequence[Plate]) -> Plate:
+    """Return the plate that is most like a frame, moved to where the frame has it."""
+    sketch = Sketch.of(pixels)
+    fits = [
+        _register(plate.sketch, sketch, plate.is_in_place(pixels, _gains(grid, plate.grid)[1]))
+        for plate in plates
+    ]
+    best = min(range(len(plates)), key=lambda i: fits[i][1])
+    return plates[best].moved(fits[best][0])
 
 
 def envelope(empty: Bytes) -> tuple[Bytes, Bytes]:
@@ -130,11 +167,13 @@ def stretches(samples: Sequence[Bytes]) -> list[Stretch]:
     sketches = [Sketch.of(sample) for sample in samples]
     some = sketches[:: 1 + len(sketches) // 8]
     typical = min(some, key=lambda one: sum(_misfit(one.grey, other.grey) for other in some))
-    anchor = samples[next(i for i, sketch in enumerate(sketches) if sketch is typical)]
+    anchor = _grid(samples[next(i for i, sketch in enumerate(sketches) if sketch is typical)])
     frames = []
     for sample, sketch in zip(samples, sketches, strict=True):
         affine = _register(sketch, typical)[0]
-        frames.append(_exposed_as(sample if affine is None else _warp(sample, affine), anchor))
+        placed = sample if affine is None else _warp(sample, affine)
+        grid = _grid(placed)
+        frames.append(_exposed(placed, grid, anchor, _gains(grid, anchor)))
     if cut := _change_point([Sketch.of(frame).grey for frame in frames]):
         return stretches(samples[:cut]) + stretches(samples[cut:])
     return [Stretch(frames, temporal_median(frames))]
@@ -169,12 +208,14 @@ def _changed_tiles(first: Bytes, second: Bytes) -> Bools:
     return np.asarray(cv2.resize(changed, (_TILES, _TILES), interpolation=cv2.INTER_AREA) > 0.02)
 
 
-def _register(source: Sketch, target: Sketch) -> tuple[Floats | None, float]:
+def _register(
+    source: Sketch, target: Sketch, in_place: bool = False
+) -> tuple[Floats | None, float]:
     """Return the map from one frame to another, if it plainly helps, and the misfit left."""
-    gain = _gain(source.grey, target.grey)
+    gain = _gains(_grid(source.grey[..., None]), _grid(target.grey[..., None]))[0]
     source = replace(source, grey=np.asarray(cv2.convertScaleAbs(source.grey, alpha=gain)))
     unmoved = _misfit(source.grey, target.grey)
-    if unmoved < 0.003:
+    if in_place or unmoved < 0.003:
         return None, unmoved
     affine = guess_motion(source, target, np.zeros((0, 4)))[0]
     if not travel(affine, target) > 1:
@@ -187,41 +228,42 @@ def _misfit(first: Bytes, second: Bytes) -> float:
     return float(np.count_nonzero(cv2.absdiff(first, second) > _VISIBLE) / first.size)
 
 
-def _is_ruined(frame: Sketch, plate: Sketch) -> bool:
-    """Return whether the light is out, or a hand, a lid or damage hides much of the scene."""
-    gain = _gain(frame.grey, plate.grey)
-    even = np.asarray(cv2.convertScaleAbs(frame.grey, alpha=gain), np.uint8)
-    return bool(gain > 4 or np.mean(cv2.absdiff(even, plate.grey) > 2 * _VISIBLE) > 0.4)
-
-
-def _gain(pixels: Bytes, reference: Bytes) -> float:
-    """Return the factor that gives one channel the exposure of another. Black says nothing."""
-    now, usual = _grid(pixels), _grid(reference)
+def _gains(now: Floats32, usual: Floats32) -> Floats32:
+    """Return each channel's factor from one grid's exposure to another's. Black says nothing."""
     lit = (usual > 16) & (usual < 250)
-    return float(np.median((usual[lit] + 1) / (now[lit] + 1))) if lit.mean() > 0.1 else 1.0
+    counts = np.count_nonzero(lit, axis=(0, 1))
+    ratios = np.sort(np.where(lit, (usual + 1) / (now + 1), np.inf).reshape(-1, len(counts)).T)
+    medians = ratios[np.arange(len(counts)), counts // 2]
+    return np.where(counts > 0.1 * ratios.shape[1], medians, 1).astype(np.float32)
 
 
-def _exposed_as(pixels: Bytes, reference: Bytes) -> Bytes:
+def _exposed(pixels: Bytes, now: Floats32, usual: Floats32, gains: Floats32) -> Bytes:
     """Return a frame under another's light: a gain for each colour, and a smooth one by place."""
-    gains = np.array([_gain(pixels[..., c], reference[..., c]) for c in range(3)])
+    ratios = np.log((usual[..., 1] + 8) / (now[..., 1] * gains[1] + 8))
+    floor = (np.abs(ratios) < _SHADE) & (usual[..., 1] > 16)  # more is an animal
+    down, across = map(_smoother, floor.shape)
+    shading = down @ (floor * ratios) @ across.T / (down @ floor @ across.T + 0.05)
     if np.abs(gains - 1).max() > 0.01:
-        table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
-        pixels = np.asarray(cv2.LUT(pixels, table), np.uint8)
-    now, usual = (_grid(one[..., 1]) for one in (pixels, reference))
-    ratios = np.log((usual + 8) / (now + 8))
-    floor = ((np.abs(ratios) < _SHADE) & (usual > 16)).astype(np.float32)  # more is an animal
-    weights, sums = (cv2.GaussianBlur(one, (0, 0), _GRID / 12) for one in (floor, floor * ratios))
-    shading = sums / (weights + 0.05)
+        pixels = np.asarray(cv2.transform(pixels, np.diag(gains)), np.uint8)
     if np.abs(shading).max() < 0.04:
         return pixels
     field = cv2.merge([resized(np.exp(shading), (pixels.shape[1], pixels.shape[0]))] * 3)
     return np.asarray(cv2.multiply(pixels, field, dtype=cv2.CV_8U), np.uint8)
 
 
-def _grid(channel: Bytes) -> Floats32:
-    step = 1 + max(channel.shape) // _GRID
-    top, left = np.minimum(step, channel.shape) // 2
-    return channel[top::step, left::step].astype(np.float32)
+@cache
+def _smoother(length: int) -> Floats32:
+    """Return a Gaussian blur along one side of a grid, as a matrix."""
+    return np.asarray(
+        ndimage.gaussian_filter1d(np.eye(length), _GRID / 12, mode="mirror"), np.float32
+    ).T
+
+
+def _grid(pixels: Bytes) -> Floats32:
+    """Return (h, w, C) some evenly spread pixels."""
+    step = 1 + max(pixels.shape[:2]) // _GRID
+    top, left = np.minimum(step, pixels.shape[:2]) // 2
+    return pixels[top::step, left::step].astype(np.float32)
 
 
 def _warp(pixels: Bytes, affine: Floats) -> Bytes:

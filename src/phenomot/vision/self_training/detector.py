@@ -4,18 +4,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
 
-from phenomot.data import masks
 from phenomot.data.arrays import Bytes
 from phenomot.data.versions import check_version
 from phenomot.errors import InputError
+from phenomot.media import Picture
 from phenomot.vision.cache import key_of
-from phenomot.vision.detectors.base import Found
-from phenomot.vision.resize import resized, zoomed
+from phenomot.vision.detectors.base import Found, PictureDetector
+from phenomot.vision.resize import resized, shrunk, zoomed
 from phenomot.vision.self_training import colours, maps
 from phenomot.vision.self_training.arenas import Census
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
@@ -25,12 +26,15 @@ from phenomot.vision.self_training.likeness import Likeness
 from phenomot.vision.self_training.model import Model, Sighting
 from phenomot.vision.self_training.network import Head
 from phenomot.vision.self_training.sleepers import find_sleepers
+from phenomot.vision.self_training.solitary import SPECK, Solitary
+from phenomot.vision.self_training.tracing import regions_of
 
 #: Its name in a result folder.
 LEARNED_FILE = "detector.safetensors"
 _FORMAT = 1
 #: The least mass of an object where an animal is lacking, without a head count, and in excess.
 _LEAST_MASS = (0.15, 0.35, 0.7)
+_MOST_DISTILLED = 600  # sightings from which the first stage learns
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,19 +111,21 @@ class Learned:
 
 
 @dataclass(frozen=True, eq=False)
-class SceneDetector:
+class SceneDetector(PictureDetector):
     """Finds the learned objects in the frames of one recording.
 
     Attributes:
         plates: The empty scene at the working size; none if the objects are found by looks alone.
         census: The arenas and head counts, drawn at the working size.
         intruder: The area of solid change, in working pixels, that is a hand rather than animals.
+        solitary: Finds the animals that are on their own, so that the network need not.
     """
 
     learned: Learned
     plates: Sequence[Plate]
     census: Census
     intruder: float
+    solitary: Solitary | None = None
 
     @property
     def name(self) -> str:
@@ -135,24 +141,37 @@ class SceneDetector:
 
     @cached_property
     def key(self) -> str:
-        return key_of("scene-1", self.to_bytes())
+        return key_of("scene-2", self.to_bytes())
 
-    def __call__(self, pixels: Bytes) -> Found | None:
-        size = pixels.shape[1], pixels.shape[0]
-        view = compare(resized(pixels, self.census.places.shape[::-1]), self.plates)
-        if (found := self.sightings(view, size)) is None:
+    def find(self, picture: Picture) -> Found | None:
+        view = compare(shrunk(picture, self.census.places.shape[::-1]), self.plates)
+        if (found := self.sightings(view, picture.size)) is None:
             return None
-        places = self.census.place_of(np.reshape([one.blob.centre for one in found], (-1, 2)), size)
+        centres = np.reshape([one.outline.centre for one in found], (-1, 2))
         masses = np.array([one.mass for one in found])
-        kept = np.flatnonzero(self.census.admitted(places, masses, _LEAST_MASS))
-        blobs = [found[i].blob for i in kept]
-        boxes = np.array([(one.x, one.y, *one.mask.shape[::-1]) for one in blobs], np.float64)
-        return Found(
-            boxes.reshape(-1, 4),
-            np.array([found[i].score for i in kept]).round(2),
-            [self.classes[found[i].kind] for i in kept],
-            [masks.encode(blob.mask, (blob.x, blob.y), size) for blob in blobs],
+        admitted = self.census.admitted(
+            self.census.place_of(centres, picture.size), masses, _LEAST_MASS
         )
+        kept = list(compress(found, admitted))
+        return Found(
+            np.reshape([one.outline.box for one in kept], (-1, 4)),
+            np.array([one.score for one in kept]).round(2),
+            [self.classes[one.kind] for one in kept],
+            [one.outline.mask for one in kept],
+        )
+
+    def hastened(self, samples: Sequence[Bytes]) -> Self:
+        """Return the detector with a first stage for solitary animals, if some frames allow one."""
+        if not self.plates or len(self.classes) > 1:
+            return self
+        size, seen = self.census.places.shape[::-1], []
+        for sample in samples:
+            view = compare(resized(sample, size), self.plates)
+            if view and (found := self.sightings(view)) is not None:
+                seen.append((view.change * self.census.inside, found))
+            if sum(len(found) for _, found in seen) > _MOST_DISTILLED:
+                break
+        return replace(self, solitary=Solitary.distilled(seen, self._threshold, self.learned.area))
 
     def without_sleepers(self, sharp: Sequence[View], decoys: Sequence[Blob] = ()) -> Self:
         """Return the detector with the animals that never leave taken out of its plates.
@@ -165,7 +184,7 @@ class SceneDetector:
         tallies = []
         for view in sharp[:: 1 + len(sharp) // 8] if self.plates else ():
             found = self.sightings(compare(resized(view.pixels, size), self.plates)) or []
-            centres = np.reshape([one.blob.centre for one in found if one.mass > 0.5], (-1, 2))
+            centres = np.reshape([one.outline.centre for one in found if one.mass > 0.5], (-1, 2))
             places = census.place_of(centres, size)
             tallies.append(np.bincount(places[places >= 0], minlength=len(census.counts)))
         awake = np.median(tallies or np.zeros((1, len(census.counts))), axis=0).astype(np.int64)
@@ -182,17 +201,34 @@ class SceneDetector:
         """Return all that the model sees in a view; None if something large has come into it."""
         if view is None:
             return None
-        changed = view.change > OUTLINE * self.learned.model.features.contrast
-        if self.plates and np.count_nonzero(changed) > self.intruder:
-            side = np.sqrt(self.learned.area)
-            solid = zoomed((changed & self.census.inside).astype(np.float32), 1 / side) > 0.9
-            if solid.sum() * side**2 > self.intruder:
+        model, inside = self.learned.model, self.census.inside
+        if not self.plates:  # with no empty scene, an object must at least have the right colours
+            wanted = self.learned.likeness.palette[colours.bins(view.pixels)] & inside
+            return model.find(view.pixels, view.change, wanted, size)
+        wanted = (view.change > self._threshold) & inside
+        area = self.learned.area
+        if np.count_nonzero(wanted) > self.intruder:
+            solid = zoomed(wanted.astype(np.float32), area**-0.5) > 0.9
+            if solid.sum() * area > self.intruder:
                 return None
-        if self.plates:
-            wanted = changed & self.census.inside
-        else:  # with no empty scene to differ from, an object must at least have the right colours
-            wanted = self.learned.likeness.palette[colours.bins(view.pixels)] & self.census.inside
-        return self.learned.model.find(view.pixels, view.change, wanted, size)
+        if self.solitary is None:
+            return model.find(view.pixels, view.change, wanted, size)
+        blobs = regions_of(wanted)
+        found, plain = self.solitary.among(blobs, view.change, area, size or wanted.shape[::-1])
+        settled = np.zeros(blobs.count, np.bool_)
+        settled[plain] = True
+        unsettled = ~settled & (blobs.sums() > SPECK * area)
+        if not unsettled.any():
+            return found
+        taken = np.zeros(wanted.shape, np.bool_)
+        wanted[blobs.y, blobs.x] = unsettled[blobs.owners]
+        taken[blobs.y, blobs.x] = settled[blobs.owners]
+        return found + model.find(view.pixels, view.change, wanted, size, taken)
+
+    @property
+    def _threshold(self) -> float:
+        """The change at which an animal's outline lies."""
+        return int(OUTLINE * self.learned.model.features.contrast)
 
     def to_bytes(self) -> bytes:
         """Return all that `from_bytes` needs, for the cache."""
@@ -202,17 +238,25 @@ class SceneDetector:
         }
         if self.plates:
             arrays["plates"] = np.array([plate.pixels for plate in self.plates])
+        if self.solitary:
+            arrays |= {f"solitary.{name}": one for name, one in asdict(self.solitary).items()}
         return _packed({"counts": self.census.counts, "intruder": self.intruder}, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """Return the detector that `to_bytes` was called on."""
         card, arrays = _unpacked(content)
+        solitary = {
+            name.removeprefix("solitary."): one.item() if one.size == 1 else one
+            for name, one in arrays.items()
+            if name.startswith("solitary.")
+        }
         return cls(
             Learned.from_bytes(arrays["learned"].tobytes(), "The cache"),
             list(map(Plate, arrays.get("plates", ()))),
             Census(arrays["places"].astype(np.int64), card["counts"]),
             card["intruder"],
+            Solitary(**solitary) if solitary else None,
         )
 
 

@@ -81,7 +81,7 @@ def learn(
         canvases, more = _tracked(detector, seeds, labeller, alike)
         composer = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
         train(composer, head, len(classes), _STEPS[1], done)
-        return detector.without_sleepers(sharp, decoys)
+        return detector.without_sleepers(sharp, decoys).hastened(footage.samples)
 
 
 def _first_examples(
@@ -136,7 +136,8 @@ def adopt(
         view for one in sharp if (view := compare(resized(one.pixels, (width, height)), plates))
     ]
     intruder = _intruder(views, learned.model.features, learned.area)
-    return SceneDetector(learned, plates, census, intruder).without_sleepers(sharp)
+    detector = SceneDetector(learned, plates, census, intruder)
+    return detector.without_sleepers(sharp).hastened(footage.samples)
 
 
 def _features(examples: Sequence[Example], contrast: float | None) -> Features:

@@ -6,16 +6,16 @@ and where that object's centre and axis are (as in Panoptic-DeepLab).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy.special import expit, softmax
 
-from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.vision.self_training.blobs import Blob, blobs_in
-from phenomot.vision.self_training.clustering import AXIS_WEIGHT, Votes, cluster
+from phenomot.data.arrays import Bytes, Floats, Floats32, Ints
+from phenomot.vision.self_training.clustering import AXIS_WEIGHT, cluster
 from phenomot.vision.self_training.examples import DECOY, UNNAMED
+from phenomot.vision.self_training.tracing import Regions, regions_of
 
 #: Pictures are scaled so that the root of an object's usual area is this many pixels.
 BODY = 18.0
@@ -28,6 +28,7 @@ WEIGHT = 8  # in targets only
 _UNIT = BODY / 2  # cells
 _AREA = _UNIT**2
 _LEAST_PEAK = 0.06
+_LOGIT = 30  # levels of a byte
 _ONE = 1.25  # the mass up to which a group is one object
 
 
@@ -95,57 +96,66 @@ def errors(outputs: Floats32, wanted: Floats32) -> Floats32:
 
 
 @dataclass(frozen=True, eq=False)
-class Instance:
-    """One object in the maps.
+class Instances:
+    """The N objects in some maps.
 
     Attributes:
-        logits: (h, w) above zero on the object. Its top left cell is at `x`, `y`.
-        centre: x, y in cells.
-        mass: How much of one whole object the network saw in it.
-        score: From 0 to 1: it is one object, no more and no less, and has a plain centre.
+        field: (h, w) the mask's logits as bytes, which pass an object's `levels` (N,) on it.
+        centres: (N, 2) x, y in cells.
+        masses: (N,) how much of one whole object the network saw in each.
+        scores: (N,) from 0 to 1: it is one object, no more and no less, and has a plain centre.
     """
 
-    logits: Floats32
-    x: int
-    y: int
-    centre: Floats
-    mass: float
-    score: float
-    kind: int
+    regions: Regions
+    field: Bytes
+    levels: Floats
+    centres: Floats
+    masses: Floats
+    scores: Floats
+    kinds: Ints
 
 
-def instances(maps: Floats32, least: float) -> list[Instance]:
-    """Return the objects in (h, w, K) maps that have at least some mass."""
-    near = cv2.dilate((maps[..., MASK] > -1).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    found = []
-    for group in blobs_in(near, 16):
-        local = maps[group.span]
-        cells = local[group.mask]
-        density = np.exp(cells[:, DENSITY].clip(max=3)) / _AREA
-        if density.sum() < least:
-            continue
-        y, x = np.nonzero(group.mask)
-        owners = _owners(local, group, density)
-        for owner in np.unique(owners):
-            own = owners == owner
-            logits = np.full((group.mask.shape[0] + 2, group.mask.shape[1] + 2), -4, np.float32)
-            logits[y[own] + 1, x[own] + 1] = cells[own, MASK].clip(-4, 4)
-            mass = float(density[own].sum())
-            centre = density[own] @ np.column_stack([x[own], y[own]]) / mass + (group.x, group.y)
-            score = min(mass, 1.2 / mass, 1) * float(np.sqrt(expit(cells[own, CENTRE].max())))
-            kind = (density[own] @ cells[own, CLASSES:]).argmax() if maps.shape[2] > CLASSES else 0
-            found.append(Instance(logits, group.x - 1, group.y - 1, centre, mass, score, int(kind)))
-    return found
+def instances(maps: Floats32) -> Instances:
+    """Return the objects in (h, w, K) maps, however slight."""
+    field = (maps[..., MASK].clip(-4, 4) * _LOGIT + 128.5).astype(np.uint8)
+    near = cv2.dilate((field > 128 - _LOGIT).view(np.uint8), np.ones((3, 3), np.uint8))
+    groups = regions_of(near > 0)
+    cells = maps[groups.y, groups.x]
+    density = np.exp(cells[:, DENSITY].clip(-20, 3)).astype(np.float64) / _AREA
+    regions = _split(groups, maps, cells, density)
+    masses = regions.sums(density) + 1e-9
+    centres = np.column_stack([regions.sums(density * one) for one in (regions.x, regions.y)])
+    plain = np.sqrt(expit(regions.maxima(cells[:, CENTRE])))
+    logits = [regions.sums(density * one) for one in cells[:, CLASSES:].T]
+    return Instances(
+        regions,
+        field,
+        # An object that the network doubts still has an outline, at a lower level.
+        np.minimum(regions.maxima(field[regions.y, regions.x]) - _LOGIT, 128),
+        centres / masses[:, None],
+        masses,
+        np.minimum(masses, 1.2 / masses).clip(max=1) * plain,
+        np.argmax(logits or [masses], axis=0),
+    )
 
 
-def _owners(local: Floats32, group: Blob, density: Floats32) -> Ints:
-    """Share a group's cells among its objects, by their votes for a centre and an axis."""
-    if density.sum() < _ONE:
-        return np.zeros(len(density), np.int64)
-    cells = local[group.mask]
-    votes = np.argwhere(group.mask)[:, ::-1] / _UNIT + cells[:, OFFSET]
-    votes = np.hstack([votes, AXIS_WEIGHT * cells[:, AXIS]])
-    heat = np.asarray(cv2.GaussianBlur(expit(local[..., CENTRE]), (0, 0), 0.6), np.float32)
+def _split(groups: Regions, maps: Floats32, cells: Floats32, density: Floats) -> Regions:
+    """Share each group's cells among its objects, by their votes for a centre and an axis."""
+    if not len(crowded := np.flatnonzero(groups.sums(density) >= _ONE)):
+        return groups
+    places = np.column_stack([groups.x, groups.y]) / _UNIT + cells[:, OFFSET]
+    votes = np.column_stack([places, AXIS_WEIGHT * cells[:, AXIS], density])
+    heat = np.asarray(cv2.GaussianBlur(expit(maps[..., CENTRE]), (0, 0), 0.6), np.float32)
     peaks = (heat == cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat > _LEAST_PEAK)
-    seeds = votes[peaks[group.mask]]
-    return cluster(Votes(votes, density, heat, _UNIT), seeds if len(seeds) else votes[:1])
+    peaks = peaks[groups.y, groups.x]
+    owners, count = groups.owners.copy(), groups.count
+    for group in crowded:
+        own = groups.owners == group
+        seeds = votes[own & peaks]
+        found = cluster(votes[own], seeds if len(seeds) else votes[own][:1], heat, _UNIT)
+        # The first keeps the group's number, so that none is left without cells.
+        numbers = np.cumsum(np.bincount(found) > 0) - 1
+        owners[own] = np.where(numbers[found], count + numbers[found] - 1, group)
+        count += int(numbers[-1])
+    groups.labels[groups.y, groups.x] = owners + 1
+    return replace(groups, owners=owners, count=count)

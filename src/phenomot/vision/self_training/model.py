@@ -11,6 +11,7 @@ from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.blobs import Blob, blobs_in
 from phenomot.vision.self_training.features import GRAIN, Features
 from phenomot.vision.self_training.network import Head
+from phenomot.vision.self_training.tracing import Outline
 
 _PAGE = 48  # grains along the side of the largest picture that the network is given
 _OVERLAP = 3  # grains of its surroundings that come with a piece of a larger region
@@ -20,12 +21,16 @@ _LEAST_WANTED = 0.2  # the share of an object that must be where one may be
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """An object that the network found. `mass` and `score` are those of its `Instance`."""
+    """An object that was found. `maps.Instances` says what `mass` and `score` are."""
 
-    blob: Blob
+    outline: Outline
     mass: float
     score: float
     kind: int
+
+    @property
+    def blob(self) -> Blob:
+        return self.outline.blob
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,46 +51,62 @@ class Model:
         change: Bytes,
         wanted: Bools,
         size: tuple[int, int] | None = None,
+        taken: Bools | None = None,
     ) -> list[Sighting]:
-        """Return the objects on the (H, W) `wanted` pixels.
+        """Return the objects on the (H, W) `wanted` pixels, but for those that are `taken`.
 
         Their masks are for a frame of `size`, by default that of `pixels`.
         """
         own_size = pixels.shape[1], pixels.shape[0]
         size = size or own_size
-        found = []
-        for page in _pages(list(_tiles(self._grains(wanted, own_size)))):
-            shape = np.max([np.add(at, tile.size) for tile, at in page], axis=0)[::-1] * GRAIN
-            shown = np.full((*shape, 3), self.features.mean, np.uint8)
-            changed = np.zeros(shape, np.uint8)
-            for tile, (x, y) in page:
-                into = _scaling((self.zoom, self.zoom), -GRAIN * tile.corner)
-                sides = tuple(GRAIN * tile.size)
-                place = np.s_[y * GRAIN : y * GRAIN + sides[1], x * GRAIN : x * GRAIN + sides[0]]
-                shown[place] = cv2.warpAffine(pixels, into, sides, borderValue=self.features.mean)
-                changed[place] = cv2.warpAffine(change, into, sides)
-            for one in maps.instances(self.head(self.features(shown, changed)), _LEAST_MASS):
-                grain = (2 * one.centre + 1) // GRAIN
-                for tile, at in page:
-                    if tile.owns(grain - at):
-                        corner = GRAIN * (tile.corner - at) + 2 * np.array([one.x, one.y])
-                        found.append((one, corner))
-                        break
         scale = np.divide(size, own_size) / self.zoom
         sightings = []
-        for one, corner in found:
-            if _share(one.logits, corner, self.zoom, wanted) > _LEAST_WANTED:
-                blob = _drawn(one.logits, corner * scale, 2 * scale, size)
-                sightings += [Sighting(blob, one.mass, one.score, one.kind)] if blob else []
+        for page in _pages(list(_tiles(self._grains(wanted, own_size)))):
+            found = maps.instances(self.head(self.features(*self._drawn(page, pixels, change))))
+            kept, corners = _placed(found, page)
+            kept &= self._shares(found, corners, wanted) > _LEAST_WANTED
+            if taken is not None:
+                kept &= self._shares(found, corners, taken) < 0.5
+            chosen = np.flatnonzero(kept)
+            outlines = found.regions.outlines(
+                chosen, found.field, found.levels[chosen], corners[chosen] * scale, 2 * scale, size
+            )
+            facts = (one[chosen].tolist() for one in (found.masses, found.scores, found.kinds))
+            sightings += [Sighting(*one) for one in zip(outlines, *facts, strict=True) if one[0]]
         return sightings
+
+    def _drawn(self, page: "_Page", pixels: Bytes, change: Bytes) -> tuple[Bytes, Bytes]:
+        """Return the pixels and the change of a page's tiles, at the network's scale."""
+        shape = np.max([np.add(at, tile.size) for tile, at in page], axis=0)[::-1] * GRAIN
+        shown = np.empty((*shape, 3), np.uint8)
+        cv2.rectangle(shown, (0, 0), shown.shape[1::-1], self.features.mean, cv2.FILLED)
+        changed = np.zeros(shape, np.uint8)
+        for tile, (x, y) in page:
+            shift = (self.zoom - 1) / 2 - GRAIN * tile.corner  # about the first pixel's corner
+            into = np.array([[self.zoom, 0, shift[0]], [0, self.zoom, shift[1]]])
+            sides = (GRAIN * tile.size).tolist()
+            place = np.s_[y * GRAIN : y * GRAIN + sides[1], x * GRAIN : x * GRAIN + sides[0]]
+            shown[place] = cv2.warpAffine(pixels, into, sides, borderValue=self.features.mean)
+            changed[place] = cv2.warpAffine(change, into, sides)
+        return shown, changed
+
+    def _shares(self, found: maps.Instances, corners: Floats, where: Bools) -> Floats:
+        """Return the share of each object that lies on some (H, W) pixels of the frame."""
+        cells = found.regions
+        on = found.field[cells.y, cells.x] > found.levels[cells.owners]
+        x, y = (
+            ((corners[cells.owners, axis] + 2 * one + 1) / self.zoom).astype(np.int64)
+            for axis, one in enumerate((cells.x, cells.y))
+        )
+        hit = where.take(y * where.shape[1] + x, mode="clip")
+        return cells.sums(on & hit) / np.maximum(cells.sums(on), 1)
 
     def _grains(self, wanted: Bools, size: tuple[int, int]) -> Bools:
         """Return which squares of the network's picture hold a wanted pixel."""
         width, height = np.ceil(np.multiply(size, self.zoom / GRAIN)).astype(int)
         grains = np.zeros((height, width), np.bool_)
-        if (points := cv2.findNonZero(wanted.view(np.uint8))) is not None:
-            x, y = ((points.reshape(-1, 2) + 0.5) * (self.zoom / GRAIN)).astype(int).T
-            grains[y, x] = True
+        y, x = np.divmod(np.flatnonzero(wanted), size[0])
+        grains[tuple(((one + 0.5) * (self.zoom / GRAIN)).astype(np.int64) for one in (y, x))] = True
         return grains
 
 
@@ -97,10 +118,8 @@ class _Tile:
     corner: np.ndarray
     size: np.ndarray
 
-    def owns(self, grain: Floats) -> bool:
-        x, y = (grain + self.corner - (self.own.x, self.own.y)).astype(int)
-        height, width = self.own.mask.shape
-        return bool(0 <= x < width and 0 <= y < height and self.own.mask[y, x])
+
+_Page = list[tuple[_Tile, tuple[int, int]]]
 
 
 def _tiles(grains: Bools) -> Iterator[_Tile]:
@@ -117,9 +136,9 @@ def _tiles(grains: Bools) -> Iterator[_Tile]:
                 yield _Tile(own, corner, np.minimum(start + step + _OVERLAP, high) - corner)
 
 
-def _pages(tiles: Sequence[_Tile]) -> Iterator[list[tuple[_Tile, tuple[int, int]]]]:
+def _pages(tiles: Sequence[_Tile]) -> Iterator[_Page]:
     """Pack tiles on shelves, tallest first. Yield each page's tiles with their x, y in grains."""
-    page: list[tuple[_Tile, tuple[int, int]]] = []
+    page: _Page = []
     area = sum(tile.size.prod() for tile in tiles)
     width = min(max([np.sqrt(area), *(tile.size[0] for tile in tiles)]), _PAGE)
     x = y = bottom = 0
@@ -135,36 +154,15 @@ def _pages(tiles: Sequence[_Tile]) -> Iterator[list[tuple[_Tile, tuple[int, int]
         yield page
 
 
-def _share(logits: np.ndarray, corner: Floats, zoom: float, wanted: Bools) -> float:
-    """Return the share of an object on wanted pixels, given its corner in the network's pixels."""
-    y, x = np.nonzero(logits > min(0, logits.max() - 1))
-    rows = ((corner[1] + 2 * y + 1) / zoom).astype(np.int64)
-    columns = ((corner[0] + 2 * x + 1) / zoom).astype(np.int64)
-    return np.count_nonzero(wanted.take(rows * wanted.shape[1] + columns, mode="clip")) / len(x)
+def _placed(found: maps.Instances, page: _Page) -> tuple[Bools, Floats]:
+    """Return which objects a page reports, and for each where the page's corner is in the frame.
 
-
-def _scaling(zooms: Sequence[float], shift: Floats) -> Floats:
-    """Return the (2, 3) map that scales about the first pixel's corner, and then shifts."""
-    across, down = zooms
-    return np.array(
-        [[across, 0, shift[0] + (across - 1) / 2], [0, down, shift[1] + (down - 1) / 2]]
-    )
-
-
-def _drawn(logits: np.ndarray, corner: Floats, cell: Floats, size: tuple[int, int]) -> Blob | None:
-    """Return the mask in a frame of `size`, given the logits' corner and cell in its pixels."""
-    left, top, width, height = cv2.boundingRect((logits > -1).view(np.uint8))
-    low = np.maximum(corner + cell * (left - 1, top - 1), 0).astype(int)
-    high = np.minimum(np.ceil(corner + cell * (left + width + 1, top + height + 1)), size)
-    sides = (high - low).astype(int)
-    if not width or sides.min() < 1:
-        return None
-    drawn = cv2.warpAffine(
-        logits, _scaling(cell.tolist(), corner - low), tuple(sides), borderValue=(-4,)
-    )
-    # An object that the network doubts still has an outline, at a lower level.
-    parts = list(blobs_in(drawn > min(0, drawn.max() - 1), 1, *low.tolist()))
-    if not parts:
-        return None
-    largest = max(part.area for part in parts)
-    return Blob.union([part for part in parts if part.area > 0.25 * largest])
+    That is in the network's pixels, and differs from tile to tile.
+    """
+    owners = np.full(np.array(found.field.shape) * 2 // GRAIN, -1)
+    for number, (tile, at) in enumerate(page):
+        x, y = np.add(at, (tile.own.x, tile.own.y)) - tile.corner
+        Blob(tile.own.mask, x, y).paint(owners, number)
+    x, y = ((2 * found.centres + 1) // GRAIN).astype(np.int64).T
+    corners = GRAIN * np.array([tile.corner - at for tile, at in page], np.float64)
+    return (owners[y, x] >= 0) & (found.masses >= _LEAST_MASS), corners[owners[y, x]]
