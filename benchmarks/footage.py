@@ -78,11 +78,12 @@ def changed_copy(scene, change, folder):
     return path, key
 
 
-def judge(scene, change, clicks):
+def judge(scene, change, clicks, keep=None):
     """Return whether a run is right, its F1 on the keyed frames, and its number of tracks."""
     score = scorer()
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        folder = Path(scratch)
+        folder = keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         source, key = changed_copy(scene, change, folder)
         settings = {"subject": key["subject"]}
         if clicks:
@@ -101,6 +102,7 @@ def main(words):
     parser.add_argument("scenes", nargs="*", help="parts of the scenes' names; by default all")
     parser.add_argument("--changes", default="plain", help=f"all, or some of {','.join(CHANGES)}")
     parser.add_argument("--help-given", choices=("none", "clicks"), help="by default both")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs")
     given = parser.parse_args(words)
     changes = CHANGES if given.changes == "all" else given.changes.split(",")
     rows, right = [], {}
@@ -117,7 +119,8 @@ def main(words):
             rows.append([name, help_given])
             for change in changes:
                 start = time.process_time()
-                good, f1, count = judge(file.parent, change, clicks)
+                keep = given.keep and given.keep / f"{name}-{change}-{help_given}"
+                good, f1, count = judge(file.parent, change, clicks, keep)
                 rows[-1].append(f"{f1:.2f}, {count}" + ("" if good else " WRONG"))
                 took = time.process_time() - start
                 print(f"{name}, {help_given}, {change}: {rows[-1][-1]} ({took:.0f} s)", flush=True)

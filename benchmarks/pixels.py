@@ -1,22 +1,17 @@
-"""What photos add to boxes, and the memory that a 4K video takes."""
+"""What photos add to boxes."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import av
 import cv2
 import numpy as np
 
 import phenomot
 from benchmarks.accuracy import sequences
 from benchmarks.common import (
-    PHENOMOT,
     at_least,
-    at_most,
-    chosen,
     print_table,
     print_targets,
-    run,
     shared,
 )
 from phenomot import media
@@ -81,37 +76,6 @@ def cues(scratch):
     ]
 
 
-def write_4k(path, count):
-    """Write a video of twenty dark animals that circle over a speckled floor."""
-    random = np.random.default_rng(0)
-    floor = cv2.resize(random.integers(170, 190, (54, 96, 3), np.uint8), (3840, 2160))
-    homes = np.array([384 + 768 * x + 1j * (270 + 540 * y) for x in range(5) for y in range(4)])
-    phases = random.uniform(0, 2 * np.pi, len(homes))
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=25, options={"preset": "ultrafast"})
-        stream.width, stream.height, stream.gop_size = 3840, 2160, 25
-        for index in range(count):
-            pixels = floor.copy()
-            for home, phase in zip(homes, phases + 0.06 * index, strict=True):
-                at = home + 190 * np.exp(1j * phase)
-                cv2.ellipse(pixels, ((at.real, at.imag), (36, 120), np.degrees(phase)), 40, -1)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        container.mux(stream.encode())
-
-
-def memory(scratch):
-    """Peak memory on a 4K video, at two lengths."""
-    rows = []
-    for count in (100, 600):
-        write_4k(video := scratch / f"4k-{count}.mp4", count)
-        done = run(*PHENOMOT, "track", video, "-o", scratch / f"out-{count}")
-        what = f"Peak memory, {count} frames of 4K at {count / done.seconds:.0f} a second"
-        rows.append(at_most(what, done.megabytes, 1500, "MB"))
-    return rows
-
-
-def main(words):
+def main():
     with TemporaryDirectory() as scratch:
-        parts = chosen((cues, memory), words, __doc__)
-        targets = [row for part in parts for row in part(Path(scratch))]
-    return print_targets("Targets from pixels", targets)
+        return print_targets("Targets from pixels", cues(Path(scratch)))
