@@ -85,12 +85,7 @@ def with_wells(detections: Detections, settings: Settings) -> Detections:
         or (picture := _scene(detections)) is None
     ):
         return detections
-    found = [
-        traits.Region.circle(well.name, "arena", *well.circle)
-        if well.circle
-        else traits.Region(well.name, "arena", well.outline.round(1))
-        for well in vision.find_wells(picture, detections)
-    ]
+    found = [region_of(well) for well in vision.find_wells(picture, detections)]
     if settings.rectangle:  # the others were not looked at, which is not to be empty
         searched = traits.Region.box("crop", "zone", *settings.rectangle)
         found = [one for one in found if searched.contains(one.outline.mean(axis=0)[None])[0]]
@@ -100,6 +95,13 @@ def with_wells(detections: Detections, settings: Settings) -> Detections:
     content = traits.regions_content(regions)
     notes = detections.found[PIXELS] | {_FOUND: True}
     return detections.with_setup(regions=content).with_findings({PIXELS: notes})
+
+
+def region_of(well: "vision.Well") -> "traits.Region":
+    """Return a well as an arena."""
+    if well.circle:
+        return traits.Region.circle(well.name, "arena", *well.circle)
+    return traits.Region(well.name, "arena", well.outline.round(1))
 
 
 def _scene(detections: Detections) -> Bytes | None:

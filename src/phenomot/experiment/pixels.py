@@ -1,7 +1,7 @@
 """What pictures add to a sequence: its detections, their appearance, and the camera's motion."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -85,6 +85,45 @@ def _detect(
     folder: Path | None,
     options: dict[str, Any],
 ) -> "vision.ScanResult":
+    with _search(path, settings, name, part, lesson, folder) as (frames, search):
+        cues = settings.pixels is not False and _has_use(settings)
+        detect = partial(vision.detect, frames, span=settings.span, cues=cues, **search, **options)
+        result = detect()
+        if result.learned and not search["arenas"]:
+            wells = arenas.short_of_animals(_annotated(result), settings)
+            return detect(arenas=wells) if wells else result
+        return result
+
+
+def detector_for(
+    path: Path,
+    settings: Settings,
+    name: str,
+    part: str | None,
+    lesson: Lesson | None,
+    folder: Path,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> "vision.FrameDetector":
+    """Return the detector that `scan` would use. What is learned waits for it in the cache."""
+    learning = progress and partial(progress, f"Learning {name}")
+    with (
+        _search(path, settings, name, part, lesson, folder) as (frames, search),
+        vision.Cache(folder / "cache") as cache,
+    ):
+        wanted = vision.Search(**search, progress=learning)
+        return vision.choose_detector(frames.section(*settings.span), wanted, cache).detector
+
+
+@contextmanager
+def _search(
+    path: Path,
+    settings: Settings,
+    name: str | None,
+    part: str | None,
+    lesson: Lesson | None,
+    folder: Path | None,
+) -> Iterator[tuple["media.Frames", dict[str, Any]]]:
+    """Yield the frames at a path, and what to look for in them, as keywords of `vision.detect`."""
     with ExitStack() as stack:
 
         def opened(path: Path, part: str | None) -> "media.Frames":
@@ -92,29 +131,20 @@ def _detect(
             return stack.enter_context(frames)
 
         frames = opened(path, part)
+        search: dict[str, Any] = {
+            "model": settings.files.get("model", settings.model),
+            "detector": settings.detector,
+            "subject": settings.subject,
+            "classes": settings.class_names,
+            "population": settings.population,
+            "crop": settings.rectangle,
+            "arenas": arenas.in_force(settings, Facts(name, frames.size), folder),
+        }
         if file := settings.files.get("examples"):
             lesson = lesson or Lesson(vision.read_examples(file, settings.decimal))
-            options["teacher"] = lesson.path and opened(lesson.path, lesson.part)
-            options["examples"] = vision.clicks_on(options["teacher"] or frames, lesson.rows, file)
-        detect = partial(
-            vision.detect,
-            frames,
-            settings.files.get("model", settings.model),
-            detector=settings.detector,
-            subject=settings.subject,
-            classes=settings.class_names,
-            population=settings.population,
-            span=settings.span,
-            crop=settings.rectangle,
-            cues=settings.pixels is not False and _has_use(settings),
-            **options,
-        )
-        drawn = arenas.in_force(settings, Facts(name, frames.size), folder)
-        result = detect(arenas=drawn)
-        if result.learned and not drawn:
-            wells = arenas.short_of_animals(_annotated(result), settings)
-            return detect(arenas=wells) if wells else result
-        return result
+            search["teacher"] = lesson.path and opened(lesson.path, lesson.part)
+            search["examples"] = vision.clicks_on(search["teacher"] or frames, lesson.rows, file)
+        yield frames, search
 
 
 def _has_use(settings: Settings) -> bool:

@@ -1,5 +1,6 @@
 from .appearance.adaptation import adapt as adapt
 from .appearance.live import embedding as embedding
+from .cache import Cache as Cache
 from .clicks import clicks_on as clicks_on
 from .clicks import read_examples as read_examples
 from .detection import describe as describe
@@ -8,11 +9,14 @@ from .detection import look as look
 from .detectors.base import Found as Found
 from .detectors.base import FrameDetector as FrameDetector
 from .detectors.leaves import LeafDetector as LeafDetector
+from .detectors.selection import Search as Search
+from .detectors.selection import choose_detector as choose_detector
 from .motion.ground import ground_motion as ground_motion
 from .motion.registration import register as register
 from .pixel_cues import ScanResult as ScanResult
 from .robot import side_files as side_files
 from .self_training.arenas import Arena as Arena
 from .self_training.detector import LEARNED_FILE as LEARNED_FILE
+from .wells import Well as Well
 from .wells import find_wells as find_wells
 from .wells import median_picture as median_picture
