@@ -146,7 +146,7 @@ export class RegionEditor {
     this.document.redraw();
   }
 
-  #use(tool) {
+  use(tool) {
     this.#tool = tool;
     this.#choose(-1);
   }
@@ -186,7 +186,7 @@ export class RegionEditor {
       keys: [key],
       label,
       main: name === this.#tool,
-      run: () => this.#use(name),
+      run: () => this.use(name),
     }));
     const enter = this.#corners.length
       ? {
@@ -232,9 +232,8 @@ export class RegionEditor {
     return el("p", how, choosing, el("span.soft", ` ${more}`));
   }
 
-  /** The scale and the list of regions, for a side panel. */
-  side() {
-    const [regions, scale] = [this.document.regions(), this.document.scale()];
+  /** The regions, as a list to choose from. */
+  list() {
     const row = ({ name, kind, grid, count }, i) =>
       listed(
         i === this.chosen,
@@ -242,6 +241,12 @@ export class RegionEditor {
         el("span", name ?? kind),
         el("span.soft", kind, grid && `, ${grid.join(" × ")}`, count != null && `, holds ${count}`),
       );
+    return el("ol", { id: "regions" }, this.document.regions().map(row));
+  }
+
+  /** The scale and the list of regions, for a side panel. */
+  side() {
+    const [regions, scale] = [this.document.regions(), this.document.scale()];
     const said = scale
       ? `${+scale.mmPerPixel.toPrecision(4)} mm per pixel`
       : "None: lengths are in pixels.";
@@ -249,7 +254,7 @@ export class RegionEditor {
       el("h3", "Scale"),
       el("p", { id: "scale" }, said),
       el("h3", counted(regions.length, "region")),
-      el("ol", { id: "regions" }, regions.map(row)),
+      this.list(),
     ];
   }
 }
