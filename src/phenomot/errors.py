@@ -27,9 +27,9 @@ class PhenomotWarning(UserWarning):
     """Something was skipped or assumed, and the work went on."""
 
 
-def first_few(names: Sequence[str], most: int = 5) -> str:
+def first_few(names: Sequence[str], most: int = 5, joint: str = ", ") -> str:
     """List names for a message, and count those that do not fit."""
-    listed = ", ".join(names[:most])
+    listed = joint.join(names[:most])
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 

@@ -69,10 +69,10 @@ def convert(
 def _sources(path: Path, truth: bool, reading: ReadOptions) -> list["Source"]:
     from phenomot import formats
     from phenomot.experiment.current_results import open_results
-    from phenomot.experiment.records import EXPERIMENT, RUN
-    from phenomot.experiment.results import TRACKS
+    from phenomot.experiment.records import EXPERIMENT, TRACKS
+    from phenomot.experiment.results import holds_results
 
-    if (path / EXPERIMENT).is_file() or (path / RUN).is_file():
+    if (path / EXPERIMENT).is_file() or holds_results(path):
         results = [one for one in open_results(path) if reading.sequence in (None, one.name)]
         sources = [
             formats.Source(r.name, r.folder / TRACKS, r.folder, "parquet", None, reading)

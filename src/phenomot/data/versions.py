@@ -3,6 +3,10 @@
 from phenomot.errors import InputError
 
 
+class NewerFormatError(InputError):
+    """A later release wrote a file, which must be left as it is."""
+
+
 def check_version(version: object, latest: int, place: object, writer: object = None) -> int:
     """Return a stored format version, if it is one from 1 to `latest`.
 
@@ -19,7 +23,7 @@ def check_version(version: object, latest: int, place: object, writer: object = 
         )
     if version > latest:
         by = f" by phenomot {writer}" if writer else ""
-        raise InputError(
+        raise NewerFormatError(
             f"{place}: written in format {version}{by}, and this release reads up to {latest}. "
             "Upgrade phenomot."
         )

@@ -1,5 +1,6 @@
 from .batch import Summary as Summary
 from .batch import run as run
+from .current_results import open_experiment as open_experiment
 from .current_results import open_results as open_results
 from .in_memory import detect as detect
 from .in_memory import track as track

@@ -1,17 +1,16 @@
 """A batch of sequences: find them, skip the finished ones, and share out the rest."""
 
-import hashlib
-import json
 import os
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from phenomot import __version__, quality, vision
 from phenomot.corrections.log import Log, note_of
+from phenomot.data.versions import NewerFormatError
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment import thread_warnings, workers
 from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
@@ -22,26 +21,38 @@ from phenomot.experiment.config import (
     settings_for,
     warn_of_unmet_regions,
 )
-from phenomot.experiment.inputs import Input, digest_of, find_inputs, key_of, merged
+from phenomot.experiment.inputs import Input, find_inputs, merged
 from phenomot.experiment.lessons import lessons_for
-from phenomot.experiment.manifest import record_experiment
+from phenomot.experiment.manifest import Caveat, Manifest
 from phenomot.experiment.naming import named
 from phenomot.experiment.pipeline import Job, process
+from phenomot.experiment.reconcile import read_manifest, reconcile
 from phenomot.experiment.records import (
     CALIBRATION,
     CONTENTS,
     EXPERIMENT,
     RUN,
     TABLES,
+    DamagedError,
+    digest_of,
+    hash_of,
+    key_of,
     read_record,
 )
-from phenomot.experiment.results import Result, UnmeasuredError, counts_of, join_tables
+from phenomot.experiment.results import (
+    Result,
+    UnmeasuredError,
+    counts_of,
+    holds_results,
+    subfolders,
+)
 from phenomot.experiment.settings import Settings
-from phenomot.formats.atomic import locked
+from phenomot.formats.atomic import locked, settle
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
+_UNFINISHED = "The last run has not finished with it. If that was stopped, start it again."
 
 
 @dataclass(frozen=True)
@@ -108,13 +119,26 @@ def run(
     config = compose([Path(path) for path in paths], settings, options)
     folder = Path(out).resolve()
     _check_folder(folder)
-    sequences, failures = _find(config, folder)
-    if not sequences:
-        return Summary(Path(out), failures)
+    sequences, unlisted = _find(config, folder)
+    outcomes = [Outcome(one.sequence, "failed", error=one.reason) for one in unlisted]
+    if not sequences and not any(map(holds_results, subfolders(folder))):
+        return Summary(Path(out), outcomes)
+    progress = progress or (lambda *_: None)
     with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
-        batch = _Batch(config, named(sequences, folder), folder, progress or (lambda *_: None))
-        outcomes = batch.run()
-    return Summary(Path(out), outcomes + failures)
+        try:
+            stored = _stored(folder)
+        except NewerFormatError as error:  # the tables of all sequences are that release's too
+            return Summary(Path(out), [Outcome(folder.name, "failed", error=str(error))])
+        earlier = read_manifest(folder, stored)
+        if sequences:
+            batch = _Batch(config, named(sequences, folder, stored), folder, progress)
+            outcomes = batch.run(earlier, unlisted) + outcomes
+        elif earlier and not config.sequence:
+            earlier.with_unreadable(unlisted, stored).write(folder)
+    progress("Joining tables", len(sequences), len(sequences))
+    if unsaved := reconcile(folder, None if config.sequence else retrack).unsaved:
+        raise InputError(unsaved)
+    return Summary(Path(out), outcomes)
 
 
 def retrack(result: Result) -> Result:
@@ -129,10 +153,10 @@ def _check_folder(out: Path) -> None:
     """Refuse a folder in which the experiment's own files would overwrite others."""
     if out.is_file():
         raise InputError(f"{out}: is a file. The results need a folder.")
-    if read_record(out / RUN):
+    if holds_results(out):
         raise InputError(f"{out}: holds the results of one sequence. Name the folder above it.")
-    foreign = [out / name for name in (EXPERIMENT, CALIBRATION) if not read_record(out / name)]
-    if not (out / TABLES / ".lock").exists() and not read_record(out / TABLES / CONTENTS):
+    foreign = [out / name for name in (EXPERIMENT, CALIBRATION) if not _is_ours(out / name)]
+    if not (out / TABLES / ".lock").exists() and not _is_ours(out / TABLES / CONTENTS):
         foreign += (out / TABLES).glob("[!.]*")
     if taken := next((path for path in foreign if path.exists()), None):
         raise InputError(
@@ -140,13 +164,35 @@ def _check_folder(out: Path) -> None:
         )
 
 
-def _find(config: Config, out: Path) -> tuple[list[Input], list[Outcome]]:
+def _is_ours(path: Path) -> bool:
+    """Return whether phenomot wrote a record, however damaged it is now."""
+    with suppress(DamagedError):
+        if read_record(path):
+            return True
+    out = path.parent.parent if path.name == CONTENTS else path.parent
+    return path.exists() and any(map(holds_results, subfolders(out)))
+
+
+def _stored(out: Path, but: Collection[str] = ()) -> list[Result]:
+    """Return the results in a folder, as far as their run.json can be read."""
+    results = []
+    for folder in (one for one in subfolders(out) if one.name not in but):
+        with suppress(InputError):  # it is said when the sequence is written or opened
+            settle(folder)
+        with suppress(DamagedError):
+            if record := read_record(folder / RUN):
+                results.append(Result(folder, record))
+    return results
+
+
+def _find(config: Config, out: Path) -> tuple[list[Input], list[Caveat]]:
+    """Return the sequences in a run's inputs, and the inputs in which none could be found."""
     sequences, failures = [], []
     for path in config.inputs:
         try:
             sequences += find_inputs(path, config.settings, out)
         except PhenomotError as error:
-            failures.append(Outcome(path.name, "failed", error=str(error)))
+            failures.append(Caveat(path.name, "failed", str(error), str(path.resolve())))
     if config.sequence and sequences:
         name, (origin,) = config.sequence["name"], config.sequence["inputs"]
         same = (one for one in sequences if one.key == key_of(origin["path"], origin["part"]))
@@ -165,6 +211,7 @@ class _Batch:
         self.out = out
         self.progress = progress
         self.outcomes: dict[str, Outcome] = {}
+        self.fingerprints: dict[str, str] = {}
         self.total = len(inputs)
         self.samples = read_samples(config.settings, [one.name for one in inputs])
         warn_of_unmet_regions(config.settings, [one.name for one in inputs])
@@ -175,33 +222,70 @@ class _Batch:
             self.files["model"] = _model_digest(files.get("model", model))
         self.lessons = lessons_for(inputs, config.settings)
         basis = {name: self._hashable(config.settings).get(name) for name in BASIS}
-        self.pooled = CalibrationStore(_hash(basis))
+        self.pooled = CalibrationStore(hash_of(basis))
+        self.recovered = False
         if not config.running.recalibrate:
             self.pooled.load(out / CALIBRATION)
 
-    def run(self) -> list[Outcome]:
-        """Bring every sequence up to date."""
+    def run(self, earlier: Manifest | None, unlisted: list[Caveat]) -> list[Outcome]:
+        """Bring every sequence up to date, and then the manifest."""
         inputs = self.inputs
         costed = [pair for one in inputs if (pair := self._plan(one))]
         costed.sort(key=lambda pair: -pair[0])  # a long job must not be the last to start
         running = self.config.running
         costs = [cost for cost, _ in costed]
+        manifest = self._manifest(earlier, unlisted)
         with closing(workers.choose(costs, running.workers, running.scheduler)) as executor:
+            if manifest and costed:
+                manifest.with_caveats(self._caveats()).write(self.out, finished=False)
             waiting = self._dispatch(executor, [job for _, job in costed], "Tracking")
             self._dispatch(executor, self._pool(executor, waiting), "Tracking")
-        outcomes = [self.outcomes[one.name] for one in inputs]
-        if any(one.counts for one in outcomes):
-            self._write_experiment()
-        return outcomes
+        if manifest:
+            manifest.with_caveats(self._caveats()).write(self.out)
+            manifest.warn(self.out)
+        return [self.outcomes[one.name] for one in inputs]
+
+    def _manifest(self, earlier: Manifest | None, unlisted: list[Caveat]) -> Manifest | None:
+        """Return the manifest after this run, without the caveats about its own sequences."""
+        if earlier and self.config.sequence:
+            return None  # doing one sequence again does not change what the experiment is
+        names = {one.name for one in self.inputs}
+        others = _stored(self.out, but=names)
+        covered = {one.path for one in self.inputs}
+        return (
+            (earlier or Manifest())
+            .extended(self.config, self.samples, others, covered)
+            .with_unreadable(unlisted, others)
+        )
+
+    def _caveats(self) -> list[Caveat]:
+        """Return a caveat for each sequence of this run that has no results of it yet."""
+        caveats = []
+        for one in self.inputs:
+            outcome = self.outcomes.get(one.name)
+            if outcome and outcome.counts:
+                continue
+            is_old = outcome is None and holds_results(self.out / one.name)
+            reason = (outcome and outcome.error) or _UNFINISHED
+            until = self.fingerprints.get(one.name)
+            caveats.append(
+                Caveat(one.name, "old" if is_old else "failed", reason, str(one.path), until)
+            )
+        return caveats
 
     def _plan(self, given: Input) -> tuple[float, Job[Input]] | None:
         """Return the cost and the job of a sequence, unless it needs no work or cannot be read."""
         folder = self.out / given.name
         try:
             settings = settings_for(self.config.settings, self.samples, given.name)
-            fingerprint = self._fingerprint(given, settings)
+            fingerprint = self.fingerprints[given.name] = self._fingerprint(given, settings)
+            result = None
+            with suppress(DamagedError):
+                result = None if self.config.running.recalibrate else Result.find(folder)
             if not self.config.running.recalibrate and given.key in self.config.calibrations:
                 self.pooled.assign(given.key, fingerprint, self.config.calibrations[given.key])
+            elif result and result.record["fingerprint"] == fingerprint:
+                self._recover_calibration(result)
             job = Job(
                 given,
                 settings,
@@ -211,8 +295,7 @@ class _Batch:
                 may_wait=not self.pooled.decided(given.key, fingerprint),
                 lesson=self.lessons.get(given.name),
             )
-            result = Result.find(folder)
-            if result is None or self.config.running.recalibrate or not _is_current(result, job):
+            if result is None or not _is_current(result, job):
                 return given.cost(given.uses_pixels(settings)), job
             lines, warned = (tuple(result.record[key]) for key in ("summary", "warnings"))
             outcome = _judged(
@@ -223,12 +306,19 @@ class _Batch:
         self.outcomes[given.name] = outcome
         return None
 
+    def _recover_calibration(self, result: Result) -> None:
+        """Take a sequence's shared calibration from its run.json, if the store has lost it."""
+        record = result.record
+        if record["pooled_calibration"] and result.key not in self.pooled.sequences:
+            self.pooled.assign(result.key, record["fingerprint"], record["found"]["calibration"])
+            self.recovered = True
+
     def _fingerprint(self, given: Input, settings: Settings) -> str:
         content = given.digest(given.uses_pixels(settings))
         if (lesson := self.lessons.get(given.name)) and lesson.path:
             taught = (one for one in self.inputs if (one.media, one.part) == lesson[1:])
             content += next(taught).digest(True)
-        return _hash(
+        return hash_of(
             [__version__, given.key, given.source is None, content, self._hashable(settings)]
         )
 
@@ -271,20 +361,13 @@ class _Batch:
                 warnings.warn(message, PhenomotWarning, stacklevel=4)
         for job, calibration in zip(waiting, shared or [None] * len(waiting), strict=True):
             self.pooled.assign(job.input.key, job.fingerprint, calibration)
-        if waiting or self.config.calibrations or self.config.running.recalibrate:
+        if waiting or self.recovered or self.config.calibrations or self.config.running.recalibrate:
             self.pooled.save(self.out / CALIBRATION)
             self.pooled.load(self.out / CALIBRATION)  # as a resumed run would see it
         return [
             replace(job, offers=self.pooled.offers(job.input.key, job.fingerprint), may_wait=False)
             for job in waiting
         ]
-
-    def _write_experiment(self) -> None:
-        # Doing one sequence again does not change what the experiment is.
-        if not (self.config.sequence and (self.out / EXPERIMENT).exists()):
-            record_experiment(self.out, self.config, self.samples, self.outcomes)
-        self.progress("Joining tables", self.total, self.total)
-        join_tables(self.out)
 
 
 def _model_digest(model: Path | str) -> str:
@@ -295,10 +378,6 @@ def _model_digest(model: Path | str) -> str:
     return models.model_digest(model)
 
 
-def _hash(values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
 def _is_current(result: Result, job: Job[Input]) -> bool:
     """Return whether stored results are what `job` would write."""
     record, edits = result.record, note_of(result.record["found"])
@@ -307,7 +386,7 @@ def _is_current(result: Result, job: Job[Input]) -> bool:
         and not result.unmeasured
         and (job.may_wait or record["pooled_calibration"] == next(iter(job.offers), None))
         and edits.get("solved") == edits.get("shown") == Log(result.folder).digest
-        and all((result.folder / name).is_file() for name in record["files"])
+        and not result.damaged
     )
 
 

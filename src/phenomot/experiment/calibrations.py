@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from phenomot.experiment.records import read_record, write_record
+from phenomot.experiment.records import DamagedError, read_record, write_record
 
 Json = dict[str, Any]
 #: A calibration describes one detector and one set of cues, and serves only while these stay.
@@ -32,9 +33,10 @@ class CalibrationStore:
     sequences: dict[str, Json] = field(default_factory=dict)
 
     def load(self, path: Path) -> Self:
-        """Read the stored calibrations, if there are any."""
-        if record := read_record(path):
-            self.calibrations, self.bases, self.sequences = (record[name] for name in _STORED)
+        """Read the stored calibrations, if there are any. Each run.json holds its own as well."""
+        with suppress(DamagedError):
+            if record := read_record(path):
+                self.calibrations, self.bases, self.sequences = (record[name] for name in _STORED)
         return self
 
     def save(self, path: Path) -> None:

@@ -11,8 +11,7 @@ from typing import Any
 from phenomot import traits, vision
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
-from phenomot.experiment.inputs import key_of
-from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, read_record
+from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, key_of, read_record
 from phenomot.experiment.settings import GIVEN, RunningOptions, Settings
 
 _OF_TRACKING = ("parameters", "population", "top_speed", "model", "detector", "examples")

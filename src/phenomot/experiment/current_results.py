@@ -1,56 +1,43 @@
-"""Results as users are shown them: with every confirmed review edit in their tables.
+"""Results as users are shown them: checked, and with every confirmed review edit in their tables.
 
-`Result` only reads. This is the one place where opening a folder may write to it, and it never
-runs the tracker.
+Every command and reader opens a result folder here.
 """
 
 import os
 import warnings
 from pathlib import Path
 
-from phenomot.corrections.log import Log, note_of
-from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.edits.session import Session
-from phenomot.experiment.edits.stored import Stored
-from phenomot.experiment.results import Result, join_tables, subfolders
+from phenomot.errors import InputError, PhenomotWarning, first_few
+from phenomot.experiment.batch import retrack
+from phenomot.experiment.reconcile import Experiment, reconcile
+from phenomot.experiment.results import Result
+
+
+def open_experiment(out: str | os.PathLike[str]) -> Experiment:
+    """Open a result folder, or that of one sequence, with its caveats and its sample sheet.
+
+    Whatever is stale or damaged is made again first, by a new run if it must be.
+    """
+    folder = Path(out)
+    if not folder.is_dir():
+        raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
+    experiment = reconcile(folder, retrack)
+    if experiment.unsaved:
+        warnings.warn(experiment.unsaved, PhenomotWarning, stacklevel=2)
+    if experiment.caveats and not experiment.results:
+        raise InputError(f"{out}: holds no current results. {experiment.caveats[0]}")
+    return experiment
 
 
 def open_results(out: str | os.PathLike[str]) -> list[Result]:
     """Open every sequence in a result folder, in natural order. One sequence's folder will do.
 
-    If a review was stopped before it had written its last edits to the tables, that is done now.
+    A warning names the sequences that failed, are left out, or are old.
     """
-    folder = Path(out)
-    if not folder.is_dir():
-        raise InputError(f"{out}: no such folder. Give the one that `phenomot track` wrote.")
-    if not (results := results_in(folder)):
+    experiment = open_experiment(out)
+    if not experiment.results:
         raise InputError(f"{out}: holds no results. Run `phenomot track INPUT -o {out}` first.")
-    return results
-
-
-def results_in(folder: Path) -> list[Result]:
-    """Open the results in a folder, if any, after writing the edits that their tables lack."""
-    own = Result.find(folder)
-    results = [own] if own else [one for path in subfolders(folder) if (one := Result.find(path))]
-    if not (behind := {one.folder for one in results if _lacks_edits(one)}):
-        return results
-    for inner in sorted(behind):
-        Session(Stored(inner)).save()
-    join_tables(results[0].folder.resolve().parent)
-    return [Result.open(one.folder) if one.folder in behind else one for one in results]
-
-
-def _lacks_edits(result: Result) -> bool:
-    """Return whether a review confirmed edits, and was stopped before it had written the tables."""
-    log, note = Log(result.folder), note_of(result.record["found"])
-    if not log.path.exists() or note.get("shown") == log.digest:
-        return False
-    if log.count_to(note.get("solved")) is None:
-        warnings.warn(
-            f"{result.folder}: an edit was undone that these tracks were solved around. "
-            "Run `phenomot track` or `phenomot review` again.",
-            PhenomotWarning,
-            stacklevel=2,
-        )
-        return False
-    return True
+    if experiment.caveats:
+        told = first_few([str(one).removesuffix(".") for one in experiment.caveats], joint=". ")
+        warnings.warn(f"{out}: {told}.", PhenomotWarning, stacklevel=2)
+    return experiment.results

@@ -12,7 +12,7 @@ from phenomot.discovery.photos import photo_series
 from phenomot.discovery.series import ONLY, WHOLE
 from phenomot.errors import InputError
 from phenomot.experiment.pixels import wants_pixels
-from phenomot.experiment.records import TABLES
+from phenomot.experiment.records import TABLES, digest_of, hash_of, key_of
 from phenomot.experiment.settings import Settings
 
 
@@ -68,10 +68,14 @@ class Input:
                 digest.update(opened.read(1024 if self.source else 2**20))
         return digest.hexdigest()[:16]
 
-    def content(self, size: int | None = None) -> str | None:
-        """Return the size and hash of its one file of detections, or of that file's start."""
+    def content(self, size: int | None = None) -> str:
+        """Return the size and hash of its one file of detections, or of that file's start.
+
+        Pictures, and detections in many files, go by their number and by the size of each.
+        """
         if self.source is None or not self.source.path.is_file():
-            return None
+            files = (self.source.files() if self.source else self.pictures())[:size]
+            return f"{len(files)}:{hash_of([file.stat().st_size for file in files])}"
         with self.source.path.open("rb") as file:
             start = file.read(size)
         return f"{len(start)}:{hashlib.sha256(start).hexdigest()}"
@@ -99,17 +103,6 @@ def _photos_of(folder: Path, part: str | None, source: formats.Source | None) ->
         if names := photo_series(folder, pattern).get(part or ONLY):
             return names
     return [name for names in photo_series(folder, whole=True).values() for name in names]
-
-
-def key_of(path: str | Path, part: str | None) -> str:
-    """Return the key of the sequence `part` in `path`."""
-    return f"{path}#{part}" if part else str(path)
-
-
-def digest_of(file: Path) -> str:
-    """Return a hash of a file's content."""
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def find_inputs(path: Path, settings: Settings, out: Path) -> list[Input]:

@@ -1,25 +1,38 @@
-"""The result folder: reading and writing the files of one sequence, and the tables of all."""
+"""The result folder of one sequence: reading, writing and restoring its files."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from phenomot import formats, quality, traits
+from phenomot import __version__, formats, quality, traits
 from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError, explain
 from phenomot.experiment import check_picture
 from phenomot.experiment.measuring import SETUP, measure
-from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record, write_record
+from phenomot.experiment.records import (
+    RUN,
+    TRACKS,
+    damage,
+    damaged_files,
+    files_listed,
+    key_of,
+    listing,
+    read_record,
+    set_aside,
+    set_aside_changes,
+    write_record,
+)
 from phenomot.experiment.settings import Settings
-from phenomot.formats.atomic import settle, staged
+from phenomot.formats.atomic import is_committed, settle, staged
 
-TRACKS = "tracks.parquet"
+_LINKS = "links.csv"
 _STATUSES = ("observed", "filled", "edited", "rejected")
 
 
@@ -58,6 +71,28 @@ class Result:
         return self.folder.resolve().name
 
     @property
+    def origin(self) -> dict[str, Any]:
+        """Its input: the `path`, the `part` of that, and what it is known by when moved."""
+        return dict(self.record["inputs"][0])
+
+    @property
+    def key(self) -> str:
+        """Tells its input from all others."""
+        return key_of(self.origin["path"], self.origin["part"])
+
+    @property
+    def damaged(self) -> list[str]:
+        """The names of its files that are missing, or not as they were written."""
+        damaged = damaged_files(self.folder, self.record)
+        if "sha256" in self.record:
+            return damaged
+        # Without checksums, a table that was cut at the end of a line shows by its length.
+        counts = self.counts
+        rows = {"tracks.csv": sum(counts[s] for s in _STATUSES), "objects.csv": counts["tracks"]}
+        whole = (name for name in rows if name in self.record["files"] and name not in damaged)
+        return damaged + [name for name in whole if _lines(self.folder / name) <= rows[name]]
+
+    @property
     def settings(self) -> Settings:
         """The settings under which it was tracked."""
         return Settings().updated(self.record["settings"], self.folder / RUN)
@@ -69,10 +104,15 @@ class Result:
 
     def tracks(self) -> Detections:
         """Read the whole table: every row and column, with its clock, facts and findings."""
+        if self._newest_if_damaged(TRACKS):
+            raise damage(self.folder / TRACKS)
         return formats.read(self.folder / TRACKS, "parquet")
 
     def table(self, name: str) -> pl.DataFrame:
         """Read a table of traits, such as "objects", "observations" or "timeline"."""
+        if name in self.tables and (newest := self._newest_if_damaged(f"{name}.csv")):
+            with suppress(ChangedError):  # another program has just written it
+                newest.restore([f"{name}.csv"])
         table = traits.read_table(self.folder, name) if name in self.tables else None
         if table is None:
             raise InputError(
@@ -108,6 +148,52 @@ class Result:
     def links(self) -> pl.DataFrame:
         """Return each link between two sightings, as in links.csv."""
         return links_of(self.tracks())
+
+    def restore(self, damaged: Collection[str]) -> None:
+        """Write some of its files again, from tracks.parquet.
+
+        Raises:
+            ChangedError: If the folder no longer holds these results.
+        """
+        tracks, record, tables = self.tracks(), self.record, self.tables
+        renewed, measured = set(damaged), None
+        if renewed & (every := {f"{name}.csv" for name in tables}):
+            measured = measure(tracks)
+            if record["version"] != __version__:  # the tables of two releases must not be mixed
+                tables = list(measured.tables)
+                renewed |= every | {f"{name}.csv" for name in tables}
+        with staged(self.folder, renewed) as draft:
+            if read_record(self.folder / RUN) != record:
+                raise _changed(self.folder)
+            if measured:
+                chosen = {n: table for n, table in measured.tables.items() if f"{n}.csv" in renewed}
+                traits.Traits(chosen).write(draft)
+            _write_tracks(draft, tracks, renewed)
+            fresh = listing(draft)
+            files = sorted({*record["files"]} - renewed | {*fresh["files"]})
+            digests = record.get("sha256", {}) | fresh["sha256"]
+            digests = {name: digests[name] for name in files if name in digests}
+            contents = {"tables": tables, "files": files, "sha256": digests}
+            write_record(draft / RUN, record | contents)
+            set_aside(self.folder, damaged)
+
+    def _newest_if_damaged(self, file: str) -> Self | None:
+        """Return the results as they are now if a file fits neither their record nor this one."""
+        if not damaged_files(self.folder, self.record, [file]):
+            return None
+        newest = self.open(self.folder)
+        is_listed = file in newest.record["files"]
+        return newest if is_listed and damaged_files(self.folder, newest.record, [file]) else None
+
+
+def holds_results(folder: Path) -> bool:
+    """Return whether a folder is that of one sequence, however damaged its files are."""
+    if is_committed(folder / RUN) or all((folder / name).is_file() for name in (TRACKS, _LINKS)):
+        return True
+    try:
+        return read_record(folder / RUN) is not None
+    except InputError:
+        return True
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -152,60 +238,57 @@ def write(
         UnmeasuredError: After writing the tracks without traits, and the fault in run.json.
     """
     unmeasured = explain(fault, "Measuring") if fault else None
-    with staged(folder, _written_before(folder)) as draft:
+    with staged(folder, files_listed(folder / RUN)) as draft:
         if (
             same_run
             and (read_record(folder / RUN) or {}).get("fingerprint") != record["fingerprint"]
         ):
-            raise ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
+            raise _changed(folder)
         measured.write(draft)
         tables = list(measured.tables)
         verdict = quality.Verdict.of(measured.tables)
         del measured  # room for the files of a long recording
-        for name in ("tracks.csv", "tracks.txt", TRACKS):
-            formats.write(tracks, draft / name)
-        formats.write_csv(links_of(tracks), draft / "links.csv")
-        if tracks.clock.names:
-            formats.write_csv(_frames_of(tracks), draft / "frames.csv")
-        check_picture.write(tracks, draft)
+        _write_tracks(draft, tracks)
         contents = {
             **quality.entries(verdict),
             "counts": counts_of(tracks),
             "found": _brief(tracks.found),
             "tables": tables,
             "unmeasured": unmeasured,
-            "files": sorted(file.name for file in draft.iterdir()),
         }
-        write_record(draft / RUN, record | contents)
+        write_record(draft / RUN, record | contents | listing(draft))
+        set_aside_changes(folder / RUN)
     if fault:
         message = f"{folder}: its tracks are kept, without traits. {unmeasured}"
         raise UnmeasuredError(message) from fault
+
+
+def _changed(folder: Path) -> ChangedError:
+    return ChangedError(f"{folder}: a new run has replaced these results. Open them again.")
+
+
+def _write_tracks(draft: Path, tracks: Detections, only: Collection[str] | None = None) -> None:
+    """Write the files that show the tracks themselves, or `only` some."""
+    tables = {_LINKS: links_of} | ({"frames.csv": _frames_of} if tracks.clock.names else {})
+    for name in ("tracks.csv", "tracks.txt", TRACKS):
+        if only is None or name in only:
+            formats.write(tracks, draft / name)
+    for name, table_of in tables.items():
+        if only is None or name in only:
+            formats.write_csv(table_of(tracks), draft / name)
+    if only is None or check_picture.FILE in only:
+        check_picture.write(tracks, draft)
+
+
+def _lines(file: Path) -> int:
+    with file.open("rb") as opened:
+        return sum(1 for _ in opened)
 
 
 def _brief(findings: Mapping[str, Any]) -> dict[str, Any]:
     """Return findings for run.json, which has no room for a value per frame."""
     setup = {name: value for name, value in findings.get(SETUP, {}).items() if name != "odometry"}
     return {**findings, SETUP: setup}
-
-
-def join_tables(out: Path) -> None:
-    """Write the experiment's tables, from every sequence in `out` and its sample sheet."""
-    if not read_record(out / EXPERIMENT):
-        return  # a sequence's folder that has been taken out of its experiment
-    folder = out / TABLES
-    with staged(folder, _written_before(folder, CONTENTS)) as draft:
-        folders = {inner.name: inner for inner in subfolders(out) if (inner / RUN).is_file()}
-        for inner in folders.values():
-            settle(inner)
-        for name, table in traits.summarise(folders, _samples(out)).items():
-            formats.write_csv(table, draft / f"{name}.csv")
-        write_record(draft / CONTENTS, {"files": sorted(file.name for file in draft.iterdir())})
-
-
-def _samples(out: Path) -> "traits.Samples | None":
-    """Return the sample sheet as the last run read it; the file may since have gone."""
-    sheet = (read_record(out / EXPERIMENT) or {}).get("samples")
-    return traits.Samples(**sheet) if sheet else None
 
 
 def counts_of(tracks: Detections) -> dict[str, int]:
@@ -237,7 +320,3 @@ def links_of(tracks: Detections) -> pl.DataFrame:
 def _frames_of(tracks: Detections) -> pl.DataFrame:
     clock = tracks.clock
     return pl.DataFrame({"frame": clock.frames, "time": clock.seconds, "file": clock.names})
-
-
-def _written_before(folder: Path, record: str = RUN) -> Iterator[str]:
-    yield from (read_record(folder / record) or {}).get("files", ())

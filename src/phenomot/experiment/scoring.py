@@ -8,7 +8,7 @@ from typing import Any
 from phenomot import formats
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning, first_few
-from phenomot.experiment.current_results import results_in
+from phenomot.experiment.current_results import open_experiment
 from phenomot.experiment.results import Result
 
 
@@ -38,7 +38,7 @@ def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections],
 
 
 def _tracked(path: Path, reading: dict[str, Any]) -> dict[str, Callable[[], Detections]]:
-    if results := results_in(path):
+    if path.is_dir() and (results := open_experiment(path).results):
         return {result.name: result.tracks for result in results}
     # Our own files leave nothing open, so options that describe the truth do not apply to them.
     own = Result.find(path.parent) if path.stem == "tracks" and path.is_file() else None

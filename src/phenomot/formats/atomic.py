@@ -131,23 +131,30 @@ def settle(folder: Path) -> None:
             _move_in(folder)
 
 
+def is_committed(file: Path) -> bool:
+    """Return whether a file is part of a replacement that `settle` would finish."""
+    return (file.parent / _READY / file.name).exists()
+
+
 def _move_in(folder: Path) -> None:
     ready = folder / _READY
     if not ready.exists():
         return
     if (ready / _OBSOLETE).exists():
         for name in json.loads((ready / _OBSOLETE).read_text()):
-            (folder / Path(name).name).unlink(missing_ok=True)
+            with _writing(obsolete := folder / Path(name).name):
+                obsolete.unlink(missing_ok=True)
         (ready / _OBSOLETE).unlink()
     # The record goes last, so whoever sees the new one finds the files that it describes.
     for file in sorted(ready.iterdir(), key=lambda file: file.suffix == ".json"):
-        file.replace(folder / file.name)
+        with _writing(folder / file.name):  # on Windows, a file that is open in Excel stays
+            file.replace(folder / file.name)
     ready.rmdir()
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def _writing(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _refusal(folder, error) from error
+        raise _refusal(target, error) from error

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from phenomot.errors import InputError
-from phenomot.experiment.records import EXPERIMENT, RUN, read_record
+from phenomot.experiment.records import CONTENTS, EXPERIMENT, RUN, TABLES, read_record
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 
 
@@ -35,5 +35,6 @@ def renew(folder: Path, progress: Callable[[int, int], None] | None = None) -> P
 def _is_behind(page: Path) -> bool:
     written = page.stat().st_mtime_ns
     patterns = [f"{depth}{name}" for depth in ("", "[!.]*/") for name in (RUN, "edits/*.jsonl")]
+    patterns.append(f"{TABLES}/{CONTENTS}")  # follows the sample sheet, and sequences that fail
     sources = (file for pattern in patterns for file in page.parent.glob(pattern))
     return any(file.stat().st_mtime_ns > written for file in sources)

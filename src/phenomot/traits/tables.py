@@ -140,6 +140,6 @@ def _exact(values: pl.Series) -> pl.Series:
 def _damaged(place: object, error: Exception) -> InputError:
     cause = str(error).splitlines()[0]
     return InputError(
-        f"{place}: not as phenomot wrote it ({cause}). Delete that sequence's run.json and track "
-        "it again."
+        f"{place}: not as phenomot wrote it ({cause}). Open its result folder with any phenomot "
+        "command, which writes it again and keeps your edits."
     )

@@ -17,8 +17,9 @@ from phenomot.experiment.edits.queue_entries import QueueEntry
 from phenomot.experiment.edits.review_folders import folders_in, is_labelling
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
+from phenomot.experiment.reconcile import reconcile
 from phenomot.experiment.records import EXPERIMENT
-from phenomot.experiment.results import ChangedError, join_tables
+from phenomot.experiment.results import ChangedError
 
 EXPORT = "review-export"
 #: Doubts of each sequence that the queue holds at a time.
@@ -40,6 +41,9 @@ class Review:
         self._media = media
         self.out = Path(out).resolve()
         self.is_labelling = is_labelling(self.out)
+        if self.out.is_dir() and not self.is_labelling:
+            reconcile(self.out, retrack)
+        self._joining = False  # the tables of all sequences are behind
         self.folders = {folder.name: folder for folder in natural_sorted(folders_in(out))}
         self.faults: dict[str, str] = {}
         self._locks = {name: threading.Lock() for name in self.folders}
@@ -119,7 +123,7 @@ class Review:
     def unsaved_rows(self) -> int | None:
         """How many rows `save` would write; None if no table is behind its log."""
         behind = [len(s.tracks.base) for s in list(self._sessions.values()) if not s.is_saved]
-        return sum(behind) if behind else None
+        return sum(behind) if behind or self._joining else None
 
     def save(self) -> None:
         """Bring the tables up to date with the edits."""
@@ -128,8 +132,11 @@ class Review:
             with suppress(ChangedError):  # the next save starts from the new run
                 written |= session.save()
         root = next(iter(self.folders.values())).parent
-        if written and not self.is_labelling and (root / EXPERIMENT).is_file():
-            join_tables(root)
+        is_joined = not self.is_labelling and (root / EXPERIMENT).is_file()
+        self._joining |= written and is_joined
+        if self._joining and (unsaved := reconcile(root).unsaved):
+            raise InputError(unsaved)
+        self._joining = False
 
     def tidy(self, keep: str | None = None) -> None:
         """Close the sequences that were used longest ago, when they hold too many rows."""

@@ -10,7 +10,8 @@ from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import results
 from phenomot.experiment.measuring import with_setup_shown
-from phenomot.experiment.results import TRACKS, Result
+from phenomot.experiment.records import TRACKS
+from phenomot.experiment.results import Result
 
 BASE = "base.parquet"
 
