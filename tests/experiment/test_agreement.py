@@ -266,13 +266,18 @@ def assert_in_agreement(out):
     """Hold the files against the edit log and each other, without the product's own checks."""
     record = json.loads((out / "plant0/run.json").read_text())
     assert record["counts"]["tracks"] == 4 - len(Log(out / "plant0").edits)
-    for name in ("plant0", "plant1"):
+    noted = pooled(out, "caveats").rows() if (out / "tables/caveats.csv").exists() else []
+    failed = [name for name, state, why in noted if state == "failed" and "No space" in why]
+    genotypes = {"plant0": "wild", "plant1": "dwarf"}
+    assert dict(pooled(out)["sequence", "genotype"].rows()) == {
+        name: genotype for name, genotype in genotypes.items() if name not in failed
+    }
+    for name in counts(out):
         tracks = set(pl.read_parquet(out / name / "tracks.parquet")["track"].drop_nulls())
         tables = [pl.read_csv(out / name / f"{n}.csv") for n in ("tracks", "links", "objects")]
         tables.append(pooled(out, "objects").filter(sequence=name))
         assert all(set(table["track"].drop_nulls()) == tracks for table in tables)
         assert counts(out)[name] == len(tracks)
-    assert pooled(out)["genotype"].to_list() == ["wild", "dwarf"]
 
 
 @pytest.mark.parametrize("work", [grow_and_track, edit])
