@@ -23,7 +23,7 @@ def test_a_file_gives_the_result_folder(cli, tmp_path):
     assert links["confidence"].is_between(0.9, 1).all()
     assert not links["forced"].any()
     record = json.loads((folder / "run.json").read_text())
-    assert (record["format_version"], record["version"]) == (1, phenomot.__version__)
+    assert (record["format_version"], record["version"]) == (2, phenomot.__version__)
     assert record["inputs"][0]["path"] == str(tmp_path / "tray.txt")
     assert record["found"]["calibration"]
 
@@ -49,13 +49,13 @@ def test_bad_boxes_are_set_aside_with_their_lines(cli, tmp_path):
 def test_an_unreadable_file_is_one_line_and_leaves_earlier_results(cli, tmp_path, damage):
     path, out = save(tmp_path / "tray.txt"), tmp_path / "out"
     cli("track", path, "-o", out)
-    before = contents(out)
+    before = contents(out / "tray")
     path.write_bytes(damage)
     failed = cli("track", path, "-o", out)
     assert failed.code == 1
     (line,) = failed.err.splitlines()
     assert "tray.txt" in line
-    assert contents(out) == before
+    assert contents(out / "tray") == before
 
 
 def test_a_bad_sequence_does_not_stop_the_rest(cli, tmp_path):

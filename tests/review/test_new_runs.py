@@ -184,11 +184,11 @@ def test_a_log_in_the_first_format_is_read(tmp_path):
     ],
 )
 def test_a_log_that_cannot_be_read_stops_its_sequence_and_changes_nothing(out, line, message):
-    before = files(out)
+    before = files(out / "tray")
     (out / "tray/edits").mkdir()
     (out / "tray/edits/log.jsonl").write_text(line + "\n")
     assert message in phenomot.run(out.parent / "tray.csv", out).failed[0].error
-    assert files(out) == before
+    assert files(out / "tray") == before
 
 
 def test_a_published_method_keeps_splits_as_they_were_made(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -44,10 +44,11 @@ from phenomot.experiment.results import (
     UnmeasuredError,
     counts_of,
     holds_results,
+    stored_in,
     subfolders,
 )
 from phenomot.experiment.settings import Settings
-from phenomot.formats.atomic import locked, settle
+from phenomot.formats.atomic import locked
 
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
@@ -126,7 +127,7 @@ def run(
     progress = progress or (lambda *_: None)
     with locked(folder, notice=f"Another run is writing to {out}. Waiting for it to finish."):
         try:
-            stored = _stored(folder)
+            stored = stored_in(folder)
         except NewerFormatError as error:  # the tables of all sequences are that release's too
             return Summary(Path(out), [Outcome(folder.name, "failed", error=str(error))])
         earlier = read_manifest(folder, stored)
@@ -171,18 +172,6 @@ def _is_ours(path: Path) -> bool:
             return True
     out = path.parent.parent if path.name == CONTENTS else path.parent
     return path.exists() and any(map(holds_results, subfolders(out)))
-
-
-def _stored(out: Path, but: Collection[str] = ()) -> list[Result]:
-    """Return the results in a folder, as far as their run.json can be read."""
-    results = []
-    for folder in (one for one in subfolders(out) if one.name not in but):
-        with suppress(InputError):  # it is said when the sequence is written or opened
-            settle(folder)
-        with suppress(DamagedError):
-            if record := read_record(folder / RUN):
-                results.append(Result(folder, record))
-    return results
 
 
 def _find(config: Config, out: Path) -> tuple[list[Input], list[Caveat]]:
@@ -250,7 +239,7 @@ class _Batch:
         if earlier and self.config.sequence:
             return None  # doing one sequence again does not change what the experiment is
         names = {one.name for one in self.inputs}
-        others = _stored(self.out, but=names)
+        others = stored_in(self.out, but=names)
         covered = {one.path for one in self.inputs}
         return (
             (earlier or Manifest())

@@ -15,6 +15,7 @@ from phenomot.errors import PhenomotWarning, first_few
 from phenomot.experiment.config import Config, settings_for
 from phenomot.experiment.records import EXPERIMENT, DamagedError, damage, read_record, write_record
 from phenomot.experiment.results import Result
+from phenomot.formats import atomic
 
 #: What experiment.json would say if the run that is under way were killed.
 UNFINISHED = ".unfinished.json"
@@ -99,7 +100,7 @@ class Manifest:
         """Write experiment.json, or what stands in for it until the run has finished."""
         write_record(out / (EXPERIMENT if finished else UNFINISHED), self.to_json())
         if finished:
-            (out / UNFINISHED).unlink(missing_ok=True)
+            atomic.remove(out / UNFINISHED)
 
     def with_caveats(self, caveats: Iterable[Caveat]) -> Self:
         """Return the manifest with more caveats."""

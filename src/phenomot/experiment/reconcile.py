@@ -16,7 +16,6 @@ import polars as pl
 from phenomot import formats, traits
 from phenomot.corrections.log import Log, note_of
 from phenomot.data.order import natural_key
-from phenomot.data.versions import NewerFormatError
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
@@ -40,7 +39,7 @@ from phenomot.experiment.records import (
     set_aside_changes,
     write_record,
 )
-from phenomot.experiment.results import ChangedError, Result, holds_results, subfolders
+from phenomot.experiment.results import ChangedError, Result, holds_results, stored_in, subfolders
 from phenomot.formats.atomic import settle, staged
 from phenomot.traits.schema import dictionary
 
@@ -75,12 +74,11 @@ def reconcile(folder: Path, retrack: Retrack | None = None) -> Experiment:
     """
     if holds_results(folder):
         return _reconcile_one(folder, retrack)
+    stored_in(folder)  # refuses the folder of a later release
     results, faults = [], []
     for inner in filter(holds_results, subfolders(folder)):
         try:
             results.append(_mended(inner, retrack))
-        except NewerFormatError:
-            raise
         except (PhenomotError, OSError) as error:
             faults.append(Caveat(inner.name, "failed", explain(error, inner)))
     if (manifest := read_manifest(folder, results)) is None:

@@ -19,6 +19,7 @@ from phenomot.experiment.measuring import SETUP, measure
 from phenomot.experiment.records import (
     RUN,
     TRACKS,
+    DamagedError,
     damage,
     damaged_files,
     files_listed,
@@ -200,6 +201,18 @@ def subfolders(folder: Path) -> list[Path]:
     """Return the visible folders inside a folder, in natural order."""
     inner = folder.iterdir() if folder.is_dir() else ()
     return natural_sorted(path for path in inner if path.is_dir() and not path.name.startswith("."))
+
+
+def stored_in(out: Path, but: Collection[str] = ()) -> list[Result]:
+    """Return the results in a folder unchecked, as far as their run.json can be read."""
+    results = []
+    for folder in (one for one in subfolders(out) if one.name not in but):
+        with suppress(InputError):  # it is said when the sequence is written or opened
+            settle(folder)
+        with suppress(DamagedError):
+            if record := read_record(folder / RUN):
+                results.append(Result(folder, record))
+    return results
 
 
 class ChangedError(InputError):

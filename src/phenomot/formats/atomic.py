@@ -67,6 +67,12 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
         draft.write_bytes(content)
 
 
+def remove(path: Path) -> None:
+    """Remove a file, if it is there."""
+    with _writing(path):
+        path.unlink(missing_ok=True)
+
+
 def _beside(target: Path) -> Path:
     # Hidden, so that a draft left by a killed process is never taken for an input.
     return target.parent / f".draft-{secrets.token_hex(6)}{target.suffix}"
@@ -142,8 +148,7 @@ def _move_in(folder: Path) -> None:
         return
     if (ready / _OBSOLETE).exists():
         for name in json.loads((ready / _OBSOLETE).read_text()):
-            with _writing(obsolete := folder / Path(name).name):
-                obsolete.unlink(missing_ok=True)
+            remove(folder / Path(name).name)
         (ready / _OBSOLETE).unlink()
     # The record goes last, so whoever sees the new one finds the files that it describes.
     for file in sorted(ready.iterdir(), key=lambda file: file.suffix == ".json"):
