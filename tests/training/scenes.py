@@ -16,15 +16,18 @@ def photographed(scene, folder):
     return truth.with_facts(media=str(folder), name="plant")
 
 
-def discs(folder):
-    """Save eight photos of a red, a green and a blue disc, and return their boxes."""
+def discs(folder, shuffled=False):
+    """Save eight photos of a red, a green and a blue disc, and return their boxes.
+
+    If `shuffled`, each takes another's column in every photo.
+    """
     folder.mkdir()
     colours, boxes = ["red", "green", "blue"], []
     names = tuple(f"shot{i}.png" for i in range(8))
     for i, name in enumerate(names):
         picture = Image.new("RGB", (192, 128), "lightgrey")
         for k, colour in enumerate(colours):
-            x, y = 15 + 60 * k, 20 + (9 * i + 25 * k) % 60
+            x, y = 15 + 60 * ((k + i) % 3 if shuffled else k), 20 + (9 * i + 25 * k) % 60
             ImageDraw.Draw(picture).ellipse([x, y, x + 31, y + 31], colour)
             boxes.append([x, y, 32, 32])
         picture.save(folder / name)

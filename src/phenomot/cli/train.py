@@ -35,6 +35,10 @@ def train(
         Literal["fine-tune", "afresh"],
         typer.Option(help="Whether to keep the earlier or first model's weights."),
     ] = "fine-tune",
+    identities: Annotated[
+        Literal["fairmot", "ctvis"] | None,
+        typer.Option(help="Add an embedding head, for the tracking method of this name."),
+    ] = None,
     appearance: Annotated[
         bool, typer.Option("--appearance", help="Train a model for --embedder, on labelled tracks.")
     ] = False,
@@ -45,19 +49,24 @@ def train(
     """
     from phenomot.experiment import learning
 
-    if appearance and (unlabelled or start_from):
-        raise InputError("--unlabelled and --start-from are for detectors. Leave out --appearance.")
+    if appearance and (unlabelled or start_from or identities):
+        raise InputError(
+            "--unlabelled, --start-from and --identities are for detectors. Leave out --appearance."
+        )
     common = {"reading": reading, **asdict(training)}
     with percent_done("Training") as done:
         if appearance:
             record = learning.train_embedder(labelled, model, progress=done, **common)
         else:
             common |= {"unlabelled": unlabelled or (), "start_from": start_from, "retrain": retrain}
-            record = learning.train(labelled, model, progress=done, **common)
+            record = learning.train(labelled, model, identities=identities, progress=done, **common)
     lines = _of_embedder(record) if appearance else _of_detector(record)
     say("\n".join(lines))
     say(f"{record['steps']:,} steps on {record['device']}, {record['seconds']:.0f} s.")
-    say(f"Use it: phenomot track INPUT --{'embedder' if appearance else 'model'} {model} -o OUT")
+    use = f"--embedder {model}" if appearance else f"--model {model}"
+    if method := record.get("identities"):
+        use += f" --method {method}"
+    say(f"Use it: phenomot track INPUT {use} -o OUT")
 
 
 def _of_detector(record: dict[str, Any]) -> list[str]:
@@ -67,6 +76,13 @@ def _of_detector(record: dict[str, Any]) -> list[str]:
     if record["weak_frames"]:
         used += f", and on {counted(record['weak_frames'], 'model-labelled frame')}"
     lines = [used + (f". Classes: {', '.join(record['classes'])}." if record["classes"] else ".")]
+    if record["identities"] and record["tracks"]:
+        lines.append(f"The embedding head learned from {counted(record['tracks'], 'track')}.")
+    elif record["identities"]:
+        lines.append(
+            "The labels have no tracks, so the embedding head learned from single frames. Give "
+            "an object the same id in several frames to teach it how objects change."
+        )
     if not (held := record["held_out"]):
         return [*lines, "No labelled objects were held out, so there are no scores."]
     shape = "mask" if held["geometry"] == "masks" else "box"

@@ -78,7 +78,8 @@ def key_of(*parts: object) -> str:
 def pack(found: Found) -> bytes:
     """Return the objects of a frame as bytes."""
     texts = [None if part is None else list(part) for part in (found.classes, found.masks)]
-    text = json.dumps([found.boxes.tolist(), found.scores.tolist(), *texts])
+    vectors = [] if found.embeddings is None else [found.embeddings.astype(float).round(4).tolist()]
+    text = json.dumps([found.boxes.tolist(), found.scores.tolist(), *texts, *vectors])
     # Run lengths have few symbols and few repeats, so Huffman codes alone do best, and are quick.
     packer = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
     return packer.compress(text.encode()) + packer.flush()
@@ -86,5 +87,11 @@ def pack(found: Found) -> bytes:
 
 def unpack(content: bytes) -> Found:
     """Return the objects that `pack` was given."""
-    boxes, scores, classes, masks = json.loads(zlib.decompress(content))
-    return Found(np.array(boxes, float).reshape(-1, 4), np.array(scores, float), classes, masks)
+    boxes, scores, classes, masks, *vectors = json.loads(zlib.decompress(content))
+    return Found(
+        np.array(boxes, float).reshape(-1, 4),
+        np.array(scores, float),
+        classes,
+        masks,
+        np.array(vectors[0], np.float32) if vectors else None,
+    )

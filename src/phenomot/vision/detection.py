@@ -27,7 +27,7 @@ from phenomot.vision.pixel_cues import ScanResult, gather
 from phenomot.vision.plants.canopy import plant_areas
 from phenomot.vision.plants.detector import Tray
 from phenomot.vision.plants.series import PLANT, with_identities
-from phenomot.vision.scan import Keys, Progress, Scan
+from phenomot.vision.scan import EMBEDDING_HEAD, Keys, Progress, Scan
 from phenomot.vision.self_training.arenas import Arena
 from phenomot.vision.self_training.detector import Learned
 
@@ -71,7 +71,8 @@ def detect(
         span: The numbers of the first and last frame to look at.
         crop: Left, top, width and height of the part to look at. Positions stay the whole frame's.
         cues: Whether to add appearance and registration, for the tracker.
-        embedder: A trained appearance model, in place of the pretrained one.
+        embedder: A trained appearance model, in place of the pretrained one or of the model's
+            embedding head.
         condensed: Whether embeddings are fitted to the sequence, as `auto` wants them. The
             published methods' thresholds are for an embedder's own vectors.
         max_depth: Metres beyond which objects are rejected, if there are depth images. By default
@@ -99,6 +100,9 @@ def detect(
             and survey.shows_plants(frames, store)
         )
         cues = cues and not choice.tray  # whole plants are known by their places
+        # For `auto`, leaves are described upright, which is how a turned pot is found.
+        if choice.embeds and embedder is None and not (leaves and condensed):
+            embedder = EMBEDDING_HEAD
         portrayed = cues and condensed and not leaves
         # Animals of one kind look alike to a pretrained network, and portraits cost far less.
         embedded = cues and not (portrayed and choice.subject == "animals" and embedder is None)

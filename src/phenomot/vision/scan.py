@@ -30,6 +30,8 @@ from phenomot.vision.motion.registration import Sketch, guess_motion
 
 Progress = Callable[[int, int], None]
 _CUES_VERSION = 3  # raise it when the same frame and objects would give other cues
+#: Stands for the vectors that a detector gives with its objects, so no crop is described.
+EMBEDDING_HEAD = Embedder("the model's embedding head", "head", 0, (), np.asarray)
 
 
 class Keys(NamedTuple):
@@ -215,6 +217,9 @@ def _embed(pixels: Bytes, found: Found, embedder: Embedder, leaves: bool) -> byt
     if not len(found):
         return b""
     poses = poses_of(pixels, found.boxes, found.masks, leaves)
-    vectors = embedder(cut_out(pixels, poses, embedder.side))
+    if embedder is EMBEDDING_HEAD:
+        vectors = np.array(found.embeddings, np.float32)
+    else:
+        vectors = embedder(cut_out(pixels, poses, embedder.side))
     vectors[[pose is None for pose in poses]] = np.nan
     return places_of(poses).tobytes() + vectors.astype(np.float16).tobytes()

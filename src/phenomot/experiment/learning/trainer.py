@@ -2,13 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 
 from phenomot.data import Detections
+from phenomot.data.arrays import Ints
 from phenomot.data.boxes import ious
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotWarning
@@ -16,7 +19,7 @@ from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
 from phenomot.experiment.learning.weak_labels import weak_labels
 from phenomot.vision.detectors import leaves
-from phenomot.vision.models.card import ModelCard
+from phenomot.vision.models.card import Identities, ModelCard
 from phenomot.vision.models.torch_device import choose_device
 from phenomot.vision.training import detector, export
 from phenomot.vision.training.network import BACKBONE, DetectorNetwork
@@ -31,10 +34,18 @@ _GLIMPSES, _KNOWN_SHARE = 3, 0.5  # frames shown to the leaf segmenter, and what
 
 
 class Trainer:
-    """Holds the frames of a training. `earlier` is a model whose backbone must be kept."""
+    """Holds the frames of a training.
+
+    `earlier` is a model whose backbone must be kept, and whose embedding head is trained on,
+    unless `identities` names another way.
+    """
 
     def __init__(
-        self, sets: Sequence[LabelSet], options: TrainingOptions, earlier: Path | None
+        self,
+        sets: Sequence[LabelSet],
+        options: TrainingOptions,
+        earlier: Path | None,
+        identities: Identities | None = None,
     ) -> None:
         self.options, self.device = options, choose_device(options.device)
         self.steps = 0
@@ -42,18 +53,21 @@ class Trainer:
         self.held = [frame for one in held for _, frame in one.frames()]
         names = {name for one in sets for name in one.table.rows["class"].drop_nulls().unique()}
         self.classes: list[str] = natural_sorted(names)
-        self.backbone = (
-            export.saved_weights(earlier)[0].backbone if earlier else options.backbone or BACKBONE
-        )
+        card = export.saved_weights(earlier)[0] if earlier else None
+        self.backbone = card.backbone if card else options.backbone or BACKBONE
+        self.identities = identities or (card.identities if card else None)
         if options.backbone not in (None, self.backbone):
             raise InputError(f"{earlier}: its backbone is {self.backbone}. Leave out --backbone.")
         self.of_leaves = not (earlier or options.backbone) and _are_leaves(sets)
         self.zoom = choose_zoom(np.vstack([one.table.boxes for one in sets]))
         self.sizes: list[tuple[int, ...]] = []
+        self.numbers: dict[object, int] = {}  # of the identities
         self.samples = self._samples([one for one in sets if not one.weak])
         self.weak = self._samples([one for one in sets if one.weak])
         if not any(len(one.boxes) for one in self.samples + self.weak):
             raise InputError("No labelled frame could be read. Check the pictures named above.")
+        if self.identities and len(self.numbers) < 2:
+            raise InputError("An embedding head needs two or more labelled objects to tell apart.")
         self.masks = any(one.instances is not None for one in self.samples + self.weak)
 
     def add_weak(self, recordings: Sequence[Detections], model: Path) -> None:
@@ -67,9 +81,11 @@ class Trainer:
                 np.allclose(recording.facts.size or 0, s[::-1], 0.1) for s in self.sizes
             ):
                 zoom = choose_zoom(np.vstack([one.table.boxes for one in chosen]))
-            for _, frame in (pair for one in chosen for pair in one.frames()):
-                if not any(np.array_equal(frame.image, held.image) for held in self.held):
-                    self.weak.append(Sample.of(frame, zoom, self.classes))
+            for one in chosen:
+                for key, frame in one.frames():
+                    if not any(np.array_equal(frame.image, held.image) for held in self.held):
+                        sample = Sample.of(frame, zoom, self.classes)
+                        self.weak.append(replace(sample, identities=self._numbered(one, key)))
         if not self.weak:
             message = "The first model found no steady track in the unlabelled frames."
             warnings.warn(f"{message} Label a few of them.", PhenomotWarning, stacklevel=2)
@@ -83,7 +99,7 @@ class Trainer:
             earlier = leaves.MODEL_FILE
         torch.manual_seed(self.options.seed)
         self.network = DetectorNetwork(
-            max(len(self.classes), 1), self.backbone, pretrained=earlier is None
+            max(len(self.classes), 1), self.backbone, earlier is None, bool(self.identities)
         )
         if earlier is not None:
             card, weights = export.saved_weights(earlier)
@@ -96,6 +112,7 @@ class Trainer:
             device=self.device,
             seed=self.options.seed + self.steps,
             lr_scale=1.0 if earlier is None else _FINE_TUNING,
+            identities=self.identities,
             progress=progress,
         )
         self.steps += steps
@@ -113,17 +130,21 @@ class Trainer:
             masks=self.masks,
             zoom=self.zoom,
             frame=(width, height),
+            identities=self.identities,
             training=record or {},
         )
         export.save(self.graph, card, file, self.network)
 
     def record(self) -> dict[str, Any]:
         """Return what was trained on, and for how long."""
+        sightings = np.bincount(np.concatenate([s.identities for s in self.samples + self.weak]))
         return {
             "frames": len(self.samples),
             "objects": sum(len(one.boxes) for one in self.samples),
             "weak_frames": len(self.weak),
             "classes": self.classes,
+            "identities": self.identities,
+            "tracks": int(np.count_nonzero(sightings > 1)),
             "from_leaf_segmenter": self.of_leaves,
             "steps": self.steps,
             "device": str(self.device),
@@ -137,10 +158,18 @@ class Trainer:
             message = f"To fit in memory, {most:,} of the {count:,} labelled frames are used."
             warnings.warn(message, PhenomotWarning, stacklevel=2)
         samples = []
-        for _, frame in (pair for one in subsample(sets, most) for pair in one.frames()):
-            samples.append(Sample.of(frame, self.zoom, self.classes))
-            self.sizes.append(frame.image.shape[:2])
+        for one in subsample(sets, most):
+            for key, frame in one.frames():
+                sample = Sample.of(frame, self.zoom, self.classes)
+                samples.append(replace(sample, identities=self._numbered(one, key)))
+                self.sizes.append(frame.image.shape[:2])
         return samples
+
+    def _numbered(self, labels: LabelSet, key: int) -> Ints:
+        """Return the identities of a frame's objects. One without a track is like no other."""
+        tracks = labels.table.rows.filter(pl.col("frame") == key)["track"]
+        names = [object() if track is None else (labels, track) for track in tracks]
+        return np.array([self.numbers.setdefault(n, len(self.numbers)) for n in names], np.int64)
 
 
 def _are_leaves(sets: Sequence[LabelSet]) -> bool:

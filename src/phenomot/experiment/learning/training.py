@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from phenomot.formats import atomic
 from phenomot.formats.options import ReadOptions
 from phenomot.metrics import image_ap
 from phenomot.vision.models import load_detector
-from phenomot.vision.models.card import CARD, model_file
+from phenomot.vision.models.card import CARD, Identities, model_file
 from phenomot.vision.models.loading import open_model_file
 from phenomot.vision.training.samples import LabelledFrame
 
@@ -35,6 +35,7 @@ def train(
     unlabelled: PathLike | Iterable[PathLike] = (),
     start_from: PathLike | None = None,
     retrain: Retrain = "fine-tune",
+    identities: Identities | None = None,
     reading: ReadOptions | None = None,
     progress: Callable[[float], None] | None = None,
     **options: Any,
@@ -47,10 +48,13 @@ def train(
         unlabelled: Videos or photo folders. A first model labels frames from them, which are added.
         start_from: An earlier model, which then is that first model.
         retrain: Whether training goes on from the first model's weights, or starts afresh.
+        identities: Adds an embedding head, trained as "fairmot" or "ctvis" does it.
         progress: Called with the share of the work that is done.
         **options: The fields of `TrainingOptions`, such as `minutes=5`.
     """
     began, chosen = time.monotonic(), TrainingOptions(**options)
+    if identities not in (None, *get_args(Identities)):
+        raise InputError(f"identities must be fairmot or ctvis, not {identities!r}.")
     require_torch()
     file = check_writable(model)
     sets = as_label_sets(labelled, reading)
@@ -60,7 +64,7 @@ def train(
     from phenomot.experiment.learning.trainer import Trainer
     from phenomot.vision.training.optimisation import Budget
 
-    trainer = Trainer(sets, chosen, first if retrain == "fine-tune" else None)
+    trainer = Trainer(sets, chosen, first if retrain == "fine-tune" else None, identities)
     # Exporting and scoring come after the last step, and count towards the minutes too.
     budget = Budget(began + 60 * chosen.minutes - 3 - 0.1 * len(trainer.held), chosen.steps)
     tell = progress or (lambda share: None)

@@ -76,6 +76,22 @@ class EmbeddingGallery(EmbeddingBank):
         return length, self._budget
 
 
+class SimilarityGuidedBank(EmbeddingBank):
+    """CTVIS's memory: a new embedding counts as much as it is like the track's earlier ones."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._means: Floats32 | None = None
+
+    def _add(self, slots: Ints, units: Floats32) -> None:
+        means = np.zeros_like(self._bank) if self._means is None else self._means
+        means = self._means = grown(means, len(self._bank))
+        counts = self._counts[slots, None]
+        likeness = np.sum(means[slots] * units, axis=1, keepdims=True).clip(0)
+        self._bank[slots] += np.where(counts, likeness, 1) * (units - self._bank[slots])
+        means[slots] += (units - means[slots]) / (counts + 1)
+
+
 def _lengths(vectors: Floats32) -> Floats32:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)))
 

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from phenomot.data import masks as mask_text
-from phenomot.data.arrays import Bytes, Floats
+from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.media.pictures import Picture
 
 
@@ -21,12 +21,14 @@ class Found:
         scores: (N,) from 0 to 1.
         classes: The name of each object's class.
         masks: Each object's mask at the frame's size, as `phenomot.data.masks` writes it.
+        embeddings: (N, D) re-ID vectors, from a detector that has an embedding head.
     """
 
     boxes: Floats
     scores: Floats
     classes: Sequence[str] | None = None
     masks: Sequence[str] | None = None
+    embeddings: Floats32 | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)

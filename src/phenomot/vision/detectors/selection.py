@@ -68,6 +68,7 @@ class Choice:
     subject: str | None = None
     learned: Learned | None = None
     tray: Tray | None = None
+    embeds: bool = False  # whether the detector has an embedding head
 
 
 def choose_detector(frames: Frames, search: Search, cache: Cache) -> Choice:
@@ -76,6 +77,7 @@ def choose_detector(frames: Frames, search: Search, cache: Cache) -> Choice:
         frames, search = frames.section(crop=search.crop), _inside(search, search.crop)
     choice = _chosen(frames, search, cache)
     detector = choice.detector
+    choice = replace(choice, embeds=getattr(detector, "embeds", False))
     if search.classes and not choice.tray and (search.model or search.examples):
         detector = models.keep_classes(detector, search.classes, survey.glimpses(frames))
     return replace(choice, detector=Cropped(detector, search.crop) if search.crop else detector)

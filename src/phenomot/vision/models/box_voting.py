@@ -27,11 +27,13 @@ def decode_maps(
     size: tuple[int, int],
     names: Sequence[str],
     min_score: float,
+    embeddings: Floats32 | None = None,
 ) -> Found:
     """Return the objects in a frame of `size` (width, height).
 
     `score` is (h, w), `sides` (4, h, w), `classes` (C, h, w) and `inside` (4h, 4w), as the network
-    gives them for the resized frame. Without `inside` there are no masks.
+    gives them for the resized frame. Without `inside` there are no masks. An object's vector
+    is the mean of (D, h, w) `embeddings` over the cells that vote for it.
     """
     height, width = score.shape
     scale = np.tile(np.divide(size, (width * CELL, height * CELL)), 2)
@@ -41,12 +43,9 @@ def decode_maps(
     group = np.full(score.size, -1, np.int64)
     group[cells] = _greedy_clusters(cell_boxes[cells])
     group = _merge_clusters(group.reshape(score.shape), cell_boxes)[group[cells]]
-    boxes, scores, votes = _vote(
-        group,
-        cell_boxes[cells],
-        score.ravel()[cells],
-        classes.reshape(len(classes), -1)[:, cells].T,
-    )
+    voted = [classes] if embeddings is None else [classes, embeddings]
+    ballots = np.vstack([one.reshape(len(one), -1)[:, cells] for one in voted]).T
+    boxes, scores, votes = _vote(group, cell_boxes[cells], score.ravel()[cells], ballots)
     keep = np.flatnonzero(scores >= min_score)
     boxes, scores, votes = boxes[keep], scores[keep], votes[keep]
     masks = None
@@ -59,11 +58,14 @@ def decode_maps(
         scores *= np.minimum(_paired_ious(filled, boxes * scale) / 0.8, 1)
         boxes = rle.boxes(masks) if masks else boxes
     keep = np.flatnonzero((scores >= min_score) & (boxes[:, 2:] > 0).all(axis=1))
+    chances, vectors = np.split(votes[keep], [len(classes)], axis=1)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return Found(
         boxes[keep],
         scores[keep],
-        [names[i] for i in votes[keep].argmax(axis=1)] if names else None,
+        [names[i] for i in chances.argmax(axis=1)] if names else None,
         None if masks is None else [masks[i] for i in keep],
+        None if embeddings is None else vectors.astype(np.float32),
     )
 
 
@@ -126,11 +128,11 @@ def _merge_clusters(group: Ints, cell_boxes: Floats) -> Ints:
 
 
 def _vote(
-    group: Ints, boxes: Floats, scores: Floats32, classes: Floats32
+    group: Ints, boxes: Floats, scores: Floats32, ballots: Floats32
 ) -> tuple[Floats, Floats, Floats]:
-    """Return each object's box, score and class chances, as its surest cells see them."""
+    """Return each object's box, score and (N, K) `ballots`, as its surest cells see them."""
     weight = scores.astype(np.float64) ** 4
-    values = np.column_stack([boxes, scores, classes])
+    values = np.column_stack([boxes, scores, ballots])
     means: Floats = np.array([np.bincount(group, weight * v) for v in values.T], np.float64).T
     means /= np.bincount(group, weight)[:, None]
     # Few cells behind a large box are a stray vote.

@@ -11,7 +11,7 @@ from phenomot import __version__
 from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The metadata entries of the card, and of the weights from which training can go on.
 CARD, WEIGHTS = "phenomot", "phenomot.weights"
 #: The name of the file when a model's path is a folder.
@@ -20,6 +20,11 @@ FILE_NAME = "model.onnx"
 CELL, STRIDE = 4, 16
 #: Training resizes frames so that the usual object is about this many pixels across.
 USUAL_PX = 38.0
+#: The length of the vectors of an embedding head.
+EMBEDDING_SIZE = 64
+
+#: How an embedding head was trained. Each is also the name of the tracker that goes with it.
+Identities = Literal["fairmot", "ctvis"]
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -30,6 +35,7 @@ class ModelCard(BaseModel, frozen=True):
         masks: Whether the model outlines objects.
         zoom: Frames like those of training are resized by this factor.
         frame: (width, height) of the usual frame of training.
+        identities: How its embedding head was trained; None if it has none, as in format 1.
         training: Steps, frames and held-out scores, for the record.
     """
 
@@ -41,6 +47,7 @@ class ModelCard(BaseModel, frozen=True):
     masks: bool = False
     zoom: float = Field(default=1.0, gt=0)
     frame: tuple[int, int] = (1, 1)
+    identities: Identities | None = None
     training: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod

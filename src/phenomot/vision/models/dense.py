@@ -12,7 +12,7 @@ from phenomot.data.arrays import Bytes, Floats32
 from phenomot.data.boxes import ious
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.box_voting import decode_maps
-from phenomot.vision.models.card import CELL, STRIDE, USUAL_PX, ModelCard
+from phenomot.vision.models.card import STRIDE, USUAL_PX, ModelCard
 from phenomot.vision.models.preprocessing import resize_input, tiles
 
 # Tiles keep the network's memory flat. A cell near a seam still sees half the overlap beyond it.
@@ -58,6 +58,11 @@ class DenseDetector:
         """The names of its classes; empty if the labels had none."""
         return self.card.classes
 
+    @property
+    def embeds(self) -> bool:
+        """Whether it has an embedding head, and so gives a re-ID vector with each object."""
+        return self.card.identities is not None
+
     def fitted(self, frames: Sequence[Bytes]) -> Self:
         """Return this detector at the zoom that suits a few frames of one sequence.
 
@@ -86,9 +91,12 @@ class DenseDetector:
     def __call__(self, pixels: Bytes) -> Found:
         """Return the objects in a (H, W, 3) RGB frame of any size."""
         size = pixels.shape[1], pixels.shape[0]
-        score, sides, classes, inside = _averaged([self._seen(pixels, v) for v in self.views])
+        views = [self._seen(pixels, view) for view in self.views]
+        score, sides, classes, inside, *embeddings = _averaged(views)
         outlines = inside if self.card.masks else None
-        return decode_maps(score, sides, classes, outlines, size, self.card.classes, self.min_score)
+        return decode_maps(
+            score, sides, classes, outlines, size, self.classes, self.min_score, *embeddings
+        )
 
     def _zoom_for(self, pixels: Bytes) -> float:
         """Return the factor by which a frame is resized."""
@@ -135,7 +143,8 @@ class DenseDetector:
             parts = [part[0] for part in self.session.run(None, {"images": tile})]
             if tile.shape[1:3] == (height, width):
                 return parts
-            for i, (part, cell) in enumerate(zip(parts, (CELL, CELL, CELL, 1), strict=True)):
+            for i, part in enumerate(parts):
+                cell = tile.shape[2] // part.shape[-1]
                 if len(whole) == i:
                     whole.append(np.empty((*part.shape[:-2], height // cell, width // cell), "f4"))
                 rows, columns = (np.arange(s.own_start // cell, s.own_stop // cell) for s in (y, x))
@@ -150,9 +159,9 @@ def _averaged(views: Sequence[list[Floats32]]) -> list[Floats32]:
         return views[0]
     largest = max(views, key=lambda maps: maps[0].size)
     means = [np.zeros_like(one) for one in largest]
-    for score, sides, classes, inside in views:
+    for score, sides, *others in views:
         stretch = np.tile(np.divide(largest[0].shape, score.shape)[::-1], 2).astype(np.float32)
-        maps = score, sides * stretch[:, None, None], classes, inside
+        maps = score, sides * stretch[:, None, None], *others
         for mean, one in zip(means, maps, strict=True):
             planes = [cv2.resize(p, mean.shape[:-3:-1]) for p in one.reshape(-1, *one.shape[-2:])]
             mean += np.reshape(planes, mean.shape) / len(views)

@@ -4,8 +4,9 @@ A handful of frames show one tray under one light. Without these, whatever is ne
 is taken for an object. Copy-paste follows Ghiasi et al. (2021).
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from phenomot.vision.training.samples import InstanceMap, Sample
 
 #: Most crops are shrunk about this much: what is learned on small objects carries over to larger.
 SHRINK = 1.2
+_CLIP_REACH = 10  # labelled frames before and after a clip's first pick, as in CTVIS
 
 
 @dataclass(eq=False)
@@ -27,6 +29,7 @@ class TrainingCrop:
         instances: (S, S) the object of each pixel, counted from 1; None if there are only boxes.
         boxes: (N, 4) left, top, right, bottom in pixels. Used only where `instances` is None.
         weak: As in `Sample`.
+        identities: As in `Sample`, of the first objects. Those that were pasted in have none.
     """
 
     image: Bytes
@@ -34,6 +37,7 @@ class TrainingCrop:
     instances: InstanceMap | None
     boxes: Floats
     weak: bool = False
+    identities: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 class Augmenter:
@@ -47,6 +51,11 @@ class Augmenter:
         self.textures = [_texture(size, self.random) for _ in range(64)]
         # Classes such as ripeness are told by their colour, which must then stay nearly true.
         self.hue = 0.3 if any(one.classes.max(initial=0) > 0 for one in samples) else 1.0
+        #: For each identity, its samples and its place in each, in the order of time.
+        self.sightings: dict[int, list[tuple[Sample, int]]] = defaultdict(list)
+        for sample in samples:
+            for which, identity in enumerate(sample.identities.tolist()):
+                self.sightings[identity].append((sample, which))
 
     def draw(self, plain_share: float = 0.0) -> TrainingCrop:
         """Return a new crop. With the chance `plain_share` it is only turned and zoomed."""
@@ -55,12 +64,46 @@ class Augmenter:
         at = random.uniform(0, sample.image.shape[1::-1])
         if len(sample.boxes) and random.random() < 0.85:
             at = _middle(sample.boxes[self._one_of(sample)])
-        view = self._view(sample, at, random.uniform(0.25, 0.75, 2) * self.size)
+        view = self._view(sample, at, self._spot())
+        return self._crop(sample, view, random.random() < plain_share, random)
+
+    def draw_clip(self, frames: int, plain_share: float = 0.0) -> list[TrainingCrop]:
+        """Return crops that follow one object through time, as one camera would show it.
+
+        An object that was labelled only once gives a pseudo-video, of slightly different views.
+        """
+        random = self.random
+        sample = self.samples[random.choice(len(self.samples), p=self.chances)]
+        if frames == 1 or not len(sample.identities):
+            return [self.draw(plain_share) for _ in range(frames)]
+        which = self._one_of(sample)
+        track = self.sightings[sample.identities[which]]
+        now = track.index((sample, which))
+        near = np.arange(max(now - _CLIP_REACH, 0), min(now + _CLIP_REACH + 1, len(track)))
+        linear = self._view(sample, np.zeros(2), np.zeros(2))[:, :2]
+        plain, light = random.random() < plain_share, random.integers(2**32)
+        crops = []
+        for step in np.sort(random.choice(near, frames, replace=len(near) < frames)):
+            sample, which = track[step]
+            angle = 0.0 if sample.instances is None else random.normal(0, 0.15)
+            shaken = _rotation(angle) @ linear * np.exp(random.normal(0, 0.07))
+            view = np.column_stack([shaken, self._spot() - shaken @ _middle(sample.boxes[which])])
+            crops.append(self._crop(sample, view, plain, np.random.default_rng(light)))
+        return crops
+
+    def _spot(self) -> Floats:
+        """Return a random point in the middle part of a crop."""
+        return self.random.uniform(0.25, 0.75, 2) * self.size
+
+    def _crop(
+        self, sample: Sample, view: Floats, plain: bool, light: np.random.Generator
+    ) -> TrainingCrop:
+        """Return one view of a sample. `light` draws its colours."""
+        random = self.random
         image, instances = self._warp(sample, view)
-        crop = TrainingCrop(
-            image, sample.classes, instances, _moved(sample.boxes, view), sample.weak
-        )
-        if random.random() < plain_share:
+        boxes = _moved(sample.boxes, view)
+        crop = TrainingCrop(image, sample.classes, instances, boxes, sample.weak, sample.identities)
+        if plain:
             return crop
         if random.random() < 0.35:
             self._clutter(crop)
@@ -70,8 +113,8 @@ class Augmenter:
         if instances is None and random.random() < 0.6:
             for _ in range(random.integers(1, 3)):
                 self._overlay(crop)
-        if random.random() < 0.7:
-            crop.image = _colour_jitter(crop.image, random, self.hue)
+        if light.random() < 0.7:
+            crop.image = _colour_jitter(crop.image, light, self.hue)
         return crop
 
     def _one_of(self, sample: Sample) -> int:
@@ -87,8 +130,7 @@ class Augmenter:
             angle = np.pi / 2 * random.integers(4) * (random.random() < 0.3)
         stretch = np.exp(random.uniform(-0.35, 0.35) + random.uniform(-0.12, 0.12, 2))
         stretch /= SHRINK if random.random() < 0.8 else 1.0
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        linear = turn * stretch * (random.choice([-1, 1]), 1)
+        linear = _rotation(angle) * stretch * (random.choice([-1, 1]), 1)
         return np.column_stack([linear, target - linear @ source])
 
     def _warp(self, sample: Sample, view: Floats) -> tuple[Bytes, InstanceMap | None]:
@@ -163,6 +205,10 @@ class Augmenter:
         crop.image = _mixed(self._warp(donor, view)[0], crop.image, share)
         crop.boxes = np.vstack([crop.boxes, box])
         crop.classes = np.append(crop.classes, donor.classes[which])
+
+
+def _rotation(angle: float) -> Floats:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
 def _middle(box: Floats) -> Floats:

@@ -8,9 +8,15 @@ import onnx
 import torch
 from torch import Tensor
 
-from phenomot.vision.models.card import STRIDE
+from phenomot.vision.models.card import STRIDE, Identities
 from phenomot.vision.training.augmentation import SHRINK, Augmenter
 from phenomot.vision.training.export import export_onnx
+from phenomot.vision.training.identity_losses import (
+    IdentityClassifier,
+    IdentityLoss,
+    MemoryContrast,
+    Sightings,
+)
 from phenomot.vision.training.losses import TargetBatch, detection_loss
 from phenomot.vision.training.network import DetectorNetwork, ExportWrapper
 from phenomot.vision.training.optimisation import (
@@ -35,12 +41,13 @@ def fit(
     device: torch.device,
     seed: int = 0,
     lr_scale: float = 1.0,
+    identities: Identities | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Train `network` in place, and return the number of steps.
 
     `weak` are model-labelled samples: however many, they make up at most two crops in three.
-    `lr_scale` scales the learning rate.
+    `lr_scale` scales the learning rate. `identities` says how to train its embedding head.
     """
     share = min(2 * len(samples) / len(weak), 1) if samples and weak else 1
     weights = np.repeat([1.0, share], [len(samples), len(weak)])
@@ -48,26 +55,40 @@ def fit(
     augmenter = Augmenter([*samples, *weak], weights, _crop_size([*samples, *weak]), seed)
     count, half = 6 if device.type == "cpu" else 16, has_bfloat16(device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimisers = optimisers_for(network, half, lr_scale)
+    head = identities and _identity_loss(identities, augmenter.samples).to(device)
+    if head and (own := list(head.parameters())):
+        optimisers.append(torch.optim.Adam(own, _ADAM_RATE))
+    frames = head.clip_frames if head else 1
 
     def loss(spent: float) -> Tensor:
         # The last quarter is mostly on frames as they really look.
         plain_share = 0.8 if spent > 0.75 else 0.0
-        batch = TargetBatch.of([augmenter.draw(plain_share) for _ in range(count)], device)
+        clips = [augmenter.draw_clip(frames, plain_share) for _ in range(count // frames)]
+        batch = TargetBatch.of([crop for clip in clips for crop in clip], device)
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
             maps = network(batch.images)
-        return detection_loss(maps, batch)
+        detection = detection_loss(maps, batch)
+        return head(detection, Sightings.of(maps.embeddings, batch)) if head else detection
 
-    return optimise(optimisers_for(network, half, lr_scale), loss, budget, progress)
+    return optimise(optimisers, loss, budget, progress)
 
 
 def as_onnx(network: DetectorNetwork) -> onnx.ModelProto:
     """Return the network as `phenomot.vision.models` runs it."""
+    outputs = ["score", "sides", "classes", "inside"]
     return export_onnx(
         ExportWrapper(network),
         torch.zeros((1, 4 * STRIDE, 4 * STRIDE, 3), dtype=torch.uint8),
         {"images": {1: "height", 2: "width"}},
-        ["score", "sides", "classes", "inside"],
+        outputs if network.embed is None else [*outputs, "embeddings"],
     )
+
+
+def _identity_loss(identities: Identities, samples: Sequence[Sample]) -> IdentityLoss:
+    if identities == "ctvis":
+        return MemoryContrast()
+    return IdentityClassifier(1 + max(one.identities.max(initial=0) for one in samples))
 
 
 def _crop_size(samples: Sequence[Sample]) -> int:

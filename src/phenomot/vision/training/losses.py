@@ -35,6 +35,7 @@ class TargetBatch(NamedTuple):
     inside: Tensor  # (B, S, S) whether the pixel is on an object
     outlined: Tensor  # (B,) whether the crop has masks
     background: Tensor  # (B, 1, 1) the weight of cells that have no object
+    identities: Tensor  # (B, s, s) of the cell's object; -1 where there is none, or it is unknown
 
     @classmethod
     def of(cls, crops: Sequence[TrainingCrop], device: torch.device) -> "TargetBatch":
@@ -94,6 +95,8 @@ def _targets(crop: TrainingCrop) -> tuple[NDArray[np.generic], ...]:
     weights[0] = 0
     left, top, right, bottom = np.vstack([np.zeros(4), boxes]).T[:, owner]
     x, y = centres, centres[:, None]
+    identities = np.full(len(boxes) + 1, -1)
+    identities[1 : len(crop.identities) + 1] = crop.identities
     return (
         crop.image,
         cover.astype(np.float32),
@@ -103,6 +106,7 @@ def _targets(crop: TrainingCrop) -> tuple[NDArray[np.generic], ...]:
         np.zeros((size, size), np.bool_) if crop.instances is None else crop.instances > 0,
         np.array(crop.instances is not None),
         np.full((1, 1), _BACKGROUND[crop.weak], np.float32),
+        identities[owner],
     )
 
 

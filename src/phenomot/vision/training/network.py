@@ -3,7 +3,8 @@
 Each cell of 4 x 4 pixels says how sure it is of lying on an object, the box and class of that
 object, and which of its 16 pixels belong to any object. Cells that name the same box are one
 object, so one network learns from boxes and from masks, and a leaf may have several parts.
-For a mask, the box is that of its bulk (`moment_box`).
+For a mask, the box is that of its bulk (`moment_box`). With an embedding head, each cell also
+gives a re-ID vector, as in FairMOT.
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phenomot.errors import InputError
-from phenomot.vision.models.card import CELL
+from phenomot.vision.models.card import CELL, EMBEDDING_SIZE
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 # The commits on the hub of the default backbones, so that a seed gives the same model next year.
@@ -31,6 +32,7 @@ class OutputMaps(NamedTuple):
     sides: Tensor  # (B, 4, h, w) pixels from the cell's centre to left, top, right, bottom
     classes: Tensor  # (B, C, h, w) logits
     inside: Tensor  # (B, H, W) logit of lying on an object
+    embeddings: Tensor | None = None  # (B, D, h, w)
 
 
 def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
@@ -82,7 +84,9 @@ class Normalise(nn.Module):
 class DetectorNetwork(nn.Module):
     """Takes (B, H, W, 3) RGB bytes, H and W multiples of 16, and returns `OutputMaps`."""
 
-    def __init__(self, classes: int, backbone: str = BACKBONE, pretrained: bool = True) -> None:
+    def __init__(
+        self, classes: int, backbone: str = BACKBONE, pretrained: bool = True, embeds: bool = False
+    ) -> None:
         super().__init__()
         self.backbone = create_backbone(backbone, pretrained)
         if not hasattr(self.backbone, "prune_intermediate_layers"):
@@ -103,14 +107,22 @@ class DetectorNetwork(nn.Module):
         with torch.no_grad():
             assert self.head.bias is not None
             self.head.bias.copy_(torch.tensor([-3] + [0] * (4 + classes) + [-2] * CELL**2))
+        self.embed = (
+            nn.Sequential(_block(96, 96, 1), nn.Conv2d(96, EMBEDDING_SIZE, 1)) if embeds else None
+        )
 
     def load_weights(self, weights: dict[str, Tensor], same_classes: bool) -> None:
-        """Take the weights of an earlier network, but for its classes if they were others."""
+        """Take the weights of an earlier network, but for its classes if they were others.
+
+        An embedding head is taken only if both networks have one.
+        """
         for name, own in self.head.state_dict(prefix="head.").items():
             if not same_classes:
                 parts = weights[name][:5], own[5 : -(CELL**2)], weights[name][-(CELL**2) :]
                 weights = weights | {name: torch.cat(parts)}
-        self.load_state_dict(weights)
+        fresh = self.state_dict()
+        head = {name: fresh[name] for name in fresh if name.startswith("embed.")}
+        self.load_state_dict({name: (head | weights)[name] for name in fresh})
 
     def forward(self, images: Tensor) -> OutputMaps:
         # Young leaves lie in the shade, dark on dark. A root spreads the dark values.
@@ -125,14 +137,18 @@ class DetectorNetwork(nn.Module):
         for block in self.context:
             x = x + block(x)
         x = self.middle(_doubled(self.to_middle(x)) + self.from_middle(middle))
-        x = self.fine(_doubled(self.to_fine(x)) + self.from_fine(fine) + self.detail(tones))
+        merged = _doubled(self.to_fine(x)) + self.from_fine(fine) + self.detail(tones)
+        x = self.fine(merged)
+        # The last layers drop the colour and texture that detection has no use for.
+        embeddings = None if self.embed is None else self.embed(torch.cat([merged, x], 1))
         # Half precision is too coarse for box sides.
         with torch.autocast(x.device.type, enabled=False):
             score, box, classes, inside = self.head(x.float()).split(self.split, 1)
         # In units of the object's own size, so that small and large ones are learned alike.
         half, offset = box[:, :2].clamp(max=5).exp() * 16, box[:, 2:]
         sides = torch.cat([half * (1 - offset), half * (1 + offset)], 1)
-        return OutputMaps(score[:, 0], sides, classes, functional.pixel_shuffle(inside, CELL)[:, 0])
+        inside = functional.pixel_shuffle(inside, CELL)[:, 0]
+        return OutputMaps(score[:, 0], sides, classes, inside, embeddings)
 
 
 class ExportWrapper(nn.Module):
@@ -144,7 +160,8 @@ class ExportWrapper(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = self.network(images)
-        return maps.score.sigmoid(), maps.sides, maps.classes.softmax(1), maps.inside
+        outputs = maps.score.sigmoid(), maps.sides, maps.classes.softmax(1), maps.inside
+        return outputs if maps.embeddings is None else (*outputs, maps.embeddings)
 
 
 def _levels(backbone: Any, name: str) -> tuple[list[int], list[int]]:

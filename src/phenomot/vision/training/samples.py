@@ -1,7 +1,7 @@
 """Labelled frames, and the reduced copies of them that training keeps in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -45,6 +45,7 @@ class Sample:
         instances: The object of each pixel, counted from 1, at up to twice the size of `image` so
             that outlines stay finer than its pixels. None if the frame has only boxes.
         weak: Whether objects may be missing, so that others must teach what is background.
+        identities: (N,) a number that an object keeps in all its samples. Empty if not known.
     """
 
     image: Bytes
@@ -52,6 +53,7 @@ class Sample:
     classes: Ints
     instances: InstanceMap | None
     weak: bool = False
+    identities: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def of(cls, frame: LabelledFrame, zoom: float, classes: Sequence[str]) -> "Sample":

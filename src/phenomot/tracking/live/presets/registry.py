@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from phenomot.errors import InputError
 from phenomot.tracking.live.parts import Life, Method
-from phenomot.tracking.live.presets import leaf, pepper, sort_family
+from phenomot.tracking.live.presets import joint, leaf, pepper, sort_family
 
 LIVE_AUTO = "live-auto"
 
@@ -34,6 +34,8 @@ _PRESETS: dict[str, Callable[..., Method]] = {
     "dre-delta": pepper.dre_delta,
     "dre-sigma": pepper.dre_sigma,
     "wormsort": sort_family.wormsort,
+    "fairmot": joint.fairmot,
+    "ctvis": joint.ctvis,
     "centroid": leaf.centroid,
     "leaf-iou": leaf.leaf_iou,
     "iou": pepper.iou,
