@@ -28,7 +28,6 @@ from phenomot.vision.training.samples import Sample, choose_zoom
 
 _MOST_UNLABELLED, _MOST_WEAK = 360, 120  # frames that are tracked, and that are trained on
 _MOST_PIXELS = 2e8  # of the frames kept in memory, at 3 to 11 bytes each
-_FINE_TUNING = 0.6  # of the learning rate
 _FEW_STEPS = 100
 _GLIMPSES, _KNOWN_SHARE = 3, 0.5  # frames shown to the leaf segmenter, and what it must find there
 
@@ -111,7 +110,7 @@ class Trainer:
             budget,
             device=self.device,
             seed=self.options.seed + self.steps,
-            lr_scale=1.0 if earlier is None else _FINE_TUNING,
+            fine_tune=earlier is not None,
             identities=self.identities,
             progress=progress,
         )
@@ -130,6 +129,7 @@ class Trainer:
             masks=self.masks,
             zoom=self.zoom,
             frame=(width, height),
+            far_view=True,
             identities=self.identities,
             training=record or {},
         )

@@ -20,6 +20,8 @@ FILE_NAME = "model.onnx"
 CELL, STRIDE = 4, 16
 #: Training resizes frames so that the usual object is about this many pixels across.
 USUAL_PX = 38.0
+#: From the first size to the second, in the network's pixels, objects pass to the far view.
+LARGE_PX = 70.0, 110.0
 #: The length of the vectors of an embedding head.
 EMBEDDING_SIZE = 64
 
@@ -35,6 +37,7 @@ class ModelCard(BaseModel, frozen=True):
         masks: Whether the model outlines objects.
         zoom: Frames like those of training are resized by this factor.
         frame: (width, height) of the usual frame of training.
+        far_view: Whether large objects are taken from a second look, at half the zoom.
         identities: How its embedding head was trained; None if it has none, as in format 1.
         training: Steps, frames and held-out scores, for the record.
     """
@@ -47,6 +50,7 @@ class ModelCard(BaseModel, frozen=True):
     masks: bool = False
     zoom: float = Field(default=1.0, gt=0)
     frame: tuple[int, int] = (1, 1)
+    far_view: bool = False
     identities: Identities | None = None
     training: dict[str, Any] = Field(default_factory=dict)
 

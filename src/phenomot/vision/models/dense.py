@@ -12,12 +12,14 @@ from phenomot.data.arrays import Bytes, Floats32
 from phenomot.data.boxes import ious
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.models.box_voting import decode_maps
-from phenomot.vision.models.card import STRIDE, USUAL_PX, ModelCard
+from phenomot.vision.models.card import LARGE_PX, STRIDE, USUAL_PX, ModelCard
 from phenomot.vision.models.preprocessing import resize_input, tiles
 
 # Tiles keep the network's memory flat. A cell near a seam still sees half the overlap beyond it.
 _TILE, _OVERLAP = 1024, 192
 _NEXT_ZOOM, _ABOUT_AS_SURE = 1 / 1.26, 0.9
+_FAR = 0.5  # the zoom of the far view
+_SHORTFALL = 1.3  # by which the near view may underrate a large object's size
 # Raise this when the same model would give other objects, so that caches are renewed.
 _DECODING = 2
 
@@ -91,7 +93,7 @@ class DenseDetector:
     def __call__(self, pixels: Bytes) -> Found:
         """Return the objects in a (H, W, 3) RGB frame of any size."""
         size = pixels.shape[1], pixels.shape[0]
-        views = [self._seen(pixels, view) for view in self.views]
+        views = [self._fused(pixels, view) for view in self.views]
         score, sides, classes, inside, *embeddings = _averaged(views)
         outlines = inside if self.card.masks else None
         return decode_maps(
@@ -124,6 +126,26 @@ class DenseDetector:
             total += objects.scores.sum()
             sizes += np.sqrt(objects.boxes[:, 2:].prod(axis=1)).tolist()
         return steady / total, float(np.median(sizes or USUAL_PX))
+
+    def _fused(self, pixels: Bytes, view: Variant) -> list[Floats32]:
+        """Return the maps of one view, with the large objects as they look from further away.
+
+        An object that is larger than the network can take in falls into pieces, at places that
+        differ from one frame and one training to the next. As in SNIP (Singh and Davis, 2018),
+        each size is left to the zoom that suits it. Outlines stay those of the near view.
+        """
+        near = self._seen(pixels, view)
+        if not self.card.far_view:
+            return near
+        sizes = _SHORTFALL * _box_sizes(near[1])
+        if not (sizes[near[0] > self.min_score] > LARGE_PX[0]).any():
+            return near
+        far = self._seen(pixels, view._replace(scale=_FAR * view.scale))
+        score, sides = _on_grid_of(near[:2], far[:2])
+        share = np.interp(np.minimum(sizes, _box_sizes(sides)), LARGE_PX, (0, 1)).astype("f4")
+        near[0] = near[0] + share * (score - near[0])
+        near[1] = near[1] + share * (sides - near[1])
+        return near
 
     def _seen(self, pixels: Bytes, view: Variant) -> list[Floats32]:
         """Return the maps of one view of a frame, mirrored back."""
@@ -158,11 +180,22 @@ def _averaged(views: Sequence[list[Floats32]]) -> list[Floats32]:
     if len(views) == 1:
         return views[0]
     largest = max(views, key=lambda maps: maps[0].size)
-    means = [np.zeros_like(one) for one in largest]
-    for score, sides, *others in views:
-        stretch = np.tile(np.divide(largest[0].shape, score.shape)[::-1], 2).astype(np.float32)
-        maps = score, sides * stretch[:, None, None], *others
-        for mean, one in zip(means, maps, strict=True):
-            planes = [cv2.resize(p, mean.shape[:-3:-1]) for p in one.reshape(-1, *one.shape[-2:])]
-            mean += np.reshape(planes, mean.shape) / len(views)
-    return means
+    resized = (_on_grid_of(largest, maps) for maps in views)
+    return [np.mean(same, axis=0) for same in zip(*resized, strict=True)]
+
+
+def _on_grid_of(model: Sequence[Floats32], maps: Sequence[Floats32]) -> list[Floats32]:
+    """Return maps at the sizes of some others, with their box sides in those pixels."""
+    score, sides, *others = maps
+    stretch = np.tile(np.divide(model[0].shape, score.shape)[::-1], 2).astype(np.float32)
+    resized = []
+    for one, like in zip((score, sides * stretch[:, None, None], *others), model, strict=True):
+        planes = [cv2.resize(p, like.shape[:-3:-1]) for p in one.reshape(-1, *one.shape[-2:])]
+        resized.append(np.reshape(planes, like.shape))
+    return resized
+
+
+def _box_sizes(sides: Floats32) -> Floats32:
+    """Return (h, w) the side of a square as large as each cell's box."""
+    left, top, right, bottom = sides
+    return np.asarray(np.sqrt(np.maximum(left + right, 1) * np.maximum(top + bottom, 1)))

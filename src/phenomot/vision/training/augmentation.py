@@ -16,6 +16,8 @@ from phenomot.vision.training.samples import InstanceMap, Sample
 
 #: Most crops are shrunk about this much: what is learned on small objects carries over to larger.
 SHRINK = 1.2
+#: Where objects are large, some crops show them as the model's far view will, and the rest nearer.
+FAR, NEAR, _FAR_SHARE = 0.6, 1.1, 0.3
 _CLIP_REACH = 10  # labelled frames before and after a clip's first pick, as in CTVIS
 
 
@@ -41,10 +43,20 @@ class TrainingCrop:
 
 
 class Augmenter:
-    """Draws crops of `size` pixels from samples, which are chosen by their `weights`."""
+    """Draws crops of `size` pixels from samples, which are chosen by their `weights`.
 
-    def __init__(self, samples: Sequence[Sample], weights: Floats, size: int, seed: int) -> None:
-        self.samples, self.size = samples, size
+    `far_views` says whether some of the crops show their sample from further away.
+    """
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        weights: Floats,
+        size: int,
+        seed: int,
+        far_views: bool = False,
+    ) -> None:
+        self.samples, self.size, self.far_views = samples, size, far_views
         self.chances = weights / weights.sum()
         self.random = np.random.default_rng(seed)
         self.donors = [one for one in samples if one.instances is not None and len(one.boxes)]
@@ -130,6 +142,8 @@ class Augmenter:
             angle = np.pi / 2 * random.integers(4) * (random.random() < 0.3)
         stretch = np.exp(random.uniform(-0.35, 0.35) + random.uniform(-0.12, 0.12, 2))
         stretch /= SHRINK if random.random() < 0.8 else 1.0
+        if self.far_views:
+            stretch *= FAR if random.random() < _FAR_SHARE else NEAR
         linear = _rotation(angle) * stretch * (random.choice([-1, 1]), 1)
         return np.column_stack([linear, target - linear @ source])
 

@@ -7,9 +7,10 @@ import numpy as np
 import onnx
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 
-from phenomot.vision.models.card import STRIDE, Identities
-from phenomot.vision.training.augmentation import SHRINK, Augmenter
+from phenomot.vision.models.card import LARGE_PX, STRIDE, Identities
+from phenomot.vision.training.augmentation import FAR, SHRINK, Augmenter
 from phenomot.vision.training.export import export_onnx
 from phenomot.vision.training.identity_losses import (
     IdentityClassifier,
@@ -30,6 +31,9 @@ from phenomot.vision.training.samples import Sample
 
 # Learning rates for the decoder, and the share of them that the pretrained backbone gets.
 _MUON_RATE, _ADAM_RATE, _PRETRAINED = 0.03, 0.003, 0.3
+_FINE_TUNING = 0.6  # of those rates, for a network that was trained before
+_PLAIN_SHARE = 0.8  # of the crops, in the last quarter of a training
+_FEWEST_BATCHES, _MOST_BATCHES = 10, 40  # from which the final statistics are taken
 
 
 def fit(
@@ -40,22 +44,29 @@ def fit(
     *,
     device: torch.device,
     seed: int = 0,
-    lr_scale: float = 1.0,
+    fine_tune: bool = False,
     identities: Identities | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Train `network` in place, and return the number of steps.
 
     `weak` are model-labelled samples: however many, they make up at most two crops in three.
-    `lr_scale` scales the learning rate. `identities` says how to train its embedding head.
+    `fine_tune` is for a network that was trained before. `identities` says how to train its
+    embedding head.
     """
     share = min(2 * len(samples) / len(weak), 1) if samples and weak else 1
     weights = np.repeat([1.0, share], [len(samples), len(weak)])
     weak = [replace(one, weak=bool(samples)) for one in weak]
-    augmenter = Augmenter([*samples, *weak], weights, _crop_size([*samples, *weak]), seed)
+    size, far_views = _crop_size([*samples, *weak])
+    augmenter = Augmenter([*samples, *weak], weights, size, seed, far_views)
     count, half = 6 if device.type == "cpu" else 16, has_bfloat16(device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimisers = optimisers_for(network, half, lr_scale)
+    if fine_tune:
+        # The first layer knows edges and colours already, and its gradient is the dearest.
+        for name, weight in network.backbone.named_parameters():
+            if name.startswith(("conv_stem.", "bn1.")):
+                weight.requires_grad_(False)
+    optimisers = optimisers_for(network, half, _FINE_TUNING if fine_tune else 1.0)
     head = identities and _identity_loss(identities, augmenter.samples).to(device)
     if head and (own := list(head.parameters())):
         optimisers.append(torch.optim.Adam(own, _ADAM_RATE))
@@ -63,7 +74,7 @@ def fit(
 
     def loss(spent: float) -> Tensor:
         # The last quarter is mostly on frames as they really look.
-        plain_share = 0.8 if spent > 0.75 else 0.0
+        plain_share = _PLAIN_SHARE if spent > 0.75 else 0.0
         clips = [augmenter.draw_clip(frames, plain_share) for _ in range(count // frames)]
         batch = TargetBatch.of([crop for clip in clips for crop in clip], device)
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
@@ -71,7 +82,14 @@ def fit(
         detection = detection_loss(maps, batch)
         return head(detection, Sightings.of(maps.embeddings, batch)) if head else detection
 
-    return optimise(optimisers, loss, budget, progress)
+    steps = optimise(optimisers, loss, budget, progress)
+    # Precise BN: the running statistics are those of the last few small batches, and so a lottery.
+    if (batches := min(steps // 10, _MOST_BATCHES)) >= _FEWEST_BATCHES:
+        images = (
+            [augmenter.draw(_PLAIN_SHARE).image for _ in range(count)] for _ in range(batches)
+        )
+        update_bn((torch.from_numpy(np.stack(some)) for some in images), network, device)
+    return steps
 
 
 def as_onnx(network: DetectorNetwork) -> onnx.ModelProto:
@@ -91,10 +109,16 @@ def _identity_loss(identities: Identities, samples: Sequence[Sample]) -> Identit
     return IdentityClassifier(1 + max(one.identities.max(initial=0) for one in samples))
 
 
-def _crop_size(samples: Sequence[Sample]) -> int:
-    """Return the side of crops: small, for speed, but with room for the large objects."""
+def _crop_size(samples: Sequence[Sample]) -> tuple[int, bool]:
+    """Return the side of crops, and whether the large objects need a far view.
+
+    Crops are small, for speed, but have room for those objects.
+    """
     sides = np.concatenate([(one.boxes[:, 2:] - one.boxes[:, :2]).max(axis=1) for one in samples])
-    return int(np.clip(round(1.15 * np.percentile(sides, 95) / SHRINK / STRIDE), 8, 16)) * STRIDE
+    large = float(np.percentile(sides, 95))
+    far_views = large > LARGE_PX[1]
+    room = 1.15 * large / SHRINK * (FAR if far_views else 1)
+    return int(np.clip(round(room / STRIDE), 8, 16)) * STRIDE, far_views
 
 
 def optimisers_for(
