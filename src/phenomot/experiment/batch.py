@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,6 +54,8 @@ from phenomot.formats.atomic import locked
 Place = str | os.PathLike[str]
 #: Called with what is being done, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
+#: The same for one sequence, whose name comes first. It must be fit to pickle.
+Watch = Callable[[str, str, int, int], None]
 _UNFINISHED = "The last run has not finished with it. If that was stopped, start it again."
 
 
@@ -102,6 +105,7 @@ def run(
     settings: Settings | Place | None = None,
     *,
     progress: Progress | None = None,
+    watch: Watch | None = None,
     **options: Any,
 ) -> Summary:
     """Do what `phenomot track` does: track every sequence in `inputs` into a folder under `out`.
@@ -113,11 +117,12 @@ def run(
         out: The result folder. Sequences that it holds already, unchanged, are skipped.
         settings: `Settings`, or the path of a TOML file of them.
         progress: Told of each step.
+        watch: Told of the steps within each sequence, in whichever process works on it.
         **options: Fields of `Settings`, which override `settings`; `workers`, `scheduler` and
             `recalibrate`.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    config = compose([Path(path) for path in paths], settings, options)
+    config = replace(compose([Path(path) for path in paths], settings, options), watch=watch)
     folder = Path(out).resolve()
     _check_folder(folder)
     sequences, unlisted = _find(config, folder)
@@ -140,6 +145,25 @@ def run(
     if unsaved := reconcile(folder, None if config.sequence else retrack).unsaved:
         raise InputError(unsaved)
     return Summary(Path(out), outcomes)
+
+
+def sequences_of(config: Config, out: Path) -> list[Input]:
+    """Return the sequences that a run into `out` would track, named as it would name them."""
+    _check_folder(out)
+    sequences = merged(
+        one for path in config.inputs for one in find_inputs(path, config.settings, out)
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    return named(sequences, out)
+
+
+def fingerprints(settings: Settings, inputs: list[Input], out: Path) -> dict[str, str]:
+    """Return, by name, the fingerprint that each sequence's run.json has if it is up to date."""
+    batch = _Batch(Config([], settings), inputs, out, lambda *_: None)
+    return {
+        one.name: batch.fingerprint(one, settings_for(settings, batch.samples, one.name))
+        for one in inputs
+    }
 
 
 def retrack(result: Result) -> Result:
@@ -267,7 +291,7 @@ class _Batch:
         folder = self.out / given.name
         try:
             settings = settings_for(self.config.settings, self.samples, given.name)
-            fingerprint = self.fingerprints[given.name] = self._fingerprint(given, settings)
+            fingerprint = self.fingerprints[given.name] = self.fingerprint(given, settings)
             result = None
             with suppress(DamagedError):
                 result = None if self.config.running.recalibrate else Result.find(folder)
@@ -302,7 +326,8 @@ class _Batch:
             self.pooled.assign(result.key, record["fingerprint"], record["found"]["calibration"])
             self.recovered = True
 
-    def _fingerprint(self, given: Input, settings: Settings) -> str:
+    def fingerprint(self, given: Input, settings: Settings) -> str:
+        """Return a text that changes whenever a sequence's results could."""
         content = given.digest(given.uses_pixels(settings))
         if (lesson := self.lessons.get(given.name)) and lesson.path:
             taught = (one for one in self.inputs if (one.media, one.part) == lesson[1:])
@@ -336,7 +361,10 @@ class _Batch:
     def _equipped(self, job: Job[Input], executor: workers.Workers) -> Job[Input]:
         """Give a job its threads. A lone one that runs here shows its frames on the bar."""
         alone = executor.local and len(self.outcomes) == self.total - 1
-        return replace(job, threads=executor.threads, progress=self.progress if alone else None)
+        progress = self.progress if alone else None
+        if self.config.watch:
+            progress = partial(self.config.watch, job.input.name)
+        return replace(job, threads=executor.threads, progress=progress)
 
     def _pool(self, executor: workers.Workers, waiting: list[Job[Input]]) -> list[Job[Input]]:
         """Calibrate the waiting sequences together. The result is stored before it is used."""

@@ -3,7 +3,7 @@
 import os
 import tomllib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ class Config:
     Attributes:
         calibrations: In a repeat, what each sequence's key had before; None if it made its own.
         sequence: In the repeat of one sequence, its run.json.
+        watch: As `batch.run` takes it.
     """
 
     inputs: Sequence[Path] = ()
@@ -31,6 +32,7 @@ class Config:
     running: RunningOptions = field(default_factory=RunningOptions)
     calibrations: Mapping[str, Json | None] = field(default_factory=dict)
     sequence: Json | None = None
+    watch: Callable[[str, str, int, int], None] | None = None
 
 
 def compose(
