@@ -134,20 +134,20 @@ class DenseDetector:
         differ from one frame and one training to the next. As in SNIP (Singh and Davis, 2018),
         each size is left to the zoom that suits it. Outlines stay those of the near view.
         """
-        near = self._seen(pixels, view)
+        near = self.view_maps(pixels, view)
         if not self.card.far_view:
             return near
-        sizes = _SHORTFALL * _box_sizes(near[1])
+        sizes = _SHORTFALL * box_sizes(near[1])
         if not (sizes[near[0] > self.min_score] > LARGE_PX[0]).any():
             return near
-        far = self._seen(pixels, view._replace(scale=_FAR * view.scale))
-        score, sides = _on_grid_of(near[:2], far[:2])
-        share = np.interp(np.minimum(sizes, _box_sizes(sides)), LARGE_PX, (0, 1)).astype("f4")
+        far = self.view_maps(pixels, view._replace(scale=_FAR * view.scale))
+        score, sides = on_grid_of(near[:2], far[:2])
+        share = np.interp(np.minimum(sizes, box_sizes(sides)), LARGE_PX, (0, 1)).astype("f4")
         near[0] = near[0] + share * (score - near[0])
         near[1] = near[1] + share * (sides - near[1])
         return near
 
-    def _seen(self, pixels: Bytes, view: Variant) -> list[Floats32]:
+    def view_maps(self, pixels: Bytes, view: Variant) -> list[Floats32]:
         """Return the maps of one view of a frame, mirrored back."""
         zoom, (_, x, y) = self._zoom_for(pixels) * view.scale, view
         width, height = (max(round(n * zoom / STRIDE), 1) * STRIDE for n in pixels.shape[1::-1])
@@ -180,11 +180,11 @@ def _averaged(views: Sequence[list[Floats32]]) -> list[Floats32]:
     if len(views) == 1:
         return views[0]
     largest = max(views, key=lambda maps: maps[0].size)
-    resized = (_on_grid_of(largest, maps) for maps in views)
+    resized = (on_grid_of(largest, maps) for maps in views)
     return [np.mean(same, axis=0) for same in zip(*resized, strict=True)]
 
 
-def _on_grid_of(model: Sequence[Floats32], maps: Sequence[Floats32]) -> list[Floats32]:
+def on_grid_of(model: Sequence[Floats32], maps: Sequence[Floats32]) -> list[Floats32]:
     """Return maps at the sizes of some others, with their box sides in those pixels."""
     score, sides, *others = maps
     stretch = np.tile(np.divide(model[0].shape, score.shape)[::-1], 2).astype(np.float32)
@@ -195,7 +195,7 @@ def _on_grid_of(model: Sequence[Floats32], maps: Sequence[Floats32]) -> list[Flo
     return resized
 
 
-def _box_sizes(sides: Floats32) -> Floats32:
+def box_sizes(sides: Floats32) -> Floats32:
     """Return (h, w) the side of a square as large as each cell's box."""
     left, top, right, bottom = sides
     return np.asarray(np.sqrt(np.maximum(left + right, 1) * np.maximum(top + bottom, 1)))
