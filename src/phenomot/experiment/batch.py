@@ -154,7 +154,7 @@ def sequences_of(config: Config, out: Path) -> list[Input]:
         one for path in config.inputs for one in find_inputs(path, config.settings, out)
     )
     out.mkdir(parents=True, exist_ok=True)
-    return named(sequences, out)
+    return named(sequences, out, stored_in(out))
 
 
 def fingerprints(settings: Settings, inputs: list[Input], out: Path) -> dict[str, str]:
