@@ -16,6 +16,9 @@ from phenomot.vision.self_training.features import Features
 #: Pixels along the side of a crop.
 SIDE = 96
 _CROWDS = (0, 1, 2, 3, 4, 6, 8)  # objects pasted on one crop
+_STRETCH = 0.17  # the spread of the log of a body's length, as it reaches out or curls up
+_REARING = 0.3  # the chance that a round body is pasted at up to twice its length
+_BEND = 0.35  # and of how far its ends swing aside, in half lengths
 _MOST_COVERED = 0.4  # the share of a pasted body that may lie on others
 
 
@@ -35,8 +38,9 @@ class Canvas:
 
 @dataclass(frozen=True, eq=False)
 class _Placed:
-    """An example in a crop: (S, S, 3) colours, and (S, S) alpha and mask."""
+    """An example in a crop: its (h, w, 3) colours and (h, w) alpha in `span`, and (S, S) mask."""
 
+    span: tuple[slice, slice]
     colours: Floats32
     alpha: Floats32
     mask: Floats32
@@ -81,11 +85,11 @@ class Composer:
         covers = [(_halved(mask), _halved(shown), kind) for mask, kind in bodies]
         asleep = 0.7 if rng.random() < 0.4 else 0.05
         for body in self._crowd(rng, pixels, [mask for mask, _ in bodies]):
-            alpha = body.alpha * between
-            pixels = _blended(pixels, body.colours, alpha)
+            alpha = body.alpha * between[body.span]
+            pixels[body.span] = _blended(pixels[body.span], body.colours, alpha)
             if rng.random() < asleep:
                 stirred = np.roll(alpha, rng.integers(-4, 5, 2) * (rng.random() < 0.5), (0, 1))
-                empty = _blended(empty, body.colours, stirred)
+                empty[body.span] = _blended(empty[body.span], body.colours, stirred)
             covers.append((_halved(body.mask), _halved(between), body.kind))
         change = self._change(rng, pixels, empty)
         return _relit(rng, pixels), change, maps.targets(covers, _halved(weight))
@@ -103,6 +107,7 @@ class Composer:
                 return
             example, other = (self.examples[i] for i in rng.integers(len(self.examples), size=2))
             linear, at = _pose(rng, 0.14, 0.6) * self.zoom, rng.uniform(8, SIDE - 8, 2)
+            linear = linear @ _stretch(rng, example) if self.steady else linear
             if poses and rng.random() < 0.7:
                 linear, at = _beside(rng, example, linear, *poses[rng.integers(len(poses))])
             x, y = at.astype(int).clip(0, SIDE - 1)
@@ -112,17 +117,17 @@ class Composer:
             usual = np.abs(example.colour - example.floor).max()
             if np.abs(gain * example.colour - floors[y, x]).max() < min(0.35 * usual, 20):
                 continue
-            affine = _affine(linear, example.middle, at)
-            mask = _warped(example.mask, affine, (0,))
+            curvature = rng.normal(0, _BEND) if self.steady and rng.random() < 0.5 else 0
+            span, sources = _sources(example, linear, at, curvature)
+            mask = np.zeros((SIDE, SIDE), np.float32)
+            mask[span] = cv2.remap(example.mask, *sources, cv2.INTER_LINEAR)
             if np.vdot(mask, taken) > _MOST_COVERED * mask.sum():
                 continue
-            cutout = cv2.warpAffine(
-                example.cutout * np.append(gain, 1).astype(np.float32), affine, (SIDE, SIDE)
-            )
+            cutout = cv2.remap(example.cutout, *sources, cv2.INTER_LINEAR)
             taken = np.maximum(taken, mask)
             poses.append((at, _direction(example, linear)))
-            colours = np.asarray(cv2.cvtColor(cutout, cv2.COLOR_RGBA2RGB), np.float32)
-            yield _Placed(colours, np.asarray(cutout[..., 3], np.float32), mask, example.kind)
+            colours = np.asarray(cv2.transform(cutout, np.eye(3, 4) * gain[:, None]), np.float32)
+            yield _Placed(span, colours, np.asarray(cutout[..., 3], np.float32), mask, example.kind)
 
     def _change(self, rng: np.random.Generator, pixels: Floats32, empty: Floats32) -> Bytes:
         """Return the change from an empty scene that is at times unknown, shifted or stained."""
@@ -153,6 +158,35 @@ def _beside(
         step += shape @ bearing / np.sqrt(bearing @ shape @ bearing)
     crossing = rng.random() < 0.25
     return linear, neighbour + step * (rng.uniform(0, 0.5) if crossing else rng.uniform(0.5, 1.15))
+
+
+def _stretch(rng: np.random.Generator, example: Example) -> Floats:
+    """Return a (2, 2) map that makes a body longer and thinner, or shorter and fatter."""
+    axes = _rotation(_direction(example, np.eye(2)))
+    rears = rng.random() < _REARING / example.blob.elongation**2
+    logs = (rng.uniform(0.3, 0.8), 0) if rears else rng.normal(0, _STRETCH) * np.array([1, -0.5])
+    return np.asarray(axes * np.exp(logs) @ axes.T)
+
+
+def _sources(
+    example: Example, linear: Floats, at: Floats, curvature: float
+) -> tuple[tuple[slice, slice], tuple[Floats32, Floats32]]:
+    """Return the part of a crop that a body may cover, and where each pixel is in its cutout.
+
+    The body is bent into a parabola, so that the network takes no curled animal for two.
+    """
+    reach = np.abs(linear) @ example.mask.shape[::-1] * 0.6 + 2
+    low = np.clip(at - reach, 0, SIDE - 1).astype(int)
+    high = np.clip(at + reach, low + 1, SIDE).astype(int)
+    x, y = (np.arange(low[i], high[i], dtype=np.float32) - np.float32(at[i]) for i in (0, 1))
+    axes = _rotation(_direction(example, np.eye(2))).astype(np.float32)
+    own = (axes.T @ np.linalg.inv(linear)).astype(np.float32)
+    along, across = (row[0] * x + row[1] * y[:, None] for row in own)
+    half = float(np.sqrt(example.blob.area * example.blob.elongation / np.pi))
+    across -= curvature * (1 - 1 / example.blob.elongation) * (along**2 / half - half / 4)
+    middle = example.middle.astype(np.float32)
+    xs, ys = (axes[i, 0] * along + axes[i, 1] * across + middle[i] for i in (0, 1))
+    return np.s_[low[1] : high[1], low[0] : high[0]], (xs, ys)
 
 
 def _tint(rng: np.random.Generator, example: Example, other: Example) -> Floats:

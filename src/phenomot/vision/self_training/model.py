@@ -17,6 +17,7 @@ _PAGE = 48  # grains along the side of the largest picture that the network is g
 _OVERLAP = 3  # grains of its surroundings that come with a piece of a larger region
 _LEAST_MASS = 0.15
 _LEAST_WANTED = 0.2  # the share of an object that must be where one may be
+_SURE, _TRACE = 0.8, 0.03  # the score from which a trace will do, as on its own ghost in the plate
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,8 @@ class Model:
         for page in _pages(list(_tiles(self._grains(wanted, own_size)))):
             found = maps.instances(self.head(self.features(*self._drawn(page, pixels, change))))
             kept, corners = _placed(found, page)
-            kept &= self._shares(found, corners, wanted) > _LEAST_WANTED
+            shares = self._shares(found, corners, wanted)
+            kept &= (shares > _LEAST_WANTED) | ((shares > _TRACE) & (found.scores > _SURE))
             if taken is not None:
                 kept &= self._shares(found, corners, taken) < 0.5
             chosen = np.flatnonzero(kept)
