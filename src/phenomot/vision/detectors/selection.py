@@ -27,7 +27,9 @@ from phenomot.vision.self_training.footage import SAMPLES, Footage
 from phenomot.vision.self_training.seeds import find_seeds
 
 DETECTORS = ("plants", "animals")
-_RECIPE = 2  # raise it when the same footage would teach another detector
+_RECIPE = 3  # raise it when the same footage would teach another detector
+#: What clicks last taught this process, by key, so that a folder of recordings learns it once.
+_LAST_LEARNED: dict[str, bytes] = {}
 _CLASS_OF = {"animals": "animal", "fruit": "fruit", "leaves": "leaf", "plants": "plant"}
 _REMEDY = (
     "Click on three of them in one frame, and give the clicks as --examples: a table with the "
@@ -105,7 +107,10 @@ def _chosen(frames: Frames, search: Search, cache: Cache) -> Choice:
         return Choice(leaves, "leaves")
     if search.teacher is None:
         return _learned(frames, search, cache)
-    taught = _learned(search.teacher, replace(search, arenas=(), population=None), cache)
+    lesson = replace(search, arenas=(), population=None)
+    if known := _LAST_LEARNED.get(key := _learning_key(search.teacher, lesson)):
+        cache.put(key, known)
+    taught = _learned(search.teacher, lesson, cache)
     assert taught.learned is not None, "clicks always teach something"
     return replace(taught, detector=_adopted(frames, taught.learned, search, cache))
 
@@ -120,10 +125,13 @@ def _whole_plants(frames: Frames, search: Search, cache: Cache) -> Choice:
     return Choice(detector, "plants", tray=detector.tray)
 
 
-def _learned(frames: Frames, search: Search, cache: Cache) -> Choice:
+def _learning_key(frames: Frames, search: Search) -> str:
     clicks = [(one.box.tolist(), one.name, _digest(one.pixels.data)) for one in search.examples]
-    key = _key(frames, search, clicks, search.subject, search.detector, backbone() is not None)
-    if (stored := cache.get(key)) is None:
+    return _key(frames, search, clicks, search.subject, search.detector, backbone() is not None)
+
+
+def _learned(frames: Frames, search: Search, cache: Cache) -> Choice:
+    if (stored := cache.get(key := _learning_key(frames, search))) is None:
         footage = _footage(frames)
         animals = not search.examples or search.subject in (None, "general", "animals")
         seeds = find_seeds(footage, search.examples, search.arenas, animals)
@@ -138,6 +146,9 @@ def _learned(frames: Frames, search: Search, cache: Cache) -> Choice:
             footage, seeds, name, search.arenas, search.population, search.progress
         )
         cache.put(key, stored := made.to_bytes())
+    if search.examples:
+        _LAST_LEARNED.clear()
+        _LAST_LEARNED[key] = stored
     detector = SceneDetector.from_bytes(stored)
     return Choice(detector, "animals" if detector.learned.moves else None, detector.learned)
 

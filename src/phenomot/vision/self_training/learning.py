@@ -1,4 +1,4 @@
-"""Learns a scene in two rounds: from sure examples, and then from what its tracks confirm."""
+"""Learns a scene in rounds: from sure examples, and then from what its tracks confirm."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,6 +27,7 @@ from phenomot.vision.self_training.seeds import Seeds
 from phenomot.vision.self_training.training import train
 
 _STEPS = 250, 250  # of each round
+_STEPS_BY_LOOKS = 100, 100, 100, 200  # without motion, examples are few and spread step by step
 _FARTHEST = 3.0  # from the sure examples in size, shape and colour, for a find to become one
 _MOST_ZOOM = 3.5  # enlarging further shows nothing more
 
@@ -44,11 +45,11 @@ def learn(
     Args:
         name: The class of the objects to which the user gave none.
     """
-    steps = count(1)
+    steps, rounds = count(1), _STEPS if seeds.plates else _STEPS_BY_LOOKS
 
     def done() -> None:
         if progress:
-            progress(next(steps), sum(_STEPS))
+            progress(next(steps), sum(rounds))
 
     sharp = seeds.views
     zoom = min(maps.BODY / np.sqrt(seeds.area), _MOST_ZOOM)
@@ -64,7 +65,7 @@ def learn(
         intruder = _intruder(seeds.views, look.features, seeds.area)
         labeller = Labeller(look, seeds.area, intruder, decoys)
         canvases = [labeller.canvas(view, seeds.of(view), _of(view, alike)) for view in seeds.views]
-        head = train(replace(composer, canvases=canvases), None, len(classes), _STEPS[0], done)
+        head = train(replace(composer, canvases=canvases), None, len(classes), rounds[0], done)
         learned = Learned(
             Model(look.features, head, zoom),
             likeness,
@@ -78,9 +79,10 @@ def learn(
         plates = [plate.without(clicked) for plate in seeds.plates]
         detector = SceneDetector(learned, plates, census, intruder).without_sleepers(sharp, decoys)
 
-        canvases, more = _tracked(detector, seeds, labeller, alike)
-        composer = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
-        train(composer, head, len(classes), _STEPS[1], done)
+        for length in rounds[1:]:
+            canvases, more = _tracked(detector, seeds, labeller, alike)
+            wider = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
+            train(wider, head, len(classes), length, done)
         return detector.without_sleepers(sharp, decoys).hastened(footage.samples)
 
 
