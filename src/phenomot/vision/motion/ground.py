@@ -7,7 +7,7 @@ do not add up.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import cv2
@@ -21,7 +21,7 @@ from phenomot.vision.cache import Cache, key_of
 from phenomot.vision.known import Known
 from phenomot.vision.resize import grey_within
 
-_VERSION = 3  # raise it when the same frames and boxes would give another motion
+_VERSION = 4  # raise it when the same frames and boxes would give another motion
 _SIDE = 640  # of the copy that is registered; lengths below are in its pixels
 _PATCH = 15
 _FEWEST = 8  # points that must agree
@@ -32,12 +32,13 @@ _TREMOR = 1.5  # nor has one that never gets further than this from where it beg
 _WIDE = 0.1  # of the shorter side: points that huddle closer are one thing on a plain floor
 _SIMPLER = 0.9  # share of the points that a shift must explain, to be taken over a turn and zoom
 _WORN = 0.5  # share of a keyframe's points under which the next one is taken
+_EDGE = 40  # of a Sobel filter: five levels a pixel
 _SAMPLES = 24
 _BRIDGED = 4  # steps over which a move is spread if the frames between are blurred
 
 
 def ground_motion(
-    detections: Detections, guesses: Floats | None = None, cache: Path | None = None
+    detections: Detections, guesses: Floats | None = None, folder: Path | None = None
 ) -> Floats | None:
     """Return (T, 2, 3) affine maps of the ground from each frame's predecessor; NaN if unknown.
 
@@ -50,7 +51,7 @@ def ground_motion(
     if len(detections.clock) < 2 or (frames := media.frames_of(detections)) is None:
         return None
     stamps = [frames.stamp(index) for index in range(len(frames))]
-    with frames, Cache(cache) as store:
+    with frames, Cache(folder) as store:
         key = key_of("ground", _VERSION, frames.signature, stamps, detections.boxes.tobytes())
         if (content := store.get(key)) is None:
             motion = _motion(frames, Known(detections), guesses, store)
@@ -90,10 +91,11 @@ def _motion(
     # A few frames spare a still camera, or a plain floor, a second pass over all of them.
     samples = _samples(frames, guesses)
     views = [view(index) for index in samples.tolist()]
-    if (_steps(views) == np.eye(2, 3)).all() or _stays(views):
-        return np.tile(np.eye(2, 3), (len(frames), 1, 1))
     starts = samples[samples < len(frames) - 1][:: 1 + len(samples) // 6].tolist()
-    if all(np.isnan(_steps(map(view, (i, i + 1)))[1]).any() for i in starts):
+    near = cache(lambda: np.array([_steps(map(view, (i, i + 1)))[1] for i in starts]))
+    if _stays(views, near) or (_steps(views) == np.eye(2, 3)).all():
+        return np.tile(np.eye(2, 3), (len(frames), 1, 1))
+    if np.isnan(near()).any(axis=(1, 2)).all():
         return None
     steps = _steps(map(view, range(len(frames))))
     unknown = np.isnan(steps).any(axis=(1, 2))
@@ -102,22 +104,31 @@ def _motion(
     return steps
 
 
-def _stays(views: Sequence["_View | None"]) -> bool:
+def _stays(views: Sequence["_View | None"], near: Callable[[], Floats]) -> bool:
     """Return whether views lie where the first does, within the error of registering poor ground.
 
     Chained from keyframe to keyframe, such errors would add up to a drift that never was.
+
+    Args:
+        near: Gives the (N, 2, 3) maps between some neighbouring frames.
     """
     first, *others = views
     if first is None:
         return False
     fits = [other and _register(first, other, np.eye(3)) for other in others]
-    height, width = first.grey.shape
-    middle = np.array([width / 2, height / 2, 1])
+    middle = np.array([*np.divide(first.grey.shape[::-1], 2), 1])
     moves = [np.abs(fit[0] @ middle - middle).max() for fit in fits if fit]
-    if not any(fits[-2:]) or max(moves) > _TREMOR:
+    if max(moves, default=0) > _TREMOR:
         return False
     # On good ground, a view that cannot be placed lies elsewhere. On poor ground it says nothing.
-    return len(moves) >= 0.7 * len(fits) or max(fit[1] for fit in fits if fit) < _WORN
+    poor = np.median([fit[1] for fit in fits if fit] or 0) < _WORN
+    if any(fits[-2:]) and (poor or len(moves) >= 0.7 * len(fits)):
+        return True
+    # Walls then tell; unless neighbouring frames show that they are a border which moves along.
+    if not all(first.has_edges_of(other) for other in others if other):
+        return False
+    middle[:2] *= first.zoom
+    return not (np.abs(near() @ middle - middle[:2]) > 2 * _STILL * first.zoom).any()
 
 
 def _samples(frames: media.Frames, guesses: Floats | None) -> Ints:
@@ -131,8 +142,12 @@ def _samples(frames: media.Frames, guesses: Floats | None) -> Ints:
 
 @dataclass(frozen=True)
 class _View:
-    """A small grey copy of a frame, where its ground shows, and by how much it was shrunk."""
+    """A small copy of a frame: its `levels`, and their local contrast as `grey`.
 
+    `ground` says where that shows, and `zoom` by how much the frame was shrunk.
+    """
+
+    levels: Floats32
     grey: Bytes
     ground: Bytes
     zoom: float
@@ -147,9 +162,24 @@ class _View:
             corners = np.clip([low, high], -1, _SIDE + 1).astype(int).tolist()
             cv2.rectangle(ground, corners[0], corners[1], 0, cv2.FILLED)
         # Local contrast makes a dim floor as good as a bright speck, under any lamp.
-        detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.blur(grey, (_PATCH, _PATCH))
+        levels = np.asarray(cv2.GaussianBlur(grey, (0, 0), 0.8), np.float32)
+        detail = levels - cv2.blur(grey, (_PATCH, _PATCH))
         contrast = cv2.blur(np.abs(detail), (_PATCH, _PATCH)) + 1
-        return cls(np.clip(128 + 32 * detail / contrast, 0, 255).astype(np.uint8), ground, zoom)
+        local = np.clip(128 + 32 * detail / contrast, 0, 255).astype(np.uint8)
+        return cls(levels, local, ground, zoom)
+
+    def has_edges_of(self, other: "_View") -> bool:
+        """Return whether it has plain edges both across and down, which another view has too."""
+        if self.levels.shape != other.levels.shape:
+            return False
+        shown = (self.ground > 0) & (other.ground > 0)
+        for order in (0, 1), (1, 0):
+            own, theirs = (cv2.Sobel(one.levels, cv2.CV_32F, *order) for one in (self, other))
+            edges = shown & (np.abs(own) > _EDGE)
+            kept = np.abs(own[edges] - theirs[edges]) < 0.4 * np.abs(own[edges])
+            if kept.sum() < 0.8 * max(len(kept), 100):
+                return False
+        return True
 
     @cached_property
     def corners(self) -> Floats32:
