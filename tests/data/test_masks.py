@@ -41,10 +41,3 @@ def test_column_spans_cover_each_mask_exactly(given_masks):
     for mask, first, last in zip(given_masks, bounds, bounds[1:], strict=False):
         covered = [(x, y) for x, top, bottom in spans[first:last] for y in range(top, bottom)]
         assert covered == ([] if mask is None else list(map(tuple, np.argwhere(mask.T))))
-
-
-@given(st.lists(arrays(np.bool_, (7, 5)), max_size=4), st.integers(0, 3000), st.integers(0, 3000))
-def test_many_masks_move_into_a_frame_as_each_would(crops, x, y):
-    for size in (x + 5, y + 7), (x + 900, y + 2000):
-        expected = [masks.encode(crop, (x, y), size) for crop in crops]
-        assert masks.moved([masks.encode(crop) for crop in crops], (x, y), size) == expected

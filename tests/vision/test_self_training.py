@@ -18,7 +18,7 @@ from phenomot.vision.self_training.footage import Footage
 from phenomot.vision.self_training.model import Model
 from phenomot.vision.self_training.seeds import find_seeds
 from tests.shared import shared
-from tests.vision.footage import body, misses, noisy, plate, tank
+from tests.vision.footage import body, misses, noisy, plate, tank, untrained
 from tests.vision.frames import photographed, texture, write_photos
 
 
@@ -85,6 +85,15 @@ def test_solitary_animals_skip_the_network_and_get_its_outlines(tank_detector, m
     monkeypatch.setattr(Model, "find", None)
     found = SceneDetector.from_bytes(detector.to_bytes())(pixels)
     assert len(found) == 2 and masks.overlaps(found.masks, by_network.masks).max(1).min() > 0.85
+
+
+def test_the_graph_computes_what_was_trained():
+    model, rng = untrained().model, np.random.default_rng(0)
+    pixels = rng.integers(0, 255, (96, 96, 3), np.uint8)
+    trained = model.head.forward(model.features(pixels, pixels[..., 0].copy()))[0]
+    run = model.features(pixels, pixels[..., 0].copy(), model._session)
+    # In training a row runs on into the next, so the sides differ.
+    assert run[:, 7:-7] == pytest.approx(trained.reshape(run.shape)[:, 7:-7], abs=1e-3)
 
 
 def test_a_hand_in_view_is_not_looked_at(tank_detector):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from phenomot.data import masks
+from phenomot.vision import run_lengths
 from phenomot.vision.self_training.tracing import regions_of
 
 
@@ -29,3 +30,10 @@ def test_an_enlarged_disc_has_its_area_and_centre(zoom, shift, radius):
     assert np.abs(outline.centre + 0.5 - corner[0] - zoom * np.array([14, 12])).max() < 0.5
     assert abs(np.sqrt(outline.blob.area / np.pi) - radius * zoom) < 0.3 + 0.1 * zoom
     assert np.array_equal(outline.box, masks.boxes([outline.mask])[0])
+
+
+@given(st.lists(arrays(np.bool_, (7, 5)), max_size=4), st.integers(0, 3000), st.integers(0, 3000))
+def test_many_masks_move_into_a_frame_as_each_would(crops, x, y):
+    for size in (x + 5, y + 7), (x + 900, y + 2000):
+        expected = [masks.encode(crop, (x, y), size) for crop in crops]
+        assert run_lengths.moved([masks.encode(crop) for crop in crops], (x, y), size) == expected

@@ -5,7 +5,6 @@ memory by the length of its outline rather than by the size of the frame.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,46 +49,6 @@ def encode(
     edges = np.delete(edges, np.concatenate([joint, joint + 1]))
     runs = np.diff(edges, prepend=0, append=width * height)
     return from_coco({"size": [height, width], "counts": runs if runs[-1] else runs[:-1]})
-
-
-def from_spans(spans: Ints, bounds: Ints, size: tuple[int, int]) -> list[str]:
-    """Return the texts of many masks at once, in a frame of (width, height).
-
-    It undoes `column_spans`: each mask's (x, top, bottom) must be in order.
-    """
-    width, height = size
-    count = len(bounds) - 1
-    edges = (spans[:, :1] * height + spans[:, 1:]).ravel()
-    # Each mask's edges close with the end of the frame. Two edges in one place cancel.
-    edges = np.insert(edges, 2 * bounds[1:], width * height)
-    owners = np.repeat(np.arange(count), 2 * np.diff(bounds) + 1)
-    twice = np.flatnonzero((edges[1:] == edges[:-1]) & (owners[1:] == owners[:-1]))
-    if len(twice):
-        gone = np.concatenate([twice, twice[edges[twice] < width * height] + 1])
-        edges, owners = np.delete(edges, gone), np.delete(owners, gone)
-    firsts = np.searchsorted(owners, np.arange(count + 1))
-    runs = np.diff(edges, prepend=0)
-    runs[firsts[:-1]] = edges[firsts[:-1]]
-    return [f"{height}x{width}:{text}" for text in _pack_runs(runs, firsts)]
-
-
-def _pack_runs(runs: Ints, bounds: Ints) -> list[str]:
-    """Return the COCO strings that `unpack_runs` reads. pycocotools takes runs one by one."""
-    later = np.arange(len(runs)) - np.repeat(bounds[:-1], np.diff(bounds)) > 2
-    values = runs - np.roll(runs, 2) * later
-    lengths = 1 + np.searchsorted(16 << 5 * np.arange(_MOST_GROUPS), values ^ values >> 63, "right")
-    ends = np.cumsum(lengths)
-    places = np.arange(lengths.sum()) - np.repeat(ends - lengths, lengths)
-    groups = (np.repeat(values, lengths) >> 5 * places & 31) + 80
-    groups[ends - 1] -= 32
-    text = groups.astype(np.uint8).tobytes().decode("ascii")
-    return [text[start:end] for start, end in pairwise([0, *ends[bounds[1:] - 1].tolist()])]
-
-
-def moved(masks: Sequence[str], corner: tuple[int, int], size: tuple[int, int]) -> list[str]:
-    """Return the masks of a crop, whose top left is at `corner`, in a frame of `size`."""
-    spans, bounds = column_spans(masks)
-    return from_spans(spans + np.array([corner[0], corner[1], corner[1]]), bounds, size)
 
 
 def decode(mask: str) -> Bools:

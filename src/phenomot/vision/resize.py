@@ -10,7 +10,9 @@ from phenomot.data.arrays import Bytes
 from phenomot.media.pictures import Picture
 
 
-def resized(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+def resized(
+    pixels: NDArray[Any], size: tuple[int, int], last: int = cv2.INTER_LINEAR
+) -> NDArray[Any]:
     """Return a picture at (width, height), averaged when it shrinks and interpolated otherwise."""
     # Halving is OpenCV's fast case, and leaves little for the general one.
     while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
@@ -18,7 +20,7 @@ def resized(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
         pixels = cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR)
     if pixels.shape[1::-1] == size:
         return pixels
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(pixels, size, interpolation=last)
 
 
 def shrunk(picture: Picture, size: tuple[int, int]) -> Bytes:
@@ -26,7 +28,9 @@ def shrunk(picture: Picture, size: tuple[int, int]) -> Bytes:
     if (planes := picture.planes) is None or size[0] > 0.7 * picture.size[0]:
         return resized(picture.pixels, size)
     stored = size[::-1] if planes.turns % 2 else size
-    small = cv2.transform(cv2.merge([resized(one, stored) for one in planes[:3]]), planes.to_rgb)
+    # Chroma is smooth already, so its last step of less than a half need not interpolate.
+    chroma = [resized(one, stored, cv2.INTER_NEAREST_EXACT) for one in (planes.blue, planes.red)]
+    small = cv2.transform(cv2.merge([resized(planes.luma, stored), *chroma]), planes.to_rgb)
     return np.ascontiguousarray(np.rot90(small, planes.turns), np.uint8)
 
 

@@ -203,7 +203,7 @@ class _Inspector:
         if lacking.embeddings and self.embedder:
             results[lacking.embeddings] = _embed(picture.pixels, found, self.embedder, self.leaves)
         if lacking.portraits:
-            taken = portraits.portraits(picture.pixels, found.boxes, found.masks)
+            taken = portraits.portraits(picture, found.boxes, found.masks)
             results[lacking.portraits] = taken.tobytes()
         if lacking.motion:
             guesses = guess_motion(earlier, sketch, found.boxes) if earlier else np.full(12, np.nan)

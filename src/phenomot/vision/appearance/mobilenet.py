@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenomot.formats import atomic
+from phenomot.vision.onnx_graph import GraphBuilder
 
 Opened = TypeVar("Opened")
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
@@ -117,33 +118,17 @@ def build_dense(weights: dict[str, NDArray[Any]]) -> bytes:
     return net.model({"pixels": ["n", "h", "w", 3]}, {name: [None] * 4 for name in maps})
 
 
-class _Builder:
-    """Collects the nodes of a graph. Each method returns the name of its result.
+class _Builder(GraphBuilder):
+    """Adds MobileNetV3's layers to a graph.
 
     Attributes:
         local: Whether squeeze-and-excitation gates stay as they are for an average picture.
     """
 
     def __init__(self, weights: dict[str, NDArray[Any]], local: bool = False) -> None:
+        super().__init__()
         self.weights = weights
         self.local = local
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def model(self, inputs: dict[str, list[Any]], outputs: dict[str, list[Any]]) -> bytes:
-        """Return the finished graph, given the names and shapes of what goes in and comes out."""
-        from onnx import TensorProto, helper
-
-        given, made = (
-            [
-                helper.make_tensor_value_info(n, TensorProto.FLOAT, shape)
-                for n, shape in ends.items()
-            ]
-            for ends in (inputs, outputs)
-        )
-        whole = helper.make_graph(self.nodes, "mobilenetv3", given, made, self.constants)
-        model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
-        return bytes(model.SerializeToString())
 
     def stages(self, x: str) -> list[str]:
         """Add the stem and all stages."""
@@ -155,20 +140,6 @@ class _Builder:
                 x = self.op("Add", x, y) if block else y
             ends.append(x)
         return ends
-
-    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        from onnx import helper
-
-        name = f"n{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
-        return name
-
-    def constant(self, values: NDArray[Any]) -> str:
-        from onnx import numpy_helper
-
-        name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(values.astype(np.float32), name))
-        return name
 
     def conv(self, x: str, name: str, norm: str | None = None, stride: int = 1) -> str:
         """Add a convolution, with the batch norm after it folded in."""

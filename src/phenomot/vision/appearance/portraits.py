@@ -7,14 +7,18 @@ They are to this package what identification images are to idtracker.ai (Romero-
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.data.masks import column_spans
 from phenomot.matching.jit import inline, kernel
+from phenomot.media.frames import to_rgb
+from phenomot.media.pictures import Picture
 
 #: Raise it when the same picture and objects would give other portraits.
-VERSION = 1
+VERSION = 2
 _ALONG, _ACROSS = 8, 5  # cells of brightness in each half of a body
 _TINTS, _LEVELS = 4, 8  # stretches with a colour, and quantiles of brightness, in each half
 _HALF = _ALONG * _ACROSS + 2 * _TINTS + _LEVELS + 8
@@ -24,6 +28,7 @@ _MOST_POINTS = 1500  # of a mask's pixels, that give its midline
 _ROUND = 0.1  # eccentricity below which a shape has no axis
 _REACH = 1.9  # standard deviations of the body's width that a portrait covers, to each side
 _MOST_FRAMES = 20_000
+_Planes = tuple[Bytes, Bytes, Bytes]  # luma, blue and red
 
 
 def portrait_stride(frames: int) -> int:
@@ -34,29 +39,43 @@ def portrait_stride(frames: int) -> int:
     return 1 << (frames // _MOST_FRAMES).bit_length()
 
 
-def portraits(picture: Bytes, boxes: Floats, masks: Sequence[str | None] | None = None) -> Bytes:
+def portraits(
+    picture: Bytes | Picture, boxes: Floats, masks: Sequence[str | None] | None = None
+) -> Bytes:
     """Return (N, LENGTH) the portraits of a frame's objects.
 
     Each half shows half of the body, from its own end. Head and tail are not told apart, so
     exchanging the halves turns the animal round. Without a mask, the box is taken upright.
 
     Args:
-        picture: (H, W) grey or (H, W, 3) RGB.
+        picture: A frame, or its (H, W) grey or (H, W, 3) RGB.
         boxes: (N, 4) left, top, width, height in pixels.
     """
-    size = "{}x{}:".format(*picture.shape)
+    planes = _planes_of(picture)
+    size = "{}x{}:".format(*planes[0].shape)
     fitting = [m if m and m.startswith(size) else None for m in masks or [None] * len(boxes)]
     out = np.zeros((len(boxes), 2, _HALF))
     if len(boxes):
-        planes = np.ascontiguousarray(np.atleast_3d(picture)).view()
-        planes.flags.writeable = False  # so that one compiled form serves all callers
         spans, bounds = column_spans(fitting)
         _portray(planes, np.array(boxes, np.float64), np.ascontiguousarray(spans), bounds, out)
     return np.nan_to_num(out).round().clip(0, 255).astype(np.uint8).reshape(-1, LENGTH)
 
 
+def _planes_of(picture: Bytes | Picture) -> _Planes:
+    """Return a frame's Y'CbCr: a video's own planes, where they are upright."""
+    if isinstance(picture, Picture) and picture.planes and not picture.planes.turns:
+        planes = list(picture.planes[:3])
+    else:
+        pixels = to_rgb(picture.pixels if isinstance(picture, Picture) else picture)
+        luma, red, blue = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb).transpose(2, 0, 1)
+        planes = [luma, blue, red]
+    # Contiguous and read-only, so that one compiled form serves all callers.
+    luma, blue, red = (as_strided(np.ascontiguousarray(one), writeable=False) for one in planes)
+    return luma, blue, red
+
+
 @kernel
-def _portray(planes: Bytes, boxes: Floats, spans: Ints, bounds: Ints, out: Floats) -> None:
+def _portray(planes: _Planes, boxes: Floats, spans: Ints, bounds: Ints, out: Floats) -> None:
     """Fill (N, 2, _HALF) `out`. `spans` and `bounds` are the masks, as from `column_spans`."""
     for n in range(len(boxes)):
         points = _points(spans[bounds[n] : bounds[n + 1]])
@@ -148,23 +167,22 @@ def _spine(
 
 
 @kernel
-def _paint(planes: Bytes, spine: np.ndarray, sides: np.ndarray, out: Floats) -> None:
+def _paint(planes: _Planes, spine: np.ndarray, sides: np.ndarray, out: Floats) -> None:
     """Describe the first half of a body, whose edges lie at `spine` plus and minus `sides`."""
     tints = _ALONG * _ACROSS
     levels = tints + 2 * _TINTS
     around = levels + _LEVELS
     seen = np.empty((2 * _ALONG, 2 * _ACROSS))
-    out[tints:levels] = 128
+    luma, blue, red = planes
+    down, across = red.shape[0] / luma.shape[0], red.shape[1] / luma.shape[1]
     for i in range(2 * _ALONG):
         for j in range(2 * _ACROSS):
             at = spine[i] + sides[i] * ((j + 0.5) / _ACROSS - 1)
-            seen[i, j] = grey = _sample(planes, at, planes.shape[2] // 2)
-            if planes.shape[2] == 3:
-                red, blue = _sample(planes, at, 0), _sample(planes, at, 2)
-                seen[i, j] = grey = 0.299 * red + 0.587 * grey + 0.114 * blue
-                tint, share = tints + 2 * (i * _TINTS // (2 * _ALONG)), _TINTS / seen.size
-                out[tint] += 0.7 * (red - grey) * share
-                out[tint + 1] += 0.7 * (blue - grey) * share
+            seen[i, j] = grey = _sample(luma, at)
+            coarse = complex((at.real + 0.5) * across - 0.5, (at.imag + 0.5) * down - 0.5)
+            tint, share = tints + 2 * (i * _TINTS // (2 * _ALONG)), _TINTS / seen.size
+            out[tint] += _sample(red, coarse) * share
+            out[tint + 1] += _sample(blue, coarse) * share
             out[i // 2 * _ACROSS + j // 2] += grey / 4
     ranked = np.sort(seen.ravel()).reshape(_LEVELS, -1)
     for k in range(_LEVELS):
@@ -173,19 +191,17 @@ def _paint(planes: Bytes, spine: np.ndarray, sides: np.ndarray, out: Floats) -> 
     for i in range(2 * _ALONG):
         for side in range(2):
             at = spine[i] + sides[i] * (3.6 * side - 1.8)
-            out[around + 2 * (i // _ALONG) + side] += (
-                _sample(planes, at, planes.shape[2] // 2) / _ALONG
-            )
+            out[around + 2 * (i // _ALONG) + side] += _sample(luma, at) / _ALONG
 
 
 @inline
-def _sample(planes: Bytes, at: complex, plane: int) -> float:
+def _sample(plane: Bytes, at: complex) -> float:
     """Return one plane's value between pixels (bilinear); beyond the picture, that of its edge."""
-    x = min(max(at.real, 0.0), planes.shape[1] - 1.0)
-    y = min(max(at.imag, 0.0), planes.shape[0] - 1.0)
+    x = min(max(at.real, 0.0), plane.shape[1] - 1.0)
+    y = min(max(at.imag, 0.0), plane.shape[0] - 1.0)
     left, top = int(x), int(y)
-    right, bottom = min(left + 1, planes.shape[1] - 1), min(top + 1, planes.shape[0] - 1)
+    right, bottom = min(left + 1, plane.shape[1] - 1), min(top + 1, plane.shape[0] - 1)
     x, y = x - left, y - top
-    upper = planes[top, left, plane] * (1 - x) + planes[top, right, plane] * x
-    lower = planes[bottom, left, plane] * (1 - x) + planes[bottom, right, plane] * x
+    upper = plane[top, left] * (1 - x) + plane[top, right] * x
+    lower = plane[bottom, left] * (1 - x) + plane[bottom, right] * x
     return float(upper * (1 - y) + lower * y)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phenomot.data import masks
 from phenomot.data.arrays import Bytes
 from phenomot.media.pictures import Picture
+from phenomot.vision import run_lengths
 from phenomot.vision.detectors.base import Found, FrameDetector, PictureDetector, find_with
 
 Crop = tuple[int, int, int, int]  # left, top, width, height
@@ -32,7 +32,7 @@ class Cropped(PictureDetector):
         if not all(inside.size) or (objects := find_with(self.detector, inside)) is None:
             return None
         (left, top), size = self.crop[:2], picture.size
-        outlines = objects.masks and masks.moved(objects.masks, (left, top), size)
+        outlines = objects.masks and run_lengths.moved(objects.masks, (left, top), size)
         return replace(objects, boxes=objects.boxes + np.array([left, top, 0, 0]), masks=outlines)
 
 

@@ -24,37 +24,63 @@ _NEIGHBOURS = 5  # clusters that a change may affect, which keeps the work linea
 _NEAR_ONE = 0.18  # how far a cluster's mass may be from 1 and stay as it is
 
 
+@fast_kernel
 def cluster(votes: Floats, seeds: Floats, heat: Floats32, unit: float) -> Ints:
-    """Return the object of each of (N, 5) votes, starting from (K, 5) seeds.
+    """Return the object of each of (N, 5) votes, starting from (K, 5) seeds, which it changes.
 
     Args:
         heat: (h, w) the chance that a centre is at each cell.
     """
-    clusters, owners = seeds.copy(), np.empty(len(votes), np.int64)
-    _settle(votes, clusters, 2, heat, unit, owners)
-    alive, doubts = np.ones(len(seeds), np.bool_), np.abs(clusters[:, _MASS] - 1)
-    for _ in range(4 * len(seeds) + 8):
-        if doubts[worst := doubts.argmax()] < _NEAR_ONE:
+    rounds, count = 4 * len(seeds) + 8, len(seeds)
+    owners, theirs = np.empty(len(votes), np.int64), np.empty(len(votes), np.int64)
+    _settle(votes, seeds, 2, heat, unit, owners)
+    # A change makes new clusters. Those that it replaces get a doubt of -1, and settled ones 0.
+    clusters = np.empty((count + rounds * (_NEIGHBOURS + 1), 5))
+    doubts = np.empty(len(clusters))
+    for k in range(count):
+        _copy(seeds, k, clusters, k)
+        doubts[k] = abs(seeds[k, _MASS] - 1)
+    local, near = np.empty(votes.shape), np.empty((_NEIGHBOURS, 5))
+    for _ in range(rounds):
+        worst = 0
+        for k in range(count):
+            worst = k if doubts[k] > doubts[worst] else worst
+        if doubts[worst] < _NEAR_ONE:
             break
         doubts[worst] = 0
-        away = ((clusters[:, :_MASS] - clusters[worst, :_MASS]) ** 2).sum(1)
-        near = np.flatnonzero(alive)[np.argsort(away[alive], kind="stable")[:_NEIGHBOURS]]
-        trial = clusters[near[near != worst]]
-        if clusters[worst, _MASS] > 1:
-            trial = np.vstack([trial, _halves(votes[owners == worst])])
+        chosen, found = np.zeros(count, np.bool_), 0
+        for _ in range(_NEIGHBOURS):
+            best, least = -1, 1e30
+            for k in range(count):
+                distance = -1.0 if k == worst else _squared(clusters, k, clusters, worst)
+                if doubts[k] >= 0 and not chosen[k] and distance < least:
+                    best, least = k, distance
+            if best >= 0:
+                chosen[best] = True
+                _copy(clusters, best, near, found)
+                found += 1
+        trial = clusters[count : count + found + (1 if near[0, _MASS] > 1 else -1)]
         if not len(trial):
             continue
-        chosen = np.zeros(len(clusters), np.bool_)
-        chosen[near] = True
-        local = votes[among := chosen[owners]]
-        theirs = np.empty(len(local), np.int64)
-        before = _settle(local, clusters[near], 1, heat, unit, theirs)
-        if _settle(local, trial, 2, heat, unit, theirs) < before:
-            owners[among] = theirs + len(clusters)
-            alive[near], doubts[near] = False, 0
-            clusters = np.vstack([clusters, trial])
-            alive = np.append(alive, [True] * len(trial))
-            doubts = np.append(doubts, np.abs(trial[:, _MASS] - 1))
+        for k in range(1, found):
+            _copy(near, k, trial, k - 1)
+        if len(trial) > found:
+            _halve(votes, owners, worst, trial[found - 1 :])
+        size = 0
+        for n in range(len(votes)):
+            if chosen[owners[n]]:
+                _copy(votes, n, local, size)
+                size += 1
+        before = _settle(local[:size], near[:found], 1, heat, unit, theirs)
+        if _settle(local[:size], trial, 2, heat, unit, theirs) < before:
+            for n in range(len(votes) - 1, -1, -1):
+                if chosen[owners[n]]:
+                    size -= 1
+                    owners[n] = count + theirs[size]
+            for k in range(count + len(trial)):
+                if k >= count or chosen[k]:
+                    doubts[k] = abs(clusters[k, _MASS] - 1) if k >= count else -1
+            count += len(trial)
     return owners
 
 
@@ -104,10 +130,36 @@ def _squared(votes: Floats, n: int, clusters: Floats, k: int) -> float:
     return total
 
 
-def _halves(votes: Floats) -> Floats:
-    """Return two seeds along the votes' principal axis."""
-    shares = votes[:, _MASS] / votes[:, _MASS].sum()
-    offsets = votes[:, :_MASS] - (mean := shares @ votes[:, :_MASS])
-    spreads, axes = np.linalg.eigh(offsets.T * shares @ offsets)
-    step = axes[:, -1] * np.sqrt(spreads[-1])
-    return np.array([[*(mean - step), 0], [*(mean + step), 0]])
+@inline
+def _copy(source: Floats, row: int, target: Floats, place: int) -> None:
+    for d in range(_MASS + 1):
+        target[place, d] = source[row, d]
+
+
+@fast_kernel
+def _halve(votes: Floats, owners: Ints, owner: int, halves: Floats) -> None:
+    """Put two seeds along the principal axis of one cluster's votes, found by power iteration."""
+    moments, mass = np.zeros((_MASS + 1, _MASS)), 1e-9  # the second ones, and then the first
+    for n in range(len(votes)):
+        if owners[n] == owner:
+            mass += votes[n, _MASS]
+            for d in range(_MASS):
+                moments[_MASS, d] += votes[n, _MASS] * votes[n, d]
+                for e in range(_MASS):
+                    moments[e, d] += votes[n, _MASS] * votes[n, d] * votes[n, e]
+    axis, spread = np.zeros((2, _MASS)), 1.0
+    for step in range(24):
+        total = 1e-24
+        for d in range(_MASS):
+            axis[step % 2, d] = 0.01 * (d + 1) if step == 0 else 0.0
+            for e in range(_MASS):
+                covariance = (moments[e, d] - moments[_MASS, d] * moments[_MASS, e] / mass) / mass
+                axis[step % 2, d] += covariance * axis[1 - step % 2, e] / spread
+            total += axis[step % 2, d] ** 2
+        spread = math.sqrt(total)
+    for d in range(_MASS):
+        offset = axis[1, d] / math.sqrt(spread)
+        halves[0, d], halves[1, d] = (
+            moments[_MASS, d] / mass - offset,
+            moments[_MASS, d] / mass + offset,
+        )

@@ -82,7 +82,9 @@ def learn(
         for length in rounds[1:]:
             canvases, more = _tracked(detector, seeds, labeller, alike)
             wider = replace(composer, canvases=canvases, examples=_mixed(composer.examples, more))
-            train(wider, head, len(classes), length, done)
+            head = train(wider, head, len(classes), length, done)
+            learned = replace(learned, model=replace(learned.model, head=head))
+            detector = replace(detector, learned=learned)
         return detector.without_sleepers(sharp, decoys).hastened(footage.samples)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,8 +11,8 @@ import numpy as np
 from phenomot.data.arrays import Bools, Bytes, Floats
 from phenomot.vision.self_training import maps
 from phenomot.vision.self_training.blobs import Blob, blobs_in
-from phenomot.vision.self_training.features import GRAIN, Features
-from phenomot.vision.self_training.network import Head
+from phenomot.vision.self_training.features import GRAIN, Features, network
+from phenomot.vision.self_training.network import Head, unfolded
 from phenomot.vision.self_training.tracing import Outline
 
 _PAGE = 48  # grains along the side of the largest picture that the network is given
@@ -63,7 +65,8 @@ class Model:
         scale = np.divide(size, own_size) / self.zoom
         sightings = []
         for page in _pages(list(_tiles(self._grains(wanted, own_size)))):
-            found = maps.instances(self.head(self.features(*self._drawn(page, pixels, change))))
+            outputs = self.features(*self._drawn(page, pixels, change), self._session)
+            found = maps.instances(unfolded(outputs))
             kept, corners = _placed(found, page)
             shares = self._shares(found, corners, wanted)
             kept &= (shares > _LEAST_WANTED) | ((shares > _TRACE) & (found.scores > _SURE))
@@ -76,6 +79,10 @@ class Model:
             facts = (one[chosen].tolist() for one in (found.masses, found.scores, found.kinds))
             sightings += [Sighting(*one) for one in zip(outlines, *facts, strict=True) if one[0]]
         return sightings
+
+    @cached_property
+    def _session(self) -> Any:
+        return network(self.features.pretrained, self.head.add_to)
 
     def _drawn(self, page: "_Page", pixels: Bytes, change: Bytes) -> tuple[Bytes, Bytes]:
         """Return the pixels and the change of a page's tiles, at the network's scale."""

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from phenomot.data.arrays import Floats32
+from phenomot.vision.onnx_graph import GraphBuilder
 
 _WIDTH = 32
 _DILATIONS = (1, 2, 4)
@@ -47,13 +48,33 @@ class Head:
             [one.astype(np.float32) for one in biases],
         )
 
-    def __call__(self, features: Floats32) -> Floats32:
-        return _unfolded(self.forward(features)[0], features.shape[1])
+    def add_to(self, net: GraphBuilder, features: str) -> str:
+        """Add its layers to a graph, where they run twice as fast as in `forward`."""
+
+        def convolved(x: str, taps: Floats32, bias: Floats32, dilation: int = 1) -> str:
+            filters = net.constant(taps.transpose(3, 2, 0, 1))
+            pads = [dilation * (len(taps) // 2)] * 4
+            return net.op(
+                "Conv", x, filters, net.constant(bias), dilations=[dilation] * 2, pads=pads
+            )
+
+        first, bias = self._first_layer
+        x = net.op("Relu", convolved(features, first[None, None], bias))
+        for i, dilation in enumerate(_DILATIONS, 1):
+            taps = self.weights[i].reshape(3, 3, _WIDTH, _WIDTH)
+            x = net.op("Add", x, net.op("Relu", convolved(x, taps, self.biases[i], dilation)))
+        return convolved(x, self.weights[-1][None, None], self.biases[-1])
+
+    @property
+    def _first_layer(self) -> tuple[Floats32, Floats32]:
+        """Its weights and biases, with the whitening folded in."""
+        first = self.whitening @ self.weights[0]
+        return first, self.biases[0] - self.mean @ first
 
     def forward(self, features: Floats32) -> tuple[Floats32, list[Floats32]]:
         """Return the (h * w, 4K) outputs, and the hidden layers for `gradients`."""
-        first = self.whitening @ self.weights[0]
-        hidden = features.reshape(-1, len(first)) @ first + (self.biases[0] - self.mean @ first)
+        first, bias = self._first_layer
+        hidden = features.reshape(-1, len(first)) @ first + bias
         layers = [np.maximum(hidden, 0, out=hidden)]
         for i, dilation in enumerate(_DILATIONS, 1):
             added = _convolve(layers[-1], self.weights[i], features.shape[1], dilation)
@@ -112,9 +133,11 @@ def folded(maps: Floats32) -> Floats32:
     return quarters.transpose(0, 2, 1, 3, 4).reshape(-1, 4, count)
 
 
-def _unfolded(outputs: Floats32, width: int) -> Floats32:
-    quarters = outputs.reshape(-1, width, 2, 2, outputs.shape[1] // 4).transpose(0, 2, 1, 3, 4)
-    return quarters.reshape(-1, 2 * width, quarters.shape[-1])
+def unfolded(outputs: Floats32) -> Floats32:
+    """Return the head's (h, w, 4K) outputs as (2h, 2w, K) maps."""
+    height, width, count = outputs.shape
+    quarters = outputs.reshape(height, width, 2, 2, count // 4).transpose(0, 2, 1, 3, 4)
+    return quarters.reshape(2 * height, 2 * width, count // 4)
 
 
 def _turned(taps: Floats32) -> Floats32:

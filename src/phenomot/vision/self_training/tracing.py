@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from phenomot.data import masks
 from phenomot.data.arrays import Bytes, Floats, Ints
 from phenomot.matching.jit import fast_kernel
+from phenomot.vision import run_lengths
 from phenomot.vision.self_training.blobs import Blob
 
 _CRUMB = 0.25  # of an object's largest part: smaller ones are dropped
@@ -47,6 +48,11 @@ class Regions:
     owners: Ints
     count: int
 
+    @property
+    def extents(self) -> Ints:
+        """(N, 5) each one's label, and its left, top, right and bottom, the last two exclusive."""
+        return _extents(self.x, self.y, self.owners, self.count)
+
     def sums(self, values: NDArray[Any] | None = None) -> Floats:
         """Return each region's (N,) sum of (C,) values; by default its area."""
         return np.bincount(self.owners, values, self.count).astype(np.float64)
@@ -75,16 +81,16 @@ class Regions:
         """
         if not len(chosen):
             return []
-        lows = [-self.maxima(-one)[chosen] for one in (self.x, self.y)]
-        highs = [self.maxima(one)[chosen] + 1 for one in (self.x, self.y)]
-        regions = np.column_stack([chosen + 1, *lows, *highs]).astype(np.int64)
+        regions = self.extents[chosen]
         across, down = cell.tolist()
-        most = ((highs[0] - lows[0] + 2) * across + 2) @ ((highs[1] - lows[1]) / 2 + 1)
+        most = ((regions[:, 3] - regions[:, 1] + 2) * across + 2) @ (
+            (regions[:, 4] - regions[:, 2]) / 2 + 1
+        )
         spans, bounds = np.empty((int(most), 3), np.int64), np.zeros(len(chosen) + 1, np.int64)
         shapes = np.zeros((len(chosen), 6))
         placing = np.column_stack([levels, corners]).astype(np.float64)
         _trace(field, self.labels, regions, placing, across, down, *size, spans, bounds, shapes)
-        texts = masks.from_spans(spans[: bounds[-1]], bounds, size)
+        texts = run_lengths.from_spans(spans[: bounds[-1]], bounds, size)
         return [
             Outline(text, shape[:4], shape[4:]) if shape[2] else None
             for text, shape in zip(texts, shapes, strict=True)
@@ -98,6 +104,18 @@ def regions_of(mask: NDArray[np.bool_]) -> Regions:
     count = _label(mask, cells, labels)
     y, x = np.divmod(cells, mask.shape[1])
     return Regions(labels, x, y, labels.ravel()[cells].astype(np.int64) - 1, count)
+
+
+@fast_kernel
+def _extents(x: Ints, y: Ints, owners: Ints, count: int) -> Ints:
+    found = np.zeros((count, 5), np.int64)
+    for c in range(len(owners)):
+        own = found[owners[c]]
+        if not own[0]:
+            own[0], own[1], own[2] = owners[c] + 1, x[c], y[c]
+        own[1], own[2] = min(own[1], x[c]), min(own[2], y[c])
+        own[3], own[4] = max(own[3], x[c] + 1), max(own[4], y[c] + 1)
+    return found
 
 
 @fast_kernel

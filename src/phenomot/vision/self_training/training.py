@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 
@@ -22,8 +23,8 @@ _BORDER = 3  # cells at a crop's edge, which see too little to be held to accoun
 def train(
     composer: Composer, head: Head | None, classes: int, steps: int, done: Callable[[], None]
 ) -> Head:
-    """Train a new head, or go on with one in place. `done` is called after each step."""
-    seed = int(head is not None)
+    """Return a new head, or a copy of one that has learned more. Each step calls `done`."""
+    seed, head = int(head is not None), deepcopy(head)
     rng = np.random.default_rng(seed)
     with ThreadPoolExecutor(1) as maker:
         waiting = deque(maker.submit(_sample, composer, (seed, i)) for i in range(_FIRST + 8))
