@@ -117,7 +117,8 @@ def run(
         out: The result folder. Sequences that it holds already, unchanged, are skipped.
         settings: `Settings`, or the path of a TOML file of them.
         progress: Told of each step.
-        watch: Told of the steps within each sequence, in whichever process works on it.
+        watch: Told of the steps within each sequence, in whichever process works on it; and
+            last of the `state` of its outcome.
         **options: Fields of `Settings`, which override `settings`; `workers`, `scheduler` and
             `recalibrate`.
     """
@@ -354,6 +355,8 @@ class _Batch:
             else:
                 lost = f"{job.input.path}: its worker died. Use fewer --workers if memory is short."
                 self.outcomes[name] = value or Outcome(name, "failed", error=lost)
+                if self.config.watch:
+                    self.config.watch(name, self.outcomes[name].state, 1, 1)
             step = "Reading" if waiting else label
             self.progress(step, len(self.outcomes) + len(waiting), self.total)
         return waiting
