@@ -4,7 +4,8 @@ import errno
 import socket
 import threading
 import webbrowser
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +13,31 @@ import typer
 
 from phenomot.cli.console import note, say
 from phenomot.cli.report import renew_reports
-from phenomot.errors import InputError, MissingExtraError
+from phenomot.errors import InputError
 
 _USUAL_PORT = 8642
 
 
 def review(
-    out: Annotated[
+    path: Annotated[
         Path,
-        typer.Argument(metavar="OUT", help="A folder that `phenomot track` or `label` wrote."),
+        typer.Argument(
+            metavar="INPUT|OUT",
+            help="With -o: a video, photos, or a folder of recordings. Without: a folder that "
+            "`phenomot track` or `label` wrote.",
+        ),
     ],
+    out: Annotated[
+        Path | None,
+        typer.Option("-o", "--out", metavar="OUT", help="The folder for the results of INPUT."),
+    ] = None,
+    name_pattern: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help='How photos are named: "{sequence}_day{time}".'),
+    ] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="dmy|mdy|ymd", help="For dates in names, if unclear.")
+    ] = None,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, metavar="P", help="Listen here. Default: a free port."),
@@ -46,42 +62,79 @@ def review(
         bool, typer.Option("--overwrite", help="Let an export replace files.")
     ] = False,
 ) -> None:
-    """Check and correct tracks, draw regions, or label photos, on a local page."""
-    from phenomot.experiment.edits.review_folders import folders_in
+    """Go from footage to answer in the browser; or check tracks, or label photos, there.
 
-    folders_in(out)  # a wrong folder gets no address
+    With -o it opens on footage that has not been tracked yet.
+    """
+    exports = {"doubts": export_doubts, "truth": export_truth, "labels": export_labels}
+    reading = {"name_pattern": name_pattern, "date_order": date_order}
+    if out is not None:
+        if media or any(exports.values()):
+            raise InputError(f"--media and exports are for results. Run phenomot review {out}.")
+        _set_up(path, out, reading, port, no_browser)
+        return
+    if any(reading.values()):
+        raise InputError("--name-pattern and --date-order are for new footage. Add -o OUT.")
+    _check_results(path)  # a wrong folder gets no address
     if media and not media.exists():
         raise InputError(f"{media}: no such file or folder. Check the path given for --media.")
-    exports = {"doubts": export_doubts, "truth": export_truth, "labels": export_labels}
     if any(exports.values()):
         from phenomot.experiment.edits import Review
 
         for what, place in exports.items():
             if place:
-                say(f"Wrote {Review(out, media).export(what, place, overwrite)}")
+                say(f"Wrote {Review(path, media).export(what, place, overwrite)}")
         return
-    if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise MissingExtraError("The review page", "review")
-    with _listen(port) as listener:
-        # The socket already queues requests, so the slow imports can wait until this is said.
-        say(address := f"http://127.0.0.1:{listener.getsockname()[1]}")
-        note("Edits are saved as you make them. Press Ctrl+C to stop.")
-        if not no_browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        _serve(out, media, listener)
+    # The socket already queues requests, so the slow imports can wait until the address is said.
+    with _announced(port, no_browser) as listener:
+        _serve_results(path, media, listener)
+    renew_reports(path)
+
+
+def _check_results(path: Path) -> None:
+    from phenomot.experiment.edits.review_folders import folders_in
+
+    try:
+        folders_in(path)
+    except InputError as error:
+        if not path.exists():
+            raise
+        raise InputError(f"{error} To track footage in the browser, add -o OUT.") from None
+
+
+def _set_up(
+    footage: Path, out: Path, reading: dict[str, str | None], port: int | None, no_browser: bool
+) -> None:
+    from phenomot.review.setup.choices import SetupFolder
+
+    setup = SetupFolder(footage, out, {name: value for name, value in reading.items() if value})
+    with _announced(port, no_browser) as listener:
+        from phenomot.review.setup.api import serve_setup
+
+        serve_setup(setup, listener)
     renew_reports(out)
 
 
-def _serve(out: Path, media: Path | None, listener: socket.socket) -> None:
+def _serve_results(out: Path, media: Path | None, listener: socket.socket) -> None:
     from phenomot.experiment.edits import Review
 
     opened = Review(out, media)
     # The first table is read while the server is being imported.
     threading.Thread(target=opened.opens, args=[next(iter(opened.folders))], daemon=True).start()
-    from phenomot.review.api import Api
-    from phenomot.review.server import serve
+    from phenomot.review.server import serve_results
 
-    serve(Api(opened), listener)
+    serve_results(opened, listener)
+
+
+@contextmanager
+def _announced(port: int | None, no_browser: bool) -> Iterator[socket.socket]:
+    """Yield a listening socket, whose address has been printed and opened."""
+    with _listen(port) as listener:
+        say(address := f"http://127.0.0.1:{listener.getsockname()[1]}")
+        note("Changes are saved as you make them. Press Ctrl+C to stop.")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        yield listener
 
 
 def _listen(port: int | None) -> socket.socket:

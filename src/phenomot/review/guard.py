@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Any port will do, since an SSH tunnel may give the server another.
 _HOSTS = ("127.0.0.1", "localhost")
+_DOORS = ("/", "/setup/")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
@@ -31,7 +32,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)  # the report has a policy of its own
             await send(message)
 
         why = _objection(scope["method"], scope["path"], Headers(scope=scope))
@@ -46,7 +49,7 @@ def _objection(method: str, path: str, headers: Headers) -> str | None:
         return "Open the review at the http://127.0.0.1 address that the command printed."
     own = headers.get("origin", f"http://{host}") == f"http://{host}"
     # A link from elsewhere may open the page, which holds no data itself.
-    own &= headers.get("sec-fetch-site", "none") in ("none", "same-origin") or path == "/"
+    own &= headers.get("sec-fetch-site", "none") in ("none", "same-origin") or path in _DOORS
     if not own:
         return "Another web page may not use this review."
     if method == "POST" and headers.get("content-type", "").partition(";")[0] != "application/json":
