@@ -8,6 +8,8 @@ import time
 from itertools import islice
 from pathlib import Path
 
+import av
+import cv2
 import numpy as np
 
 import phenomot
@@ -24,6 +26,11 @@ FITTED = ("bees", "grape-drone-1hz", "grape-rows", "leaf-turned", "wildlife", "z
 SHARES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 ORDERS = {"The queue": "worst_first", "The queue, shuffled": "shuffled", "Any link": "at_random"}
 TRACKS, FRAMES = 200, 10_000
+HOUR, RATE, STRETCH = (
+    3600,
+    30,
+    240,
+)  # seconds; frames a second; frames from one key frame to the next
 
 # Milliseconds from a key to the first frame that the browser paints once the page has settled.
 _TIMER = """() => {
@@ -130,35 +137,67 @@ def draw(rows, path):
     figure.savefig(path, dpi=90)
 
 
-def long_run(scratch):
-    """Track 200 objects that wander over 10,000 frames, and return the result folder."""
+def wanderers(count, frames, reach):
+    """Return the boxes of objects that wander up to twice `reach` pixels from a middle."""
     random = np.random.default_rng(0)
-    phase, rate = random.uniform(0, 7, (2, TRACKS, 2)), random.uniform(1e-3, 6e-3, (2, TRACKS, 2))
-    waves = np.sin(phase + rate * np.arange(FRAMES)[:, None, None, None]).sum(axis=1)
-    corners = (1000 + 480 * waves + random.normal(0, 0.7, waves.shape)).reshape(-1, 2).round(1)
+    phase, rate = random.uniform(0, 7, (2, count, 2)), random.uniform(1e-3, 6e-3, (2, count, 2))
+    waves = np.sin(phase + rate * np.arange(frames)[:, None, None, None]).sum(axis=1)
+    corners = 2 * reach + 40 + reach * waves + random.normal(0, 0.7, waves.shape)
+    corners = corners.reshape(-1, 2).round(1)
     boxes = np.hstack([corners, random.normal(20, 0.7, corners.shape).round(1)])
-    detections = Detections.from_xywh(np.repeat(np.arange(1, FRAMES + 1), TRACKS), boxes)
-    phenomot.write(detections, scratch / "long.parquet")
+    return Detections.from_xywh(np.repeat(np.arange(1, frames + 1), count), boxes)
+
+
+def long_run(scratch):
+    """Track 200 objects over 10,000 frames, and return the result folder."""
+    phenomot.write(wanderers(TRACKS, FRAMES, 480), scratch / "long.parquet")
     phenomot.run(scratch / "long.parquet", scratch / "long")
     return scratch / "long"
 
 
-def timed(page, *keys, repeats=15):
-    """Return the median milliseconds that the last of some keys takes to be answered."""
+def hour_of_video(scratch):
+    """Track ten objects through an hour of 1080p H.264, and return the result folder.
+
+    One stretch between key frames is encoded, and its packets are repeated.
+    """
+    random, frames = np.random.default_rng(0), HOUR * RATE
+    ground = cv2.resize(random.integers(0, 256, (270, 540, 3), np.uint8), (2170, 1080))
+    with av.open(scratch / "stretch.mp4", "w") as video:
+        stream = video.add_stream("libx264", RATE, {"preset": "veryfast"}, width=1920, height=1080)
+        for shift in range(STRETCH):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(ground[:, shift:][:, :1920].copy())))
+        video.mux(stream.encode())
+    with av.open(scratch / "stretch.mp4") as stretch, av.open(scratch / "hour.mp4", "w") as video:
+        stream = video.add_stream_from_template(source := stretch.streams.video[0])
+        for start in range(0, frames, STRETCH):
+            stretch.seek(0)
+            for packet in stretch.demux(source):
+                if packet.dts is not None:
+                    later = round(start / RATE / source.time_base)
+                    packet.pts, packet.dts = packet.pts + later, packet.dts + later
+                    packet.stream = stream
+                    video.mux(packet)
+    phenomot.write(wanderers(10, frames, 250), scratch / "hour.parquet")
+    phenomot.run(scratch / "hour.parquet", scratch / "hour")
+    return scratch / "hour", "--media", scratch / "hour.mp4"
+
+
+def timed(page, *keys, repeats=15, pause=0.3):
+    """Return the median milliseconds that the last of some keys takes. `pause` is in seconds."""
     took = []
     for _ in range(repeats):
         for key in keys:
             page.evaluate("took.length = 0")
             page.keyboard.press(key)
             page.wait_for_selector("body[aria-busy=false]")
-            time.sleep(0.05)
+            time.sleep(pause)
         took += page.evaluate("took")
         if "fault" in (page.get_attribute("#toast", "class") or ""):
             raise RuntimeError(page.inner_text("#toast"))
     return statistics.median(took)
 
 
-def speed(out):
+def speed(scene, out, *options):
     from playwright.sync_api import sync_playwright
 
     from tests.browser import _FLAGS
@@ -169,7 +208,7 @@ def speed(out):
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=path, args=_FLAGS).new_page()
         start = time.perf_counter()
-        with Server(out) as server:
+        with Server(out, *options) as server:
             opened = []
             for _ in range(2):
                 page.goto("about:blank")
@@ -182,15 +221,22 @@ def speed(out):
             page.evaluate(_TIMER)
             answer = timed(page, "2")
             page.keyboard.press("p")
-            step, swap = timed(page, "ArrowRight"), timed(page, "ArrowRight", "s", "Enter")
-            undo = timed(page, "z")
+            step = timed(page, "ArrowRight", pause=0.05)
+            back = timed(page, "ArrowLeft", repeats=60, pause=0.05)
+            swap, undo = timed(page, "ArrowRight", "s", "Enter"), timed(page, "z")
+            deletion = timed(page, "ArrowDown", "Shift+Delete", repeats=5)
+    took = {
+        "An answer, and the next question": answer,
+        "A step": step,
+        "A step back": back,
+        "A swap": swap,
+        "An undo": undo,
+        "Deleting a track": deletion,
+    }
     return [
-        at_most("From the command to the first question", opened[0], 2, "s"),
-        at_most("Opening the page again", opened[1], 2, "s"),
-        at_most("An answer, and the next question", answer, 100, "ms"),
-        at_most("A step", step, 100, "ms"),
-        at_most("A swap", swap, 100, "ms"),
-        at_most("An undo", undo, 100, "ms"),
+        at_most(f"From the command to the first question, {scene}", opened[0], 2, "s"),
+        at_most(f"Opening the page again, {scene}", opened[1], 2, "s"),
+        *(at_most(f"{what}, {scene}", median, 100, "ms") for what, median in took.items()),
     ]
 
 
@@ -207,7 +253,8 @@ def main(words):
         if given.part == "weights":
             return weights(Path(scratch))
         if given.part != "curve":
-            targets += speed(long_run(Path(scratch)))
+            targets += speed("200 tracks", long_run(Path(scratch)))
+            targets += speed("an hour of 1080p", *hour_of_video(Path(scratch)))
         if given.part != "speed":
             targets += curves(Path(scratch), given.suites, given.picture)
     return print_targets("Review targets", targets)

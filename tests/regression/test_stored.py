@@ -83,7 +83,7 @@ def test_edits_are_redone_and_undone_in_a_review():
         state = server.get("state", name="tray1")
         assert (state["edits"], state["lost"], state["scale"]) == (8, [], SCALE)
         assert [region["name"] for region in state["regions"]] == REGIONS
-        assert server.edit("redo", sequence="tray1")[1]["says"] == "Deleted track 3"
+        assert server.edit("redo", sequence="tray1")[1]["says"] == "Redone: Deleted track 3"
         for _ in range(2):
             assert server.edit("undo", sequence="tray1")[0] == 200
     result = tray1()

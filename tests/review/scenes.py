@@ -41,6 +41,20 @@ def lanes(count=3, frames=30):
     ]
 
 
+def leaf_photo():
+    """Return a noisy photo, and the masks of its three leaves. The first touches the others."""
+    y, x = np.mgrid[:130, :160]
+    leaves = [
+        np.hypot(x - cx, y - cy) <= r for cx, cy, r in ((50, 50, 28), (102, 50, 25), (50, 94, 18))
+    ]
+    leaves[1:] = [leaf & ~leaves[0] for leaf in leaves[1:]]
+    pixels = np.full((130, 160, 3), (90, 65, 45))
+    for leaf, colour in zip(leaves, [(60, 150, 50), (60, 150, 50), (190, 190, 60)], strict=True):
+        pixels[leaf] = colour
+    noise = np.random.default_rng(0).normal(0, 5, pixels.shape)
+    return (pixels + noise).clip(0, 255).astype(np.uint8), leaves
+
+
 def write(path, rows):
     """Write rows as detections: a headed table with no identities."""
     lines = [f"{frame},{x},{y},{SIZE},{SIZE},0.9,larva" for frame, _, x, y in rows]
@@ -55,12 +69,13 @@ def tracked(folder, rows, **options):
     return folder / "out"
 
 
-def switches(out, rows):
+def switches(out, rows, sequence="tray"):
     """Count the identity switches in the tracks.txt that is on disk."""
     frames, objects, x, y = np.array(rows).T
     boxes = np.column_stack([x, y, np.full((len(x), 2), SIZE)])
     truth = phenomot.data.Detections.from_xywh(frames, boxes, tracks=objects)
-    return phenomot.evaluate(truth, phenomot.read(out / "tray/tracks.txt"), threshold=0.99).IDSW
+    tracks = phenomot.read(out / sequence / "tracks.txt")
+    return phenomot.evaluate(truth, tracks, threshold=0.99).IDSW
 
 
 def files(out):
@@ -114,6 +129,9 @@ class Server:
         return content
 
     def edit(self, action, revision=None, sequence="tray", **given):
-        revision = revision or self.get("state", name=sequence)["revision"]
+        state = self.get("state", name=sequence)
+        if action in ("undo", "redo"):
+            return self.request(f"/api/{action}", {"digest": state[action]["digest"]})
+        revision = revision or state["revision"]
         body = {"name": sequence, "revision": revision, "action": action, "given": given}
         return self.request("/api/edit", body)

@@ -12,7 +12,6 @@ from phenomot.corrections import actions
 from phenomot.corrections.editable_tracks import EditableTracks
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubts
-from phenomot.errors import InputError
 from phenomot.experiment import learning
 from phenomot.experiment.edits import Review, labels
 from tests.review.scenes import bouncing, lanes, row_of, switches, tracked, write
@@ -125,13 +124,9 @@ def test_reviewed_tracks_export_as_labels_without_what_was_deleted(tmp_path, pho
     assert 0 < len(written) == len(session.table().tracked()) < len(photos)
 
 
-def test_labels_follow_undo_and_never_replace_another_tools(tmp_path, photos):
+def test_labels_follow_undo(tmp_path, photos):
     folder = tmp_path / "labels"
     learning.label([tmp_path / "photos"], folder, count=2)
-    (folder / "labels.json").write_text("{}")
-    with pytest.raises(InputError, match="Move it away"):
-        Review(folder).session("labels")
-    (folder / "labels.json").unlink()
     session = Review(folder).session("labels")
     session.edit(actions.draw, step=1, box=(5, 5, 20, 20))
     session.edit(labels.finish, step=1)

@@ -13,10 +13,10 @@ from phenomot.corrections import actions
 from phenomot.corrections.decisions import Decisions
 from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
-from phenomot.experiment.edits import Review, places
+from phenomot.experiment.edits import Review, history, places
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
-from tests.review.scenes import files, lanes, row_of, tracked
+from tests.review.scenes import files, lanes, row_of, tracked, write
 
 
 @pytest.fixture
@@ -187,7 +187,7 @@ def test_any_edits_replay_alike_bind_a_new_run_and_can_be_undone(small, edits):
     assert len(table) >= len(base.filter(pl.col("status") != "filled"))
     assert Session(Stored(small)).table().rows.equals(table.rows)
 
-    decisions = Decisions.load(small)
+    decisions = Decisions(session.log.edits)
     found, hints = decisions.before(phenomot.read(small.parent.parent / "tray.csv"), None)
     again = decisions.after(phenomot.track(found, hints=hints))
     assert frozenset().union(*partition(again)) <= frozenset().union(*partition(table))
@@ -224,3 +224,21 @@ def test_an_export_replaces_the_users_files_only_when_told_to(out, tmp_path):
     assert own.read_text() == "mine"
     Review(out).export("truth", tmp_path / "data", overwrite=True)
     assert phenomot.read(own).track_count == 3
+
+
+def test_none_as_an_answer_cuts_where_the_track_was_unseen_and_says_so(session):
+    before, after = (row_of(session.tracks, 1, frame) for frame in (6, 14))
+    says = session.edit(questions.different, before=before, after=after)
+    assert says == "Split track 1 at frame 11"
+    assert saved(session).filter(track=4)["frame"].min() == 11
+
+
+def test_a_new_edit_in_any_sequence_ends_what_could_be_redone(tmp_path):
+    phenomot.run([write(tmp_path / f"{name}.csv", lanes()) for name in "ab"], tmp_path / "out")
+    review = Review(tmp_path / "out")
+    review.session("a").edit(actions.delete_track, track=1)
+    review.session("a").undo()
+    assert history.next_redo(review.logs()).sequence == "a"
+    Review(tmp_path / "out").session("b").edit(actions.delete_track, track=2)
+    assert history.next_redo(review.logs()) is None
+    assert history.next_undo(review.logs()).edit.says == "Deleted track 2"

@@ -179,7 +179,7 @@ def test_a_log_in_the_first_format_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"format_version":2,"version":"9.0"}', "Upgrade phenomot"),
+        ('{"format_version":3,"version":"9.0"}', "Upgrade phenomot"),
         ("{oops", "line 1: not an edit"),
     ],
 )
@@ -250,3 +250,74 @@ def test_an_edit_outlives_a_later_one_to_the_boxes_that_it_names(tmp_path, edits
     session.save()
     session.solve()
     assert paths() == reviewed
+
+
+def state_by_lane(out, frame):
+    rows = pl.read_csv(out / "tray/tracks.csv").filter(frame=frame).sort("y", "x")
+    return rows.select("track", "class").rows()
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "sort"}, {"population": 2}])
+def test_an_edit_of_an_object_holds_in_earlier_and_later_frames(tmp_path, options):
+    middle = [row for row in lanes(3, 150) if 10 < row[0] <= 130]  # long enough to be packed
+    session = Review(out := tracked(tmp_path, middle)).session("tray")
+    session.edit(actions.delete_track, track=1)
+    session.edit(actions.classify, row=session.tracks.members[2][0], name="egg", reach="track")
+    session.edit(actions.classify, row=session.tracks.members[3][9], name="pupa", reach="onward")
+    tracked(tmp_path, lanes(3, 150), **options)
+    assert state_by_lane(out, 5) == [(None, "larva"), (2, "egg"), (3, "larva")]
+    assert state_by_lane(out, 150) == [(None, "larva"), (2, "egg"), (3, "pupa")]
+
+
+def test_a_deleted_track_of_the_first_format_stays_deleted_as_frames_come(tmp_path):
+    out = tracked(tmp_path, lanes(2, 10))
+    boxes = [[frame, x, y, 20.0, 20.0, 0] for frame, _, x, y in lanes(1, 10)]
+    edit = {"says": "Deleted track 1", "changes": [{"do": "delete", "boxes": boxes}]}
+    (log := out / "tray/edits/log.jsonl").parent.mkdir()
+    log.write_text(f'{{"format_version":1}}\n{json.dumps(edit)}\n')
+    for frames in (15, 20):
+        tracked(tmp_path, lanes(2, frames))
+        assert {state_by_lane(out, frame)[0][0] for frame in (12, frames)} == {None}
+    Review(out).session("tray").edit(questions.real, track=2)
+    assert json.loads(log.read_text().splitlines()[2])["format_version"] == 2
+    assert len(Review(out).session("tray").log.edits) == 2
+
+
+def test_a_deleted_double_does_not_take_the_real_object_with_it(tmp_path):
+    double = [(frame, 9, x + 4, y + 2) for frame, _, x, y in lanes(1, 10)]
+    out = tracked(tmp_path, lanes(1, 10) + double, method="iou")
+    Review(out).session("tray").edit(actions.delete_track, track=2)
+    later = [(frame, 1, x + 4, y + 2) for frame, _, x, y in lanes(1, 20)[10:]]
+    tracked(tmp_path, lanes(1, 10) + double + later, method="iou")
+    assert state_by_lane(out, 20)[0][0] is not None
+
+
+def test_numbers_stay_when_the_input_grows_but_not_under_other_settings(tmp_path):
+    out = tracked(tmp_path, [row for row in lanes(3) if row[1] > 1 and row[0] > 5])
+    shifted = [(frame, number, x + 1, y) for frame, number, x, y in lanes(3)]
+    assert [track for track, _ in state_by_lane(tracked(tmp_path, shifted), 9)] == [3, 1, 2]
+    tracked(tmp_path, shifted, method="iou")
+    assert [track for track, _ in state_by_lane(out, 9)] == [1, 2, 3]
+
+
+def test_no_number_that_the_history_names_is_given_to_another_object(tmp_path):
+    session = Review(out := tracked(tmp_path, lanes(3))).session("tray")
+    session.edit(actions.swap, track=1, other=2, step=2)
+    session.edit(actions.delete_track, track=3)
+    session.solve()
+    session.edit(actions.split, track=1, step=20)
+    session.save()
+    assert [track for track, _ in state_by_lane(out, 30)] == [2, 4, None]
+    for _ in range(3):
+        session.undo()
+    assert [track for track, _ in state_by_lane(out, 30)] == [1, 2, 3]
+
+
+def test_a_mended_mask_outlives_a_detector_that_finds_its_box_anew(tmp_path):
+    session = Review(tracked(tmp_path, lanes(1))).session("tray")
+    row = row_of(session.tracks, 1, 5)
+    session.edit(actions.move, row=row, box=session.tracks.boxes[row].tolist())
+    shifted = [(frame, number, x + 0.5, y) for frame, number, x, y in lanes(1)]
+    session = Review(tracked(tmp_path, shifted)).session("tray")
+    assert (session.lost, len(session.tracks.members[1])) == ([], 30)
+    assert session.tracks.boxes[row_of(session.tracks, 1, 5), 0] == 20

@@ -6,6 +6,7 @@ A `step` is a position in the clock, a `row` one of `EditableTracks`, and a `tra
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 
@@ -74,8 +75,9 @@ def split(draft: Draft, track: int, step: int) -> str:
 
 
 def delete_track(draft: Draft, track: int) -> str:
-    """Reject every box of a track."""
-    draft.do("delete", known(draft.tracks, numbers=[track]).members[track])
+    """Reject every box of a track, also in frames that arrive later."""
+    tracks = known(draft.tracks, numbers=[track])
+    draft.do("delete", tracks.members[track], reach="track", seen=tracks.frames.extent())
     return f"Deleted track {track}"
 
 
@@ -98,19 +100,22 @@ def restore(draft: Draft, row: int, track: int | None = None) -> str:
     return f"Restored a box to track {tracks.track[row]} in {frame_name(tracks, tracks.step[row])}"
 
 
-def classify(draft: Draft, row: int, name: str, reach: str = "box") -> str:
+def classify(
+    draft: Draft, row: int, name: str, reach: Literal["box", "track", "onward"] = "box"
+) -> str:
     """Set the class of a `box`, of its whole `track`, or of its track from there `onward`."""
-    tracks = known(draft.tracks, rows=[row])
+    tracks, more = known(draft.tracks, rows=[row]), dict[str, Any]()
     if reach == "box":
         _sighting(tracks, row)
         rows, which = np.array([row]), f"a box in {frame_name(tracks, tracks.step[row])}"
     else:
         track = int(tracks.tracks_of(np.array([row]))[0])
         rows, which = known(tracks, numbers=[track]).members[track], f"track {track}"
+        more = {"reach": reach, "seen": tracks.frames.extent()}
         if reach == "onward":
             rows = rows[tracks.step[rows] >= tracks.step[row]]
             which += f" from {frame_name(tracks, tracks.step[row])} on"
-    draft.do("class", rows, name=name.strip() or None)
+    draft.do("class", rows, name=name.strip() or None, **more)
     return f"Set the class of {which} to {name.strip() or 'none'}"
 
 
@@ -138,24 +143,34 @@ def move(draft: Draft, row: int, box: Box, mask: str | None = None) -> str:
     step, name = int(tracks.step[row]), class_of(tracks, row)
     if tracks.state[row] != RowState.FILLED:
         draft.remove("replace", row)
-    _insert(draft, _draw(draft, step, box, name, mask), track if track in tracks.members else None)
+    if track in tracks.members:
+        _insert(draft, _draw(draft, step, box, name, mask), track)
+    else:
+        _draw(draft, step, box, name, mask, track=track)
     return f"Moved a box in {frame_name(tracks, step)}"
 
 
-def _draw(draft: Draft, step: int, box: Box, name: str | None, mask: str | None) -> int:
+def _draw(
+    draft: Draft, step: int, box: Box, name: str | None, mask: str | None, **more: Any
+) -> int:
     tracks, shape = draft.tracks, np.array(box, np.float64)
     if tracks.base.geometry == "points":
         shape = np.append(shape[:2] + shape[2:] / 2, [0, 0])
     elif not (shape[2:] >= 0.01).all():
         raise InputError("A box needs a width and a height. Drag from one corner to the other.")
-    if mask is not None and not re.fullmatch(r"\d+x\d+:[0-o]+", mask):
-        raise InputError("The mask is not of the form HEIGHTxWIDTH:COUNTS. Leave it out.")
     # A new run takes a detection under a drawn box for the same object. These were there before.
     others = tracks.detections_at(step)
     under = (ious(shape, tracks.boxes[others]) > SAME_OVERLAP) & (tracks.track[others] >= 0)
     if under.any():
         draft.do("vouch", others[under])
-    return draft.draw(step, shape, name, mask)
+    return draft.draw(step, shape, name=name, mask=checked_mask(mask), **more)
+
+
+def checked_mask(mask: str | None) -> str | None:
+    """Return a mask that has the form of one."""
+    if mask is not None and not re.fullmatch(r"\d+x\d+:[0-o]+", mask):
+        raise InputError("The mask is not of the form HEIGHTxWIDTH:COUNTS. Leave it out.")
+    return mask
 
 
 def _insert(draft: Draft, row: int, track: int | None) -> None:

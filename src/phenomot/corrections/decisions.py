@@ -1,14 +1,15 @@
 """What the edits in force add up to, and how a new run of the tracker is held to it."""
 
+import copy
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phenomot.corrections.continuation import continuation
 from phenomot.corrections.editable_tracks import (
     PAIRED,
     REASONS,
@@ -19,15 +20,15 @@ from phenomot.corrections.editable_tracks import (
     is_asked_for,
     with_drawn,
 )
-from phenomot.corrections.log import NOTE, Change, Edit, Log
+from phenomot.corrections.log import NOTE, Change, Edit
 from phenomot.corrections.references import (
     SAME_OVERLAP,
     FrameNames,
     Reference,
-    as_reference,
+    references_in,
 )
-from phenomot.data import Detections, Hints
-from phenomot.data.arrays import Ints
+from phenomot.data import Clock, Detections, Hints
+from phenomot.data.arrays import Bools, Ints
 from phenomot.data.boxes import ious
 from phenomot.errors import PhenomotWarning
 
@@ -51,23 +52,25 @@ _ORDER = (
 
 
 class Decisions:
-    """The net effect of some edits: where two disagree, the later one stands."""
+    """The net effect of some edits: where two disagree, the later one stands.
 
-    def __init__(self, edits: list[Edit]) -> None:
+    Args:
+        seen: The frames on which edits were made that do not say so, as `FrameNames.extent` gives.
+    """
+
+    def __init__(self, edits: list[Edit], seen: dict[str, Any] | None = None) -> None:
+        self._seen = seen
         self._digest = edits[-1].digest if edits else None
         self._says = [edit.says for edit in edits]
         #: By topic and subject: the change that stands, its boxes, and its edit's position.
         self._standing: dict[tuple[Any, ...], tuple[Change, tuple[Reference, ...], int]] = {}
         self._earlier: dict[Reference, Reference] = {}
+        #: The changes that are about whole objects, with all their boxes.
+        self._of_objects: list[tuple[Change, tuple[Reference, ...], int]] = []
         self._values: dict[str, Any] = {}
         for position, edit in enumerate(edits):
             for change in edit.changes:
                 self._take(change, position)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Read the edits whose log lies in a folder, which need not exist."""
-        return cls(Log(folder).edits)
 
     @property
     def regions(self) -> dict[str, Any] | None:
@@ -81,8 +84,12 @@ class Decisions:
 
     def _take(self, change: Change, position: int) -> None:
         verb, standing = change["do"], self._standing
-        boxes = tuple(as_reference(one) for one in change["boxes"])
+        if verb == "numbered":
+            return
+        boxes = tuple(references_in(change["boxes"]))
         change = {key: value for key, value in change.items() if key != "boxes"}
+        if "reach" in change:
+            self._of_objects.append((change, boxes, position))
         if verb in ("join", "confirm", "hold", "guess"):
             self._unlink(*boxes)
             standing.pop(("part", *boxes), None)
@@ -112,13 +119,68 @@ class Decisions:
                 del self._earlier[link[1][1]]
 
     def _changes(self, store: RowStore, *verbs: str) -> list[tuple[Change, Ints, int]]:
-        """List the changes of some verbs with their rows, which are -1 for a box that is gone."""
-        return [
-            (change, store.locate(boxes), position)
-            for verb in verbs
-            for change, boxes, position in self._standing.values()
-            if change["do"] == verb
-        ]
+        """List the changes of some verbs with the rows for which they stand; -1 if one is gone."""
+        grouped: dict[int, tuple[Change, list[Reference], int]] = {}
+        for change, boxes, position in self._standing.values():
+            if change["do"] in verbs:
+                grouped.setdefault(id(change), (change, [], position))[1].extend(boxes)
+        ordered = sorted(grouped.values(), key=lambda one: verbs.index(one[0]["do"]))
+        return [(change, store.locate(boxes), position) for change, boxes, position in ordered]
+
+    def _new_frames(self, change: Change, clock: Clock) -> Bools:
+        """Return (T,) the frames that have arrived since a change was made."""
+        seen = change.get("seen", self._seen)
+        return FrameNames(clock).beyond(seen) if seen else np.zeros(len(clock), np.bool_)
+
+    def _heirs(self, store: RowStore, verb: str) -> list[tuple[Change, Ints, int]]:
+        """List the changes about objects, with the rows that continue those in new frames."""
+        heirs = []
+        for change, boxes, position in self._of_objects:
+            if (
+                change["do"] != verb
+                or not (new := self._new_frames(change, store.base.clock)).any()
+            ):
+                continue
+            rows = continuation(store, store.locate(boxes), new, change["reach"] == "track")
+            own = [  # what later edits say of single boxes stands
+                box
+                for other, some, later in self._standing.values()
+                if later > position and (other["do"] == "class") == (verb == "class")
+                for box in some
+            ]
+            heirs.append((change, np.setdiff1d(rows, store.locate(own)), position))
+        return heirs
+
+    def on_trial(self, clock: Clock) -> Self | None:
+        """Return decisions under which deleted objects are tracked, if frames have arrived since.
+
+        Only tracking can tell which new detections are theirs. Hand its table to `extended`.
+        """
+        trial = copy.copy(self)
+        positions = {
+            position
+            for change, _, position in self._of_objects
+            if change["do"] == "delete" and self._new_frames(change, clock).any()
+        }
+        vouch = {"do": "vouch"}
+        trial._standing = {
+            key: (
+                vouch if change["do"] == "delete" and position in positions else change,
+                boxes,
+                position,
+            )
+            for key, (change, boxes, position) in self._standing.items()
+        }
+        return trial if positions else None
+
+    def extended(self, trial: Detections) -> Self:
+        """Return decisions that also delete what the deleted objects went on as in a trial."""
+        store, whole = RowStore(trial), copy.copy(self)
+        whole._standing = dict(self._standing)
+        for change, rows, position in self._heirs(store, "delete"):
+            for box in references_in(store.refer(rows)):
+                whole._standing["real", box] = change, (box,), position
+        return whole
 
     def before(
         self, detections: Detections, hints: Hints | None, steer: bool = True
@@ -153,8 +215,9 @@ class Decisions:
         pairs: dict[str, list[Ints]] = {"joined": [], "parted": []}
         for change, rows, _ in self._changes(store, *_ORDER[:-1]):
             verb = change["do"]
-            if (rows < 0).any() or verb == "class":
+            if verb == "class" or (verb in PAIRED and (rows < 0).any()):
                 continue
+            rows = rows[rows >= 0]
             if verb in _OUT:
                 rejected[rows] = _OUT[verb]
             elif verb == "part":
@@ -189,14 +252,22 @@ class Decisions:
             return tracks
         editable, lost = EditableTracks(tracks), set()
         for change, rows, position in self._changes(editable, "draw", *_ORDER):
-            if (rows < 0).any() or (np.diff(editable.step[rows]) <= 0).any():
-                lost |= {position} if is_asked_for(change) else set()
-            elif change["do"] == "draw":
+            is_paired, is_whole = change["do"] in PAIRED, (rows >= 0).all()
+            is_whole &= not is_paired or editable.step[rows[0]] < editable.step[rows[1]]
+            if not is_whole and is_asked_for(change):
+                lost.add(position)
+            if not len(rows := rows[rows >= 0]) or (is_paired and not is_whole):
+                continue
+            if change["do"] == "draw":
                 editable.do({"do": "restore"}, rows)
                 editable.do({"do": "class", "name": change["name"]}, rows)
             else:
                 editable.do(change, rows)
+        for change, rows, _ in self._heirs(editable, "class"):
+            editable.do(change, rows)
         note: dict[str, Any] = {"solved": self._digest, "shown": self._digest}
+        if any("seen" not in change for change, _, _ in self._of_objects):
+            note["seen"] = self._seen
         if lost:
             note["lost"] = [self._says[position] for position in sorted(lost)]
             warnings.warn(

@@ -12,6 +12,7 @@ from phenomot.corrections.references import rounded
 from phenomot.data.arrays import Floats, Ints
 
 _HELD = 8  # links on each side of a correction
+_NUDGE = (0, 0, 0.01, 0)  # pixels
 
 
 class Draft:
@@ -21,11 +22,12 @@ class Draft:
         self.tracks = tracks
         self._changes: list[Change] = []
         self._corrected: list[int] = []
+        self._members = dict(tracks.members)
 
     def do(self, verb: str, rows: Sequence[int] | Ints = (), **more: Any) -> None:
         """Make a change with one of the verbs of `EditableTracks`."""
         rows = np.asarray(rows, np.int64)
-        if verb == "join" or more.get("cut"):
+        if verb in ("join", "guess") or more.get("cut"):
             self._corrected += rows.tolist()
         if verb in ("join", "confirm", "hold"):
             more["steps"] = int(np.diff(self.tracks.step[rows])[0])
@@ -67,13 +69,16 @@ class Draft:
         if is_new and numbers.min() >= 0 and tracks.step[earlier] < tracks.step[later]:
             self.do("part", [earlier, later])
 
-    def draw(self, step: int, box: Floats, name: str | None, mask: str | None) -> int:
-        """Add a box, and return its row."""
-        frame = self.tracks.frames.names(np.array([step]))[0]
-        x, y, width, height = rounded(box).tolist()
-        row = self.tracks.draw((frame, x, y, width, height, 0), name, mask)
-        boxes = self.tracks.refer(np.array([row]))
-        self._changes.append({"do": "draw", "boxes": boxes, "name": name, "mask": mask})
+    def draw(self, step: int, box: Floats, **more: Any) -> int:
+        """Add a box with a `name`, a `mask` and maybe the number of its `track`. Return its row."""
+        tracks, box = self.tracks, rounded(box)
+        # A mended mask may have the box of the one that it replaces, and edits go by boxes.
+        taken = rounded(tracks.boxes[tracks.detections_at(step)])
+        while box[2] and (taken == box).all(axis=1).any():
+            box = rounded(box + _NUDGE)
+        x, y, width, height = box.tolist()
+        row = tracks.draw((tracks.frames.names(np.array([step]))[0], x, y, width, height, 0), more)
+        self._changes.append({"do": "draw", "boxes": tracks.refer(np.array([row])), **more})
         return row
 
     def finished(self) -> list[Change]:
@@ -83,7 +88,14 @@ class Draft:
         earlier, later = self.tracks.track[pairs].T
         for pair in pairs[(earlier == later) & (earlier >= 0)]:
             self.do("unpart", pair)
-        return self._changes
+        return self._changes + self._former_numbers()
+
+    def _former_numbers(self) -> list[Change]:
+        """Return a change that lets an undo give the tracks their numbers back, after any run."""
+        now = self.tracks.members
+        heads = {n: rows[0] for n, rows in self._members.items() if now.get(n) is not rows}
+        boxes = self.tracks.refer(np.array([*heads.values()], np.int64))
+        return [{"do": "numbered", "boxes": boxes, "tracks": [*heads]}] if heads else []
 
     def _hold(self) -> None:
         """Fix the links near corrections, or a new run would make its error a frame further on."""

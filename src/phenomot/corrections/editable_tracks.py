@@ -9,11 +9,14 @@
 | `delete`, `replace` | any | Not an object; superseded by a drawn box |
 | `restore`, `vouch` | any | A real object. `restore` marks it as edited |
 | `class` | any | They have the class `name` |
-| `draw` | one, new | A box that the detector missed, with `name` and `mask` |
+| `draw` | one, new | A box that the detector missed, with `name`, `mask` and maybe its `track` |
+| `numbered` | any | Changes nothing: before this edit, these were the first boxes of `tracks` |
 | `scale`, `ruler`, `regions`, `finished` | none | The sequence has this `value` |
+
+A `delete` or `class` with a `reach` is about an object, and not only about the frames `seen`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from typing import Any
@@ -22,8 +25,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phenomot.corrections.log import Change
-from phenomot.corrections.references import FrameNames, Reference, as_reference, best_match, rounded
+from phenomot.corrections.log import Change, note_of
+from phenomot.corrections.references import (
+    FrameNames,
+    Reference,
+    best_match,
+    packed,
+    references_in,
+    rounded,
+)
 from phenomot.data import Detections
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.row_groups import RowGroups
@@ -32,6 +42,8 @@ from phenomot.data.table import CONFIDENCE, FORCED, MASK, REALNESS, SEQUEL
 CHECKED = "_checked"  # Boolean: a reviewer vouches for the link from the track's last box
 DRAWN = "_drawn"  # Boolean: a reviewer drew the box
 _SPARE = 1024  # rows kept free for drawn boxes, so that drawing copies no array
+_MANY = 100  # references; longer lists are packed, and not searched for twins
+_CELLS = 1_000_000  # boxes compared at a time
 
 PAIRED = ("join", "confirm", "hold", "guess", "part", "unpart")
 
@@ -174,6 +186,13 @@ class RowStore:
         self.put(self.drawings, row, mask)
         return row
 
+    def mask_of(self, row: int) -> str | None:
+        """Return the mask of a row, if it has one."""
+        if row >= len(self.base):
+            return self.drawings[row]
+        mask: str | None = self.base.rows[MASK][row] if MASK in self.base.rows.columns else None
+        return mask
+
     def rows_at(self, step: int) -> Ints:
         """Return all rows of a frame, whatever their state."""
         drawn = np.arange(len(self.base), len(self.base) + len(self.drawings))
@@ -202,27 +221,42 @@ class RowStore:
         filled = np.where(holds, self.track[np.where(previous >= 0, previous, following)], -1)
         return np.where(self.state[rows] == RowState.FILLED, filled, self.track[rows])
 
-    def refer(self, rows: Ints) -> list[Reference]:
-        """Return the references of some rows."""
-        boxes = rounded(self.boxes[rows])
-        # Twins are rare, so the long lists that deleting a track makes are not searched for them.
-        twins = [self._twin(row) for row in rows] if len(rows) <= 100 else [0] * len(rows)
-        return list(zip(self.frames.names(self.step[rows]), *boxes.T.tolist(), twins, strict=True))
+    def refer(self, rows: Ints) -> list[Reference] | str:
+        """Return the references of some rows, as a change stores them."""
+        clock, steps, is_long = self.base.clock, self.step[rows], len(rows) > _MANY
+        if is_long and not clock.names:
+            return packed(clock.frames[steps], self.boxes[rows])
+        twins = [0 if is_long else self._twin(row) for row in rows]
+        boxes = rounded(self.boxes[rows]).T.tolist()
+        return list(zip(self.frames.names(steps), *boxes, twins, strict=True))
 
     def _twin(self, row: int) -> int:
         rows = self.detections_at(self.step[row])
         equal = (rounded(self.boxes[rows]) == rounded(self.boxes[row])).all(axis=1)
         return int(np.sum(equal & (rows < row)))
 
-    def locate(self, references: Iterable[Reference]) -> Ints:
+    def locate(self, references: Sequence[Reference]) -> Ints:
         """Return the row that each reference means, or -1."""
-        located = []
-        for reference in references:
-            step = self.frames.step(reference[0])
-            rows = self.detections_at(step) if step >= 0 else np.zeros(0, np.int64)
-            match = best_match(reference, self.boxes[rows], self.drawn[rows])
-            located.append(rows[match] if match >= 0 else -1)
-        return np.array(located, np.int64)
+        located = np.full(len(references), -1)
+        if len(references) > _MANY and len(self.base):
+            chunk = _CELLS // self.most_in_a_frame + 1
+            for start in range(0, len(references), chunk):
+                located[start : start + chunk] = self._unchanged(references[start : start + chunk])
+        for i in np.flatnonzero(located < 0).tolist():
+            if (step := self.frames.step(references[i][0])) >= 0:
+                rows = self.detections_at(step)
+                match = best_match(references[i], self.boxes[rows], self.drawn[rows])
+                located[i] = rows[match] if match >= 0 else -1
+        return located
+
+    def _unchanged(self, references: Sequence[Reference]) -> Ints:
+        """Return the rows of `base` that have just the boxes of some references, or -1."""
+        steps = np.array([self.frames.step(one[0]) for one in references])
+        wanted, rows = np.array([one[1:] for one in references]), self.rows_in(steps.clip(0))
+        equal = (rounded(self.boxes[rows]) == wanted[:, None, :4]).all(axis=2) & (rows >= 0)
+        equal &= ~np.isin(self.state[rows], (RowState.FILLED, RowState.GONE))
+        is_found = equal.any(axis=1) & (steps >= 0) & (wanted[:, 4] == 0)
+        return np.where(is_found, rows[np.arange(len(rows)), equal.argmax(axis=1)], -1)
 
 
 def follow(rows: Ints, onward: Ints, count: int) -> Ints:
@@ -272,13 +306,24 @@ class EditableTracks(RowStore):
         super().__init__(base)
         self.parted: dict[tuple[int, int], bool] = {}
         self.values: dict[str, Any] = {}
-        self._top = max(self.members, default=0)
+        self._top = max(max(self.members, default=0), note_of(base.found).get("top", 0))
+
+    @property
+    def top(self) -> int:
+        """The highest track number that has been in use."""
+        return max(self._top, max(self.members, default=0))
+
+    def value(self, name: str) -> Any:
+        """Return what edits have set a value of the sequence to, before the last run or since."""
+        return self.values.get(name, note_of(self.base.found).get(name))
 
     def apply(self, change: Change) -> bool:
         """Make a change from the log as far as its boxes are there, and say whether all were."""
-        references = [as_reference(one) for one in change["boxes"]]
+        references = references_in(change["boxes"])
         if change["do"] == "draw":
-            return self.draw(references[0], change["name"], change["mask"]) >= 0
+            return self.draw(references[0], change) >= 0
+        if change["do"] == "numbered":
+            return True
         rows = self.locate(references)
         whole = bool((rows >= 0).all())
         if change["do"] in PAIRED and not (whole and self.step[rows[0]] < self.step[rows[1]]):
@@ -321,21 +366,24 @@ class EditableTracks(RowStore):
         if verb in ("join", "restore", "class") or change.get("cut"):
             self.set("state", rows[self.track[rows] >= 0], RowState.EDITED)
 
-    def draw(self, reference: Reference, name: str | None, mask: str | None) -> int:
+    def draw(self, reference: Reference, change: Change) -> int:
         """Add a box as a track of its own, and return its row; -1 if its frame is gone."""
         if (step := self.frames.step(reference[0])) < 0:
             return -1
-        row = self.spare_row(mask)
+        row = self.spare_row(change["mask"])
         values = {
             "step": step,
             "boxes": reference[1:5],
-            "class_index": self._index_of(name),
+            "class_index": self._index_of(change["name"]),
             "drawn": True,
         }
         x, y, width, height = reference[1:5]
         values |= {"state": RowState.EDITED, "centre": complex(x + width / 2, y + height / 2)}
         for array, value in values.items():
             self.set(array, row, value)
+        if (number := change.get("track")) and number not in self.members:
+            self._assign(number, np.array([row]))
+            self.set("realness", row, 1.0)
         self._admit(np.array([row]))
         return row
 
@@ -417,7 +465,7 @@ class EditableTracks(RowStore):
         self.set("checked", rows, False)
 
     def _free_number(self) -> int:
-        """Return a number that the tracker did not use, so that none changes its meaning."""
+        """Return a number that no run has used, so that none changes its meaning."""
         number = self._top + 1
         while number in self.members:
             number += 1

@@ -1,13 +1,16 @@
-"""The log of a sequence's edits: `edits/log.jsonl`, which is only ever appended to.
+"""The log of a sequence's edits: JSON lines, in a file that is only ever appended to.
 
 The first line states the format. Each other line is an edit, `{"undo": true}` or `{"redo": true}`.
-An edit is confirmed once its whole line is on disk; a line that a kill cut short never was.
+An edit is confirmed once its whole line is on disk; a line that a kill cut short never was. A log
+of an earlier format is continued after a line that states the new one.
 """
 
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,10 +21,11 @@ from phenomot.data.versions import check_version
 from phenomot.errors import InputError
 from phenomot.formats.atomic import locked
 
-FORMAT = 1
-FOLDER, LOG = "edits", "log.jsonl"
+FORMAT = 2
 #: The entry in a table's `found` that says which edits it holds.
 NOTE = "edits"
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 #: One step of an edit: `{"do": verb, "boxes": [reference, ...], ...}`. The verbs are in
 #: editable_tracks.py.
@@ -39,26 +43,33 @@ class Edit:
     Attributes:
         says: The edit in words, with the track numbers of the time.
         digest: Stands for this edit together with all those in force before it.
+        at: When it was first made, which orders the edits of several sequences.
     """
 
     says: str
     changes: list[Change]
     digest: str
+    at: datetime
 
 
 class Log:
-    """The log of one folder, as it was when read, and with what this object has added since.
+    """A log, as it was when read, and with what this object has added since.
 
     Attributes:
         edits: Those in force, oldest first.
         undone: Those that can be redone, the next one last.
+        undone_at: When each of those was undone.
+        last_made: When the newest edit was made, whether or not it is still in force.
         size: The bytes of whole lines, which grows with every edit, undo and redo.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FOLDER / LOG
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.edits: list[Edit] = []
         self.undone: list[Edit] = []
+        self.undone_at: list[datetime] = []
+        self.last_made = _LONG_AGO
+        self._format = 0
         content = self._bytes_from(0)
         self.size = content.rfind(b"\n") + 1
         for number, line in enumerate(content[: self.size].splitlines(), 1):
@@ -101,8 +112,8 @@ class Log:
 
     def _append(self, entry: dict[str, Any]) -> None:
         header = {"format_version": FORMAT, "product": "phenomot", "version": __version__}
-        dated = {"at": datetime.now(UTC).isoformat(timespec="seconds"), **entry}
-        entries = [dated] if self.size else [header, dated]
+        dated = {"at": datetime.now(UTC).isoformat(), **entry}
+        entries = [dated] if self._format == FORMAT else [header, dated]
         lines = "".join(json.dumps(one, separators=(",", ":")) + "\n" for one in entries).encode()
         with locked(self.path.parent):
             if self.is_behind():
@@ -114,24 +125,34 @@ class Log:
                     file.flush()
                     os.fsync(file.fileno())
             except OSError as error:
+                with suppress(OSError):  # the line may be whole, and must not count later
+                    os.truncate(self.path, self.size)
                 raise InputError(
                     f"{self.path}: cannot be written ({error.strerror}), so the edit was not made. "
-                    "Free some disk space, or check that the folder is yours to write."
+                    "Close it in other programs, free some disk space, or check that the folder is "
+                    "yours to write."
                 ) from error
         self.size += len(lines)
-        self._take(entry)
+        for one in entries:
+            self._take(one)
 
     def _take(self, entry: dict[str, Any]) -> None:
+        at = datetime.fromisoformat(entry["at"]) if "at" in entry else _LONG_AGO
         if "format_version" in entry:
-            check_version(entry["format_version"], FORMAT, self.path, entry.get("version"))
+            version, writer = entry["format_version"], entry.get("version")
+            self._format = check_version(version, FORMAT, self.path, writer)
         elif "undo" in entry:
             self.undone.append(self.edits.pop())
+            self.undone_at.append(at)
         elif "redo" in entry:
             self.edits.append(self.undone.pop())
+            self.undone_at.pop()
         else:
-            digest = hashlib.sha256(json.dumps([self.digest, entry["changes"]]).encode())
-            self.edits.append(Edit(entry["says"], entry["changes"], digest.hexdigest()[:16]))
-            self.undone.clear()
+            says, changes = entry["says"], entry["changes"]
+            digest = hashlib.sha256(json.dumps([self.digest, changes]).encode()).hexdigest()[:16]
+            changes = _from_first_format(says, changes) if self._format == 1 else changes
+            self.edits.append(Edit(says, changes, digest, at))
+            self.undone, self.undone_at, self.last_made = [], [], at
 
     def _bytes_from(self, start: int) -> bytes:
         try:
@@ -142,12 +163,24 @@ class Log:
             return b""
 
 
+def _from_first_format(says: str, changes: list[Change]) -> list[Change]:
+    """Mark the changes that are about a whole object, which only an edit's words told then."""
+    if re.match(r"Set the class of track \d+ from frame", says):
+        reach = "onward"
+    elif re.match(r"(Deleted|Set the class of) track \d", says):
+        reach = "track"
+    else:
+        return changes
+    return [one | {"reach": reach} if one["do"] in ("delete", "class") else one for one in changes]
+
+
 def note_of(found: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return what a table's findings say of edits.
 
     `solved` is the digest of those that the tracker was given, and `shown` of those that the table
-    holds. `lost` lists in words the edits whose detections are gone, and `regions` holds the
-    regions that were drawn.
+    holds. `lost` lists in words the edits whose detections are gone, `regions` and `ruler` hold
+    what was drawn, `top` is the highest track number ever used, and `seen` has the frames on which
+    edits of the first format were made.
     """
     note: Mapping[str, Any] = found.get(NOTE, {})
     return note

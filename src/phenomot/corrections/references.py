@@ -2,9 +2,11 @@
 
 A reference is `(frame, x, y, width, height, twin)`. `frame` is the photo's file name when there is
 one, because adding a photo renumbers the frames after it. `twin` tells equal boxes apart.
+A long list of references to numbered frames is stored packed, as one string.
 """
 
-from collections.abc import Sequence
+import base64
+import io
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,22 @@ _SAME_POINT = 1.0  # pixels
 _DECIMALS = 2
 
 
-def as_reference(listed: Sequence[Any]) -> Reference:
-    """Return a reference that was read from JSON."""
-    frame, x, y, width, height, twin = listed
-    return frame, x, y, width, height, twin
+def references_in(stored: list[Any] | str) -> list[Reference]:
+    """Return the references in the `boxes` of a change."""
+    if isinstance(stored, str):
+        values = np.load(io.BytesIO(base64.b64decode(stored))).cumsum(0, np.int64)
+        boxes = (values[:, 1:] / 10**_DECIMALS).T.tolist()
+        return list(zip(values[:, 0].tolist(), *boxes, [0] * len(values), strict=True))
+    return [(frame, x, y, width, height, twin) for frame, x, y, width, height, twin in stored]
+
+
+def packed(frames: Ints, boxes: Floats) -> str:
+    """Return the references of a track's (N, 4) boxes, delta-coded. JSON would be too slow."""
+    values = np.column_stack([frames, np.rint(boxes * 10**_DECIMALS).astype(np.int64)])
+    steps = np.diff(values, axis=0, prepend=0)
+    content = io.BytesIO()
+    np.save(content, steps.astype(np.min_scalar_type(-np.abs(steps).max() - 1)))
+    return base64.b64encode(content.getvalue()).decode()
 
 
 def rounded(boxes: Floats) -> Floats:
@@ -50,6 +64,21 @@ class FrameNames:
             return self._named.get(name, -1)
         step = int(self._clock.frames.searchsorted(name))
         return step if step < len(self._clock) and self._clock.frames[step] == name else -1
+
+    def extent(self) -> dict[str, Any]:
+        """Return which frames there are, in a form for JSON."""
+        if files := self._clock.names:
+            return {"files": list(files)}
+        return {"span": self._clock.frames[[0, -1]].tolist()} if len(self._clock) else {"files": []}
+
+    def beyond(self, extent: dict[str, Any]) -> Bools:
+        """Return (T,) which frames an earlier `extent` did not have."""
+        if "files" in extent:
+            known = set(extent["files"])
+            names = self.names(np.arange(len(self._clock)))
+            return np.array([name not in known for name in names], np.bool_)
+        first, last = extent["span"]
+        return np.asarray((self._clock.frames < first) | (self._clock.frames > last))
 
 
 def best_match(reference: Reference, boxes: Floats, drawn: Bools) -> int:

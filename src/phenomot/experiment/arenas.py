@@ -14,6 +14,7 @@ from phenomot.data import Detections, Facts
 from phenomot.data.arrays import Bytes
 from phenomot.data.hints import UNCOUNTED
 from phenomot.errors import PhenomotWarning, first_few
+from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.measuring import PIXELS, regions_of
 from phenomot.experiment.settings import Settings
 
@@ -37,7 +38,7 @@ def stated_regions(settings: Settings) -> dict[str, Any] | None:
 
 def in_force(settings: Settings, facts: Facts, folder: Path | None) -> list["vision.Arena"]:
     """Return the arenas that a detector is to keep to: those drawn in review, or else the run's."""
-    drawn = Decisions.load(folder).regions if folder else None
+    drawn = Decisions(log_in(folder).edits).regions if folder else None
     blank = Detections.from_xywh([], [], facts=facts).with_setup(
         regions=drawn or stated_regions(settings), subject=settings.subject
     )

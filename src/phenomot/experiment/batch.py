@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from phenomot import __version__, quality, vision
-from phenomot.corrections.log import Log, note_of
+from phenomot.corrections.log import note_of
 from phenomot.data.versions import NewerFormatError
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment import thread_warnings, workers
@@ -22,6 +22,7 @@ from phenomot.experiment.config import (
     settings_for,
     warn_of_unmet_regions,
 )
+from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.inputs import Input, find_inputs, merged
 from phenomot.experiment.lessons import lessons_for
 from phenomot.experiment.manifest import Caveat, Manifest
@@ -405,7 +406,7 @@ def _is_current(result: Result, job: Job[Input]) -> bool:
         record["fingerprint"] == job.fingerprint
         and not result.unmeasured
         and (job.may_wait or record["pooled_calibration"] == next(iter(job.offers), None))
-        and edits.get("solved") == edits.get("shown") == Log(result.folder).digest
+        and edits.get("solved") == edits.get("shown") == log_in(result.folder).digest
         and not result.damaged
     )
 

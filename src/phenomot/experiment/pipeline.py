@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Hints, Setup
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment import arenas, pixels, results
+from phenomot.experiment import arenas, pixels, results, thread_warnings
 from phenomot.experiment.calibrations import Json
+from phenomot.experiment.edits import carrying
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.problem import Problem, constrain, place_of
 from phenomot.experiment.sampled_frames import on_its_frames, within
@@ -80,7 +81,7 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
 
     if (problem := job.problem) is None:
         problem = detect(job, load(job))
-        problem = constrain(problem, Decisions.load(job.folder) if job.folder else None)
+        problem = constrain(problem, _decisions(job, problem))
 
     offer, calibration = None, job.calibration
     if (job.offers or job.may_wait) and association.is_short(problem):
@@ -91,6 +92,7 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
     tracks = association.track(problem, calibration, job.cues)
     if job.folder is None:
         return Tracked(tracks)
+    tracks = carrying.with_former_numbers(tracks, job.folder, job.settings)
     remarks, summary = problem.remarks, association.describe(tracks)
     del problem  # room for the traits of a long recording
 
@@ -158,6 +160,22 @@ def detect(job: Job[Given], detections: Detections | None) -> Problem:
     if isinstance(given, Input):
         return replace(problem, detections=problem.detections.with_facts(name=given.name))
     return problem
+
+
+def _decisions(job: Job[Given], problem: Problem) -> Decisions | None:
+    """Return a job's review edits. What was deleted is first followed into any new frames."""
+    from phenomot.experiment import association
+
+    if job.folder is None:
+        return None
+    decisions = carrying.decisions_in(job.folder)
+    if (trial := decisions.on_trial(problem.detections.clock)) is None:
+        return decisions
+    # The head counts leave no room for what was deleted, and the real run gives every warning.
+    with thread_warnings.collected():
+        free = constrain(replace(problem, settings=replace(job.settings, population=None)), trial)
+        free = replace(free, hints=free.hints and replace(free.hints, head_counts=None))
+        return decisions.extended(association.track(free, job.calibration, job.cues))
 
 
 def _best_offer(job: Job[Given], problem: Problem) -> tuple[str | None, "Calibration | None"]:

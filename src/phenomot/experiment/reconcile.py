@@ -6,7 +6,7 @@ Only inputs and edits are precious. All else is made again when it is stale or d
 """
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,9 +14,10 @@ from pathlib import Path
 import polars as pl
 
 from phenomot import formats, traits
-from phenomot.corrections.log import Log, note_of
+from phenomot.corrections.log import note_of
 from phenomot.data.order import natural_key
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
+from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
 from phenomot.experiment.manifest import UNFINISHED, Caveat, Manifest
@@ -66,11 +67,13 @@ class Experiment:
     unsaved: str | None = None
 
 
-def reconcile(folder: Path, retrack: Retrack | None = None) -> Experiment:
+def reconcile(
+    folder: Path, retrack: Retrack | None = None, in_review: Collection[str] = ()
+) -> Experiment:
     """Make again whatever is stale or damaged in a result folder, or in that of one sequence.
 
     A sequence that cannot be mended stops no other: it gets a caveat. Without `retrack`, so does
-    one that needs a new run.
+    one that needs a new run. Those `in_review` are taken as they are: the caller is writing them.
     """
     if holds_results(folder):
         return _reconcile_one(folder, retrack)
@@ -78,7 +81,9 @@ def reconcile(folder: Path, retrack: Retrack | None = None) -> Experiment:
     results, faults = [], []
     for inner in filter(holds_results, subfolders(folder)):
         try:
-            results.append(_mended(inner, retrack))
+            results.append(
+                Result.open(inner) if inner.name in in_review else _mended(inner, retrack)
+            )
         except (PhenomotError, OSError) as error:
             faults.append(Caveat(inner.name, "failed", explain(error, inner)))
     if (manifest := read_manifest(folder, results)) is None:
@@ -142,7 +147,7 @@ def _mended(folder: Path, retrack: Retrack | None) -> Result:
         if (result := Result.find(folder)) is None:
             raise damage(folder / RUN)
         damaged = result.damaged
-        log, note = Log(folder), note_of(result.record["found"])
+        log, note = log_in(folder), note_of(result.record["found"])
         behind = log.path.exists() and note.get("shown") != log.digest
         if not (damaged or behind):
             return result

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from phenomot.corrections.decisions import Decisions
 from phenomot.corrections.editable_tracks import EditableTracks
 from phenomot.corrections.queue.doubts import Doubts
 from phenomot.data import Detections
@@ -17,6 +16,7 @@ from phenomot.data.table import DOUBTFUL
 from phenomot.data.words import counted, listed, number, percent
 from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.experiment import Result
+from phenomot.experiment.edits.carrying import decisions_in
 from phenomot.experiment.edits.review import DEPTH
 from phenomot.experiment.results import links_of
 from phenomot.report import charts
@@ -225,7 +225,7 @@ def _queue_of(result: Result, table: Detections) -> list[tuple[float, list[str]]
     if not table.track_count:
         return []
     tracks = EditableTracks(table)
-    tracks.parted = dict.fromkeys(Decisions.load(result.folder).parted(tracks), True)
+    tracks.parted = dict.fromkeys(decisions_in(result.folder).parted(tracks), True)
     queue = []
     for doubt in Doubts(tracks).ranked(DEPTH)[:_DOUBTS_LISTED]:
         first, last = table.clock.frames[tracks.step[[doubt.before, doubt.after]]]

@@ -1,7 +1,8 @@
-"""A sequence's frames as JPEG, with the last ones kept and the next one read ahead."""
+"""A sequence's frames as JPEG, with the last ones kept and their neighbours read in advance."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,26 +11,47 @@ from phenomot.data import Detections
 from phenomot.data.arrays import Bytes
 from phenomot.errors import InputError, PhenomotError
 
-_KEPT = 96  # frames
-_BEHIND = 12  # frames decoded on the way to one, when a video is stepped through backwards
-_AHEAD = ThreadPoolExecutor(1, "read-ahead")
+_KEPT = 128  # frames
+_BEHIND = 32  # frames of a video that one seek decodes, when it is stepped through backwards
+_AHEAD_POOL, _BEHIND_POOL = ThreadPoolExecutor(1, "read-ahead"), ThreadPoolExecutor(1, "read-back")
+
+
+class _Reader:
+    """One decoder, which any thread may use."""
+
+    def __init__(self, frames: media.Frames) -> None:
+        self.frames = frames
+        self._lock = threading.Lock()
+
+    def read(self, step: int) -> Bytes:
+        with self._lock:
+            if (pixels := self.frames.read(step)) is None:
+                raise InputError(self.frames.skipped[step])
+        return pixels
 
 
 class JpegFrames:
     """The frames of one table.
 
+    A video decodes only forwards. So a second decoder keeps ahead of someone who steps backwards,
+    and leaves the first where it is.
+
     Attributes:
         notice: Why there are none, when there should be.
+        size: (width, height) of the first frame, if it is known.
     """
 
     def __init__(self, table: Detections, place: Path | None = None) -> None:
         self.table = table
         self.notice: str | None = None
-        self._lock = threading.Lock()
-        self._frames: media.Frames | None = None
-        self._last = 0
-        self._encoded = lru_cache(_KEPT)(self._encode)
         self.size = table.facts.size
+        #: Returns a frame as (H, W, 3) RGB, which must not be changed.
+        self.pixels = lru_cache(1)(self._read)
+        self._reader: _Reader | None = None
+        self._back_reader: _Reader | None = None
+        self._kept: dict[int, bytes] = {}
+        self._keeping = threading.Lock()
+        self._behind: tuple[range, Future[None]] | None = None
         remedy = "Paths are drawn instead. To see the frames, start the review with --media PATH."
         where = place or table.facts.media
         if where and not Path(where).exists():
@@ -37,42 +59,63 @@ class JpegFrames:
             return
         try:
             if frames := media.frames_of(table, place):
-                self.size, self._frames = frames.size, frames
+                self.size, self._reader = frames.size, _Reader(frames)
+                if frames.path.is_file() and (second := media.frames_of(table, place)):
+                    self._back_reader = _Reader(second)
         except PhenomotError as error:
             self.notice = f"{error} {remedy}"
 
     @property
     def exist(self) -> bool:
         """Whether there are frames to show."""
-        return self._frames is not None
+        return self._reader is not None
 
-    def pixels(self, step: int) -> Bytes:
-        """Return a frame as (H, W, 3) RGB."""
-        if self._frames is None or not 0 <= step < len(self._frames):
-            raise InputError(self.notice or "There is no picture of this frame.")
-        with self._lock:
-            if (pixels := self._frames.read(step)) is None:
-                raise InputError(self._frames.skipped[step])
-        return pixels
+    def size_at(self, step: int) -> tuple[int, int] | None:
+        """Return (width, height) of a frame, if it is known. Photos may differ."""
+        if self._reader and self._reader.frames.path.is_dir():
+            with suppress(InputError):
+                height, width, _ = self.pixels(step).shape
+                return width, height
+        return self.size
 
     def jpeg(self, step: int) -> bytes:
         """Return a frame at its full size."""
-        last, self._last = self._last, step
+        if step not in self._kept and self._behind and step in self._behind[0]:
+            wait([self._behind[1]])
         encoded = self._encoded(step)
-        if step == last + 1:
-            _AHEAD.submit(self._read_ahead, step, range(step + 1, step + 2))
-        elif step == last - 1:
-            # A video decodes only forwards, so one seek is made to serve several steps back.
-            _AHEAD.submit(self._read_ahead, step, range(max(step - _BEHIND, 0), step))
+        if step - 1 in self._kept and step + 1 not in self._kept:
+            _AHEAD_POOL.submit(self._encoded, step + 1)
+        elif step + 1 in self._kept and self._back_reader:
+            self._read_behind(step, self._back_reader)
         return encoded
 
-    def _read_ahead(self, origin: int, steps: range) -> None:
-        for step in steps:
-            if abs(self._last - origin) < _BEHIND:
-                self._encoded(step)
+    def _read_behind(self, step: int, reader: _Reader) -> None:
+        near = range(step - 1, max(step - _BEHIND, -1), -1)
+        missing = next((one for one in near if one not in self._kept), None)
+        if missing is None or (self._behind and not self._behind[1].done()):
+            return
+        steps = range(max(missing - _BEHIND, 0), missing + 1)
 
-    def _encode(self, step: int) -> bytes:
+        def read() -> None:
+            for one in steps:
+                self._encoded(one, reader)
+
+        self._behind = steps, _BEHIND_POOL.submit(read)
+
+    def _read(self, step: int) -> Bytes:
+        if self._reader is None or not 0 <= step < len(self._reader.frames):
+            raise InputError(self.notice or "There is no picture of this frame.")
+        return self._reader.read(step)
+
+    def _encoded(self, step: int, reader: _Reader | None = None) -> bytes:
         import cv2
 
-        pixels = cv2.cvtColor(self.pixels(step), cv2.COLOR_RGB2BGR)
-        return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+        if (encoded := self._kept.get(step)) is None:
+            pixels = cv2.cvtColor((reader.read if reader else self._read)(step), cv2.COLOR_RGB2BGR)
+            encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
+        with self._keeping:  # in the order of their last use
+            self._kept.pop(step, None)
+            self._kept[step] = encoded
+            if len(self._kept) > _KEPT:
+                del self._kept[next(iter(self._kept))]
+        return encoded

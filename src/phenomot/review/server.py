@@ -74,7 +74,9 @@ def requests_of(api: object, reads: Sequence[str], writes: Sequence[str]) -> Rou
 
 def refusal(error: PhenomotError | OSError) -> Response:
     """Return the answer to a request that could not be met."""
-    status = 409 if isinstance(error, ConflictError) else 400
+    # The pages tell a change that is refused from one that could not be stored.
+    status = 507 if isinstance(error.__cause__ or error, OSError) else 400
+    status = 409 if isinstance(error, ConflictError) else status
     return JSONResponse({"error": explain(error, "review")}, status)
 
 

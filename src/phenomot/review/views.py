@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from phenomot.corrections.actions import class_of, known
-from phenomot.corrections.editable_tracks import REASONS, EditableTracks, RowState, follow
+from phenomot.corrections.editable_tracks import PAIRED, REASONS, EditableTracks, RowState, follow
+from phenomot.corrections.log import Edit
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubt, Doubts
+from phenomot.corrections.references import references_in
 from phenomot.data import keypoints, masks
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
+from phenomot.experiment.edits.history import Turn
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.session import Session
 from phenomot.review.jpeg_frames import JpegFrames
@@ -28,6 +31,7 @@ def sequence(session: Session, pictures: JpegFrames) -> Json:
         "seconds": None if base.clock.seconds is None else base.clock.seconds.round(3).tolist(),
         "files": base.clock.names,
         "geometry": base.geometry,
+        "boxed": len(base) > 0,
         "subject": base.setup.subject,
         "whole": [0, 0, *pictures.size] if pictures.size else _extent(session.tracks),
         "pictures": pictures.exist,
@@ -38,24 +42,44 @@ def sequence(session: Session, pictures: JpegFrames) -> Json:
 def state(session: Session) -> Json:
     """Describe what edits change. A track is its number, first and last step, and sightings."""
     tracks, log = session.tracks, session.log
-    finished = tracks.values.get("finished", ())
+    finished = tracks.value("finished") or ()
+    named = (one for edit in reversed(log.edits) for one in edit.changes if "name" in one)
     return {
         "revision": session.revision,
-        "saved": session.is_saved,
         "tracks": [
             [number, tracks.step.item(rows[0]), tracks.step.item(rows[-1]), len(rows)]
             for number, rows in sorted(tracks.members.items())
         ],
         "classes": tracks.classes,
+        "last_class": next(named, {}).get("name"),
         "history": [edit.says for edit in log.edits[-_HISTORY:]],
         "edits": len(log.edits),
-        "redo": log.undone[-1].says if log.undone else None,
         "lost": session.lost,
         "scale": tracks.values.get("scale", tracks.base.facts.mm_per_pixel),
-        "ruler": session.value("ruler"),
-        "regions": regions_of(session),
+        "ruler": tracks.value("ruler"),
+        "regions": regions_of(tracks),
         "finished": [step for name in finished if (step := tracks.frames.step(name)) >= 0],
     }
+
+
+def turn(one: Turn | None) -> Json | None:
+    """Describe the edit that an undo or a redo would be about."""
+    if one is None:
+        return None
+    return {"sequence": one.sequence, "says": one.edit.says, "digest": one.edit.digest}
+
+
+def place(tracks: EditableTracks, edit: Edit) -> Json:
+    """Say where an edit shows: among the `regions`, or in the `steps` from one to another."""
+    change = edit.changes[0] if edit.changes else {"do": None, "boxes": []}
+    if change["do"] in ("regions", "scale"):
+        return {"regions": True}
+    if "frame" in change:
+        return {"steps": [max(tracks.frames.step(change["frame"]), 0)] * 2}
+    boxes = references_in(change["boxes"])
+    boxes = boxes[1:] if change["do"] in PAIRED else boxes  # a link shows in its later frame
+    steps = sorted(tracks.frames.step(one[0]) for one in boxes[:1] + boxes[-1:])
+    return {"steps": steps, "box": boxes[0][1:5]} if steps and steps[0] >= 0 else {}
 
 
 def frame(session: Session, step: int) -> Json:

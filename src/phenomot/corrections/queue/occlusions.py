@@ -89,6 +89,18 @@ def crossing(tracks: EditableTracks, before: int, other: int, until: int) -> tup
     return int(a[best]), int(d[best])
 
 
+def weakest_link(tracks: EditableTracks, before: int, after: int) -> tuple[int, int]:
+    """Return the link at which a track most likely left its object, between two of its sightings.
+
+    That is where it was unseen for longest, or else where it strains most and was least sure.
+    """
+    rows = tracks.members[tracks.track[before]][tracks.rank[before] : tracks.rank[after] + 1]
+    earlier, later = rows[:-1], rows[1:]
+    doubt = _strain(tracks, earlier, later) + 1 - np.nan_to_num(tracks.confidence[later], nan=1.0)
+    best = np.lexsort((-doubt, -np.diff(tracks.step[rows]), tracks.checked[later]))[0]
+    return int(earlier[best]), int(later[best])
+
+
 def _strain(tracks: EditableTracks, earlier: Ints, later: Ints) -> Floats:
     """Return how far, on a log scale, boxes must move and stretch to be linked; 0 for no link."""
     first, second = tracks.boxes[earlier, 2:], tracks.boxes[later, 2:]

@@ -7,7 +7,7 @@ import numpy as np
 from phenomot.corrections.actions import frame_name, known
 from phenomot.corrections.draft import Draft
 from phenomot.corrections.queue.doubts import Doubt, Doubts
-from phenomot.corrections.queue.occlusions import crossing
+from phenomot.corrections.queue.occlusions import crossing, weakest_link
 from phenomot.errors import InputError
 
 CHOICES = 4
@@ -70,8 +70,11 @@ def different(draft: Draft, before: int, after: int) -> str:
     if track != other:
         draft.do("part", [before, after])
         return f"Confirmed that tracks {track} and {other} are different"
-    draft.split(before, after)
-    return f"Split track {track} at {frame_name(tracks, tracks.step[after])}"
+    earlier, later = weakest_link(tracks, before, after)
+    draft.split(earlier, later)
+    if (earlier, later) != (before, after):
+        draft.do("part", [before, after])
+    return f"Split track {track} at {frame_name(tracks, tracks.step[later])}"
 
 
 def real(draft: Draft, track: int) -> str:

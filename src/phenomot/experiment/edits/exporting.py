@@ -52,9 +52,9 @@ def write_truth(table: Detections, folder: Path) -> None:
         formats.write(truth, folder / "gt" / "gt.csv")
 
 
-def write_regions(regions: list[dict[str, Any]], path: Path) -> None:
+def write_regions(content: dict[str, Any], path: Path) -> None:
     """Write a regions file, which `phenomot track --regions` can apply to other sequences."""
-    traits.write_regions(traits.parse_regions({"regions": regions}), path)
+    traits.write_regions(traits.parse_regions(content), path)
 
 
 def write_training_labels(table: Detections, folder: Path) -> None:

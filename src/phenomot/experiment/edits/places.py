@@ -1,31 +1,50 @@
 """Regions and the scale, as a reviewer draws them on a frame."""
 
 import math
+from pathlib import Path
 from typing import Any
 
-from phenomot import traits
+from phenomot import media, traits
 from phenomot.corrections.draft import Draft
+from phenomot.corrections.editable_tracks import EditableTracks
 from phenomot.errors import InputError
 from phenomot.experiment import measuring
-from phenomot.experiment.edits.session import Session
 
 
-def regions_of(session: Session) -> list[dict[str, Any]]:
+def regions_of(tracks: EditableTracks) -> list[dict[str, Any]]:
     """Return the regions that were drawn, or else the run's own, as a regions file lists them."""
-    if session.regions is not None:
-        return list(session.regions["regions"])
-    base = session.tracks.base
-    given = measuring.regions_of(base)
-    return [traits.region_entry(region) for region in given.of(base)] if given else []
+    if (drawn := tracks.value("regions")) is not None:
+        return list(drawn["regions"])
+    given = measuring.regions_of(tracks.base)
+    return [traits.region_entry(region) for region in given.of(tracks.base)] if given else []
+
+
+def regions_file(tracks: EditableTracks, media_place: Path | None) -> dict[str, Any]:
+    """Return the content of a regions file, with the frame's size so that it fits others too."""
+    facts = tracks.base.facts
+    place = media_place or (facts.media and Path(facts.media))
+    size = facts.size or (media.frame_size(place) if place and place.exists() else None)
+    return _content(regions_of(tracks)) | {"size": size}
+
+
+def _content(regions: list[dict[str, Any]]) -> dict[str, Any]:
+    counted = any("count" in region for region in regions)
+    return {"format_version": 2 if counted else 1, "regions": regions}
 
 
 def set_regions(draft: Draft, regions: list[dict[str, Any]]) -> str:
     """Replace the sequence's regions. Each is written as in a regions file."""
-    counted = any("count" in region for region in regions)
-    content = {"format_version": 2 if counted else 1, "regions": regions}
-    traits.parse_regions(content)
+    traits.parse_regions(content := _content(regions))
+    before = regions_of(draft.tracks)
     draft.do("regions", value=content)
-    return "Saved 1 region" if len(regions) == 1 else f"Saved {len(regions)} regions"
+    new, gone = (
+        [one for one in a if one not in b] for a, b in ((regions, before), (before, regions))
+    )
+    if max(len(new), len(gone)) != 1:
+        return f"Saved {len(regions)} regions"
+    verb = "Deleted" if not new else "Changed" if gone else "Drew"
+    region = (new or gone)[0]
+    return f"{verb} the {region['kind']} {region.get('name') or ''}".strip()
 
 
 def set_scale(draft: Draft, line: tuple[float, float, float, float], mm: float) -> str:

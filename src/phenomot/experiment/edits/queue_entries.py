@@ -8,7 +8,7 @@ from phenomot.corrections.queue.doubts import Doubt
 
 @dataclass(frozen=True)
 class QueueEntry:
-    """One line of the queue. `before`, `after` and `step` are the tracks' own.
+    """One line of the queue. `before`, `after` and the steps are the tracks' own.
 
     Attributes:
         x, y: The centre of the earlier box, in pixels.
@@ -19,6 +19,7 @@ class QueueEntry:
     kind: str
     before: int
     after: int
+    from_step: int
     step: int
     from_frame: int
     to_frame: int
@@ -42,6 +43,7 @@ class QueueEntry:
             kind=doubt.kind,
             before=doubt.before,
             after=doubt.after,
+            from_step=first,
             step=step,
             from_frame=int(clock.frames[first]),
             to_frame=int(clock.frames[step]),

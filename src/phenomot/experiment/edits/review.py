@@ -6,20 +6,23 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from phenomot.corrections.log import Log
 from phenomot.corrections.queue.doubts import Doubt, Doubts
 from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError, PhenomotError, PhenomotWarning, explain
 from phenomot.experiment.batch import retrack
 from phenomot.experiment.edits import exporting
+from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.edits.labels import Labels
-from phenomot.experiment.edits.places import regions_of
+from phenomot.experiment.edits.places import regions_file
 from phenomot.experiment.edits.queue_entries import QueueEntry
 from phenomot.experiment.edits.review_folders import folders_in, is_labelling
 from phenomot.experiment.edits.session import Session
 from phenomot.experiment.edits.stored import Stored
 from phenomot.experiment.reconcile import reconcile
-from phenomot.experiment.records import EXPERIMENT
+from phenomot.experiment.records import EXPERIMENT, RUN, read_record
 from phenomot.experiment.results import ChangedError
+from phenomot.quality import Verdict
 
 EXPORT = "review-export"
 #: Doubts of each sequence that the queue holds at a time.
@@ -45,7 +48,10 @@ class Review:
             reconcile(self.out, retrack)
         self._joining = False  # the tables of all sequences are behind
         self.folders = {folder.name: folder for folder in natural_sorted(folders_in(out))}
+        if is_labelling(first := next(iter(self.folders.values()))):  # they may have been copied
+            self.out, self.is_labelling = first if len(self.folders) == 1 else first.parent, True
         self.faults: dict[str, str] = {}
+        self._logs: dict[str, Log] = {}
         self._locks = {name: threading.Lock() for name in self.folders}
         self._sessions: dict[str, Session] = {}
         self._doubts: dict[str, Doubts] = {}
@@ -77,6 +83,25 @@ class Review:
             self._sessions[name] = session
         session.refresh()
         return session
+
+    def logs(self) -> dict[str, Log]:
+        """Return the edit log of each sequence that has a sound one, as it is on disk now."""
+        for name, folder in self.folders.items():
+            session = self._sessions.get(name)
+            if (log := session.log if session else self._logs.get(name)) and not log.is_behind():
+                self._logs[name] = log
+                continue
+            try:
+                self._logs[name] = log_in(folder)
+            except PhenomotError:  # opening the sequence says why
+                self._logs.pop(name, None)
+        return dict(self._logs)
+
+    def verdict(self, name: str) -> Verdict | None:
+        """Return how far a sequence can be trusted, as its files last had it."""
+        with suppress(PhenomotError):
+            return Verdict.stored(read_record(self.folders[name] / RUN) or {})
+        return None
 
     def opens(self, name: str) -> bool:
         """Return whether a sequence can be opened."""
@@ -134,7 +159,7 @@ class Review:
         root = next(iter(self.folders.values())).parent
         is_joined = not self.is_labelling and (root / EXPERIMENT).is_file()
         self._joining |= written and is_joined
-        if self._joining and (unsaved := reconcile(root).unsaved):
+        if self._joining and (unsaved := reconcile(root, in_review=self._sessions).unsaved):
             raise InputError(unsaved)
         self._joining = False
 
@@ -164,7 +189,8 @@ class Review:
                     ranked = self.doubts(name)[0].ranked()
                     queue += [QueueEntry.of(doubt, session.tracks, name) for doubt in ranked]
             elif what == "regions":
-                exporting.write_regions(regions_of(session), place / f"{name}.json")
+                content = regions_file(session.tracks, self.media_of(name))
+                exporting.write_regions(content, place / f"{name}.json")
             else:
                 write = (
                     exporting.write_truth if what == "truth" else exporting.write_training_labels

@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from phenomot.corrections.decisions import Decisions, with_drawn_setup
 from phenomot.corrections.draft import Draft
 from phenomot.corrections.editable_tracks import EditableTracks, Snapshot
-from phenomot.corrections.log import NOTE, ConflictError, Edit, Log, note_of
+from phenomot.corrections.log import NOTE, ConflictError, Edit, note_of
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotError
+from phenomot.experiment.edits.edit_folder import log_in
 
 
 class Home(Protocol):
@@ -48,7 +49,7 @@ class Session:
         self._open()
 
     def _open(self) -> None:
-        log, base = Log(self.home.folder), self.home.open()
+        log, base = log_in(self.home.folder), self.home.open()
         if log.count_to(note_of(base.found).get("shown")) is None:
             self.home.solve()
             base = self.home.open()
@@ -79,16 +80,6 @@ class Session:
         recent = zip(self.log.edits[self._solved :], self._applied, strict=True)
         earlier = note_of(self.tracks.base.found).get("lost", [])
         return [*earlier, *(edit.says for edit, (_, whole) in recent if not whole)]
-
-    @property
-    def regions(self) -> dict[str, Any] | None:
-        """The content of a regions file, if regions were drawn."""
-        regions: dict[str, Any] | None = self.value("regions")
-        return regions
-
-    def value(self, name: str) -> Any:
-        """Return what edits have set a value of the sequence to, before the last run or since."""
-        return self.tracks.values.get(name, note_of(self.tracks.base.found).get(name))
 
     @property
     def is_saved(self) -> bool:
@@ -139,9 +130,7 @@ class Session:
                 self.solve()
             except PhenomotError as error:
                 self.log.redo()
-                raise InputError(
-                    f"Undoing this edit needs a new run, which failed: {error}"
-                ) from error
+                raise InputError(f"This edit cannot be undone. {error}") from error
             return says
 
     def redo(self) -> str:

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from phenomot import formats
-from phenomot.corrections.log import FOLDER, note_of
+from phenomot.corrections.log import note_of
 from phenomot.data import Detections
-from phenomot.errors import InputError, PhenomotWarning
+from phenomot.errors import InputError, PhenomotError, PhenomotWarning
 from phenomot.experiment import results
+from phenomot.experiment.edits.edit_folder import FOLDER
 from phenomot.experiment.measuring import with_setup_shown
-from phenomot.experiment.records import TRACKS
+from phenomot.experiment.records import RUN, TRACKS
 from phenomot.experiment.results import Result
+from phenomot.formats import atomic
 
 BASE = "base.parquet"
 
@@ -39,7 +41,7 @@ class Stored:
         return self._base
 
     def shown(self) -> str | None:
-        return note_of(self.result.record["found"]).get("shown")
+        return "" if self._is_stuck() else note_of(self.result.record["found"]).get("shown")
 
     def write(self, table: Detections) -> None:
         if not self._copied:
@@ -55,12 +57,19 @@ class Stored:
         self._seen = self._stamp()
 
     def is_replaced(self) -> bool:
-        return self._stamp() != self._seen
+        return self._stamp() != self._seen and not self._is_stuck()
+
+    def _is_stuck(self) -> bool:
+        """Return whether new files wait to move in, as they do while one is open in Excel."""
+        return atomic.is_committed(self.folder / RUN)
 
     def solve(self) -> None:
         if self._retrack is None:
             raise InputError(f"{self.folder}: needs a new run. Run `phenomot track` again.")
-        self._retrack(Result.open(self.folder))
+        try:
+            self._retrack(Result.open(self.folder))
+        except PhenomotError as error:
+            raise InputError(f"That needs a new run, which failed: {error}") from error
 
     def _stamp(self) -> tuple[int, int] | None:
         try:

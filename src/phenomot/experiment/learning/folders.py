@@ -10,9 +10,9 @@ import polars as pl
 from PIL import Image
 
 from phenomot import formats, media
-from phenomot.data import Clock, Detections, Facts
+from phenomot.data import Clock, Detections, Facts, suffixes
 from phenomot.data.arrays import Bytes, Ints
-from phenomot.discovery.series import WHOLE
+from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.formats import atomic
 
@@ -33,8 +33,12 @@ def listed(places: PathLike | Iterable[PathLike]) -> list[Path]:
 def drafts(folder: PathLike) -> Detections:
     """Return the model's objects in the frames of a label folder; no rows if there was no model."""
     images = Path(folder).absolute() / IMAGES
-    with media.open_frames(images, part=WHOLE) as frames:
-        clock, facts = frames.clock, Facts(images.parent.name, frames.size, media=str(images))
+    # Photos to label need not be a series, so nothing is read into their names.
+    files = (file for file in images.rglob("[!.]*") if file.suffix.lower() in suffixes.IMAGES)
+    if not (names := natural_sorted(file.relative_to(images).as_posix() for file in files)):
+        raise InputError(f"{images}: holds no photos. Put those to label there.")
+    clock = Clock(np.arange(1, len(names) + 1), names=tuple(names))
+    facts = Facts(images.parent.name, media.frame_size(images / names[0]), media=str(images))
     if not (file := images.parent / DRAFTS).exists():
         return Detections.from_xywh([], [], clock=clock, facts=facts)
     keys = pl.DataFrame({"image": clock.names, "frame": clock.frames})

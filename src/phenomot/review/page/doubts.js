@@ -38,12 +38,22 @@ async function show() {
   if (!doubt) return;
   if (doubt.sequence !== store.name) await open(doubt.sequence);
   const asked = get("question", { name: store.name, before: doubt.before, after: doubt.after });
-  const steps = [store.sequence.frames.indexOf(doubt.from_frame), doubt.step];
-  [question, before.frame, after.frame] = await Promise.all([asked, ...steps.map(loadFrame)]);
+  [question, before.frame, after.frame] = await Promise.all([
+    asked,
+    ...stepsOf(doubt).map(loadFrame),
+  ]);
   store.step = doubt.step;
   before.whole = after.whole = store.sequence.whole;
   before.look(keyOf(doubt) === former ? before.camera.box : closeUp());
+  // Seeking in a video takes longer than an answer should.
+  for (const next of doubts.filter((one) => one !== doubt && !skipped.has(keyOf(one))).slice(0, 2))
+    if (next.sequence === store.name) stepsOf(next).forEach(readAhead);
 }
+
+const stepsOf = (one) => [one.from_step, one.step];
+
+const spans = (one, sequence, [first, last]) =>
+  one?.sequence === sequence && one.from_step <= last && one.step >= first;
 
 /** The box around the object and its likeliest sequels, with room to see what is near. */
 function closeUp() {
@@ -285,6 +295,12 @@ export const doubts = {
   enter() {
     const worst = store.queue.doubts.find((one) => one.sequence === store.name);
     pinned = worst && keyOf(worst);
+  },
+  /** Returns whether the queue shows some steps of a sequence, or did just now. */
+  returnTo(sequence, steps) {
+    const found = store.queue.doubts.find((one) => spans(one, sequence, steps));
+    pinned = found && keyOf(found);
+    return !!found || spans(doubt, sequence, steps);
   },
   /** What the player should open on. */
   focus: () => question && { track: doubt.track, box: before.camera.box },

@@ -29,9 +29,8 @@ export async function loadFrame(step) {
   return { ...frame, ...shown };
 }
 
-/** Loads the current frame into the viewer, with a tool. */
-export async function showFrame(tool) {
+/** Loads the current frame into the viewer. */
+export async function showFrame() {
   const { name, sequence, step } = store;
   await viewer.show({ ...sequence, id: name, load: loadFrame, readAhead }, step);
-  viewer.tool = tool;
 }

@@ -5,7 +5,8 @@ import { changing } from "./lib/commands.js";
 import { ask } from "./lib/dialogs.js";
 import { counted, el, listed } from "./lib/dom.js";
 import { inTurn } from "./lib/turns.js";
-import { centreOfChosen, chosenBox, cycle, select } from "./selection.js";
+import { mending } from "./mending.js";
+import { centreOfChosen, chosenBox, cycle, select, selection } from "./selection.js";
 import * as shape from "./shaping.js";
 import { colourOf, edit, store } from "./store.js";
 
@@ -43,18 +44,21 @@ async function askClass(one) {
   await (one ? edit("classify", { row: one.row, ...given }) : store.render());
 }
 
-function finish() {
-  const { step, sequence } = store;
-  const open = sequence.frames.map((_, i) => i).filter((i) => i !== step && !isFinished(i));
-  return edit(
-    "finish",
-    { step },
-    () => (store.step = open.find((i) => i > step) ?? open[0] ?? step),
-  );
+const unfinished = () => store.sequence.frames.map((_, i) => i).filter((i) => !isFinished(i));
+
+async function finish() {
+  const { step } = store;
+  const text = "It has no boxes, so training will learn all that is in it as background.";
+  if (!labels().length && !(await ask("Is this frame empty?", [], { text, verb: "It is empty" })))
+    return;
+  await edit("finish", { step }, () => {
+    store.step = unfinished().find((i) => i > step) ?? unfinished()[0] ?? step;
+  });
 }
 
 function commands() {
   if (shaping.draft) return shape.shapingCommands();
+  if (mending.isOn) return mending.commands();
   const [one, { step }] = [chosenBox(), store];
   const unfinish = () => edit("finish", { step, done: false });
   return [
@@ -77,6 +81,7 @@ function commands() {
       },
       { keys: ["C"], label: name ? `Class: ${name}` : "Class", run: () => askClass(one) },
     ]),
+    mending.startCommand(),
     shape.outlineCommand(),
     { keys: ["ArrowDown"], label: "Next box", run: () => cycle(1, labels()) },
     { keys: ["ArrowUp"], label: "Previous box", quiet: true, run: () => cycle(-1, labels()) },
@@ -88,11 +93,22 @@ function commands() {
 function prompt() {
   const [{ finished }, { frames }] = [store.state, store.sequence];
   if (shaping.draft) return shape.shapingPrompt();
-  if (finished.length === frames.length) {
+  if (mending.isOn) return mending.prompt();
+  const bare = labels().filter((one) => !one.outline).length;
+  if (bare && bare < labels().length) {
+    const count = `${counted(bare, "box has", "boxes have")} no outline`;
     return el(
-      "p.good",
-      "All frames are finished. Next, run: ",
-      el("code", `phenomot train ${store.run.title} -o MODEL`),
+      "p",
+      `${count}, so training would use no outline of this frame. Choose one and press N.`,
+    );
+  }
+  if (finished.length === frames.length) {
+    const next = el("code", `phenomot train ${store.run.folder} -o MODEL`);
+    return el(
+      "p",
+      el("span.good", "All frames are finished. "),
+      "Correct any box, then run: ",
+      next,
     );
   }
   return el(
@@ -104,13 +120,15 @@ function prompt() {
 
 function side() {
   const [{ finished, tracks }, { files }] = [store.state, store.sequence];
+  const counts = files.map(() => 0);
+  for (const [, step] of tracks) counts[step]++;
   const row = (file, step) =>
     listed(
       step === store.step,
       () => inTurn(() => viewer.goTo(step)),
       el("span", file),
       el("span.good", isFinished(step) && "✓ finished"),
-      el("small", counted(tracks.filter((span) => span[1] === step).length, "object")),
+      el("small", counted(counts[step], "object")),
     );
   return [
     el("h3", `${finished.length} of ${counted(files.length, "frame")} finished`),
@@ -129,12 +147,17 @@ export const labelling = {
   side,
   commands,
   enter() {
-    shaping.outlines = store.run.outliner;
-    name = store.state.classes[0] ?? null;
+    const { last_class, classes } = store.state;
+    shaping.outlines =
+      store.sequence.geometry === "masks" || (store.run.outliner && !store.sequence.boxed);
+    name = last_class ?? classes[0] ?? null;
+    store.step = unfinished()[0] ?? 0;
+    selection.track = null;
   },
-  scene: () => chosenBox()?.row,
-  show: () => showFrame({ paint, click, grab }),
+  scene: () => chosenBox()?.track,
+  show: showFrame,
   draw() {
+    viewer.tool = mending.isOn ? mending.tool : { paint, click, grab };
     viewer.canvas.classList.add("drawing");
     viewer.draw();
   },

@@ -9,12 +9,14 @@ import { viewer } from "./frames.js";
 import { labelling } from "./labels.js";
 import { button, buttons, listen } from "./lib/commands.js";
 import { ask, help } from "./lib/dialogs.js";
-import { byId, counted, el, fill, toast, update } from "./lib/dom.js";
-import { Conflict, connection, get, post, savedState } from "./lib/requests.js";
+import { byId, el, fill, toast, update } from "./lib/dom.js";
+import { Conflict, connection, get, post } from "./lib/requests.js";
 import { inTurn, isIdle, turns } from "./lib/turns.js";
+import { renderNotices, renderSaved, renderVerdict } from "./notices.js";
 import { player } from "./player.js";
 import { regions } from "./regions.js";
-import { canRedo, canUndo, open, redo, reload, store, undo } from "./store.js";
+import { loadQueue, loadVerdicts, open, reload, store } from "./store.js";
+import { undoCommands } from "./undo.js";
 
 const PULSE = 1000; // milliseconds
 const EXPORTS = {
@@ -24,7 +26,8 @@ const EXPORTS = {
   regions: "The regions, as a file for --regions",
 };
 let views = [];
-let trouble = null; // why the server cannot be reached, or cannot write the tables
+let trouble = null; // why the server cannot be reached
+let judged = null; // the revision that the verdicts are of
 
 function viewCommands() {
   return views.length > 1
@@ -35,13 +38,7 @@ function viewCommands() {
 function generalCommands() {
   const keys = () => help({ [store.view.label]: store.view.commands(), Everywhere: everywhere() });
   return [
-    { keys: ["Z", "Ctrl+Z"], label: "Undo", enabled: canUndo(), run: undo },
-    {
-      keys: ["Y", "Ctrl+Y", "Shift+Z", "Ctrl+Shift+Z"],
-      label: "Redo",
-      enabled: canRedo(),
-      run: redo,
-    },
+    ...undoCommands(),
     ...(store.run.labelling ? [] : [{ keys: ["E"], label: "Export", run: askExport }]),
     { keys: ["?"], label: "Keys", run: keys },
   ];
@@ -67,9 +64,10 @@ async function askExport() {
   if (given) toast(`Wrote ${(await post("export", given)).path}`);
 }
 
-async function enter(view) {
+/** `focus` is the track and the box to open on. */
+async function enter(view, focus = store.view?.focus?.()) {
   viewer.pause();
-  if (view !== store.view && view !== doubts) view.enter(store.view?.focus?.());
+  if (view !== store.view && view !== doubts) view.enter(focus);
   store.view = view;
   document.body.dataset.view = view.id;
   for (const part of new Set(views.flatMap((one) => one.parts).concat("pair")))
@@ -80,35 +78,18 @@ async function enter(view) {
 async function openSequence(name) {
   viewer.pause();
   await open(name);
+  await loadQueue();
   // The queue spans all sequences, so one that has no doubts opens in the player.
   if (store.view === doubts && !store.queue.doubts.some((one) => one.sequence === name))
-    return enter(player);
+    return enter(player, null);
   store.view.enter();
   await store.changed();
 }
 
-function renderNotices() {
-  const lost = store.state?.lost ?? [];
-  const gone =
-    lost.length &&
-    `${counted(lost.length, "edit")} could not be applied, since the input no longer has the detections: ${lost.slice(0, 3).join("; ")}${lost.length > 3 ? "; …" : "."}`;
-  const notices = [
-    trouble,
-    store.sequence?.notice,
-    gone,
-    ...(store.queue.faults ?? []).slice(0, 3),
-  ];
-  fill(
-    byId("notices"),
-    notices.filter(Boolean).map((text) => el("p", text)),
-  );
-}
-
-function renderSaved() {
-  const { text, isFault } = savedState(
-    store.state?.saved ? "All saved" : "Edit saved; updating the tables…",
-  );
-  fill(byId("saved"), text).classList.toggle("fault", isFault);
+function renderHeader() {
+  update(byId("general"), buttons(generalCommands));
+  renderSaved();
+  renderVerdict();
 }
 
 function render() {
@@ -117,7 +98,7 @@ function render() {
     Object.assign(button(one), { ariaCurrent: views[i] === view ? "page" : null }),
   );
   update(byId("views"), tabs);
-  update(byId("general"), buttons(generalCommands));
+  renderHeader();
   update(
     byId("keys"),
     buttons(() => store.view.commands()),
@@ -126,21 +107,20 @@ function render() {
   fill(byId("side"), view.side());
   byId("side").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   byId("sequence").value = store.name;
-  renderNotices();
+  renderNotices(trouble);
   view.draw?.();
 }
 
 store.changed = async () => {
   await store.view.show();
   render();
-  renderSaved();
   history.replaceState(
     null,
     "",
     `#${new URLSearchParams({ view: store.view.id, sequence: store.name })}`,
   );
 };
-store.render = render;
+Object.assign(store, { render, enter });
 connection.onchange = renderSaved;
 viewer.onmove = () => {
   store.step = viewer.step;
@@ -155,25 +135,38 @@ turns.recover = (error) => error instanceof Conflict && reload();
 async function pulse() {
   const { name, state } = store;
   try {
-    const { revision, saved, fault } = await get("pulse", { name });
-    trouble = fault && `Your edits are saved, but the tables are not yet up to date. ${fault}`;
+    const { revision, ...shared } = await get("pulse", { name });
+    trouble = null;
     if (isIdle() && store.state === state) {
-      state.saved = saved;
-      renderSaved();
+      const isNews = Object.keys(shared).some((key) => differ(shared[key], state[key]));
+      Object.assign(state, shared);
+      if (isNews) renderHeader();
       if (revision !== state.revision || store.queue.waiting) doubts.hold();
       if (revision !== state.revision) await inTurn(takeInChange);
       else if (store.queue.waiting && store.view === doubts) await inTurn(store.changed);
+      // Each rewriting of the tables judges them again.
+      if (shared.saved && judged !== revision) await judge(revision);
     }
   } catch (error) {
     trouble = error.message;
   }
-  renderNotices();
+  renderNotices(trouble);
   setTimeout(pulse, PULSE);
+}
+
+const differ = (a, b) => JSON.stringify(a) !== JSON.stringify(b);
+
+async function judge(revision) {
+  await loadVerdicts();
+  judged = revision;
+  renderVerdict();
 }
 
 async function takeInChange() {
   await reload();
-  toast("The tracks were changed elsewhere. They are shown as they are now.");
+  toast(
+    `The ${store.run.labelling ? "labels" : "tracks"} were changed elsewhere, and are shown as they are now.`,
+  );
 }
 
 async function start() {
@@ -186,13 +179,14 @@ async function start() {
     byId("sequence"),
     run.sequences.map((name) => el("option", { value: name }, name)),
   );
-  picker.hidden = run.labelling;
+  picker.hidden = run.labelling && run.sequences.length === 1;
   picker.onchange = () => {
     const { value } = picker;
     picker.blur();
     inTurn(() => openSequence(value));
   };
-  await open(run.sequences.includes(asked.get("sequence")) ? asked.get("sequence") : run.first);
+  const first = run.sequences.includes(asked.get("sequence")) ? asked.get("sequence") : run.first;
+  await Promise.all([open(first), loadVerdicts()]);
   await enter(views.find((view) => view.id === asked.get("view")) ?? views[0]);
   listen(() => [...store.view.commands(), ...everywhere()]);
   setTimeout(pulse, PULSE);
@@ -201,6 +195,6 @@ async function start() {
 inTurn(() =>
   start().catch((error) => {
     trouble = error.message;
-    renderNotices();
+    renderNotices(trouble);
   }),
 );

@@ -5,6 +5,7 @@ import { changing } from "./lib/commands.js";
 import { ask } from "./lib/dialogs.js";
 import { clamp, el } from "./lib/dom.js";
 import { distance, middle } from "./lib/geometry.js";
+import { mending } from "./mending.js";
 import {
   centreOfChosen,
   chosenBox,
@@ -164,6 +165,7 @@ function looking() {
 
 function commands() {
   if (shaping.draft) return shape.shapingCommands();
+  if (mending.isOn) return mending.commands();
   if (pending) {
     const enabled = selection.track !== null && selection.track !== pending.track;
     const label = pending.action === "swap" ? "Swap" : "Merge";
@@ -213,6 +215,7 @@ function commands() {
         enabled: hasBox,
         run: () => shape.begin({ row: one.row }, one),
       },
+      mending.startCommand(),
       { ...shape.outlineCommand(), quiet: true },
       {
         keys: ["Shift+R"],
@@ -226,6 +229,7 @@ function commands() {
 
 function prompt() {
   if (shaping.draft) return shape.shapingPrompt();
+  if (mending.isOn) return mending.prompt();
   if (!pending)
     return el("p.soft", "Choose a box to correct its track. Scroll to zoom, and drag to pan.");
   const other =
@@ -251,15 +255,16 @@ export const player = {
   prompt,
   commands,
   side: () => [details(), history()],
-  scene: () => [chosenBox()?.row, selection.track, pending],
+  scene: () => [mending.isOn || chosenBox()?.row, selection.track, pending],
   enter(focus) {
     pending = null;
-    shaping.outlines = store.run.outliner && store.sequence.geometry === "masks";
+    mending.stop();
+    shaping.outlines = store.sequence.geometry === "masks";
     Object.assign(selection, { track: focus?.track ?? null, row: null });
     this.box = focus?.box;
   },
   async show() {
-    await showFrame({ paint, click, grab });
+    await showFrame();
     if (this.box) viewer.camera.box = this.box;
     this.box = null;
     // The timeline's marks may come a moment later: no edit should wait for them.
@@ -269,7 +274,8 @@ export const player = {
     );
   },
   draw() {
-    viewer.canvas.classList.toggle("drawing", !!shaping.draft);
+    viewer.tool = mending.isOn ? mending.tool : { paint, click, grab };
+    viewer.canvas.classList.toggle("drawing", !!shaping.draft || mending.isOn);
     drawTimeline(selection.track);
     viewer.draw();
   },

@@ -45,8 +45,9 @@ export const regions = {
     editor.reset();
     viewer.camera.box = viewer.whole;
   },
-  show: () => showFrame(tool),
+  show: showFrame,
   draw() {
+    viewer.tool = tool;
     viewer.canvas.classList.add("drawing");
     viewer.draw();
   },

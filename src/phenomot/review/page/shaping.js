@@ -3,7 +3,8 @@
 import { viewer } from "./frames.js";
 import { el, toast } from "./lib/dom.js";
 import { around, corners, resized, shifted } from "./lib/geometry.js";
-import { post } from "./lib/requests.js";
+import { post, Refusal } from "./lib/requests.js";
+import { inTurn } from "./lib/turns.js";
 import { edit, store } from "./store.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -11,15 +12,19 @@ const DRAFT = { colour: "#fff", width: 2, dash: [6, 4], tint: 0.1 };
 
 /** The box being shaped by keys: {box, row} for a move, or {box, track, name} for a new one. */
 let begun = null;
-/** The frame that it was begun on. Any other frame, or any change to that one, ends it. */
+/** The frame that it was begun on. Leaving that ends it. */
 let begunOn = null;
 let dragged = null;
 
+const frameKey = () =>
+  [store.view?.id, store.name, store.step, store.opening, store.reloads].join();
+
 export const shaping = {
   get draft() {
-    return begunOn === viewer.frame ? begun : null;
+    if (begunOn !== frameKey()) begun = null;
+    return begun;
   },
-  /** Whether a box is to get its mask from SAM. */
+  /** Whether a new box is to get an outline: from SAM if that is there, or else from GrabCut. */
   outlines: false,
 };
 
@@ -31,19 +36,38 @@ export function begin(more, one = null) {
   const [, , width, height] = boxes[boxes.length >> 1]?.box ?? [0, 0, side, side];
   const [x, y] = viewer.centre;
   begun = { ...more, box: one?.box ?? [x - width / 2, y - height / 2, width, height] };
-  begunOn = viewer.frame;
+  begunOn = frameKey();
   store.render();
 }
 
 async function commit(draft) {
-  const { name, step, sequence } = store;
-  let outlined = {};
-  if (shaping.outlines && sequence.pictures) {
-    toast("Finding the outline. The first one in a frame takes a few seconds.");
-    outlined = await post("outline", { name, step, box: draft.box });
+  const saved = () => (begun = null);
+  if ("row" in draft) return edit("move", draft, saved);
+  const usesSam = shaping.outlines && hasSam();
+  const { step } = store;
+  const given = { ...draft, step, outlined: shaping.outlines && !usesSam };
+  const { drawn } = await edit("draw", given, saved);
+  if (usesSam) outlineLater(drawn, step);
+}
+
+const hasSam = () => store.run.outliner && store.sequence.pictures;
+
+/** SAM takes seconds and may fail, so the box is saved first, and the user goes on meanwhile. */
+async function outlineLater({ row, box }, step) {
+  const { name, opening } = store;
+  const apply = async ({ mask }) => {
+    if (store.name !== name || store.opening !== opening || store.state.redo) return;
+    await edit("outline", { row, box, mask }).catch((error) => {
+      if (!(error instanceof Refusal)) throw error; // else the box has been changed, or is gone
+    });
+  };
+  try {
+    const found = await post("outline", { name, step, box });
+    await inTurn(() => apply(found));
+  } catch (error) {
+    store.run.outliner = false;
+    toast(`The box is kept, and N outlines it without SAM. ${error.message}`, true);
   }
-  const given = { ...draft, ...outlined, ...("row" in draft ? {} : { step }) };
-  await edit("row" in draft ? "move" : "draw", given);
 }
 
 function cancel() {
@@ -118,10 +142,8 @@ export function shapingCommands() {
 
 export function outlineCommand() {
   const run = () => {
-    if (!store.run.outliner)
-      throw new Error('Masks need the "label" extra. Run: pip install ".[label]"');
     shaping.outlines = !shaping.outlines;
     store.render();
   };
-  return { keys: ["O"], label: `Masks from SAM: ${shaping.outlines ? "on" : "off"}`, run };
+  return { keys: ["O"], label: `Outline new boxes: ${shaping.outlines ? "on" : "off"}`, run };
 }

@@ -9,6 +9,7 @@ export const store = {
   sequence: null, // its frames
   state: null, // its tracks and history, at state.revision
   queue: { doubts: [] },
+  verdicts: {}, // by sequence
   view: null,
   step: 0, // position in the sequence's clock
   /** How often the page has had to take in a change that it did not ask for. */
@@ -21,11 +22,9 @@ export const store = {
   changed: async () => {},
   /** Shows what the page already has. */
   render: () => {},
+  /** Switches to a view. */
+  enter: async (_view) => {},
 };
-
-// The sequence of each edit made in this tab, so that undo follows the queue from one to another.
-const made = [];
-const undone = [];
 
 export async function open(name) {
   const { state, ...sequence } = await get("sequence", { name });
@@ -44,36 +43,28 @@ export async function reload() {
   await store.changed();
 }
 
-async function send(action, given) {
-  const { name, state, opening } = store;
-  const answer = await save("edit", { name, revision: state.revision, action, given });
-  store.state = answer.state;
-  // A new run of the tracker may have brought other frames.
-  if (store.opening !== opening) await open(name);
-  toast(answer.says);
+export async function loadVerdicts() {
+  if (!store.run.labelling) store.verdicts = await get("verdicts");
 }
 
-/** `then` runs once the edit is on disk, before the page is redrawn. */
+/** Takes the state that the server gave of a sequence, which is opened if need be. */
+export async function takeState(name, state) {
+  const { opening } = store;
+  if (name === store.name) store.state = state;
+  // A new run of the tracker may have brought other frames.
+  if (name !== store.name || store.opening !== opening) await open(name);
+}
+
+/** Resolves to the server's answer. `then` runs once the edit is on disk, before the redrawing. */
 export async function edit(action, given, then = () => {}) {
-  await send(action, given);
-  if (action !== "solve") made.push(store.name);
-  undone.length = 0;
+  const { name, state } = store;
+  const answer = await save("edit", { name, revision: state.revision, action, given });
+  await takeState(name, answer.state);
+  toast(answer.says);
   then();
   await store.changed();
+  return answer;
 }
-
-async function travel(action, from, to) {
-  const name = from.pop() ?? store.name;
-  if (name !== store.name) await open(name);
-  await send(action);
-  to.push(name);
-  await store.changed();
-}
-
-export const undo = () => travel("undo", made, undone);
-export const redo = () => travel("redo", undone, made);
-export const canUndo = () => made.length > 0 || store.state.edits > 0;
-export const canRedo = () => undone.length > 0 || store.state.redo !== null;
 
 export const colourOf = (track) =>
   track === null ? "#9aa3af" : store.run.colours.at((track - 1) % store.run.colours.length);

@@ -1,6 +1,6 @@
 // Keys and buttons, both made from one list of commands.
 //
-// A command is {keys, label, run, changes?, enabled?, quiet?, main?, colour?}. Its first key is the
+// A command is {keys, label, run, changes?, enabled?, quiet?, main?, colour?, title?}. Its first key is the
 // one that is shown. One that `changes` data applies only to what was on show when it was given,
 // and only once for a double click. A quiet command is listed only in the help.
 
@@ -31,10 +31,11 @@ export const keyCap = (key) =>
   );
 
 export function button(command) {
-  const { keys, label, run, enabled = true, main = false, colour } = command;
+  const { keys, label, run, enabled = true, main = false, colour, title } = command;
   const cap = keyCap(keys[0]);
   if (colour) Object.assign(cap, { className: "badge" }).style.background = colour;
   const node = el(main ? "button.main" : "button", { disabled: !enabled }, cap, label);
+  if (title) node.title = title;
   node.onclick = () => give(command, run);
   return node;
 }

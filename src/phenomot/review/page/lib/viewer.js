@@ -58,10 +58,12 @@ export class Viewer extends Stage {
   }
 
   async goTo(step) {
-    const by = Math.sign(step - this.step);
+    const by = step - this.step;
     await this.show(this.footage, step);
     this.onmove();
-    if (this.step + by in this.footage.frames) this.footage.readAhead?.(this.step + by);
+    // After a jump, the user may step either way.
+    for (const next of Math.abs(by) === 1 ? [this.step + by] : [this.step + 1, this.step - 1])
+      if (next in this.footage.frames && this.#wanted === null) this.footage.readAhead?.(next);
   }
 
   /** For dragging: skips the frames that the pointer has passed meanwhile. */
