@@ -14,6 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 from phenomot.data.arrays import Bools, Bytes, Floats, Floats32, Ints
+from phenomot.matching.jit import fast_kernel
 from phenomot.vision.motion.registration import Sketch, guess_motion, travel
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training.blobs import Blob
@@ -25,6 +26,7 @@ _FEWEST = 4  # samples that make a plate of their own
 _TILES = 16  # along each side of the grid on which a change's spread is counted
 _GRID = 48  # points along the longer side at which the light is measured
 _SHADE = 0.35  # the log of the most that the light changes in one place alone
+_RUN = 2048  # pixels that are compared at once, within the processor's first cache
 _BOX = np.ones((3, 3), np.uint8)
 
 
@@ -158,8 +160,22 @@ def envelope(empty: Bytes) -> tuple[Bytes, Bytes]:
 
 def difference(pixels: Bytes, low: Bytes, high: Bytes) -> Bytes:
     """Return (H, W) the most that any colour lies outside an envelope."""
-    red, green, blue = cv2.split(cv2.max(cv2.subtract(pixels, high), cv2.subtract(low, pixels)))
-    return np.asarray(cv2.GaussianBlur(cv2.max(cv2.max(red, green), blue), (3, 3), 0), np.uint8)
+    change = np.empty(pixels.shape[:2], np.uint8)
+    _outside(*(np.require(one, None, "CW").ravel() for one in (pixels, low, high)), change.ravel())
+    return np.asarray(cv2.GaussianBlur(change, (3, 3), 0), np.uint8)
+
+
+@fast_kernel
+def _outside(pixels: Bytes, low: Bytes, high: Bytes, change: Bytes) -> None:
+    """One pass, where whole-picture operations would take six. Both loops become SIMD."""
+    excess = np.empty(3 * _RUN, np.uint8)
+    for start in range(0, len(change), _RUN):
+        out = change[start : start + _RUN]
+        own, least, most = pixels[3 * start :], low[3 * start :], high[3 * start :]
+        for i in range(3 * len(out)):
+            excess[i] = max(own[i], least[i]) - min(own[i], most[i])
+        for i in range(len(out)):
+            out[i] = max(excess[3 * i], excess[3 * i + 1], excess[3 * i + 2])
 
 
 def stretches(samples: Sequence[Bytes]) -> list[Stretch]:
