@@ -34,9 +34,9 @@ def draw_batch(stock: Stock, rng: np.random.Generator) -> TargetBatch:
     """Return new scenes and their targets."""
     crops = []
     for _ in range(_BATCH):
-        image, blades = stock.scene(rng, _CROP)
-        classes = np.zeros(blades.max(), np.int64)
-        crops.append(TrainingCrop(image, classes, blades.astype(np.uint16), np.zeros((0, 4))))
+        image, leaves = stock.scene(rng, _CROP)
+        classes = np.zeros(leaves.max(), np.int64)
+        crops.append(TrainingCrop(image, classes, leaves.astype(np.uint16), np.zeros((0, 4))))
     return TargetBatch.of(crops, torch.device("cpu"))
 
 

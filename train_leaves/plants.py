@@ -28,15 +28,18 @@ _GOLDEN_ANGLE = 2.39996
 
 @dataclass(frozen=True, eq=False)
 class Plant:
-    """(H, W, 4) RGBA, and (H, W) the blade that each pixel shows, from 1. Stalks are 0."""
+    """(H, W, 4) RGBA, and (H, W) the leaf that each pixel shows, from 1."""
 
     image: Bytes
-    blades: Bytes
+    leaves: Bytes
 
 
 @dataclass(frozen=True)
 class _Outline:
-    """A blade's half width along its midrib is t^base (1 - t)^tip, with teeth and waves."""
+    """A blade's half width along its midrib is t^base (1 - t)^tip, with teeth and waves.
+
+    `notch` cuts into its tip, and `ears` reach back past its base, as in a heart's shape.
+    """
 
     aspect: float
     base: float
@@ -45,6 +48,7 @@ class _Outline:
     tooth_count: float = 1.0
     waves: float = 0.0
     notch: float = 0.0
+    ears: float = 0.0
 
     @classmethod
     def of_leaf(cls, rng: Generator) -> "_Outline":
@@ -52,18 +56,21 @@ class _Outline:
             aspect=rng.triangular(0.22, 0.62, 1.05),
             base=rng.triangular(0.28, 0.55, 1.15),
             tip=rng.triangular(0.35, 0.5, 1.0),
-            teeth=sometimes(rng, 0.35, 0.03, 0.13) + sometimes(rng, 0.06, 0.15, 0.4),
+            teeth=sometimes(rng, 0.35, 0.03, 0.13) + sometimes(rng, 0.08, 0.15, 0.5),
             tooth_count=rng.uniform(3, 10),
             waves=sometimes(rng, 0.7, 0.01, 0.09),
+            ears=sometimes(rng, 0.15, 0.05, 0.25),
         )
 
     @classmethod
     def of_cotyledon(cls, rng: Generator) -> "_Outline":
-        match rng.choice(["round", "kidney", "strap"], p=[0.5, 0.3, 0.2]):
+        match rng.choice(["round", "kidney", "strap"], p=[0.4, 0.42, 0.18]):
             case "round":
                 return cls(rng.uniform(0.65, 1), 0.5, 0.5, waves=0.01)
             case "kidney":
-                return cls(rng.uniform(1.1, 1.6), 0.55, 0.4, notch=rng.uniform(0.1, 0.35))
+                aspect, base = rng.uniform(1, 1.9), rng.uniform(0.4, 0.75)
+                notch, ears = rng.uniform(0.1, 0.5), sometimes(rng, 0.4, 0.05, 0.2)
+                return cls(aspect, base, 0.4, waves=0.03, notch=notch, ears=ears)
             case _:
                 return cls(rng.uniform(0.2, 0.4), 0.7, 0.55, waves=0.03)
 
@@ -72,7 +79,8 @@ class _Outline:
     ) -> Floats32:
         """Return about how far inside the blade's edge each pixel is; negative outside."""
         t = along / length
-        t = t * (1 + self.notch * np.exp(-((across / (0.3 * width)) ** 2)))
+        midrib = np.exp(-((across / (rng.uniform(0.22, 0.45) * width)) ** 2))
+        t = t * (1 + self.notch * midrib) + self.ears * (1 - midrib) * (1 - t)
         inside = t.clip(1e-4, 1 - 1e-4)
         widest = self.base / (self.base + self.tip)
         half = (inside / widest) ** self.base * ((1 - inside) / (1 - widest)) ** self.tip
@@ -92,7 +100,7 @@ class _Painter:
         self.rng = rng
         self.image = np.zeros((_SIDE, _SIDE, 3), np.float32)
         self.cover = np.zeros((_SIDE, _SIDE), np.float32)
-        self.blades = np.zeros((_SIDE, _SIDE), np.uint8)
+        self.leaves = np.zeros((_SIDE, _SIDE), np.uint8)
         self.colour = foliage_colour(rng)
         self.image[:] = self.colour * 0.6
         self.vein_colour = self.colour * rng.uniform(1.1, 1.6) + rng.uniform(0, 0.2)
@@ -115,8 +123,9 @@ class _Painter:
         self.light = rng.uniform(0, 2 * pi)
         self.shadow = rng.uniform(0.1, 0.7)
         self.shadow_reach, self.softness = sometimes(rng, 0.6, 0, 5), log_uniform(rng, 0.9, 4)
-        self.gloom = sometimes(rng, 0.45, 0.1, 0.6)
-        self.stalk_width = rng.uniform(0.025, 0.065)
+        self.gloom = sometimes(rng, 0.55, 0.1, 0.65)
+        self.folds = sometimes(rng, 0.3, 0.2, 0.8)
+        self.stalk_width = rng.uniform(0.02, 0.07)
         self.stalk_paleness = rng.uniform(0, 0.9)
 
     def leaf(
@@ -158,8 +167,7 @@ class _Painter:
             self.image[window] *= (1 - self.gloom * around)[..., None]
         paint(self.image[window], colour, cover)
         self.cover[window] = np.maximum(self.cover[window], cover)
-        self.blades[window][cover > 0.5] = 0
-        self.blades[window][(depth > 0) & (along > 0.03 * length)] = number
+        self.leaves[window][cover > 0.5] = number
 
     def _surface(
         self,
@@ -198,6 +206,8 @@ class _Painter:
         lengthways = rng.normal(0.4, 0.5) * (2 * t - 1) + self.quilting * np.sin(2 * pi * phase)
         slope = sideways * sin(self.light - angle) + lengthways * cos(self.light - angle)
         slope += self.wrinkles * (mottle + noise(rng, size, rng.uniform(2.5, 6)))
+        if self.folds:  # creases, which a leaf's own edge must be told from
+            slope += self.folds * np.tanh(4 * noise(rng, size, max(length / 2.5, 3)))
         light = 1 - 0.55 * self.relief * slope + self.rim * np.exp(-np.abs(depth) / 1.5)
         light *= 1 + rng.normal(0.05, 0.12) * (2 * t - 1) - rng.uniform(0, 0.15) * s**2
         colour *= light.clip(0.3, 1.8)[..., None]
@@ -212,35 +222,38 @@ class _Painter:
 def rendered_plant(rng: Generator) -> Plant:
     """Draw a rosette of 2 to 24 leaves, from a seedling to a crowded adult."""
     painter, shape, cotyledon = _Painter(rng), _Outline.of_leaf(rng), _Outline.of_cotyledon(rng)
-    count = int(rng.choice([rng.integers(0, 4), rng.integers(2, 9), rng.integers(7, 23)]))
+    stages = rng.integers(0, 4), rng.integers(2, 9), rng.integers(7, 23)
+    count = int(rng.choice(stages, p=[0.28, 0.44, 0.28]))
     longest = 42 / shape.aspect**0.5 * rng.uniform(1, 1.25)
     stalks = rng.triangular(0, 0.35, 1.0) * min(1, 0.5 + count / 8)
+    if rng.random() < 0.12:  # sessile, as in tobacco and lettuce
+        stalks = 0.0
     turn, step = rng.uniform(0, 2 * pi), _GOLDEN_ANGLE * rng.choice([-1, 1])
     paired = rng.random() < 0.12
 
     seed_leaf = 42 / cotyledon.aspect**0.5 * rng.uniform(0.75, 1.1) / (1 + 0.17 * count)
-    seed_stalk = seed_leaf * rng.uniform(0.08, 0.6 + 0.1 * min(count, 6))
+    seed_stalk = seed_leaf * rng.uniform(0.08, 0.6 + 0.17 * min(count, 5))
+    age = -sometimes(rng, 0.5, 0.2, 0.9)  # seed leaves are often darker than the rest
     for number in (1, 2):
         angle = turn + pi * number + rng.normal(0, 0.18)
-        painter.leaf(number, cotyledon, angle, seed_stalk, seed_leaf * rng.uniform(0.85, 1.1), 0)
+        painter.leaf(number, cotyledon, angle, seed_stalk, seed_leaf * rng.uniform(0.85, 1.1), age)
 
-    peak, youngest = rng.uniform(0.1, 0.5), rng.uniform(0.12, 0.4 if count > 3 else 0.7)
+    peak, youngest = rng.uniform(0.1, 0.5), log_uniform(rng, 0.1, 0.4 if count > 3 else 0.7)
+    first = rng.uniform(0.45, 0.8) if count > 5 else log_uniform(rng, min(0.2 * count + 0.1, 1), 1)
     for i in range(count):
         young = (i + 1) / count
-        first = 1 if count < 6 else 0.6
-        grown = float(np.interp(young, [0, peak, 1], [first, 1, youngest])) * rng.uniform(
-            0.85, 1.15
-        )
+        sizes = first, 1 if count > 2 else first, youngest
+        grown = float(np.interp(young, [0, peak, 1], sizes)) * rng.uniform(0.85, 1.15)
         if paired or i < 2:
             angle = turn + pi / 2 * (i // 2 + 1) + pi * i
         else:
             angle = turn + 0.6 + step * (i - 2)
         stalk = longest * (stalks * grown**2 * rng.uniform(0.7, 1.25) + 0.02)
         length = min(longest * grown, _SIDE / 2 - stalk - 4)
-        painter.leaf(i + 3, shape, angle + rng.normal(0, 0.17), stalk, max(length, 6), young)
+        painter.leaf(i + 3, shape, angle + rng.normal(0, 0.17), stalk, max(length, 5), young)
 
     if painter.gloom:  # the camera exposes for the plant as a whole
-        shown = painter.image[painter.blades > 0].mean()
+        shown = painter.image[painter.leaves > 0].mean()
         painter.image *= (painter.colour.mean() / shown) ** 0.5
     if rng.random() < 0.2:  # the shadow of something overhead
         patches = (3 * noise(rng, painter.cover.shape, rng.uniform(30, 90))).clip(0, 1)
@@ -248,4 +261,4 @@ def rendered_plant(rng: Generator) -> Plant:
     image = blurred(np.dstack([painter.image, painter.cover]), 0.5)
     x, y, width, height = cv2.boundingRect((painter.cover > 0).view(np.uint8))
     window = np.s_[max(y - 2, 0) : y + height + 2, max(x - 2, 0) : x + width + 2]
-    return Plant((image[window].clip(0, 1) * 255).astype(np.uint8), painter.blades[window].copy())
+    return Plant((image[window].clip(0, 1) * 255).astype(np.uint8), painter.leaves[window].copy())

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
 from phenomot.vision.detectors.leaves import LEAF_PX, leaf_size
@@ -27,7 +28,8 @@ from train_leaves.textures import (
 _PLANT_COUNT_CHANCES = 0.06, 0.76, 0.12, 0.06
 _SPREADS = (), (0.14,), (0.6, 0.25), (0.5, 0.5, 0.4)
 # The shares of scenes with a real photo as it is, and with real plants recoloured and pasted.
-_REAL, _PASTED = 0.22, 0.16
+_REAL, _PASTED = 0.18, 0.12
+_LEAF_ABSORBS = np.array([1.0, 0.8, 1.15])  # red, green, blue
 
 
 def read_plants(folder: Path) -> list[Plant]:
@@ -35,11 +37,34 @@ def read_plants(folder: Path) -> list[Plant]:
     plants = []
     for path in sorted((folder / "images").glob("*.png")):
         grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        blades = cv2.imread(str(folder / "labels" / path.name), cv2.IMREAD_UNCHANGED)
-        cover = (grey / np.median(grey[blades > 0]) - 0.4) / 0.25
+        leaves = cv2.imread(str(folder / "labels" / path.name), cv2.IMREAD_UNCHANGED)
+        cover = (grey / np.median(grey[leaves > 0]) - 0.4) / 0.25
         alpha = (cover.clip(0, 1) * 255).astype(np.uint8)
-        plants.append(Plant(np.dstack([grey, grey, grey, alpha]), blades.astype(np.uint8)))
+        plants.append(Plant(np.dstack([grey, grey, grey, alpha]), leaves.astype(np.uint8)))
     return plants
+
+
+def _with_stalks(plant: Plant) -> Plant:
+    """Return a real plant, whose labels are blades, with each blade grown down its stalk."""
+    leaves, free = plant.leaves.copy(), plant.image[..., 3] > 127
+    heart = np.mean(ndimage.center_of_mass(leaves > 0, leaves, np.unique(leaves)[1:]), axis=0)
+    radius = np.hypot(*(np.indices(leaves.shape) - heart[:, None, None]))
+    nearest = ndimage.minimum(radius, leaves, np.arange(256))
+    step = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    # Outer leaves go first, since their stalks pass the inner ones.
+    for label in sorted(np.unique(leaves)[1:], key=lambda label: -nearest[label]):
+        own = (leaves == label).view(np.uint8)
+        way = np.argwhere(own).mean(axis=0)
+        lane = np.zeros_like(leaves)
+        width = int(0.4 * own.sum() ** 0.5) + 2
+        cv2.line(lane, way[::-1].astype(int), heart[::-1].astype(int), 1, width)
+        lane &= free & (leaves == 0)
+        for _ in range(int(nearest[label]) + 2):
+            own = own | (cv2.dilate(own, step) & lane)
+        leaves[own > 0] = label
+    image = plant.image.copy()
+    image[..., 3] *= cv2.dilate(leaves, step) > 0
+    return Plant(image, leaves)
 
 
 @dataclass(frozen=True)
@@ -48,58 +73,76 @@ class Stock:
 
     rendered: Sequence[Plant]
     real: Sequence[Plant]
+    cut_out: Sequence[Plant]
     grounds: Sequence[Bytes]
 
     @classmethod
     def render(cls, rng: Generator, count: int, real: Sequence[Plant] = ()) -> "Stock":
         """Render `count` plants, and a third as many grounds."""
         plants = [rendered_plant(rng) for _ in range(count)]
-        return cls(plants, real, [grounds.rendered_ground(rng) for _ in range(count // 3 + 1)])
+        surfaces = [grounds.rendered_ground(rng) for _ in range(count // 3 + 1)]
+        return cls(plants, real, [_with_stalks(plant) for plant in real], surfaces)
 
     def scene(self, rng: Generator, side: int) -> tuple[Bytes, Bytes]:
-        """Return a (side, side, 3) RGB picture, and the blade that each pixel shows, from 1."""
+        """Return a (side, side, 3) RGB picture, and the leaf that each pixel shows, from 1."""
         # Some are far from the right scale, as in the first look at a photo.
-        leaf_px = LEAF_PX * log_uniform(rng, *((0.8, 1.6) if rng.random() < 0.85 else (0.3, 2.2)))
+        leaf_px = LEAF_PX * log_uniform(rng, *((0.75, 1.7) if rng.random() < 0.87 else (0.3, 2.6)))
         kind = rng.random() if self.real else 1.0
         if kind < _REAL:
             plant = self.real[rng.integers(len(self.real))]
-            layer, blades = _placed(rng, plant, leaf_px, side, 0.12)
+            layer, leaves = _placed(rng, plant, leaf_px, side, 0.12)
             image = layer[..., :3] ** log_uniform(rng, 0.75, 1.4)
-            return _photographed(rng, image, blur=0.1), blades
+            return _photographed(rng, image, blur=0.1), leaves
 
-        image, blades = self._ground(rng, side), np.zeros((side, side), np.uint8)
+        image, leaves = self._ground(rng, side), np.zeros((side, side), np.uint8)
+        if rng.random() < 0.12:  # a white bench, often overexposed
+            image = image * rng.uniform(0, 0.3) + hsv(
+                rng.uniform(0, 360), 0.05, rng.uniform(0.6, 1.2)
+            )
         for spread in _SPREADS[rng.choice(len(_SPREADS), p=_PLANT_COUNT_CHANCES)]:
-            plants = self.real if kind < _REAL + _PASTED else self.rendered
+            plants = self.cut_out if kind < _REAL + _PASTED else self.rendered
             layer, own = _placed(rng, plants[rng.integers(len(plants))], leaf_px, side, spread)
             colour, cover = layer[..., :3], np.ascontiguousarray(layer[..., 3])
-            if plants is self.real:
+            if plants is self.cut_out:
                 colour = _recoloured(rng, colour, own)
             else:
                 colour = colour * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.06, 3), dtype="f4")
-            if own.any() and not blades.any() and rng.random() < 0.4:
+            if rng.random() < 0.2:  # underexposed, or dark by nature
+                colour = colour * log_uniform(rng, 0.4, 0.9)
+            if own.any() and not leaves.any() and rng.random() < 0.45:
                 self._plug(rng, image, own, leaf_px)
             reach = rng.uniform(0, 7)
             shadow = shadow_of(cover, tuple(rng.normal(0, reach, 2)), log_uniform(rng, 1, 8))
             image *= (1 - sometimes(rng, 0.8, 0.1, 0.9) * shadow)[..., None]
+            if rng.random() < 0.4:  # what light comes under a plant has passed through it
+                shade = cv2.blur(cover, (int(leaf_px * rng.uniform(0.4, 1.2)) + 1,) * 2)
+                image *= np.exp(-shade[..., None] * rng.uniform(0.3, 2) * _LEAF_ABSORBS, dtype="f4")
             paint(image, colour, cover)
-            blades = np.where(own > 0, own + blades.max(), blades * (cover < 0.5))
+            leaves = np.where(own > 0, own + leaves.max(), leaves * (cover < 0.5))
         if rng.random() < 0.1:
             image[:] = image[..., 1:2] if rng.random() < 0.5 else image.mean(2, keepdims=True)
         if rng.random() < 0.06:  # cropped and padded
             edge = int(rng.integers(4, side // 3))
-            image[:edge], blades[:edge] = rng.choice([0, 0, 1]), 0
-        return _photographed(rng, image, blur=0.5), blades
+            image[:edge], leaves[:edge] = rng.choice([0, 0, 1]), 0
+        return _photographed(rng, image, blur=0.45), leaves
 
-    def _plug(self, rng: Generator, image: Floats32, blades: Bytes, leaf_px: float) -> None:
+    def _plug(self, rng: Generator, image: Floats32, leaves: Bytes, leaf_px: float) -> None:
         """Put a round plug or small pot under a plant. Between leaves, it has a leaf's shape."""
-        centre = np.argwhere(blades).mean(axis=0)[::-1] + rng.normal(0, 0.25 * leaf_px, 2)
-        disc = np.zeros_like(blades)
-        radius = int(leaf_px * log_uniform(rng, 0.5, 1.7))
+        middles = ndimage.center_of_mass(leaves > 0, leaves, np.unique(leaves)[1:])
+        centre = np.mean(middles, axis=0)[::-1] + rng.normal(0, 0.2 * leaf_px, 2)
+        disc = np.zeros_like(leaves)
+        radius = int(leaf_px * log_uniform(rng, 0.35, 1.7))
         cv2.circle(disc, centre.astype(int), radius, 255, -1, cv2.LINE_AA)
         surface = self._ground(rng, len(image))
         if rng.random() < 0.7:
             colour = hsv(rng.uniform(15, 65), rng.uniform(0, 0.4), rng.uniform(0.1, 0.85))
             surface = colour * np.exp(0.1 * noise(rng, disc.shape, rng.uniform(3, 25)))[..., None]
+            if rng.random() < 0.55:  # algae
+                film = hsv(
+                    rng.uniform(50, 130), rng.uniform(0.1, 0.55), log_uniform(rng, 0.06, 0.5)
+                )
+                patches = noise(rng, disc.shape, log_uniform(rng, 6, 40)) * rng.uniform(0.1, 0.5)
+                paint(surface, film, (patches + rng.uniform(0.2, 1)).clip(0, 1))
         paint(image, surface, blurred(disc.astype(np.float32) / 255, 0.7))
 
     def _ground(self, rng: Generator, side: int) -> Floats32:
@@ -121,30 +164,30 @@ def _view(rng: Generator, centre: Floats, zoom: float, side: int) -> Floats:
 def _placed(
     rng: Generator, plant: Plant, leaf_px: float, side: int, spread: float
 ) -> tuple[Floats32, Bytes]:
-    """Return a plant's RGBA and blades at a size of `leaf_px`, `spread` sides off centre."""
-    areas = np.bincount(plant.blades.ravel())[1:]
+    """Return a plant's RGBA and leaves at a size of `leaf_px`, `spread` sides off centre."""
+    areas = np.bincount(plant.leaves.ravel())[1:]
     zoom = min(leaf_px / leaf_size(areas), 3.5)
-    moments = cv2.moments(plant.blades, binaryImage=True)
+    moments = cv2.moments(plant.leaves, binaryImage=True)
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     move = _view(rng, centre + rng.normal(0, spread * side / zoom, 2), zoom, side)
     source = plant.image if zoom > 0.6 else cv2.GaussianBlur(plant.image, (0, 0), 0.35 / zoom)
     layer = cv2.warpAffine(source, move, (side, side)).astype(np.float32) / 255
     if zoom < 1.3:
-        return layer, cv2.warpAffine(plant.blades, move, (side, side), flags=cv2.INTER_NEAREST)
+        return layer, cv2.warpAffine(plant.leaves, move, (side, side), flags=cv2.INTER_NEAREST)
     # Enlarged labels would have steps in their outlines.
-    blades = np.zeros((side, side), np.uint8)
+    leaves = np.zeros((side, side), np.uint8)
     for label in np.flatnonzero(areas) + 1:
-        mask = cv2.compare(plant.blades, int(label), cv2.CMP_EQ)
-        blades[cv2.warpAffine(mask, move, (side, side)) > 120] = label
-    return layer, blades
+        mask = cv2.compare(plant.leaves, int(label), cv2.CMP_EQ)
+        leaves[cv2.warpAffine(mask, move, (side, side)) > 120] = label
+    return layer, leaves
 
 
-def _recoloured(rng: Generator, grey: Floats32, blades: Bytes) -> Floats32:
+def _recoloured(rng: Generator, grey: Floats32, leaves: Bytes) -> Floats32:
     """Return a grey plant in the colours of foliage, a little different for each leaf."""
-    usual = float(np.median(grey[blades > 0, 0])) if blades.any() else 0.6
+    usual = float(np.median(grey[leaves > 0, 0])) if leaves.any() else 0.6
     light = blurred(np.maximum(grey[..., 0] / usual, 0.55), 0.6) ** rng.uniform(0.7, 2)
     each = np.exp(rng.normal(0, 0.07, (256, 1)) + rng.normal(0, 0.02, (256, 3)), dtype="f4")
-    return light[..., None] * foliage_colour(rng) * blurred(each[blades], 0.8)
+    return light[..., None] * foliage_colour(rng) * blurred(each[leaves], 0.8)
 
 
 def _photographed(rng: Generator, image: Floats32, blur: float) -> Bytes:
@@ -152,11 +195,15 @@ def _photographed(rng: Generator, image: Floats32, blur: float) -> Bytes:
     light = rng.normal(0, 0.18) + rng.uniform(0, 0.15) * noise(rng, image.shape, 80)
     image = image * np.exp(light)[..., None] + sometimes(rng, 0.3, -0.04, 0.08)
     if rng.random() < blur:
-        image = blurred(image, log_uniform(rng, 0.4, 2.0))
+        image = blurred(image, log_uniform(rng, 0.4, 1.6))
     if rng.random() < 0.5:
         image += (rng.uniform(0, 0.025) * noise(rng, image.shape, rng.uniform(1, 2)))[..., None]
     pixels = (image.clip(0, 1) * 255).astype(np.uint8)
-    if rng.random() < 0.35:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))]
-        return cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR)
-    return pixels
+    size = pixels.shape[1::-1]
+    if rng.random() < blur / 2:  # a small plant is enlarged before the network sees it
+        coarse = (np.array(size) / rng.uniform(1.3, 3.2)).astype(int)
+        pixels = cv2.resize(pixels, coarse, interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.4:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 97))]
+        pixels = cv2.imdecode(cv2.imencode(".jpg", pixels, quality)[1], cv2.IMREAD_COLOR)
+    return cv2.resize(pixels, size)
