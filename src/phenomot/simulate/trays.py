@@ -26,6 +26,7 @@ class TrayScene:
         reach: The radius of a usual plant in the last photo, in pitches. Over 0.5 they touch.
         stalk, breadth: The share of a leaf's length that is stalk, and a blade's width over length.
         empty, dwarfs, late: The shares of pots with no plant, a tiny one, and one that comes late.
+        unsown: The names of further pots with no plant.
         scatter: How far plants stand from the middle of their pots, in pitches.
         algae, perlite: How much of each there is on soil, from 0 to 1.
         cast: The factors by which the light tints red, green and blue.
@@ -52,6 +53,7 @@ class TrayScene:
     grey: bool = False
     jolt: float = 0.0
     seed: int = 0
+    unsown: tuple[str, ...] = ()
 
     @classmethod
     def random(cls, seed: int) -> Self:
@@ -112,7 +114,8 @@ def render_tray(scene: TrayScene) -> TrayPhotos:
     radii = scene.reach * scene.pitch * np.exp(rng.normal(0, 0.12, len(pots)))
     fate = rng.permutation(len(pots)) / len(pots) + 0.5 / len(pots)
     radii[fate < scene.empty + scene.dwarfs] *= 0.3
-    radii[fate < scene.empty] = 0
+    names = [site_name(row, column) for row, column in cells.tolist()]
+    radii[(fate < scene.empty) | np.isin(names, scene.unsown)] = 0
     starts = np.where(fate > 1 - scene.late, scene.photos // 2, 0)
     photos, labels = [], []
     for t in range(scene.photos):
@@ -128,7 +131,7 @@ def render_tray(scene: TrayScene) -> TrayPhotos:
         size = owners.shape[::-1]
         photos.append(_photograph(cv2.warpAffine(picture, shift, size, borderMode=1), scene, rng))
         labels.append(cv2.warpAffine(owners.astype(np.float32), shift, size).astype(np.int64))
-    return TrayPhotos(photos, labels, [site_name(row, column) for row, column in cells.tolist()])
+    return TrayPhotos(photos, labels, names)
 
 
 def _noise(shape: tuple[int, ...], grain: float, rng: np.random.Generator) -> Floats32:

@@ -4,9 +4,9 @@ A point and two of its neighbours propose a basis, which grows outwards under a 
 proposal that makes the points likeliest, against points strewn at random, is kept.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from math import lgamma, log, pi
 
 import numpy as np
@@ -57,12 +57,17 @@ class Lattice:
         return int(rows), int(columns)
 
 
-def fit_lattice(points: Floats) -> Lattice | None:
+#: Given the (S, 4, 2) cells of a grid and of the line next to it, whether that line has sites too.
+Continues = Callable[[Floats, Floats], bool]
+
+
+def fit_lattice(points: Floats, continues: Continues | None = None) -> Lattice | None:
     """Return the grid that most of (N, 2) points lie on, or None if they show none.
 
     It may be turned, staggered, in mild perspective, or a single row. It takes four points,
     and half of its sites filled. A dozen points or fewer may show a grid by chance, and a
-    stray one that lies right on a site beside the grid counts.
+    stray one that lies right on a site beside the grid counts. It reaches as far as the points
+    do, and then as far as it `continues`.
     """
     points = np.asarray(points, np.float64).reshape(-1, 2)
     if len(np.unique(points, axis=0)) < 4:
@@ -74,8 +79,10 @@ def fit_lattice(points: Floats) -> Lattice | None:
     members = best.without_stray_edges()
     if 2 * members.sum() <= len(points) or best.evidence(members) < _LEAST_EVIDENCE:
         return None
-    lattice = best.lattice(members)
-    return lattice if members.sum() >= _LEAST_FILLED * len(lattice.names) else None
+    bounds = np.array([best.steps[members].min(axis=0), best.steps[members].max(axis=0)])
+    if members.sum() < _LEAST_FILLED * len(best.steps_within(bounds)):
+        return None
+    return best.lattice(members, best.widened(bounds, continues) if continues else bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,23 +144,45 @@ class _Fit:
         sparse = 2 * np.sum(members & edges, axis=1) < lengths
         return [rest for rest in members & ~edges[sparse] if rest.any()]
 
-    def lattice(self, members: Bools) -> Lattice:
-        """Return the part of the grid that some of the points span."""
-        low, high = self.steps[members].min(axis=0), self.steps[members].max(axis=0)
-        down, across = np.mgrid[low[1] : high[1] + 1, low[0] : high[0] + 1].reshape(2, -1)
-        steps = np.c_[across, down][(across + down) % self.stride.prod() == 0]
-        sites = ((steps - low) // self.stride)[:, ::-1]
+    def steps_within(self, bounds: Ints) -> Ints:
+        """Return (S, 2) the sites from the least to the greatest of (2, 2) steps."""
+        (left, top), (right, bottom) = bounds
+        down, across = np.mgrid[top : bottom + 1, left : right + 1].reshape(2, -1)
+        return np.asarray(np.c_[across, down][(across + down) % self.stride.prod() == 0])
+
+    def cells(self, steps: Ints) -> Floats:
+        """Return (S, 4, 2) the corners of some sites' cells, clockwise from the top left."""
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.stride / 2
+        return _project(self.homography, steps[:, None] + corners)
+
+    def widened(self, bounds: Ints, continues: Continues) -> Ints:
+        """Return (2, 2) bounds, moved outwards line by line for as long as the grid goes on."""
+        known, bounds = self.cells(self.steps_within(bounds)), bounds.copy()
+        for axis, (end, way) in product((1, 0), enumerate((-1, 1))):
+            while True:
+                line = bounds.copy()
+                line[:, axis] = bounds[end, axis] + way
+                if not len(steps := self.steps_within(line)):
+                    break
+                if not continues(known, self.cells(steps)):
+                    break
+                bounds[end, axis] += way
+        return bounds
+
+    def lattice(self, members: Bools, bounds: Ints) -> Lattice:
+        """Return the part of the grid within (2, 2) bounds, with some of the points on it."""
+        steps = self.steps_within(bounds)
+        sites = ((steps - bounds[0]) // self.stride)[:, ::-1]
         order = np.lexsort(sites.T[::-1])
         steps, sites = steps[order], sites[order]
         numbers = {tuple(step): number for number, step in enumerate(steps)}
         site_of = np.full(len(members), -1)
         site_of[members] = [numbers[tuple(step)] for step in self.steps[members]]
-        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.stride / 2
         return Lattice(
             names=[site_name(row, column) for row, column in sites.tolist()],
             sites=sites,
             centres=_project(self.homography, steps),
-            cells=_project(self.homography, steps[:, None] + corners),
+            cells=self.cells(steps),
             site_of=site_of,
             pitch=self.pitch,
             staggered=bool(self.stride.prod() > 1),

@@ -12,7 +12,7 @@ from phenomot.vision.plants.candidates import Patch, colours_of, green_of, is_gr
 from phenomot.vision.plants.classifier import PixelClassifier
 from phenomot.vision.plants.detector import PlantDetector, Tray
 from phenomot.vision.plants.partition import share_out
-from phenomot.vision.plants.pots import names_of
+from phenomot.vision.plants.pots import Ground, names_of
 from phenomot.vision.plants.seeds import SampleFrame, SurePlants, find_seeds, usual_area
 from phenomot.vision.plants.sites import APART, CUT, Foliage, Spacing, new_sites, spacing_of
 from phenomot.vision.resize import resized
@@ -76,7 +76,8 @@ def learn(photos: Sequence[Photo], lessons: Sequence[Photo] = ()) -> PlantDetect
     if not real.any():
         return None
     named = real & whole if (real & whole).any() else real
-    names, empty = names_of(layouts[0][named], spacing.pitch)
+    ground = Ground(photos[0].pixels, series[0].mask())
+    names, empty = names_of(layouts[0][named], spacing.pitch, ground)
     remaining = iter(names)
     tray = Tray(
         size,
