@@ -59,6 +59,16 @@ def test_every_plant_is_outlined_under_the_name_of_its_pot(changes):
     assert np.median(list(scores.values())) > (0.7 if "reach" in changes else 0.8)
 
 
+@pytest.mark.parametrize("unsown", [("A1", "A2", "A3", "A4"), ("A1", "B1", "C1")])
+def test_an_empty_first_row_or_column_shifts_no_name(unsown):
+    tray = render_tray(replace(SMALL, unsown=unsown))
+    # The bench around the tray has room for more pots, and holds none.
+    photo = cv2.copyMakeBorder(tray.photos[0], *[SMALL.pitch] * 4, cv2.BORDER_REPLICATE)
+    found = learn([Photo(photo)]).tray
+    assert tuple(found.empty) == unsown
+    assert sorted(found.names) == [name for name in tray.names if name not in unsown]
+
+
 def test_a_lone_rosette_is_one_plant_and_not_its_leaves():
     tray = render_tray(TrayScene(rows=1, columns=1, pitch=200, reach=0.42, stalk=0.55))
     assert list(learn([Photo(tray.photos[0])]).plants_in(tray.photos[0])) == ["1"]
@@ -171,6 +181,24 @@ def test_a_plant_grows_on_when_a_leaf_track_is_rejected(tmp_path):
     areas = [measure(one).timeline["total_area_px2"].to_numpy() for one in (tracks, without)]
     assert (without.tracks < 0).sum() > (tracks.tracks < 0).sum()
     assert np.array_equal(*areas) and (np.diff(areas[1]) > 0).all()
+
+
+@pytest.mark.parametrize("geometry", ["masks", "boxes"])
+def test_given_leaves_do_not_decide_the_areas_of_their_plants(tmp_path, geometry):
+    scene = simulate.rosette(frames=3, interval=6 * 86400, plants=2, pot_size=160)
+    photographed(scene, tmp_path)
+    rows = scene.truth.rows.with_columns(area=masks.areas(scene.truth.rows["mask"].to_list()))
+    names = np.where(scene.truth.centres[:, 0] < scene.pots[:, 0].mean(), "wild", "mutant")
+    rows = rows.with_columns(plant=names)
+    true = rows.group_by("plant", "frame").agg(pl.col("area").sum()).sort("plant", "frame")["area"]
+    lacking = rows.filter(pl.col("area") < pl.col("area").max().over("plant", "frame"))
+    given = scene.truth.with_rows(lacking.drop("area", *["mask"] * (geometry == "boxes")))
+    tracks = phenomot.track(
+        given.with_facts(media=str(tmp_path), mm_per_pixel=None), subject="leaves"
+    )
+    timeline = measure(tracks).timeline
+    assert timeline["plant"].unique(maintain_order=True).to_list() == ["mutant", "wild"]
+    assert timeline["total_area_px2"].to_numpy() == pytest.approx(true.to_numpy(), rel=0.15)
 
 
 def test_red_heads_have_areas_in_a_run_that_follows_leaves():

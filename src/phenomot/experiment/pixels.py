@@ -22,8 +22,10 @@ def wants_pixels(settings: Settings, shown: bool) -> bool:
     """Return whether to look at the pictures of detections. `shown`: the user gave them too."""
     if settings.pixels is not None:
         return settings.pixels
-    if settings.method == GIVEN:  # only the colour of leaves is measured on them
-        return shown and settings.subject == "leaves"
+    if settings.subject == "leaves":  # their colour, and their plants' areas
+        return True
+    if settings.method == GIVEN:
+        return False
     return shown or (settings.method != "auto" and _has_use(settings))
 
 
@@ -64,7 +66,7 @@ def scan(
         "embedder": settings.files.get("embedder"),
     }
     if isinstance(source, Detections):
-        result = vision.look(source, **options)
+        result = vision.look(source, subject=settings.subject, **options)
     else:
         options["learning"] = progress and partial(progress, f"Learning {name}")
         result = _detect(source, settings, name, part, lesson, folder, options)

@@ -1,7 +1,7 @@
 """The tables of one sequence while they are being filled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class TableBuilder:
         sequence: One value.
         timeline: A value for each frame; for leaves, for each plant and frame.
         others: The tables that only some subjects or regions have, by name.
+        of_pixels: The tables whose areas are those of pixels, even where the rows are boxes.
     """
 
     by_track: GroupBy
@@ -34,6 +35,7 @@ class TableBuilder:
     sequence: Values = field(default_factory=dict)
     timeline: Values = field(default_factory=dict)
     others: dict[str, Values] = field(default_factory=dict)
+    of_pixels: tuple[str, ...] = ()
 
     def summarise(self, traits: Callable[[GroupBy], Values]) -> None:
         """Add the same traits for each whole track, and for each of its time bins."""
@@ -54,4 +56,5 @@ class TableBuilder:
             "timeline": self.timeline,
             **self.others,
         }
-        return Traits({name: to_table(values, units) for name, values in every.items()})
+        own = dict.fromkeys(self.of_pixels, replace(units, masks=True))
+        return Traits({name: to_table(every[name], own.get(name, units)) for name in every})

@@ -54,6 +54,9 @@ def add_leaves(
         sown = np.repeat(by_plant.sum(rank > 0) > 0, len(rows.times))  # an empty pot has no size
         total, seen = nan_unless(total, sown), cells.sum(rows.observed) > 0
         if canopy is not None:
+            out.of_pixels = "timeline", "plants"
+            if not rows.units.masks:  # a sum of boxes cannot stand in for a missing area
+                total = np.full_like(total, np.nan)
             total, seen = _from_canopy(rows, plants, canopy, total, seen)
         out.timeline["total_area"] = total
         out.others["plants"] |= plant_growth(rows, nan_unless(total, seen), len(plants.names))

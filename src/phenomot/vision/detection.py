@@ -94,11 +94,8 @@ def detect(
         )
         frames = whole.section(*span)
         choice = choose_detector(frames, search, store)
-        leaves = choice.subject == "leaves" or (
-            choice.subject is None
-            and subject in (None, "leaves")
-            and survey.shows_plants(frames, store)
-        )
+        subject = choice.subject or subject
+        leaves = subject == "leaves" or (subject is None and survey.shows_plants(frames, store))
         cues = cues and not choice.tray  # whole plants are known by their places
         # For `auto`, leaves are described upright, which is how a turned pot is found.
         if choice.embeds and embedder is None and not (leaves and condensed):
@@ -111,7 +108,7 @@ def detect(
         keys, work = scan.run(threads or cores(), progress)
         scan, keys, unseen = _judged(scan, keys)
         table, canopy = _table(scan, keys), None
-        if choice.subject == "leaves":
+        if subject == "leaves":
             canopy = plant_areas(scan.frames, table, store, crop, threads or cores())
         result = gather(table, scan, keys, max_depth, condensed, canopy)
     if choice.tray:
@@ -132,6 +129,7 @@ def detect(
 def look(
     found: Detections,
     *,
+    subject: str | None = None,
     embedder: str | Path | Embedder | None = None,
     condensed: bool = True,
     max_depth: float | None = None,
@@ -148,19 +146,24 @@ def look(
         return ScanResult(found)
     with frames, Cache(Path(cache) if cache else None) as store:
         shaped = found.geometry != "points"
-        leaves = shaped and survey.shows_plants(frames, store)
+        of_leaves = (subject or found.setup.subject) == "leaves"
+        leaves = shaped and (of_leaves or survey.shows_plants(frames, store))
         wanted = shaped and (leaves or EMBEDDING not in found.rows)
         scan = Scan(
             frames, store, Known(found), _embedder(embedder) if wanted else None, True, leaves
         )
         scan = replace(scan, portrayed=wanted and condensed and not leaves)
         keys, work = scan.run(threads or cores(), progress)
+        canopy = None
+        if shaped and of_leaves:
+            canopy = plant_areas(frames, found, store, None, threads or cores())
         result = gather(
             found if found.facts.size else found.with_facts(size=frames.size),
             scan,
             keys,
             max_depth,
             condensed,
+            canopy,
         )
     if EMBEDDING in found.rows:
         result.notes.pop("appearance", None)

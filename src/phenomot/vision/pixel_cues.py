@@ -21,6 +21,7 @@ from phenomot.vision.known import Known
 from phenomot.vision.motion.leaf_positions import Places, unknown_places
 from phenomot.vision.motion.odometry import ALONG, DEPTH, fits, ranges_of
 from phenomot.vision.motion.pot_rotation import GUESSES, turns_of
+from phenomot.vision.plants.canopy import under_own_names
 from phenomot.vision.plants.series import PLANT
 from phenomot.vision.scan import Keys, Scan
 
@@ -62,12 +63,15 @@ def gather(
     if scan.motion:
         hints = replace(hints, camera=_camera(scan, keys))
         notes["registered"] = True
+    plants = np.full(len(table), 0 if canopy is None else canopy["plant"].min())
     if scan.leaves and (tray := plants_of(known, canopy)):
         plants, sure = tray
         columns[PLANT] = pl.Series(plants).replace(0, None)
         hints = replace(hints, group=np.where(sure, plants, -1))
         notes["plants"] = int(plants.max()) if canopy is None else canopy["plant"].n_unique()
-    if canopy is not None:
+    if canopy is not None and (names := table.own_column(PLANT)) is not None and names.count():
+        canopy = under_own_names(canopy, plants, names)
+    if canopy is not None and len(canopy):
         notes["plant_areas"] = canopy.to_dict(as_series=False)
     if scan.embedder and (embeddings := _embeddings(known, scan, keys, condensed)):
         places, vectors = embeddings

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Detections, masks
+from phenomot.data.arrays import Ints
 from phenomot.data.order import natural_sorted
 from phenomot.media import Frames
 from phenomot.vision.cache import Cache
@@ -19,6 +20,7 @@ _COLUMNS = {
     "area": pl.Float64,
 }
 _COVERED = 0.75  # of the leaves' area, which the plants must at least have
+_UNANIMOUS = 0.75
 
 
 def plant_areas(
@@ -42,3 +44,20 @@ def plant_areas(
     table = pl.DataFrame(rows, _COLUMNS, orient="row")
     outlines = leaves.rows["mask"].drop_nulls().to_list() if leaves.geometry == "masks" else []
     return table if table["area"].sum() > _COVERED * np.sum(masks.areas(outlines)) else None
+
+
+def under_own_names(canopy: pl.DataFrame, plants: Ints, names: pl.Series) -> pl.DataFrame:
+    """Return the areas of those plants that the user has named, under those names.
+
+    Args:
+        plants, names: (N,) each leaf's number in `canopy`, and what the user calls its plant.
+    """
+    votes = pl.DataFrame({"plant": plants, "name": names.cast(pl.String)}).drop_nulls()
+    # A plant that holds the leaves of two names has not been told from its neighbour.
+    named = (
+        votes.group_by("plant", "name")
+        .len()
+        .filter(pl.col("len") > _UNANIMOUS * pl.col("len").sum().over("plant"))
+    )
+    renamed = canopy.join(named, "plant", maintain_order="left").with_columns(plant="name")
+    return renamed.select(canopy.columns)
