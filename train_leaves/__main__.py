@@ -10,8 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from torch.optim.swa_utils import update_bn
 
-from phenomot.vision.detectors.leaves import MODEL_FILE
+from phenomot.vision.detectors.leaf_network import MODEL_FILE
 from phenomot.vision.models.card import ModelCard
 from phenomot.vision.training import export
 from phenomot.vision.training.augmentation import TrainingCrop
@@ -23,7 +24,7 @@ from train_leaves.scenes import Stock, read_plants
 
 _CROP, _BATCH = 128, 8
 _LR_SCALE = 0.6
-_CHECKPOINT_STEPS = 200
+_CHECKPOINT_STEPS, _SETTLING_STEPS = 200, 100
 _CREDIT = (
     "Trained on rendered plants, and on the photos of LeTra: Jurado-Ruiz et al., Plant Methods "
     "2024 (MIT licence, copyright 2022 Federico Jurado)."
@@ -71,6 +72,8 @@ def train(photos: Path, out: Path, checkpoint: Path, steps: int, plants: int) ->
             print(f"Step {step}: loss {np.mean(losses[-_CHECKPOINT_STEPS:]):.3f}", flush=True)
 
     optimise(optimisers, loss, Budget(inf, steps), keep, done)
+    # The running statistics are those of the last few batches, whose scenes differ widely.
+    update_bn((draw_batch(stock, rng).images for _ in range(_SETTLING_STEPS)), network)
     record = {"steps": steps, "credit": _CREDIT}
     card = ModelCard(backbone=BACKBONE, classes=("leaf",), masks=True, training=record)
     # Half precision is enough for the copy of the weights that `phenomot train` starts from.
@@ -83,7 +86,7 @@ def main() -> None:
     parser.add_argument("-o", "--out", type=Path, default=MODEL_FILE)
     parser.add_argument("--checkpoint", type=Path, default=Path("leaves-checkpoint.pt"))
     parser.add_argument("--steps", type=int, default=7200)
-    parser.add_argument("--plants", type=int, default=1200, help="how many to render")
+    parser.add_argument("--plants", type=int, default=2400, help="how many to render")
     given = parser.parse_args()
     if not any(given.photos.glob("images/*.png")):
         parser.error(f"{given.photos} has no photos in images/.")

@@ -69,7 +69,7 @@ class _Outline:
                 return cls(rng.uniform(0.65, 1), 0.5, 0.5, waves=0.01)
             case "kidney":
                 aspect, base = rng.uniform(1, 1.9), rng.uniform(0.4, 0.75)
-                notch, ears = rng.uniform(0.1, 0.5), sometimes(rng, 0.4, 0.05, 0.2)
+                notch, ears = rng.uniform(0.1, 0.5), sometimes(rng, 0.55, 0.05, 0.3)
                 return cls(aspect, base, 0.4, waves=0.03, notch=notch, ears=ears)
             case _:
                 return cls(rng.uniform(0.2, 0.4), 0.7, 0.55, waves=0.03)
@@ -109,7 +109,7 @@ class _Painter:
         self.tint = hsv(rng.uniform(-30, 70), rng.uniform(0.4, 0.8), rng.uniform(0.3, 0.8))
         self.margin = sometimes(rng, 0.2, 0.2, 0.8)
         self.variety = log_uniform(rng, 0.03, 0.2)
-        self.youth = rng.uniform(-0.1, 0.4)
+        self.youth = rng.uniform(-0.2, 0.4)
         self.midrib, self.rib_width = rng.uniform(0.05, 1), rng.uniform(0.5, 1.6)
         self.veins = self.midrib * sometimes(rng, 0.65, 0.2, 0.9)
         self.vein_count, self.vein_slope = rng.uniform(3, 8), rng.uniform(0.4, 1.6)
@@ -121,12 +121,12 @@ class _Painter:
         self.rim = rng.normal(0, 0.13)
         self.relief = rng.uniform(0.15, 0.8)
         self.light = rng.uniform(0, 2 * pi)
-        self.shadow = rng.uniform(0.1, 0.7)
+        self.shadow = log_uniform(rng, 0.07, 0.7)
         self.shadow_reach, self.softness = sometimes(rng, 0.6, 0, 5), log_uniform(rng, 0.9, 4)
         self.gloom = sometimes(rng, 0.55, 0.1, 0.65)
         self.folds = sometimes(rng, 0.3, 0.2, 0.8)
         self.stalk_width = rng.uniform(0.02, 0.07)
-        self.stalk_paleness = rng.uniform(0, 0.9)
+        self.stalk_paleness = sometimes(rng, 0.6, 0, 0.9)
 
     def leaf(
         self, number: int, shape: _Outline, angle: float, stalk: float, length: float, young: float
@@ -223,7 +223,7 @@ def rendered_plant(rng: Generator) -> Plant:
     """Draw a rosette of 2 to 24 leaves, from a seedling to a crowded adult."""
     painter, shape, cotyledon = _Painter(rng), _Outline.of_leaf(rng), _Outline.of_cotyledon(rng)
     stages = rng.integers(0, 4), rng.integers(2, 9), rng.integers(7, 23)
-    count = int(rng.choice(stages, p=[0.28, 0.44, 0.28]))
+    count = int(rng.choice(stages, p=[0.3, 0.48, 0.22]))
     longest = 42 / shape.aspect**0.5 * rng.uniform(1, 1.25)
     stalks = rng.triangular(0, 0.35, 1.0) * min(1, 0.5 + count / 8)
     if rng.random() < 0.12:  # sessile, as in tobacco and lettuce

@@ -10,7 +10,8 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from phenomot.data.arrays import Bytes, Floats, Floats32
-from phenomot.vision.detectors.leaves import LEAF_PX, leaf_size
+from phenomot.vision.detectors.leaf_network import LEAF_PX
+from phenomot.vision.detectors.leaves import leaf_size
 from train_leaves import grounds
 from train_leaves.plants import Plant, rendered_plant
 from train_leaves.textures import (
@@ -86,7 +87,7 @@ class Stock:
     def scene(self, rng: Generator, side: int) -> tuple[Bytes, Bytes]:
         """Return a (side, side, 3) RGB picture, and the leaf that each pixel shows, from 1."""
         # Some are far from the right scale, as in the first look at a photo.
-        leaf_px = LEAF_PX * log_uniform(rng, *((0.75, 1.7) if rng.random() < 0.87 else (0.3, 2.6)))
+        leaf_px = LEAF_PX * log_uniform(rng, *((0.8, 1.7) if rng.random() < 0.8 else (0.35, 3.0)))
         kind = rng.random() if self.real else 1.0
         if kind < _REAL:
             plant = self.real[rng.integers(len(self.real))]
@@ -95,7 +96,7 @@ class Stock:
             return _photographed(rng, image, blur=0.1), leaves
 
         image, leaves = self._ground(rng, side), np.zeros((side, side), np.uint8)
-        if rng.random() < 0.12:  # a white bench, often overexposed
+        if rng.random() < 0.2:  # a white bench, often overexposed
             image = image * rng.uniform(0, 0.3) + hsv(
                 rng.uniform(0, 360), 0.05, rng.uniform(0.6, 1.2)
             )
@@ -109,11 +110,11 @@ class Stock:
                 colour = colour * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.06, 3), dtype="f4")
             if rng.random() < 0.2:  # underexposed, or dark by nature
                 colour = colour * log_uniform(rng, 0.4, 0.9)
-            if own.any() and not leaves.any() and rng.random() < 0.45:
-                self._plug(rng, image, own, leaf_px)
+            if own.any() and not leaves.any() and rng.random() < 0.55:
+                self._plug(rng, image, own, colour[own > 0].mean(axis=0), leaf_px)
             reach = rng.uniform(0, 7)
             shadow = shadow_of(cover, tuple(rng.normal(0, reach, 2)), log_uniform(rng, 1, 8))
-            image *= (1 - sometimes(rng, 0.8, 0.1, 0.9) * shadow)[..., None]
+            image *= (1 - sometimes(rng, 0.6, 0.1, 0.9) * shadow)[..., None]
             if rng.random() < 0.4:  # what light comes under a plant has passed through it
                 shade = cv2.blur(cover, (int(leaf_px * rng.uniform(0.4, 1.2)) + 1,) * 2)
                 image *= np.exp(-shade[..., None] * rng.uniform(0.3, 2) * _LEAF_ABSORBS, dtype="f4")
@@ -126,23 +127,29 @@ class Stock:
             image[:edge], leaves[:edge] = rng.choice([0, 0, 1]), 0
         return _photographed(rng, image, blur=0.45), leaves
 
-    def _plug(self, rng: Generator, image: Floats32, leaves: Bytes, leaf_px: float) -> None:
-        """Put a round plug or small pot under a plant. Between leaves, it has a leaf's shape."""
+    def _plug(
+        self, rng: Generator, image: Floats32, leaves: Bytes, colour: Floats32, leaf_px: float
+    ) -> None:
+        """Put a round plug or small pot under a plant of some (3,) colour.
+
+        Between the leaves it has a leaf's shape, and under algae nearly a leaf's colour too.
+        """
         middles = ndimage.center_of_mass(leaves > 0, leaves, np.unique(leaves)[1:])
-        centre = np.mean(middles, axis=0)[::-1] + rng.normal(0, 0.2 * leaf_px, 2)
-        disc = np.zeros_like(leaves)
-        radius = int(leaf_px * log_uniform(rng, 0.35, 1.7))
-        cv2.circle(disc, centre.astype(int), radius, 255, -1, cv2.LINE_AA)
-        surface = self._ground(rng, len(image))
-        if rng.random() < 0.7:
-            colour = hsv(rng.uniform(15, 65), rng.uniform(0, 0.4), rng.uniform(0.1, 0.85))
-            surface = colour * np.exp(0.1 * noise(rng, disc.shape, rng.uniform(3, 25)))[..., None]
-            if rng.random() < 0.55:  # algae
-                film = hsv(
-                    rng.uniform(50, 130), rng.uniform(0.1, 0.55), log_uniform(rng, 0.06, 0.5)
-                )
-                patches = noise(rng, disc.shape, log_uniform(rng, 6, 40)) * rng.uniform(0.1, 0.5)
-                paint(surface, film, (patches + rng.uniform(0.2, 1)).clip(0, 1))
+        centre = np.mean(middles, axis=0)[::-1] + rng.normal(0, 0.18 * leaf_px, 2)
+        disc, axes = np.zeros_like(leaves), leaf_px * log_uniform(rng, 0.9, 3.2)
+        oval = centre.tolist(), (axes, axes * rng.uniform(0.7, 1)), rng.uniform(0, 180)
+        cv2.ellipse(disc, oval, 255, -1, cv2.LINE_AA)
+        if rng.random() < 0.2:
+            surface = self._ground(rng, len(image))
+        else:
+            wool = hsv(rng.uniform(15, 65), rng.uniform(0, 0.4), rng.uniform(0.1, 0.85))
+            grain = log_uniform(rng, 0.02, 0.15) * noise(rng, disc.shape, rng.uniform(3, 25))
+            surface = wool * np.exp(grain)[..., None]
+            if rng.random() < 0.75:
+                film = colour + (colour.mean() - colour) * rng.uniform(0.15, 0.9)
+                film = film * log_uniform(rng, 0.5, 1.8) * np.exp(grain)[..., None]
+                patches = noise(rng, disc.shape, log_uniform(rng, 8, 40)) * rng.uniform(0, 0.3)
+                paint(surface, film, (patches + rng.uniform(0.5, 1.3)).clip(0, 1))
         paint(image, surface, blurred(disc.astype(np.float32) / 255, 0.7))
 
     def _ground(self, rng: Generator, side: int) -> Floats32:

@@ -3,7 +3,7 @@ import pytest
 
 from phenomot import simulate
 from phenomot.experiment import learning
-from phenomot.vision.detectors.leaves import MODEL_FILE
+from phenomot.vision.detectors.leaf_network import MODEL_FILE
 from phenomot.vision.models import load_detector
 from tests.vision.frames import photographed
 from train_leaves.scenes import Stock

@@ -18,7 +18,7 @@ from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
 from phenomot.experiment.learning.weak_labels import weak_labels
-from phenomot.vision.detectors import leaves
+from phenomot.vision.detectors import leaf_network, leaves
 from phenomot.vision.models.card import Identities, ModelCard
 from phenomot.vision.models.torch_device import choose_device
 from phenomot.vision.training import detector, export
@@ -95,7 +95,7 @@ class Trainer:
         Without one, leaves are learned from the weights of the built-in leaf segmenter.
         """
         if earlier is None and self.of_leaves:
-            earlier = leaves.MODEL_FILE
+            earlier = leaf_network.MODEL_FILE
         torch.manual_seed(self.options.seed)
         self.network = DetectorNetwork(
             max(len(self.classes), 1), self.backbone, earlier is None, bool(self.identities)

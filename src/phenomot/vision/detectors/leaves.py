@@ -6,8 +6,6 @@ large their leaves, and each plant is then cut out and segmented at the size tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 import cv2
@@ -19,21 +17,14 @@ from phenomot.vision.clicks import Click
 from phenomot.vision.detectors.base import Found
 from phenomot.vision.detectors.clumps import clumps_of
 from phenomot.vision.detectors.cropped import Crop, Cropped
-from phenomot.vision.models.dense import DenseDetector, Variant
-from phenomot.vision.models.loading import load_detector
+from phenomot.vision.detectors.leaf_network import PlantSegmenter, network
 from phenomot.vision.resize import within
 
-MODEL_FILE = Path(__file__).with_name("leaves.onnx")
-#: The network was trained mostly on plants whose `leaf_size` is 0.8 to 1.6 times this, in pixels.
-LEAF_PX = 32.0
-# Large leaves stay whole in the first view, and the heart's small ones show in the last.
-_VIEWS = Variant(1.0, 1, 1), Variant(1.26, -1, -1), Variant(1.6, -1, 1)
-_MOST_ZOOM = 2.8
 _FINEST_SIDE = 384, 2048  # least and most pixels along the pyramid's finest level
 _COARSEST_SIDE = 80
-_LEAST_SCORE, _USUAL_SCORE, _SURE, _SURE_ALONE = 0.2, 0.3, 0.5, 0.6
+_LEAST_SCORE, _USUAL_SCORE, _SURE, _SURE_ALONE = 0.2, 0.33, 0.45, 0.55
 _SAME_LEAF = 0.6  # the share of the smaller box that the other covers
-_MARGIN = 1.3  # around a plant, in leaf sizes
+_MARGIN = 1.0  # around a plant, in leaf sizes
 _WRONG_SIZE = 1.3  # the factor between guessed and found leaf size that calls for another look
 _STALK = 0.3  # the gap between a plant and a leaf of its own at the frame's edge, in leaf sizes
 _BLANK = 16  # levels between the darkest and the brightest part of a frame
@@ -46,16 +37,9 @@ def leaf_size(areas: Floats | Ints) -> float:
     return float(np.sqrt(np.average(areas, weights=areas)))
 
 
-@cache
-def _network() -> DenseDetector:
-    network = load_detector(MODEL_FILE)
-    assert isinstance(network, DenseDetector)
-    return network
-
-
 @dataclass(frozen=True)
 class LeafDetector:
-    """The blades of plants seen from above, in colour or grey. Each frame is judged on its own.
+    """The leaves of plants seen from above, in colour or grey. Each frame is judged on its own.
 
     Attributes:
         wanted, unwanted: CIELAB colours. What is nearest to an unwanted one is no leaf.
@@ -65,7 +49,8 @@ class LeafDetector:
     wanted: tuple[Colour, ...] = ()
     unwanted: tuple[Colour, ...] = ()
     name = "the built-in leaf segmenter"
-    beyond_doubt = 0.7  # the score from which a leaf is real, whatever its track
+    usual_score = _USUAL_SCORE
+    beyond_doubt = 0.62  # the score from which a leaf is real, whatever its track
 
     @classmethod
     def taught(cls, clicks: Sequence[Click]) -> Self | None:
@@ -94,13 +79,17 @@ class LeafDetector:
     @property
     def key(self) -> str:
         """Changes whenever the same frame could give other leaves."""
-        return f"leaves-4-{_network().key}-{self}"
+        return f"leaves-5-{network().key}-{self}"
 
     def __call__(self, pixels: Bytes) -> Found | None:
         """Return the leaves in a (H, W, 3) RGB frame of any size; None if it is blank."""
         if np.ptp(within(pixels, _FINEST_SIDE[0]), axis=(0, 1)).max() < _BLANK:
             return None
-        if not len(seeds := _survey(pixels)):
+        return self.around(pixels, plain_leaves(pixels))
+
+    def around(self, pixels: Bytes, seeds: Floats) -> Found:
+        """Return the leaves of all plants that some (N, 4) boxes belong to."""
+        if not len(seeds):
             return Found.nothing()
         plant_of_seed = clumps_of(seeds)
         plants = []
@@ -121,10 +110,10 @@ class LeafDetector:
         """Return the leaves of the plant that some (N, 4) boxes belong to."""
         for _ in range(2):
             size = _size_from_boxes(seeds)
-            zoom = min(LEAF_PX / size, _MOST_ZOOM)
-            network = replace(_network(), zoom=zoom, min_score=self.min_score, views=_VIEWS)
             window = _window(seeds, _MARGIN * size, _size_of(pixels))
-            leaves = Cropped(network, window)(pixels) or Found.nothing()
+            leaves = (
+                Cropped(PlantSegmenter(size, self.min_score), window)(pixels) or Found.nothing()
+            )
             if not len(seeds := leaves.boxes[leaves.scores >= _SURE]):
                 break
             if 1 / _WRONG_SIZE < _size_from_boxes(seeds) / size < _WRONG_SIZE:
@@ -138,14 +127,14 @@ class LeafDetector:
         return bool(np.linalg.norm(offsets, axis=1).argmin() < len(self.wanted))
 
 
-def _survey(pixels: Bytes) -> Floats:
+def plain_leaves(pixels: Bytes) -> Floats:
     """Return (N, 4) the boxes of the leaves that are plain to see at any level of a pyramid."""
-    boxes_only = _network().card.model_copy(update={"masks": False})
-    network = replace(_network(), card=boxes_only, min_score=_SURE)
+    boxes_only = network().card.model_copy(update={"masks": False})
+    coarse = replace(network(), card=boxes_only, min_score=_SURE)
     longest = max(_size_of(pixels))
     side, levels = float(np.clip(longest, *_FINEST_SIDE)), []
     while side >= _COARSEST_SIDE:
-        levels.append(replace(network, zoom=side / longest)(pixels))
+        levels.append(replace(coarse, zoom=side / longest)(pixels))
         side /= 2
     order = np.argsort(-np.concatenate([level.scores for level in levels]), kind="stable")
     boxes = np.vstack([level.boxes for level in levels])[order]
