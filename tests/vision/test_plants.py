@@ -17,7 +17,9 @@ from phenomot.drawing.overlay import Overlay, Viewport
 from phenomot.errors import InputError
 from phenomot.experiment.measuring import measure
 from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
+from phenomot.vision.plants.candidates import patches_in
 from phenomot.vision.plants.learning import Photo, learn
+from phenomot.vision.plants.rosettes import trimmed
 from tests.shared import shared
 from tests.vision.frames import photographed, write_photos
 
@@ -67,6 +69,32 @@ def test_an_empty_first_row_or_column_shifts_no_name(unsown):
     found = learn([Photo(photo)]).tray
     assert tuple(found.empty) == unsown
     assert sorted(found.names) == [name for name in tray.names if name not in unsown]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"rows": 1, "columns": 2},
+        {"rows": 2, "columns": 2, "ground": "raft", "seed": 2},
+        {"rows": 1, "columns": 4, "cultivars": (GREEN, GREEN, GREEN, RED), "seed": 4},
+    ],
+    ids=["two", "four", "one red"],
+)
+def test_a_few_plants_that_touch_are_told_apart_in_one_photo(changes):
+    tray = render_tray(TrayScene(pitch=120, perlite=0.3, reach=0.6, **changes))
+    plants = learn([Photo(tray.photos[0])]).plants_in(tray.photos[0])
+    assert len(plants) == len(tray.names)
+    assert min(overlaps(plants, tray.labels[0], list(plants)).values()) > 0.7
+
+
+def test_a_green_plug_is_no_part_of_its_plant():
+    tray = render_tray(TrayScene(rows=1, columns=1, pitch=160, stalk=0.5, ground="plate"))
+    photo, leaves = tray.photos[0], tray.labels[0] > 0
+    plug = (cv2.circle(np.zeros(leaves.shape), (160, 160), 30, 1, -1) > 0) & ~leaves
+    photo[plug] = 80, 95, 70
+    kept = trimmed(patches_in(leaves | plug)[0], photo)
+    assert plug[kept.window][kept.mask].sum() < 0.5 * plug.sum()
+    assert leaves[kept.window][kept.mask].sum() > 0.93 * leaves.sum()
 
 
 def test_a_lone_rosette_is_one_plant_and_not_its_leaves():

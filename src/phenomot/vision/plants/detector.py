@@ -14,10 +14,12 @@ from phenomot.data.arrays import Bytes, Floats
 from phenomot.data.order import natural_sorted
 from phenomot.vision.cache import key_of
 from phenomot.vision.detectors.base import Found
+from phenomot.vision.detectors.leaf_network import network
 from phenomot.vision.plants.alignment import moved
 from phenomot.vision.plants.candidates import Patch, is_grey, lab_of
 from phenomot.vision.plants.classifier import PixelClassifier
 from phenomot.vision.plants.partition import outlined, share_out
+from phenomot.vision.plants.rosettes import trimmed
 from phenomot.vision.plants.sites import Foliage, Spacing
 from phenomot.vision.resize import resized
 
@@ -63,7 +65,8 @@ class PlantDetector:
 
     @cached_property
     def key(self) -> str:
-        return key_of("plants-1", self._card(), [one.tobytes() for one in self._arrays().values()])
+        arrays = [one.tobytes() for one in self._arrays().values()]
+        return key_of("plants-2", network().key, self._card(), arrays)
 
     def __call__(self, pixels: Bytes) -> Found | None:
         if (plants := self.plants_in(pixels)) is None:
@@ -89,7 +92,8 @@ class PlantDetector:
         named = {
             name: one for name, one in zip(self.tray.names, plants, strict=True) if name and one
         }
-        return {name: outlined(named[name], mask, pixels) for name in natural_sorted(named)}
+        order = natural_sorted(named)
+        return {name: trimmed(outlined(named[name], mask, pixels), pixels) for name in order}
 
     def to_bytes(self) -> bytes:
         """Return all that `from_bytes` needs, for the cache."""

@@ -1,20 +1,38 @@
 """Learns a scene from a few of its photos: what foliage looks like, and where each plant stands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
+from statistics import median_low
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from phenomot.data.arrays import Bytes, Floats
 from phenomot.vision.plants.alignment import moved, thumbnail_of
-from phenomot.vision.plants.candidates import Patch, colours_of, green_of, is_grey, lab_of
+from phenomot.vision.plants.candidates import (
+    Candidate,
+    Patch,
+    colours_of,
+    green_of,
+    is_grey,
+    lab_of,
+)
 from phenomot.vision.plants.classifier import PixelClassifier
 from phenomot.vision.plants.detector import PlantDetector, Tray
 from phenomot.vision.plants.partition import share_out
 from phenomot.vision.plants.pots import Ground, names_of
+from phenomot.vision.plants.rosettes import hearts_in, overlooked
 from phenomot.vision.plants.seeds import SampleFrame, SurePlants, find_seeds, usual_area
-from phenomot.vision.plants.sites import APART, CUT, Foliage, Spacing, new_sites, spacing_of
+from phenomot.vision.plants.sites import (
+    APART,
+    CUT,
+    FEWEST_TOUCHING,
+    Foliage,
+    Spacing,
+    new_sites,
+    spacing_of,
+)
 from phenomot.vision.resize import resized
 
 #: Photos that a series is learned from, and the longest side at which they are worked on.
@@ -61,11 +79,19 @@ def learn(photos: Sequence[Photo], lessons: Sequence[Photo] = ()) -> PlantDetect
     seeds = find_seeds(samples)
     if not seeds.sure:
         return None
+    own = samples[len(lessons) :]
     classifier = PixelClassifier.learn(samples, seeds)
-    series = [Foliage.of(classifier.odds(one.lab)) for one in samples[len(lessons) :]]
-    vouched = [_vouched(*pair, seeds) for pair in zip(series, samples[len(lessons) :], strict=True)]
+    series = [Foliage.of(classifier.odds(one.lab)) for one in own]
+    if missed := _missed_leaves(photos, own, series):
+        seeds = replace(seeds, sure=seeds.sure | missed, basis=[*seeds.basis, "leafy"])
+        classifier = PixelClassifier.learn(samples, seeds)
+        series = [Foliage.of(classifier.odds(one.lab)) for one in own]
+    vouched = [_vouched(*pair, seeds) for pair in zip(series, own, strict=True)]
     spacing = _within_clicks(spacing_of(vouched), photos)
     layouts, marked = _layouts(photos, vouched, spacing) if spacing.evidence else _lone(vouched)
+    if (hearts := _touching(photos, vouched, layouts.shape[1])) is not None:
+        spacing = _apart(spacing, float(pdist(hearts).min()))
+        layouts, marked = _layouts(photos, vouched, spacing, hearts)
     plants = [
         share_out(foliage, photo.pixels, sites, spacing.pitch)
         for foliage, photo, sites in zip(series, photos, layouts, strict=True)
@@ -89,6 +115,50 @@ def learn(photos: Sequence[Photo], lessons: Sequence[Photo] = ()) -> PlantDetect
     )
     thumbnails = np.array([thumbnail_of(one.pixels) for one in photos])
     return PlantDetector(tray, classifier, spacing, layouts[:, real], thumbnails)
+
+
+def _missed_leaves(
+    photos: Sequence[Photo], samples: Sequence[SampleFrame], series: Sequence[Foliage]
+) -> set[Candidate]:
+    """Return the leaves of plants that look unlike all seeds, and add them to their samples.
+
+    A few red plants among green ones are no family, and where they touch, no patches either.
+    """
+    if any(len(one.decoys) for one in photos):  # the user has said what is no plant
+        return set()
+    missed: set[Candidate] = set()
+    for photo, sample, foliage in reversed(list(zip(photos, samples, series, strict=True))):
+        leaves = overlooked(photo.pixels, foliage.mask())
+        if not (leaves or missed):  # the last photo has the largest plants
+            break
+        found = [Candidate(one, "leaf", 0, 0, *colours_of(sample.lab, one)) for one in leaves]
+        sample.candidates.extend(found)
+        missed.update(found)
+    return missed
+
+
+def _touching(photos: Sequence[Photo], series: Sequence[Foliage], sites: int) -> Floats | None:
+    """Return the (K, 2) hearts of a few plants that touch, if most photos belie the `sites`.
+
+    In the blurred foliage they have run together, or else their leaves have passed for plants.
+    """
+    if sites >= FEWEST_TOUCHING and not 0 < 2 * len(series[0].inside().patches) <= sites:
+        return None
+
+    @cache
+    def hearts(t: int) -> Floats:
+        return hearts_in(photos[t].pixels, series[t].mask())
+
+    def belies(count: int) -> bool:
+        if sites < FEWEST_TOUCHING:
+            return count > max(sites, 1)
+        return 1 < count < min(FEWEST_TOUCHING, sites / 2)
+
+    if not belies(len(hearts(len(photos) // 2))):
+        return None
+    count = median_low(len(hearts(t)) for t in range(len(photos)))
+    earliest = next(hearts(t) for t in range(len(photos)) if len(hearts(t)) == count)
+    return earliest if belies(count) else None
 
 
 def _vouched(foliage: Foliage, sample: SampleFrame, seeds: SurePlants) -> Foliage:
@@ -128,20 +198,28 @@ def _within_clicks(spacing: Spacing, photos: Sequence[Photo]) -> Spacing:
     nearest = float(min((gap for gap in gaps if gap > 5), default=np.inf))
     if nearest >= (APART * spacing.pitch if spacing.evidence else np.inf):
         return spacing
-    return Spacing(min(spacing.sigma, nearest / 5), nearest, max(spacing.evidence, 1))
+    return _apart(spacing, nearest)
+
+
+def _apart(spacing: Spacing, gap: float) -> Spacing:
+    """Return a spacing for plants that are known to stand `gap` pixels apart."""
+    return Spacing(min(spacing.sigma, gap / 5), gap, max(spacing.evidence, 1))
 
 
 def _layouts(
-    photos: Sequence[Photo], series: Sequence[Foliage], spacing: Spacing
+    photos: Sequence[Photo],
+    series: Sequence[Foliage],
+    spacing: Spacing,
+    known: Floats | None = None,
 ) -> tuple[Floats, np.ndarray]:
     """Return the (S, N, 2) sites in each sample, and (N,) 1 for the clicked and -1 for decoys.
 
-    A site is where its plant was first seen, and so when it was smallest.
+    A site is where its plant was first seen, and so when it was smallest. Some may be `known`.
     """
     layouts: list[Floats] = []
     thumbnails = [thumbnail_of(one.pixels) for one in photos]
     marks: dict[int, int] = {}
-    sites = np.zeros((0, 2))
+    sites = np.zeros((0, 2)) if known is None else known
     for t, (photo, foliage) in enumerate(zip(photos, series, strict=True)):
         if t:
             modes = foliage.modes(spacing.sigma)[0]
@@ -156,9 +234,9 @@ def _layouts(
                     marks[len(sites)], sites = mark, np.vstack([sites, point])
         layouts.append(sites)
     for t in reversed(range(len(layouts) - 1)):  # later sites, carried back as the tray moved
-        known, later = layouts[t], layouts[t + 1]
-        shift = np.median(known - later[: len(known)], axis=0) if len(known) else 0
-        layouts[t] = np.vstack([known, later[len(known) :] + shift])
+        early, later = layouts[t], layouts[t + 1]
+        shift = np.median(early - later[: len(early)], axis=0) if len(early) else 0
+        layouts[t] = np.vstack([early, later[len(early) :] + shift])
     return np.array(layouts), np.array([marks.get(i, 0) for i in range(len(sites))], np.int64)
 
 

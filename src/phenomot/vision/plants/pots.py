@@ -39,8 +39,8 @@ class Ground:
         if (corners < 0).any() or (corners > self._layers.shape[1::-1]).any():
             return False
         outer, usual = self._cells(line), self._cells(known).mean(axis=0)
-        contrast = np.abs(np.log((outer.mean(axis=0) + 20) / (usual + 20)))
-        if np.ma.count(contrast) < contrast.size / 5 or np.ma.median(contrast) > _ALIKE:
+        contrast = np.ma.abs(np.ma.log((outer.mean(axis=0) + 20) / (usual + 20)))
+        if len(seen := contrast.compressed()) < contrast.size / 5 or np.median(seen) > _ALIKE:
             return False
         if len(line) == 1:  # at the end of a single row, whose other pots stand in for neighbours
             outer, line = np.ma.stack([outer[0], usual]), np.stack([line[0], known[0]])
@@ -64,7 +64,7 @@ class Ground:
 def _repetition(column: MaskedArray) -> float:
     """Return the autocorrelation of a column of (S, side, side, 3) cells, about one cell apart."""
     bands = column.reshape(len(column) * _SIDE, _BANDS, -1, 3).mean(axis=2)
-    profile = np.ma.filled(bands - np.ma.median(bands, axis=0), 0)
+    profile = np.ma.filled(bands - bands.mean(axis=0), 0)
     # The soil's grain is mostly in lightness, so differences in colour tell more.
     profile -= 0.7 * profile.mean(axis=2, keepdims=True)
     profile -= median_filter(profile, (_SIDE + 1, 1, 1))

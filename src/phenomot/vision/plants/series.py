@@ -14,12 +14,13 @@ from phenomot.data.order import natural_sorted
 from phenomot.media import Frames
 from phenomot.vision.cache import Cache, key_of
 from phenomot.vision.clicks import Click
+from phenomot.vision.detectors.leaf_network import network
 from phenomot.vision.motion.registration import Sketch
 from phenomot.vision.plants.detector import PlantDetector
 from phenomot.vision.plants.learning import SAMPLES, Photo, learn, working_size
 
 PLANT = "plant"  # an own column
-_RECIPE = 1  # raise it when the same photos would teach another detector
+_RECIPE = 2  # raise it when the same photos would teach another detector
 _NIGHT = 0.3  # of the usual brightness
 _TRIES = 12  # frames that are searched for the end of a night
 
@@ -36,7 +37,13 @@ def plant_detector(
     places = frames.spread(SAMPLES).tolist()
     examples = [(one.clicks.tolist(), one.decoys.tolist(), _digest(one.pixels)) for one in marked]
     key = key_of(
-        "plants", _RECIPE, frames.signature, list(map(frames.stamp, places)), examples, own
+        "plants",
+        _RECIPE,
+        network().key,
+        frames.signature,
+        list(map(frames.stamp, places)),
+        examples,
+        own,
     )
     if (stored := cache.get(key)) is None:
         size = working_size(frames.size)

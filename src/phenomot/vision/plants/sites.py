@@ -23,7 +23,7 @@ _SLIGHT = 14.0  # evidence: what two or three modes give
 _STEP = 1.15  # between scales
 _STEADY = 1.15  # the factor within which a number of modes counts as the same
 #: Modes in one clump of foliage: those that may be plants, and those too many to be leaves.
-_FEWEST_TOUCHING, _FEWEST_IN_CANOPY = 6, 12
+FEWEST_TOUCHING, _FEWEST_IN_CANOPY = 6, 12
 #: Pitches within which two modes are one plant.
 APART = 0.5
 #: A length along the frame's edge, over the root of the area, from which a plant is cut off.
@@ -111,7 +111,7 @@ class Spacing:
             cells = tree.query(points[:, ::-1])[1]
             whole, count = _whole_share(owners, cells), counts[chosen]
             canopy = length >= 3 and count >= _FEWEST_IN_CANOPY
-            canopy |= length >= 4 and count >= _FEWEST_TOUCHING and not _radiate(points, cells)
+            canopy |= length >= 4 and count >= FEWEST_TOUCHING and not _radiate(points, cells)
             if count < 2 or (clumped and not canopy):
                 continue
             evidence = (length - 1) * np.log(1 + min(counts[chosen], 30)) * (0.25 + whole)
