@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from phenomot import vision
 from phenomot.data import Detections, Hints
 from phenomot.data.table import PORTRAIT
-from phenomot.experiment import camera
+from phenomot.experiment import camera, leaf_series
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
@@ -32,7 +33,7 @@ def track(
     elif settings.method == GIVEN:
         tracks = given.track(detections, hints)
     elif settings.method == "auto":
-        hints = _with_sure_leaves(detections, hints)
+        hints = leaf_series.with_sure_leaves(detections, hints)
         tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
         # A calibration from elsewhere knows the embeddings only as they were.
         ours = PIXELS in detections.found and detections.embeddings is not None
@@ -59,6 +60,16 @@ def track(
             cues=cues,
             calibration=calibration,
         )
+    if settings.method == "auto" and detections.setup.subject == "leaves" and tracks.track_count:
+        known = calibration or auto.Calibration.from_json(tracks.found["calibration"])
+        link = partial(
+            _auto,
+            population=settings.population,
+            calibration=known,
+            cues=cues,
+            window_rows=window_rows,
+        )
+        tracks = leaf_series.revised(detections, hints, tracks, link)
     tracks = with_setup_shown(tracks.with_rows(tracks.rows.drop(PORTRAIT, strict=False)))
     if PIXELS in detections.found:
         tracks = tracks.with_findings({PIXELS: detections.found[PIXELS]})
@@ -75,21 +86,6 @@ def pool(problems: Sequence[Problem]) -> list[auto.Calibration | None]:
     if len(problems) < 2:
         return [None] * len(problems)
     return auto.pool([one.detections for one in problems], [one.hints for one in problems])
-
-
-def _with_sure_leaves(detections: Detections, hints: Hints | None) -> Hints | None:
-    """Return hints by which a leaf that the segmenter is sure of is real, even if seen only once.
-
-    Across a long gap between photos few leaves can be linked, and the rest are no clutter.
-    """
-    detector = detections.found.get(PIXELS, {}).get("detector")
-    if detector is None or detector != vision.LeafDetector.name:
-        return hints
-    hints = hints or Hints()
-    sure = detections.scores >= vision.LeafDetector.beyond_doubt
-    if hints.rejected is not None:
-        sure &= ~hints.rejected.astype(bool)
-    return replace(hints, kept=sure if hints.kept is None else sure | hints.kept)
 
 
 def _without_fragments(rows: int, hints: Hints | None, tracks: Detections) -> Hints | None:

@@ -8,10 +8,12 @@ from .detection import detect as detect
 from .detection import look as look
 from .detectors.base import Found as Found
 from .detectors.base import FrameDetector as FrameDetector
+from .detectors.leaf_scores import adapted_scores as adapted_scores
 from .detectors.leaves import LeafDetector as LeafDetector
 from .detectors.selection import Search as Search
 from .detectors.selection import choose_detector as choose_detector
 from .motion.ground import ground_motion as ground_motion
+from .motion.leaf_growth import handovers as handovers
 from .motion.registration import register as register
 from .pixel_cues import ScanResult as ScanResult
 from .robot import side_files as side_files
