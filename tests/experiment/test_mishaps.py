@@ -7,7 +7,9 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -141,7 +143,9 @@ def test_a_small_job_starts_no_processes():
     assert workers.choose([500.0], None, None).local
 
 
-def test_dask_gives_the_same_results_after_losing_a_worker(inputs, unbroken, start, tmp_path):
+def test_dask_says_that_its_last_worker_is_lost_and_goes_on_with_a_new_one(
+    inputs, unbroken, start, tmp_path, caplog
+):
     distributed = pytest.importorskip("distributed")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -149,14 +153,22 @@ def test_dask_gives_the_same_results_after_losing_a_worker(inputs, unbroken, sta
     how = {"cwd": tmp_path, "stderr": subprocess.DEVNULL}
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     start("dask", "scheduler", "--port", port, *local, **how)
-    crew = [start("dask", "worker", address, "--no-nanny", *local, **how) for _ in range(2)]
+    join = partial(start, "dask", "worker", address, "--no-nanny", "--nthreads", 1, *local, **how)
+    first = join()
     with distributed.Client(address, timeout=120) as client:
-        client.wait_for_workers(2, timeout=120)
+        client.wait_for_workers(1, timeout=120)
 
-    def lose_a_worker(*_):
+    def lose_the_worker(*_):
         if finished(tmp_path / "out"):
-            crew[0].kill()
+            first.kill()
 
-    summary = phenomot.run(inputs, tmp_path / "out", scheduler=address, progress=lose_a_worker)
-    assert (summary.failed, crew[0].wait(10)) == ([], -signal.SIGKILL)
-    assert contents(tmp_path / "out") == unbroken
+    with ThreadPoolExecutor(1) as thread:
+        out = tmp_path / "out"
+        run = thread.submit(phenomot.run, inputs, out, scheduler=address, progress=lose_the_worker)
+        try:
+            until(lambda: "The last Dask worker was lost" in caplog.text or run.done())
+        finally:
+            join()
+        assert (run.result(300).failed, first.wait(10)) == ([], -signal.SIGKILL)
+    assert "The last Dask worker was lost" in caplog.text
+    assert contents(out) == unbroken

@@ -1,14 +1,23 @@
 """`phenomot detect`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from phenomot.cli.console import counted, note, say, steps
+from phenomot.cli.options import Only, flags
 from phenomot.errors import InputError
+from phenomot.experiment.settings import Settings
+
+_OF_DETECTING = (
+    *("examples", "model", "classes", "detector", "frames", "crop"),
+    *("subject", "decimal", "date_order", "name_pattern"),
+)
 
 
+@flags
 def detect(
     inputs: Annotated[
         list[Path],
@@ -23,37 +32,7 @@ def detect(
             help="A .parquet, .csv or .txt file; or a folder, which gets NAME.parquet for each.",
         ),
     ],
-    examples: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A few clicks on what to find.")
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="PATH|NAME", help="A model, as for phenomot track.")
-    ] = None,
-    classes: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Keep only these classes.")
-    ] = None,
-    detector: Annotated[
-        str | None,
-        typer.Option(
-            metavar="plants|animals",
-            help="Detect without training. By default the frames decide which fits.",
-        ),
-    ] = None,
-    subject: Annotated[str | None, typer.Option(metavar="NAME", help="What to look for.")] = None,
-    frames: Annotated[
-        str | None, typer.Option(metavar="FIRST:LAST", help="Use only these frames.")
-    ] = None,
-    crop: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Look only at this rectangle.")
-    ] = None,
-    date_order: Annotated[
-        str | None,
-        typer.Option(metavar="dmy|mdy|ymd", help="Whether 03-04 is 3 April or March 4."),
-    ] = None,
-    name_pattern: Annotated[
-        str | None,
-        typer.Option(metavar="PATTERN", help='How photos are named: "{sequence}_day{time}".'),
-    ] = None,
+    chosen: Annotated[Settings, Only(_OF_DETECTING)],
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files that exist.")
     ] = False,
@@ -67,23 +46,11 @@ def detect(
     from phenomot.experiment.inputs import Input
     from phenomot.experiment.lessons import lessons_for
     from phenomot.experiment.measuring import PIXELS
-    from phenomot.experiment.settings import Settings
     from phenomot.vision.destinations import destinations
 
-    settings = Settings(
-        examples=str(examples) if examples else None,
-        model=model,
-        classes=classes,
-        detector=detector,
-        subject=subject,
-        frames=frames,
-        crop=crop,
-        date_order=date_order,
-        name_pattern=name_pattern,
-        pixels=False,
-    )
+    settings = replace(chosen, pixels=False)
     config.check_settings(settings)
-    targets = destinations(inputs, out, overwrite, name_pattern)
+    targets = destinations(inputs, out, overwrite, settings.name_pattern)
     recordings = [Input(one.name, one.path, None, one.path, True, one.part) for one, _ in targets]
     lessons = lessons_for(recordings, settings)
     failed = False

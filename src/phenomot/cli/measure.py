@@ -1,21 +1,14 @@
 """`phenomot measure`."""
 
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from phenomot.cli.options import flags, given
+from phenomot.cli.options import Only, flags, given
 from phenomot.cli.track import run_batch
 from phenomot.experiment.settings import GIVEN, MeasuringOptions, RunningOptions, Settings
 from phenomot.formats.options import ReadOptions
-
-
-def _setting(name: str) -> Any:
-    """Return the flag of a setting whose group is otherwise about finding identities."""
-    about = next(one.metadata for one in fields(Settings) if one.name == name)
-    return typer.Option(help=about["help"], metavar=about["metavar"], rich_help_panel="Measuring")
 
 
 @flags
@@ -27,6 +20,7 @@ def measure(
     measuring: MeasuringOptions,
     reading: ReadOptions,
     running: RunningOptions,
+    limits: Annotated[Settings, Only(("regions", "frames", "crop"))],
     inputs: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -40,15 +34,10 @@ def measure(
         Path | None,
         typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it."),
     ] = None,
-    regions: Annotated[str | None, _setting("regions")] = None,
-    frames: Annotated[str | None, _setting("frames")] = None,
-    crop: Annotated[str | None, _setting("crop")] = None,
 ) -> None:
     """Measure tracks that have identities already, and keep those identities.
 
     OUT is as from phenomot track, so report, render, review and convert all take it.
     """
-    limits = {"regions": regions, "frames": frames, "crop": crop}
-    options = {name: value for name, value in limits.items() if value is not None}
-    options |= given(context, measuring, reading, running) | {"method": GIVEN}
+    options = given(context, limits, measuring, reading, running) | {"method": GIVEN}
     run_batch(inputs or [], out, settings, options)

@@ -1,12 +1,19 @@
 """Flags made from dataclasses, so that each setting is declared once."""
 
 from collections.abc import Callable
-from dataclasses import Field, fields, is_dataclass
+from dataclasses import Field, dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, get_annotations, signature
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
+
+
+@dataclass(frozen=True)
+class Only:
+    """In `Annotated[Settings, Only(...)]`: the only fields that get a flag."""
+
+    names: tuple[str, ...]
 
 
 def flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -16,27 +23,36 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
     type in which it is `typed`.
     """
     own = signature(command, eval_str=True)
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in own.parameters.items() if is_dataclass(p.annotation)
-    }
+    groups = {name: group for name, p in own.parameters.items() if (group := _group(p.annotation))}
     listed = [
         p.replace(kind=Parameter.KEYWORD_ONLY)
         for p in own.parameters.values()
         if p.name not in groups
     ]
-    for group in groups.values():
+    for group, chosen in groups.values():
         types = get_type_hints(group)
-        listed += [_flag(field, types[field.name], group) for field in fields(group)]
+        listed += [_flag(field, types[field.name], group) for field in chosen]
 
     @wraps(command)
     def expanded(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        for name, (group, chosen) in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in chosen})
         command(**values)
 
     expanded.__signature__ = own.replace(parameters=listed)  # type: ignore[attr-defined]
     expanded.__annotations__ = {p.name: p.annotation for p in listed}
     return expanded
+
+
+def _group(annotation: Any) -> tuple[Any, list[Field[Any]]] | None:
+    """Return the dataclass that a parameter is annotated with, and the fields that get flags."""
+    if is_dataclass(annotation):
+        return annotation, list(fields(annotation))
+    match get_args(annotation):
+        case (group, Only(names)):
+            by_name = {field.name: field for field in fields(group)}
+            return group, [by_name[name] for name in names]
+    return None
 
 
 def _flag(field: Field[Any], kind: Any, group: Any) -> Parameter:
@@ -63,5 +79,5 @@ def _panel(field: Field[Any], group: type) -> str:
 def given(context: typer.Context, *groups: Any) -> dict[str, Any]:
     """Return the fields of dataclasses that the user typed, even if at their default."""
     values = {field.name: getattr(group, field.name) for group in groups for field in fields(group)}
-    sources = {name: context.get_parameter_source(name) for name in values}
+    sources = {name: context.get_parameter_source(name) for name in values}  # None without a flag
     return {name: values[name] for name, how in sources.items() if how and how.name != "DEFAULT"}

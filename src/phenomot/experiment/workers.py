@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from phenomot.cores import cores
@@ -28,6 +29,7 @@ _THREAD_LIMITS = (
 )
 # Seconds of work below which starting processes costs more than it saves.
 _WORTH_PROCESSES = 3.0
+_WATCH_EVERY = 2.0  # seconds between looks at whether a Dask scheduler has workers
 
 
 class Workers:
@@ -140,6 +142,8 @@ class Cluster(Workers):
 
     def __init__(self, address: str) -> None:
         super().__init__(threads=1)  # Dask runs one job on each of a worker's threads
+        self._address, self._next_watch = address, 0.0
+        self._has_workers: bool | None = None  # when last asked
         try:
             from distributed import Client
         except ImportError:
@@ -155,23 +159,45 @@ class Cluster(Workers):
     def each(
         self, work: Callable[[Item], Value], items: Sequence[Item]
     ) -> Iterator[tuple[Item, Value | None]]:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
 
-        if items and not self._client.nthreads():
-            logging.getLogger(__name__).warning("Waiting for a Dask worker to join.")
         # Bound to the function, an item is not searched by Dask for tasks or keys inside it.
         running = {self._client.submit(_bind(work, item), pure=False): item for item in items}
-        for future in as_completed(list(running), loop=self._client.loop):
-            try:
-                value = future.result()
-            except KilledWorker:
-                value = None
-            except CancelledError as error:
-                raise InputError(
-                    "The Dask scheduler went away. Start it again and repeat the command: "
-                    "finished sequences are kept."
-                ) from error
-            yield running.pop(future), value
+        finished: SimpleQueue[Any] = SimpleQueue()
+        for future in running:
+            future.add_done_callback(finished.put)
+        try:
+            while running:
+                self._watch(len(running))
+                try:
+                    future = finished.get(timeout=_WATCH_EVERY)
+                    value = future.result(timeout=_WATCH_EVERY)
+                except Empty:
+                    continue
+                except TimeoutError:  # its value was lost with its worker, and is to be made again
+                    finished.put(future)
+                    continue
+                except KilledWorker:
+                    value = None
+                yield running.pop(future), value
+        except (CancelledError, OSError) as error:
+            raise InputError(
+                "The Dask scheduler went away. Start it again and repeat the command: "
+                "finished sequences are kept."
+            ) from error
+
+    def _watch(self, left: int) -> None:
+        """Say when the scheduler has no worker. One may yet come, as from a batch queue."""
+        if time.monotonic() < self._next_watch or self._client.status != "running":
+            return
+        self._next_watch = time.monotonic() + _WATCH_EVERY
+        had, self._has_workers = self._has_workers, bool(self._client.nthreads())
+        if not self._has_workers and had is not False:
+            cause = "The last Dask worker was lost" if had else "Dask has no worker yet"
+            logging.getLogger(__name__).warning(
+                f"{cause}, with {left} left to do. Waiting for one to join: start it with `dask "
+                f"worker {self._address}`, or press Ctrl+C. Finished sequences are kept."
+            )
 
     def close(self) -> None:
         self._client.close()

@@ -51,6 +51,9 @@ def _load(source: SourceRef) -> tuple[Element, dict[str, Element]]:
     return root, dict(zip(names, tasks, strict=True)) if len(tasks) > 1 else {}
 
 
+_RESIZE = "Correct the task's size."
+
+
 def _read(source: SourceRef) -> Detections:
     meta, entries = _entries(source)
     if version := meta.findtext("phenomot/version"):
@@ -129,7 +132,9 @@ def _from_tracks(tracks: list[Element], meta: Element, source: SourceRef) -> Det
         media = alignment.folder_of(names, source)
         table = Detections.from_rows(rows.with_columns(frame=own.frames[places]), own, facts)
         return table.with_facts(media=str(media) if media else None)
-    clock = Clock(np.union1d(np.array(listed, np.int64), places) + 1) if listed else None
+    clock = (
+        Clock(limits.listed_frames(source.path, listed, places, _RESIZE) + 1) if listed else None
+    )
     table = Detections.from_rows(rows.with_columns(frame=places + 1), clock, facts)
     footage = _footage(meta, source)
     if footage and footage.is_dir():  # A job may start anywhere, and take every n-th frame.
@@ -146,7 +151,7 @@ def _listed_frames(meta: Element, source: SourceRef) -> range:
     """Return the frames of the task or job. A project numbers them on across tasks, so: none."""
     step = re.search(r"step *= *([1-9]\d*)", meta.findtext(".//frame_filter") or "")
     start, count = (int(meta.findtext(f".//{tag}") or 0) for tag in ("start_frame", "size"))
-    limits.check(source.path, count, limits.FRAMES, "frames", "Correct the task's size.")
+    limits.check(source.path, count, limits.FRAMES, "frames", _RESIZE)
     stride = int(step[1]) if step else 1
     return range(start, start + (0 if source.part else count * stride), stride)
 

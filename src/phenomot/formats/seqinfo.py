@@ -81,14 +81,13 @@ def _has_info(folder: Path) -> bool:
 
 def _frames(table: Detections, length: int, home: Path) -> Ints:
     """Return `length` frames from 1, or from 0, unless the rows count in another way."""
-    limits.check(home / "seqinfo.ini", length, limits.FRAMES, "frames", "Correct seqLength.")
     own = table.clock.frames
-    if not len(own):
-        return np.arange(1, length + 1)
-    first = 0 if own[0] == 0 else 1
-    if not length or not 0 <= own[0] <= length:
+    if len(own) and not (length and 0 <= own[0] <= length):
         return own
-    return np.union1d(np.arange(first, first + length), own)
+    first = 0 if len(own) and own[0] == 0 else 1
+    stated = range(first, first + length)
+    listed = limits.listed_frames(home / "seqinfo.ini", stated, table.frames, "Correct seqLength.")
+    return np.union1d(listed, own)
 
 
 def _interval(rate: float) -> float:

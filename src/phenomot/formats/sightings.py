@@ -336,8 +336,8 @@ def frames_at(seconds: pl.Series, source: SourceRef) -> pl.Series:
     return pl.Series("frame", np.cumsum(counts).astype(np.int64)[index])
 
 
-def from_frame_zero(frames: Ints, source: SourceRef) -> Clock:
+def from_frame_zero(frames: Ints, source: SourceRef, count: int = 0) -> Clock:
     """Return the clock of a video that counts from 0, so that a late first row shifts nothing."""
-    count = int(frames.max(initial=-1)) + 1
-    limits.check(source.path, count, limits.FRAMES, "frames", "Correct the frame numbers.")
-    return Clock(np.arange(count))
+    stated = range(max(count, int(frames.max(initial=-1)) + 1))
+    filled = frames[frames >= 0]
+    return Clock(limits.listed_frames(source.path, stated, filled, "Correct the frame numbers."))

@@ -88,7 +88,7 @@ def _analysis(file: Any, source: SourceRef) -> Detections:
     if "instance_scores" in file:
         scores = ordered("instance_scores", 2)[frames, animals]
     rows = _rows(frames, animals, hdf5.texts(file["track_names"]), scores)
-    clock = sightings.from_frame_zero(np.array([len(places) - 1]), source)
+    clock = sightings.from_frame_zero(frames, source, len(places))
     return sightings.of_poses(rows, parts, values, source, clock, least_likelihood=LEAST_SCORE)
 
 

@@ -3,17 +3,18 @@
 The weights are fetched once, and neither making nor running the graph needs torch.
 """
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phenomot.errors import InputError
 from phenomot.formats import atomic
+from phenomot.user_cache import cache_folder, temporary_folder
 from phenomot.vision.onnx_graph import GraphBuilder
 
 Opened = TypeVar("Opened")
@@ -34,14 +35,6 @@ _STAGES = ((1, 2, "Relu"), (2, 2, "Relu"), (3, 2, "HardSwish"), (2, 1, "HardSwis
 _TAPS = {1: SIDE // 8, 3: SIDE // 16}  # the stages that are read, and the side of their maps
 
 
-def cache_folder() -> Path:
-    """Return the folder in which this user's downloads are kept."""
-    if chosen := os.environ.get("PHENOMOT_CACHE"):
-        return Path(chosen).expanduser()
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(base or Path.home() / ".cache") / "phenomot"
-
-
 def load(opener: Callable[[bytes], Opened], dense: bool = False) -> Opened | None:
     """Return what `opener` makes of a graph; None if there are no weights.
 
@@ -60,18 +53,16 @@ def load(opener: Callable[[bytes], Opened], dense: bool = False) -> Opened | Non
 def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
     """Return a graph, making it on first use or if `fresh`; None if there are no weights."""
     path = cache_folder() / (_DENSE_FILE if dense else _FILE)
-    if path.is_file() and not fresh:
-        return path.read_bytes()
+    if not fresh:
+        with suppress(OSError):
+            return path.read_bytes()
     if (weights := _fetch()) is None:
         return None
     from safetensors.numpy import load_file
 
     content = (build_dense if dense else build)(load_file(weights))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(InputError):  # a read-only cache costs only the time to make it again
         atomic.write_bytes(path, content)
-    except OSError:
-        pass  # a read-only home costs only the time to make it again
     return content
 
 
@@ -79,16 +70,23 @@ def graph(fresh: bool = False, dense: bool = False) -> bytes | None:
 def _fetch() -> str | None:
     import huggingface_hub as hub
 
-    if isinstance(
-        kept := hub.try_to_load_from_cache(REPOSITORY, _WEIGHTS, revision=_REVISION), str
-    ):
+    def kept_in(folder: Path | None) -> str | None:
+        with suppress(OSError):
+            kept = hub.try_to_load_from_cache(REPOSITORY, _WEIGHTS, folder, _REVISION)
+            return kept if isinstance(kept, str) else None
+        return None
+
+    download = partial(hub.hf_hub_download, REPOSITORY, _WEIGHTS, revision=_REVISION)
+    if kept := kept_in(None) or kept_in(temporary_folder()):
         return kept
     try:
         # A download waits and retries for long, so one short question comes first.
         hub.get_hf_file_metadata(
             hub.hf_hub_url(REPOSITORY, _WEIGHTS, revision=_REVISION), timeout=_PATIENCE
         )
-        return str(hub.hf_hub_download(REPOSITORY, _WEIGHTS, revision=_REVISION))
+        with suppress(OSError):
+            return str(download())
+        return str(download(cache_dir=temporary_folder()))  # the hub's own cache is read-only
     except Exception:  # the errors of whichever HTTP library the hub uses share no base
         return None
 
