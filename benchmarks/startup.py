@@ -1,4 +1,4 @@
-"""The command in fresh processes: first run, --help, a small file, and peak memory."""
+"""The command in fresh processes: first run, the demo, --help, a small file, and peak memory."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,14 +32,18 @@ def main():
         write_small_file(small := folder / "small.txt")
         quick = min(phenomot("track", small, "-o", folder / f"{i}").seconds for i in range(3))
         helped = min(phenomot("--help").seconds for _ in range(5))
+        first_demo = run(*PHENOMOT, "demo", "-o", folder / "a", NUMBA_CACHE_DIR=folder / "fresh")
+        demo = run(*PHENOMOT, "demo", "-o", folder / "b", NUMBA_CACHE_DIR=folder / "fresh")
         tracked, scored = phenomot("track", tray, "-o", folder / "warm"), phenomot(*scoring)
     targets = [
-        at_most("First track, nothing compiled", first.seconds, 45, "s"),
+        at_most("First track, beyond the second", first.seconds - tracked.seconds, 20, "s"),
+        at_most("First demo, beyond the second", first_demo.seconds - demo.seconds, 20, "s"),
+        at_most("The demo", demo.seconds, 30, "s"),
         at_most("First eval after it", first_scores.seconds, 8, "s"),
         at_most("--help", helped, 0.3, "s"),
         at_most("track, a file of 100 boxes", quick, 2, "s"),
         at_most(f"Peak memory of track, {tray.name}", tracked.megabytes, 500, "MB"),
         at_most(f"Peak memory of eval, {tray.name}", scored.megabytes, 500, "MB"),
-        at_most("Peak memory of the first track", first.megabytes, 500, "MB"),
+        at_most("Peak memory of the first track, in one process", first.megabytes, 500, "MB"),
     ]
     return print_targets("Start-up and memory", targets)

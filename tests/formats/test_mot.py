@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
+import phenomot
 from phenomot import formats
 from phenomot.errors import InputError
 
@@ -130,3 +131,13 @@ def test_tracking_gets_detections_and_scoring_gets_truth(folder):
 def test_truth_is_never_a_fallback_for_tracking(folder):
     (folder / "det" / "det.txt").unlink()
     assert formats.find(folder.parent) == []
+
+
+def test_a_length_of_millions_of_empty_frames_takes_no_memory(tmp_path):
+    (tmp_path / "det").mkdir()
+    (tmp_path / "det/det.txt").write_text("".join(f"{f},-1,5,5,9,9,1\n" for f in range(3, 103)))
+    (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=10\nseqLength=19000000\n")
+    (result,) = phenomot.run(tmp_path / "det/det.txt", tmp_path / "out").results
+    assert "19,000,000 frames" in result.record["warnings"][0]
+    assert (result.counts["frames"], result.counts["tracks"]) == (102, 1)
+    assert result.tracks().clock.seconds[-1] == pytest.approx(1_899_999.9)

@@ -77,8 +77,10 @@ class Tracked(NamedTuple):
 
 def process(job: Job[Given]) -> Tracked | Job[Given]:
     """Take a sequence through every step, or hand it back before tracking if it needs pooling."""
-    from phenomot.experiment import association  # with the tracker, which is slow to import
+    from phenomot.compiling.ahead import compile_ahead  # with Numba, which is slow to import
+    from phenomot.experiment import association  # and so is the tracker
 
+    compile_ahead(*_kind_of(job))
     if (problem := job.problem) is None:
         problem = detect(job, load(job))
         problem = constrain(problem, _decisions(job, problem))
@@ -176,6 +178,16 @@ def _decisions(job: Job[Given], problem: Problem) -> Decisions | None:
         free = constrain(replace(problem, settings=replace(job.settings, population=None)), trial)
         free = replace(free, hints=free.hints and replace(free.hints, head_counts=None))
         return decisions.extended(association.track(free, job.calibration, job.cues))
+
+
+def _kind_of(job: Job[Given]) -> list[str]:
+    """Return the words by which the kernels that a job will need are looked up."""
+    given, settings = job.input, job.settings
+    if not isinstance(given, Input):
+        return [settings.method]
+    if given.source is None or settings.detects:
+        return [settings.method, "pictures", *filter(None, [settings.subject])]
+    return [settings.method, "detections", settings.subject or "general"]
 
 
 def _best_offer(job: Job[Given], problem: Problem) -> tuple[str | None, "Calibration | None"]:

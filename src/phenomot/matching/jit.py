@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from phenomot.compiling import OPTIONS, FingerprintedCache, announce
+from phenomot.compiling.cache import OPTIONS
+from phenomot.compiling.dispatchers import Compiled, Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: A structured array, and one of its elements, whose fields are attributes inside a kernel.
@@ -36,14 +36,17 @@ def inline(function: Function) -> Function:
     without reference counts a call is cheap. Called from Python, it runs as it is written.
     """
     OPTIONS[function] = f"inline {_FINITE}"
-    register_jitable(_nrt=False, error_model="numpy", fastmath=set(_FINITE))(function)
+    options = {"_nrt": False, "no_cpython_wrapper": True, "error_model": "numpy"}
+    compiled = Compiled(function, options | {"fastmath": set(_FINITE)})
+    # Numba takes the function for this one dispatcher, of which it keeps only a weak reference.
+    vars(function).update(_numba_type_=numba.types.Dispatcher(compiled), compiled=compiled)
     return function
 
 
 def _cached(function: Function, fastmath: tuple[str, ...] = ()) -> Function:
-    announce()
     options = {"nogil": True, "error_model": "numpy"}
     OPTIONS[function] = f"{options} {fastmath}"
-    compiled = numba.njit(**options, **({"fastmath": set(fastmath)} if fastmath else {}))(function)
-    compiled._cache = FingerprintedCache(function)  # what `cache=True` does, with another key
-    return cast(Function, compiled)
+    if numba.config.DISABLE_JIT:
+        return function
+    # Left unsaid, fastmath would be that of whichever kernel happened to call it first.
+    return cast(Function, Kernel(function, options | {"fastmath": set(fastmath) or False}))
