@@ -10,3 +10,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+# Workers are handed one file at a time. The slow ones go first, so that both end together.
+_SLOW_FIRST = ("training", "regression", "vision", "cli", "review", "experiment", "report")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files of many quick tests
+
+
+def pytest_collection_modifyitems(items):
+    rank = {folder: place for place, folder in enumerate(_SLOW_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))

@@ -118,3 +118,26 @@ def test_two_coded_fields_are_one_frame(tmp_path, name):
         greys = [pixels.mean() for _, pixels in frames.stream()]
         assert greys == pytest.approx((np.arange(40, 190, 5) - 16) * 255 / 219, abs=2)
         assert frames.read(7).mean() == greys[7]
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+@pytest.mark.parametrize(("space", "red", "blue"), [(1, 0.2126, 0.0722), (6, 0.299, 0.114)])
+def test_colours_follow_the_stated_matrix_and_range(tmp_path, space, red, blue, full_range):
+    """BT.709 and BT.601, with the planes worked out from those standards' weights."""
+    colour = np.array([40, 200, 60])
+    luma = colour @ [red, 1 - red - blue, blue]
+    chroma = (colour[[2, 0]] - luma) / (2 - 2 * np.array([blue, red]))
+    if not full_range:
+        luma, chroma = 16 + luma * 219 / 255, chroma * 224 / 255
+    planes = np.repeat(np.rint([luma, *(chroma + 128)]), [48 * 64, 48 * 16, 48 * 16])
+    with av.open(str(tmp_path / "clip.mp4"), "w") as container:
+        stream = container.add_stream("libx264", rate=25, options={"crf": "0"})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv420p"
+        stream.codec_context.colorspace = space
+        stream.codec_context.color_range = 2 if full_range else 1
+        for _ in range(3):
+            frame = av.VideoFrame.from_ndarray(planes.astype(np.uint8).reshape(72, 64), "yuv420p")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    with media.open_frames(tmp_path / "clip.mp4") as frames:
+        assert frames.read(1)[24, 32] == pytest.approx(colour, abs=3)
