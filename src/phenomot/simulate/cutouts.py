@@ -77,19 +77,33 @@ def sightings(
             there, here = cutout.windows(size)
             seen = cutout.inside[here] & ~taken[there]
             taken[there] |= seen
-            count = np.count_nonzero(seen)
-            if track < 0 or count < _FEWEST_PIXELS:
-                continue
-            if (share := count / np.count_nonzero(cutout.inside)) < _SMALLEST_SHARE:
-                continue
-            x, y = there[1].start, there[0].start
-            xs, ys = np.flatnonzero(seen.any(0)), np.flatnonzero(seen.any(1))
-            box = x + xs[0], y + ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1
-            mask = masks.encode(seen, (x, y), size) if with_masks else None
-            rows.append((frame, track, *map(float, box), share, mask))
+            corner, area = (there[1].start, there[0].start), np.count_nonzero(cutout.inside)
+            if track >= 0 and (row := sighting(seen, corner, area, size if with_masks else None)):
+                rows.append((frame, track, *row))
+    table = sightings_table(rows)
+    return table if with_masks else table.drop(MASK)
+
+
+def sighting(
+    seen: Bools, corner: tuple[int, int], area: int | np.integer, size: tuple[int, int] | None
+) -> tuple[Any, ...] | None:
+    """Return the box, visible share and mask of an object's (h, w) pixels; None if they are few.
+
+    `area` is that of the whole object. Without the frame's `size`, the mask is None.
+    """
+    count = np.count_nonzero(seen)
+    if count < _FEWEST_PIXELS or (share := count / area) < _SMALLEST_SHARE:
+        return None
+    xs, ys = np.flatnonzero(seen.any(0)), np.flatnonzero(seen.any(1))
+    box = corner[0] + xs[0], corner[1] + ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1
+    return *map(float, box), share, size and masks.encode(seen, corner, size)
+
+
+def sightings_table(rows: Sequence[tuple[Any, ...]]) -> pl.DataFrame:
+    """Return the table of rows that each hold a frame, a track and a `sighting`."""
     schema = {name: COLUMNS[name] for name in ("frame", "track", "x", "y", "width", "height")}
     table = pl.DataFrame(rows, schema | {VISIBLE: pl.Float64(), MASK: pl.String()}, orient="row")
-    return (table if with_masks else table.drop(MASK)).sort("frame", "track")
+    return table.sort("frame", "track")
 
 
 def paint(canvas: Bytes, cutout: Cutout, shadow: int = 0) -> None:
