@@ -1,5 +1,4 @@
 import numpy as np
-import polars as pl
 import pytest
 
 import phenomot
@@ -130,17 +129,3 @@ def test_live_embeddings_have_one_length_even_for_an_empty_frame(offline):
     some = embed(pixels, np.array([[10.0, 10, 30, 40]]))
     assert embed(pixels, np.zeros((0, 4))).shape == (0, some.shape[1])
     assert np.linalg.norm(some) == pytest.approx(1, abs=1e-5)
-
-
-def test_adaptation_finds_the_directions_that_tell_individuals_apart():
-    random = np.random.default_rng(0)
-    frames, origins = np.divmod(np.arange(1000), 10)
-    # Identity lies in eight directions, and light that changes all the time in four stronger ones.
-    looks = np.hstack([random.normal(size=(10, 8))[origins], 3 * random.normal(size=(1000, 4))])
-    looks += 0.2 * random.normal(size=looks.shape)
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True)
-    found = Detections.from_xywh(frames, np.ones((1000, 4)), embeddings=looks)
-    tracks = found.with_rows(found.rows.with_columns(track=origins))
-    assert right_links(found, origins) < 0.5
-    assert right_links(vision.adapt(found, tracks), origins) > 0.9
-    assert vision.adapt(found, tracks.filter(pl.col("frame") < 5)) is None

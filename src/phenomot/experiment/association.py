@@ -9,12 +9,12 @@ import numpy as np
 
 from phenomot import vision
 from phenomot.data import Detections, Hints
-from phenomot.data.table import PORTRAIT
+from phenomot.data.table import EMBEDDING, PORTRAIT
 from phenomot.experiment import camera, leaf_series
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
-from phenomot.tracking import auto, given, live
+from phenomot.tracking import auto, given, identity, live
 from phenomot.tracking.closed_scene import fragment_rows, head_count
 from phenomot.tracking.result import INPUT_TRACK
 from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
@@ -35,12 +35,6 @@ def track(
     elif settings.method == "auto":
         hints = leaf_series.with_sure_leaves(detections, hints)
         tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
-        # A calibration from elsewhere knows the embeddings only as they were.
-        ours = PIXELS in detections.found and detections.embeddings is not None
-        if ours and not calibration and (adapted := vision.adapt(detections, tracks)) is not None:
-            again = _auto(adapted, hints, settings.population, None, cues, window_rows)
-            # Embeddings fitted to the first tracks can learn a pose for an identity, and split it.
-            tracks = again if again.track_count <= tracks.track_count else tracks
         if detections.found.get(PIXELS, {}).get("splits_bodies"):
             if (whole := _without_fragments(len(detections), hints, tracks)) is not None:
                 hints = whole
@@ -70,6 +64,8 @@ def track(
             window_rows=window_rows,
         )
         tracks = leaf_series.revised(detections, hints, tracks, link)
+    elif settings.method == "auto" and {PORTRAIT, EMBEDDING} & set(tracks.rows.columns):
+        tracks = identity.identify(tracks, hints, settings.population, cues)
     tracks = with_setup_shown(tracks.with_rows(tracks.rows.drop(PORTRAIT, strict=False)))
     if PIXELS in detections.found:
         tracks = tracks.with_findings({PIXELS: detections.found[PIXELS]})
@@ -139,5 +135,6 @@ def describe(tracks: Detections) -> list[str]:
             "them, run phenomot measure."
         )
     if findings["method"] == "auto":
-        return lines + measured + auto.describe(findings, with_camera=not measured)
+        lines += measured + auto.describe(findings, with_camera=not measured)
+        return lines + (identity.describe(findings["identity"]) if "identity" in findings else [])
     return lines + measured + live.describe(findings)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phenomot.data import Detections, Hints
+from phenomot.data import Clock, Detections, Hints
 from phenomot.data.arrays import Bools, Floats, Ints
-from phenomot.data.table import CONFIDENCE, FORCED, LINE, REALNESS, SEQUEL
+from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED, LINE, REALNESS, SEQUEL
 
 INPUT_TRACK = "input_track"
 _STATUS = pl.Series("status", ["rejected", "observed", "filled"])
@@ -103,8 +103,23 @@ class Assignments:
                 rows.replace_column(names.index(column.name), column)
         rows = rows.hstack([column for column in added if column.name not in names])
         if fills is not None and len(fills.step):
-            rows = pl.concat([rows, _filled_rows(detections, rows, fills)], how="diagonal")
+            rows = pl.concat([rows, filled_rows(detections, rows, fills)], how="diagonal")
         return replace(detections, rows=rows, found=summary)
+
+
+def counts_of(rows: pl.DataFrame, clock: Clock) -> dict[str, int]:
+    """Return the findings that count the tracks and links of a finished table."""
+    frame, (early, late) = pl.col("frame"), clock.frames[[len(clock) // 10, -1 - len(clock) // 10]]
+    sure = pl.col(CONFIDENCE) if CONFIDENCE in rows.columns else pl.lit(1.0)
+    seen = rows.lazy().filter(pl.col("track").is_not_null(), pl.col("status") != "filled")
+    tracks = seen.group_by("track").agg(
+        tracks=1,
+        arrivals=frame.min() > early,
+        departures=frame.max() < late,
+        links=pl.len() - 1,
+        doubtful_links=(sure < DOUBTFUL).sum(),
+    )
+    return {"frames": len(clock)} | tracks.drop("track").sum().collect().row(0, named=True)
 
 
 def _unusable_reasons(detections: Detections, rows: Ints) -> list[str]:
@@ -122,7 +137,8 @@ def _unusable_reasons(detections: Detections, rows: Ints) -> list[str]:
     ]
 
 
-def _filled_rows(detections: Detections, rows: pl.DataFrame, fills: Fills) -> pl.DataFrame:
+def filled_rows(detections: Detections, rows: pl.DataFrame, fills: Fills) -> pl.DataFrame:
+    """Return the rows for `fills`, each with the identity and class that it follows in `rows`."""
     columns: dict[str, Any] = {"frame": detections.clock.frames[fills.step]}
     if detections.clock.seconds is not None:
         columns["time"] = detections.clock.seconds[fills.step]

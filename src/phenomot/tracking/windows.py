@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from phenomot.data import Clock, Detections, Hints
+from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.data.row_groups import RowGroups
-from phenomot.data.table import CONFIDENCE, DOUBTFUL, FORCED
+from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.tracking.population import HeadCount
+from phenomot.tracking.result import counts_of
 
 #: Rows in a window. The tracker's working memory grows with this, and not with the recording.
 WINDOW_ROWS = 400_000
@@ -94,23 +95,8 @@ def track_in_windows(
     return replace(
         detections,
         rows=whole,
-        found=dict(summaries[0]) | _counts(whole, detections.clock) | {"windows": len(windows)},
+        found=dict(summaries[0]) | counts_of(whole, detections.clock) | {"windows": len(windows)},
     )
-
-
-def _counts(rows: pl.DataFrame, clock: Clock) -> dict[str, int]:
-    """Return the findings that count over all windows. The others are the first window's."""
-    frame, (early, late) = pl.col("frame"), clock.frames[[len(clock) // 10, -1 - len(clock) // 10]]
-    sure = pl.col(CONFIDENCE) if CONFIDENCE in rows.columns else pl.lit(1.0)
-    seen = rows.lazy().filter(pl.col("track").is_not_null(), pl.col("status") != "filled")
-    tracks = seen.group_by("track").agg(
-        tracks=1,
-        arrivals=frame.min() > early,
-        departures=frame.max() < late,
-        links=pl.len() - 1,
-        doubtful_links=(sure < DOUBTFUL).sum(),
-    )
-    return {"frames": len(clock)} | tracks.drop("track").sum().collect().row(0, named=True)
 
 
 @dataclass

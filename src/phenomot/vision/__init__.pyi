@@ -1,4 +1,3 @@
-from .appearance.adaptation import adapt as adapt
 from .appearance.live import embedding as embedding
 from .cache import Cache as Cache
 from .clicks import clicks_on as clicks_on

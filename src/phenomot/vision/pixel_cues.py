@@ -15,7 +15,7 @@ from phenomot.errors import PhenomotWarning, first_few
 from phenomot.media.frames import evenly
 from phenomot.vision import robot
 from phenomot.vision.appearance import portraits
-from phenomot.vision.appearance.adaptation import fit_pca
+from phenomot.vision.appearance.pca import fit_pca
 from phenomot.vision.detectors.trays import plants_of
 from phenomot.vision.known import Known
 from phenomot.vision.motion.leaf_positions import Places, unknown_places

@@ -26,7 +26,7 @@ _MASK_PAIRS = 300  # that calibration compares; decoding masks is dear
 def cue_log_odds(scene: TrackingScene, weights: Floats, earlier: Ints, later: Ints) -> Floats:
     """Return (E,) log odds that the cues add to links. `weights` is (cues, CUE_GAP_BINS, 2)."""
     log_odds = np.zeros(len(earlier))
-    for cue, measure in enumerate((embedding_similarity, _mask_overlap)):
+    for cue, measure in enumerate((_embedding_similarity, _mask_overlap)):
         if weights[cue].any():
             bias, slope = weights[cue, _gap_bin(scene, earlier, later)].T
             odds = np.nan_to_num(bias + slope * measure(scene, earlier, later))
@@ -39,7 +39,7 @@ def fit_cues(scene: TrackingScene, pairs: Ints) -> Floats:
     weights = np.zeros((len(CUES), CUE_GAP_BINS, 2))
     if scene.embeddings is None and scene.masks is None:
         return weights
-    for cue, measure in enumerate((embedding_similarity, _mask_overlap)):
+    for cue, measure in enumerate((_embedding_similarity, _mask_overlap)):
         earlier, later = pairs[:: 1 + cue * (len(pairs) // _MASK_PAIRS)].T.copy()
         neighbours = scene.rows["neighbours"][later, 0].astype(np.int64)
         has_neighbour, bins = neighbours >= 0, _gap_bin(scene, earlier, later)
@@ -81,7 +81,7 @@ def _fit_logistic(same: Floats, other: Floats) -> tuple[float, float]:
     return fit[0] - fit[1] * mean / deviation, fit[1] / deviation
 
 
-def embedding_similarity(scene: TrackingScene, earlier: Ints, later: Ints) -> Floats:
+def _embedding_similarity(scene: TrackingScene, earlier: Ints, later: Ints) -> Floats:
     """Return (E,) minus the log distance between two ends' embeddings; NaN where one has none."""
     out = np.full(len(earlier), np.nan)
     if scene.embeddings is not None:

@@ -1,0 +1,2 @@
+from .stages import describe as describe
+from .stages import identify as identify
