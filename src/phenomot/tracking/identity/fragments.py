@@ -57,7 +57,7 @@ class Fragments:
     @cached_property
     def lengths(self) -> Ints:
         """(F,) numbers of sightings."""
-        return np.diff(self.heads, append=len(self.begins))
+        return np.asarray(self.tails - self.heads + 1)
 
     @cached_property
     def first(self) -> Ints:
