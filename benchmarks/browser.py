@@ -18,8 +18,9 @@ from tests.review.setup.visitor import Visitor, write_video
 from tests.vision.footage import body
 from tests.vision.frames import texture
 
-RATE, LOOP, ANIMALS = 30, 600, 20  # frames a second, frames before they repeat
+RATE, ANIMALS = 30, 20
 KEY_EVERY = 60  # frames, as cameras have it
+LOOP = 11 * KEY_EVERY  # a prime, or evenly spread samples would all show the same moment
 PACE = 0.3  # seconds from one step to the next
 
 # Milliseconds from a key or click to the first paint of the picture, and of its finds.
@@ -63,7 +64,8 @@ def long_video(folder, minutes):
     """Return a video that is a short one many times over, copied without encoding it again."""
     if (path := folder / f"{minutes}-minutes.mp4").exists():
         return path
-    short = write_video(folder / "short.mp4", pictures(), RATE, crf="23", g=str(KEY_EVERY))
+    coding = {"maxrate": "4M", "bufsize": "4M", "g": str(KEY_EVERY)}
+    short = write_video(folder / "short.mp4", pictures(), RATE, **coding)
     with av.open(str(short)) as source, av.open(str(path), "w") as target:
         stream = target.add_stream_from_template(video := source.streams.video[0])
         length = round(LOOP / RATE / video.time_base)

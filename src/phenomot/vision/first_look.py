@@ -6,7 +6,7 @@ detector, by exemplar LDA on the backbone's features (Hariharan et al., 2012).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self
 
 import cv2
@@ -198,6 +198,13 @@ class Correction:
 
     def _around(self, points: Floats) -> Floats:
         return np.hstack([points - self.size / 2, np.full(points.shape, self.size)])
+
+
+@cache
+def load_backbone() -> None:
+    """Fetch, build and run the backbone once, so that the first click need not wait for that."""
+    blank = np.zeros((_CROP, _CROP, 3), np.uint8)
+    _described(blank, _features_for(blank), 1)
 
 
 def _scores(cells: Floats32, mean: Floats32, weights: Floats32, across: float) -> Floats32:

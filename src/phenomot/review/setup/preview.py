@@ -30,7 +30,7 @@ from phenomot.review.setup.tasks import Task
 from phenomot.vision.cache import key_of
 from phenomot.vision.clicks import Click
 from phenomot.vision.detectors.base import Found, FrameDetector
-from phenomot.vision.first_look import Correction
+from phenomot.vision.first_look import Correction, load_backbone
 
 Json = dict[str, Any]
 _LULL = 1.0  # seconds without a change before learning starts, since clicks come in runs
@@ -195,6 +195,7 @@ class Preview:
 
         if not is_wanted():
             return None
+        load_backbone()
         recordings = list(self._setup.recordings.values())
         order = recordings, name, self._setup.read().settings, self._setup.out
         self._task = task = Task(_learn_into_cache, *order, place=name)
