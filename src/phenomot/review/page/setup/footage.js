@@ -66,14 +66,19 @@ export async function openRecording(name) {
   Object.assign(store, { name, status });
   forgetFinds();
   const picture = (step) => loadPicture("picture", { name, step });
+  let isGoingBack = false;
   const footage = {
     ...described,
     id: name,
     async load(step) {
+      isGoingBack = step === viewer.step - 1;
       const patience = new Promise((resolve) => setTimeout(resolve, PATIENCE));
       return (await Promise.all([picture(step), Promise.race([findIn(step), patience])]))[0];
     },
-    readAhead: (step) => picture(step).then(() => findIn(viewer.step, step)),
+    // The frame before is dear in a video, which decodes only forwards.
+    readAhead(step) {
+      if (step > viewer.step || isGoingBack) picture(step).then(() => findIn(viewer.step, step));
+    },
   };
   // Plants are easiest to see when they have grown.
   const isGrowing = ["plants", "leaves"].includes(store.state.choices.options.subject);

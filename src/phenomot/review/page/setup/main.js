@@ -156,11 +156,14 @@ async function pulse() {
     ]);
     if (trouble || (results.running && !now.running)) forgetFinds();
     trouble = null;
+    renderSaved();
     if (isIdle() && store.state === state && store.name === name && store.results === results) {
       Object.assign(store, { status, results: now });
       if (status.revision !== state.revision) await inTurn(takeInChange);
       if (store.view === "setup" && !finds()?.isFresh) findIn(viewer.step);
-      render();
+      // Drawing a large frame again would take time from the detector.
+      if (store.view === "setup" && now === results) update(byId("look"), lookLine());
+      else render();
     }
   } catch (error) {
     trouble = error.message;
