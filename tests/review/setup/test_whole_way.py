@@ -96,7 +96,7 @@ def test_a_folder_of_plants_shares_one_set_up_which_track_repeats(tmp_path, tab,
         assert visitor.see(".subjects [aria-pressed=true]") == "Whole plants"
         visitor.page.select_option("#recording", "west")
         visitor.wait()
-        assert len(visitor.found("first")) >= 11
+        assert len(visitor.found("first", "learned")) >= 11
         visitor.choose("Mark a false one")
         visitor.click((46, 22), clicks=2)  # a yellow label
         assert "3 right, 1 false" in visitor.see("#steps")

@@ -69,9 +69,9 @@ class Visitor:
         self.page.mouse.move(*self._on_screen(end), steps=2)
         self.page.mouse.up()
 
-    def found(self, look):
+    def found(self, *looks):
         """Return the (N, 4) boxes on show, once they are by the `first` or `learned` look."""
-        self.see(f"#look-{look}")
+        self.see(", ".join(f"#look-{look}" for look in looks))
         boxes = "async () => (await import('./footage.js')).finds().objects.map((one) => one.box)"
         return np.reshape(self.page.evaluate(boxes), (-1, 4))
 

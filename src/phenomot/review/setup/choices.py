@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
 from phenomot import formats, traits, vision
 from phenomot.corrections.log import ConflictError
+from phenomot.data.order import natural_key
 from phenomot.errors import InputError
 from phenomot.experiment.batch import sequences_of
 from phenomot.experiment.config import compose, settings_for
@@ -121,6 +122,7 @@ class SetupFolder:
             atomic.write_text(self.path, tomlkit.dumps(document))
         if any(one.name.casefold() == FOLDER for one in inputs):  # that name is now taken
             inputs = sequences_of(config, self.out)
+        inputs.sort(key=lambda one: natural_key(one.name))
         self.recordings = {one.name: one for one in inputs}
         self.read()
 

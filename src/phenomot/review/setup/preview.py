@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from phenomot import traits
+from phenomot import traits, vision
 from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Facts, masks
 from phenomot.data.arrays import Bools, Floats
@@ -149,11 +149,12 @@ class Preview:
     def _detect(self, learning: _Learning, step: int) -> Found:
         """Return what a detector finds in a frame; without one, what is found unaided."""
         stills = self.stills(learning.name)
-        if learning.detector:
-            return learning.detector(stills.pixels(step)) or Found.nothing()
+        shipped = vision.LeafDetector() if learning.subject == "leaves" else None
+        if detector := learning.detector or shipped:
+            return detector(stills.pixels(step)) or Found.nothing()
         if learning.subject == "fruit":
             return Found.nothing()
-        look = stills.glance.green if learning.subject in traits.GROWING else stills.glance.moving
+        look = stills.glance.green if learning.subject == "plants" else stills.glance.moving
         return look(stills.pixels(step))
 
     def _fit(self, base: _Learning, marks: tuple[Mark, ...]) -> Correction:
@@ -199,6 +200,7 @@ class Preview:
         recordings = list(self._setup.recordings.values())
         order = recordings, name, self._setup.read().settings, self._setup.out
         self._task = task = Task(_learn_into_cache, *order, place=name)
+        task.give_way()
         try:
             while not task.wait(0.05) and is_wanted():
                 pass

@@ -13,7 +13,7 @@ from typing import Any
 from phenomot.errors import explain
 
 _GRACE = 3.0  # seconds that stopped work gets to tidy up
-_NICENESS = 10
+_NICENESS = 4
 _TICK = 0.1  # seconds between reports of progress
 
 
@@ -36,8 +36,6 @@ class Task:
         lifeline, self._lifeline = context.Pipe(duplex=False)
         self._process = context.Process(target=_main, args=[work, arguments, place, news, lifeline])
         self._process.start()
-        with suppress(AttributeError, OSError):  # the page comes first, where the system allows
-            os.setpriority(os.PRIO_PROCESS, self._process.pid or 0, _NICENESS)
         news.close()
         lifeline.close()
         self._listener = threading.Thread(target=self._listen, args=[place], daemon=True)
@@ -47,6 +45,11 @@ class Task:
     def is_running(self) -> bool:
         """Whether it has neither ended nor been stopped."""
         return self._listener.is_alive()
+
+    def give_way(self) -> None:
+        """Let other work come first, where the system allows."""
+        with suppress(AttributeError, OSError):
+            os.setpriority(os.PRIO_PROCESS, self._process.pid or 0, _NICENESS)
 
     def wait(self, seconds: float | None = None) -> bool:
         """Wait for its end, and return whether that has come."""

@@ -10,7 +10,7 @@ import { findIn, finds, forgetFinds, openRecording, viewer } from "./footage.js"
 import { lookLine } from "./marks.js";
 import { resultsView } from "./results.js";
 import { currentStep, panel, spanShares, stageTool } from "./steps.js";
-import { canRedo, canUndo, redo, reload, store, undo } from "./store.js";
+import { canRedo, canUndo, options, redo, reload, store, undo } from "./store.js";
 
 const PULSE = 400; // milliseconds
 const MOVES = { ArrowLeft: "‹", Space: "▶", ArrowRight: "›" };
@@ -96,7 +96,7 @@ function renderSetup() {
     [1, 0, 2].map((i) => move(moves[i])),
   );
   const [start, end] = spanShares();
-  byId("span").hidden = start === 0 && end === 1;
+  byId("span").hidden = !options().frames;
   Object.assign(byId("span").style, { left: `${100 * start}%`, right: `${100 * (1 - end)}%` });
   currentStep().show?.();
   viewer.tool = stageTool();
