@@ -71,7 +71,8 @@ class Visitor:
 
     def found(self, *looks):
         """Return the (N, 4) boxes on show, once they are by the `first` or `learned` look."""
-        self.see(", ".join(f"#look-{look}" for look in looks))
+        line = self.see(", ".join(f"#look-{look}" for look in (*looks, "failed")))
+        assert not self.page.is_visible("#look-failed"), line
         boxes = "async () => (await import('./footage.js')).finds().objects.map((one) => one.box)"
         return np.reshape(self.page.evaluate(boxes), (-1, 4))
 

@@ -21,6 +21,7 @@ from phenomot.data.arrays import Bools, Floats
 from phenomot.errors import InputError, explain
 from phenomot.experiment import pixels, thread_warnings
 from phenomot.experiment.config import read_samples, settings_for
+from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.inputs import Input
 from phenomot.experiment.lessons import lessons_for
 from phenomot.experiment.settings import Settings
@@ -213,7 +214,7 @@ class Preview:
             return _Learning(name, None, fault=task.fault)
         with thread_warnings.collected() as notes:
             detector = _detector_of(None, *order)
-        if Decisions.load(self._setup.out / name).regions:
+        if Decisions(log_in(self._setup.out / name).edits).regions:
             notes.append("Regions that were drawn in its review replace those of the set-up.")
         return _Learning(name, order[2].subject, key, detector, notes=tuple(notes))
 
