@@ -27,6 +27,7 @@ def test_one_queue_spans_the_sequences_and_a_damaged_one_stops_no_other(tmp_path
     sources = [write(tmp_path / f"{name}.csv", lanes()) for name in "ab"]
     phenomot.run([*sources, write(tmp_path / "c.csv", bouncing())], tmp_path / "out")
     (tmp_path / "out/a/tracks.parquet").write_bytes(b"PAR1")
+    sources[0].unlink()  # or it would be tracked again
     review = Review(tmp_path / "out")
     first = worst(review)[0]
     assert (first.sequence, first.kind, first.from_frame, first.to_frame) == ("c", "swap", 19, 22)
