@@ -1,6 +1,7 @@
 """Labels under review: existing ones, in any format, and changes that other tools make."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -111,7 +112,9 @@ def test_a_damaged_file_is_left_alone(tmp_path):
     ("format", "place"),
     [("yolo", ""), ("cvat", "annotations.xml"), ("coco", "train.json"), ("labels", "labels")],
 )
-def test_labels_of_any_format_are_corrected_in_a_copy_that_follows_them(tmp_path, format, place):
+def test_labels_of_any_format_are_corrected_in_a_copy_that_follows_them(
+    tmp_path, cli, format, place
+):
     table = leaves_in(folder := tmp_path / "set")
     table = table.with_rows(table.rows.with_columns(track=np.array([1, 2] * 3)))
 
@@ -122,6 +125,7 @@ def test_labels_of_any_format_are_corrected_in_a_copy_that_follows_them(tmp_path
 
     write(6)
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    assert "set-corrected" in cli("review", folder, "--export-truth", tmp_path / "truth").err
     review = Review(folder)
     (name,) = review.folders
     assert len(review.session(name).tracks.members) == 6
@@ -167,8 +171,7 @@ def bench(tmp_path_factory):
 def visit(bench, tab):
     def open_page(name, has_sam=False):
         run = bench.server.get("run") | {"outliner": has_sam}
-        tab.page.route("**/api/run?*", lambda route: route.fulfill(json=run))
-        tab.page.route("**/api/run?", lambda route: route.fulfill(json=run))
+        tab.page.route(re.compile(r"/api/run\b"), lambda route: route.fulfill(json=run))
         return Person(tab.page, f"{bench.server.url}/#sequence={name}")
 
     return open_page

@@ -92,14 +92,16 @@ def review(
 
 
 def _check_results(path: Path) -> None:
-    from phenomot.experiment.edits.review_folders import folders_in
+    from phenomot.experiment.edits.review_folders import corrected_of, folders_in
 
     try:
-        folders_in(path)
+        first = folders_in(path)[0]
     except InputError as error:
         if not path.exists():
             raise
         raise InputError(f"{error} To track footage in the browser, add -o OUT.") from None
+    if first.is_relative_to(copy := corrected_of(path.resolve())):
+        note(f"{path} stays as it is. The corrected labels are in {copy}.")
 
 
 def _set_up(

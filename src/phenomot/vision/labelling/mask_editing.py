@@ -159,8 +159,7 @@ def _of_like_colour(pixels: Bytes, allowed: Bools, seed: tuple[int, int]) -> Boo
     """Return the connected pixels that are nearer in colour to the seed than Otsu's threshold."""
     lab = cv2.cvtColor(cv2.medianBlur(pixels, 3).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     away = np.linalg.norm((lab - lab[seed[::-1]]) * (_LIGHTNESS, 1, 1), axis=2)
-    sample = away[allowed].clip(0, 255).astype(np.uint8)
-    otsu, _ = cv2.threshold(sample, 0, 1, cv2.THRESH_OTSU)
+    otsu, _ = cv2.threshold(away.clip(0, 255).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)
     return _component(allowed & (away <= np.clip(otsu + 1, *_TOLERANCE)), seed)
 
 
