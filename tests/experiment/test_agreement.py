@@ -17,10 +17,10 @@ from PIL import Image
 
 import phenomot
 from phenomot.corrections import actions
-from phenomot.corrections.log import Log
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import open_experiment
 from phenomot.experiment.edits import Review
+from phenomot.experiment.edits.edit_folder import log_in
 from tests.experiment.scenes import contents, experiment, save, states
 
 pytestmark = pytest.mark.filterwarnings("ignore::phenomot.PhenomotWarning")
@@ -139,11 +139,11 @@ def test_tracks_that_cannot_be_made_again_stop_no_other_sequence(project):
     (project / "in/plant0.txt").unlink()
     assert caveats(project / "out") == {"plant0": "failed"}
     assert counts(project / "out") == {"plant1": 4}
-    assert len(Log(project / "out/plant0").edits) == 1
+    assert len(log_in(project / "out/plant0").edits) == 1
 
 
 def test_an_undone_edit_that_the_tracks_were_solved_around_leaves_them(project):
-    Log(project / "out/plant0").undo()
+    log_in(project / "out/plant0").undo()
     phenomot.open_results(project / "out")
     assert counts(project / "out") == {"plant0": 4, "plant1": 4}
 
@@ -265,7 +265,7 @@ def edit(project):
 def assert_in_agreement(out):
     """Hold the files against the edit log and each other, without the product's own checks."""
     record = json.loads((out / "plant0/run.json").read_text())
-    assert record["counts"]["tracks"] == 4 - len(Log(out / "plant0").edits)
+    assert record["counts"]["tracks"] == 4 - len(log_in(out / "plant0").edits)
     noted = pooled(out, "caveats").rows() if (out / "tables/caveats.csv").exists() else []
     failed = [name for name, state, why in noted if state == "failed" and "No space" in why]
     genotypes = {"plant0": "wild", "plant1": "dwarf"}

@@ -321,3 +321,13 @@ def test_a_mended_mask_outlives_a_detector_that_finds_its_box_anew(tmp_path):
     session = Review(tracked(tmp_path, shifted)).session("tray")
     assert (session.lost, len(session.tracks.members[1])) == ([], 30)
     assert session.tracks.boxes[row_of(session.tracks, 1, 5), 0] == 20
+
+
+def test_a_class_reaches_new_frames_past_a_box_that_was_moved(tmp_path):
+    session = Review(out := tracked(tmp_path, lanes(1, 10))).session("tray")
+    session.edit(actions.classify, row=0, name="egg", reach="track")
+    session.edit(actions.move, row=9, box=(31, 11, 20, 20))
+    assert state_by_lane(tracked(tmp_path, lanes(1, 20)), 20) == [(1, "egg")]
+    tracked(tmp_path, [])
+    assert state_by_lane(tracked(tmp_path, lanes(1, 20)), 20)[0][1] == "egg"
+    assert Review(out).session("tray").lost == []

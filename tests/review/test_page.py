@@ -57,7 +57,8 @@ def lab(tmp_path_factory):
     scenes |= {"crowd": [*lanes(200, 8), (4, 0, 900.0, 900.0)]}
     inputs = [write(folder / f"{name}.csv", rows) for name, rows in scenes.items()]
     inputs += [write_days(folder / "days", range(1, 8)), write_plant(folder / "plant")]
-    assert not phenomot.run(inputs, folder / "out", workers=1).failed
+    (sheet := folder / "samples.csv").write_text("sequence,subject\nplant,leaves\n")
+    assert not phenomot.run(inputs, folder / "out", workers=1, samples=sheet).failed
     with Server(folder / "out") as server:
         yield SimpleNamespace(folder=folder, out=folder / "out", server=server)
 
@@ -318,6 +319,19 @@ def test_regions_are_drawn_chosen_moved_and_changed(lab, visit, tab):
     assert [error for error in tab.errors if "400" not in error] == []
 
 
+def test_a_grid_on_leaves_is_of_pots_and_is_exported_with_the_frames_size(lab, visit):
+    me = visit("plant", "regions")
+    me.drag((5, 5), (155, 125))
+    me.fill(None, "tray", columns=2)
+    me.press("e")
+    me.page.select_option("dialog select", "regions")
+    me.fill(None, "")
+    exported = json.loads((lab.out / "review-export/regions/plant.json").read_text())
+    assert exported["size"] == [160, 130]
+    cells = [(one["name"], one["kind"]) for one in exported["regions"]]
+    assert cells == [("tray-A1", "pot"), ("tray-A2", "pot")]
+
+
 def written_on_canvas(me):
     """Return the texts that the page draws after a reload."""
     me.page.add_init_script("""
@@ -358,7 +372,10 @@ def test_a_file_that_cannot_be_written_is_never_called_saved(lab, visit):
 
 
 def test_each_sequence_shows_its_verdict(lab, visit):
-    me = visit("five")
-    verdict = phenomot.Result.open(lab.out / "five").verdict
-    assert me.read("#quality").lower().startswith(verdict.quality)
-    assert verdict.reasons in me.read("#verdict")
+    record = json.loads((run := lab.out / "b/run.json").read_text())
+    verdict = {"quality": "poor", "quality_reasons": "Few <b>last</b>.", "quality_advice": "Click."}
+    run.write_text(json.dumps(record | verdict))
+    me = visit("b")
+    assert (me.read("#quality"), me.read("#verdict")) == ("Poor", "Few <b>last</b>. Click.")
+    assert "b (poor)" in me.read("#sequence")
+    run.write_text(json.dumps(record))

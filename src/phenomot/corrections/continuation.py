@@ -30,6 +30,8 @@ def _stretches(
     store: RowStore, members: Ints, edited: Ints, is_new: Bools, onward: Ints
 ) -> list[Ints]:
     """Return each unbroken stretch of new sightings that comes right after an edited one."""
+    # A box that was drawn, or mended, after the edit does not end what the edit covers.
+    members = members[~store.drawn[members] | np.isin(members, edited)]
     known = np.flatnonzero(~is_new[store.step[members]])
     ends = np.append(known[1:], len(members))
     leads = np.isin(members[known], edited) & (ends > known + 1)
