@@ -17,6 +17,8 @@ from phenomot.drawing.overlay import Overlay, Viewport
 from phenomot.errors import InputError
 from phenomot.experiment.measuring import measure
 from phenomot.simulate.trays import GREEN, PURPLE, RED, TrayScene, render_tray
+from phenomot.vision.detectors.cropped import Cropped
+from phenomot.vision.detectors.leaves import LeafDetector
 from phenomot.vision.plants.candidates import patches_in
 from phenomot.vision.plants.learning import Photo, learn
 from phenomot.vision.plants.rosettes import trimmed
@@ -227,6 +229,16 @@ def test_given_leaves_do_not_decide_the_areas_of_their_plants(tmp_path, geometry
     timeline = measure(tracks).timeline
     assert timeline["plant"].unique(maintain_order=True).to_list() == ["mutant", "wild"]
     assert timeline["total_area_px2"].to_numpy() == pytest.approx(true.to_numpy(), rel=0.15)
+
+
+def test_a_model_that_misses_leaves_does_not_shrink_their_plant(tmp_path):
+    scene = simulate.rosette(frames=2, interval=12 * 86400)
+    photographed(scene, tmp_path)
+    width, height = scene.truth.facts.size
+    model = Cropped(LeafDetector(), (0, 0, width * 3 // 5, height))
+    notes = vision.detect(tmp_path, model, subject="leaves", cues=False).notes
+    true = np.bincount(scene.truth.frames - 1, masks.areas(scene.truth.rows["mask"].to_list()))
+    assert notes["plant_areas"]["area"] == pytest.approx(true, rel=0.15)
 
 
 def test_red_heads_have_areas_in_a_run_that_follows_leaves():

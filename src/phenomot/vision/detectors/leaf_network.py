@@ -23,7 +23,7 @@ LEAF_PX = 32.0
 # Large leaves stay whole in the first view, and the heart's small ones show in the last.
 _VIEWS = Variant(1.0, 1, 1), Variant(1.6, -1, 1), Variant(2.6, 1, -1)
 _MOST_ZOOM = 2.8
-_SPREAD = 0.55  # of the logarithm of the sizes for which a view counts
+_SPREAD = 0.75  # of the logarithm of the sizes for which a view counts
 _OUTWARDS = 0.4  # log odds that move an outline to where the labels have it
 
 
