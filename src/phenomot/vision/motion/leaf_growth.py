@@ -18,6 +18,7 @@ from phenomot.vision.known import Known
 _STILL, _MEANWHILE = 1.25, 1.8
 #: It grows again when it outdoes its largest area by the first, before its plant gains the second.
 _REGROWN, _SOON = 1.7, 2.2
+_FEWEST_STILL = 3  # sightings, as a plant seems to grow when a missed leaf is found
 _INWARDS = 0.6  # the share of its distance from the heart that a leaf keeps at least
 _SWING = np.radians(45)  # beyond the turn of the whole plant
 _SLIP = 0.15  # by which the heart may be misplaced, in plant radii
@@ -93,7 +94,7 @@ def _leaps(arms: Points, radii: Floats, plants: Ints, earlier: Ints, later: Ints
 
 def _regrowth(areas: Floats, totals: Floats) -> int | None:
     """Return the first sighting of another leaf in a track, given its areas and its plant's."""
-    if len(areas) < 4:
+    if len(areas) <= _FEWEST_STILL:
         return None
     # A size counts once two sightings in a row had it, as one may be two leaves merged.
     held = np.minimum(areas[:-1], areas[1:])
@@ -101,7 +102,8 @@ def _regrowth(areas: Floats, totals: Floats) -> int | None:
     lasting = np.append(held, areas[-1])
     since = np.searchsorted(peaks, peaks / _STILL)
     totals = np.maximum.accumulate(totals)
-    for last in np.flatnonzero((totals > _MEANWHILE * totals[since])[:-1]):
+    steady = np.arange(len(areas)) - since + 1 >= _FEWEST_STILL
+    for last in np.flatnonzero((steady & (totals > _MEANWHILE * totals[since]))[:-1]):
         soon = max(np.searchsorted(totals, _SOON * totals[last]), last + 2)
         if len(beyond := np.flatnonzero(lasting[last + 1 : soon] > _REGROWN * peaks[last])):
             gains = np.diff(np.log(areas[last : last + beyond[0] + 2] + 1))
