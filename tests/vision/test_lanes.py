@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import pytest
 
-from phenomot import vision
+from phenomot import media, vision
 from phenomot.vision import lanes
 from phenomot.vision.detectors.base import Found
+from phenomot.vision.self_training.footage import Footage
 from tests.vision.frames import texture
 
 FRAMES = 200
@@ -65,6 +66,20 @@ def test_dask_workers_share_one_video(video, in_order, monkeypatch):
     ):
         assert_same(client.submit(vision.detect, video, Brightest()).result(), in_order)
         assert cluster.scheduler.task_prefixes["lambda"].state_counts["memory"] > 3
+
+
+def test_samples_do_not_keep_step_with_a_loop(tmp_path):
+    with av.open(tmp_path / "loop.mp4", "w") as out:
+        stream = out.add_stream(
+            "libx264", 25, {"g": "10", "sc_threshold": "0"}, width=96, height=64
+        )
+        for index in range(300):
+            pixels = np.full((64, 96, 3), 200, np.uint8)
+            cv2.circle(pixels, (8 + index % 10 * 9, 30), 4, (0, 0, 0), -1)
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        out.mux(stream.encode())
+    with media.open_frames(tmp_path / "loop.mp4") as frames:
+        assert Footage.of(frames).plates[0].pixels.min() > 150
 
 
 def test_an_interruption_stops_all_lanes_and_keeps_their_work(video, tmp_path):

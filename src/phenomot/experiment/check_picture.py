@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from phenomot import media
 from phenomot.data import Detections
 from phenomot.errors import InputError
@@ -11,6 +13,7 @@ from phenomot.experiment.measuring import PIXELS
 
 FILE = "check.jpg"
 _FRAMES = 4
+_MANY = 100_000  # rows
 _SIDES = (640, 900)  # the least and greatest length of a frame's longer side
 
 
@@ -26,7 +29,10 @@ def write(tracks: Detections, folder: Path) -> None:
             return
         with frames:
             view = view_of(tracks, frames, None, _SIDES)
-            overlay = Overlay(tracks, view, rejected=True)
-            tiles = [overlay.draw(*frame) for frame in frames.stream(frames.spread(_FRAMES))]
+            # A video's key frames are quick to reach, and a long table is slow to sort.
+            shown = (frames.landmarks if len(frames.entry_points) else frames.spread)(_FRAMES)
+            some = tracks.filter(np.isin(tracks.frames, frames.clock.frames[shown]))
+            overlay = Overlay(some if len(tracks) > _MANY else tracks, view, rejected=True)
+            tiles = [overlay.draw(*frame) for frame in frames.stream(shown)]
         if tiles:
             contact_sheet(tiles, len(tiles), view.size).save(folder / FILE, quality=85)

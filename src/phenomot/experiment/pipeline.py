@@ -19,6 +19,7 @@ from phenomot.experiment.inputs import Input
 from phenomot.experiment.problem import Problem, constrain, place_of
 from phenomot.experiment.sampled_frames import on_its_frames, within
 from phenomot.experiment.settings import GIVEN, Settings
+from phenomot.memory import release_freed
 
 if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out jobs needs none
     from phenomot.tracking.auto import Calibration
@@ -97,6 +98,7 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
     tracks = carrying.with_former_numbers(tracks, job.folder, job.settings)
     remarks, summary = problem.remarks, association.describe(tracks)
     del problem  # room for the traits of a long recording
+    release_freed()
 
     measured, fault = results.try_measuring(tracks)
     summary += arenas.save_found(job.folder, tracks)

@@ -79,10 +79,8 @@ def pack(found: Found) -> bytes:
     """Return the objects of a frame as bytes."""
     texts = [None if part is None else list(part) for part in (found.classes, found.masks)]
     vectors = [] if found.embeddings is None else [found.embeddings.astype(float).round(4).tolist()]
-    text = json.dumps([found.boxes.tolist(), found.scores.tolist(), *texts, *vectors])
-    # Run lengths have few symbols and few repeats, so Huffman codes alone do best, and are quick.
-    packer = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
-    return packer.compress(text.encode()) + packer.flush()
+    parts = [found.boxes.tolist(), found.scores.tolist(), *texts, *vectors]
+    return zlib.compress(json.dumps(parts, separators=(",", ":")).encode())
 
 
 def unpack(content: bytes) -> Found:

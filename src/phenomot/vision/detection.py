@@ -15,6 +15,7 @@ from phenomot.cores import cores
 from phenomot.data import Detections, Facts
 from phenomot.data.table import EMBEDDING
 from phenomot.errors import InputError, PhenomotWarning, first_few
+from phenomot.memory import release_freed
 from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
 from phenomot.vision.clicks import Click, clicks_on, read_examples
@@ -31,6 +32,7 @@ from phenomot.vision.scan import EMBEDDING_HEAD, Keys, Progress, Scan
 from phenomot.vision.self_training.arenas import Arena
 from phenomot.vision.self_training.detector import Learned
 
+_BRISK = 20  # frames per second
 _MOST_LISTED = 100  # skipped frames, in the notes
 
 
@@ -94,6 +96,7 @@ def detect(
         )
         frames = whole.section(*span)
         choice = choose_detector(frames, search, store)
+        release_freed()
         subject = choice.subject or subject
         leaves = subject == "leaves" or (subject is None and survey.shows_plants(frames, store))
         cues = cues and not choice.tray  # whole plants are known by their places
@@ -101,8 +104,10 @@ def detect(
         if choice.embeds and embedder is None and not (leaves and condensed):
             embedder = EMBEDDING_HEAD
         portrayed = cues and condensed and not leaves
-        # Animals of one kind look alike to a pretrained network, and portraits cost far less.
-        embedded = cues and not (portrayed and choice.subject == "animals" and embedder is None)
+        # A pretrained network costs far more than portraits. It cannot tell animals of one kind
+        # apart, and where frames come quickly, position already decides what it could.
+        needless = portrayed and (choice.subject == "animals" or _is_brisk(frames))
+        embedded = cues and (embedder is not None or not needless)
         describer = _embedder(embedder) if embedded else None
         scan = Scan(frames, store, choice.detector, describer, cues, leaves, portrayed)
         keys, work = scan.run(threads or cores(), progress)
@@ -111,6 +116,7 @@ def detect(
         if subject == "leaves":
             canopy = plant_areas(scan.frames, table, store, crop, threads or cores())
         result = gather(table, scan, keys, max_depth, condensed, canopy)
+    release_freed()
     if choice.tray:
         result = _in_pots(result, choice.tray)
     notes = {"unseen": len(unseen), "unseen_frames": unseen[:_MOST_LISTED]} if unseen else {}
@@ -189,6 +195,11 @@ def describe(notes: Mapping[str, Any]) -> list[str]:
         "unseen": "Frames that were dark or hidden, and not looked at",
     }
     return lines + [f"{words}: {notes[key]:,}." for key, words in counts.items() if notes.get(key)]
+
+
+def _is_brisk(frames: media.Frames) -> bool:
+    seconds = frames.clock.seconds
+    return seconds is not None and len(seconds) - 1 > _BRISK * (seconds[-1] - seconds[0])
 
 
 def _judged(scan: Scan, keys: Sequence[Keys]) -> tuple[Scan, list[Keys], list[int]]:

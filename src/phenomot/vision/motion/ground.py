@@ -8,6 +8,7 @@ do not add up.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from hashlib import sha256
 from pathlib import Path
 
 import cv2
@@ -52,7 +53,8 @@ def ground_motion(
         return None
     stamps = [frames.stamp(index) for index in range(len(frames))]
     with frames, Cache(folder) as store:
-        key = key_of("ground", _VERSION, frames.signature, stamps, detections.boxes.tobytes())
+        boxes = sha256(np.ascontiguousarray(detections.boxes).data).digest()
+        key = key_of("ground", _VERSION, frames.signature, stamps, boxes)
         if (content := store.get(key)) is None:
             motion = _motion(frames, Known(detections), guesses, store)
             store.put(key, content := b"" if motion is None else motion.tobytes())
