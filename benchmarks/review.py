@@ -16,11 +16,13 @@ import phenomot
 from benchmarks.accuracy import sequences
 from benchmarks.common import MissingDataError, at_least, at_most, print_table, print_targets
 from benchmarks.reviewer import Reviewer
+from benchmarks.variations import VARIATIONS
 from phenomot.corrections.queue import ranking
 from phenomot.data import Detections
 from phenomot.experiment.edits import Review
 
 SUITES = ("fish-tank", "larvae-tray", "leaf-daily")
+CHANGED = ("Reversed", "Transposed", "Mirrored")
 FITTED = ("bees", "grape-drone-1hz", "grape-rows", "leaf-turned", "wildlife", "zebrafish-10hz")
 #: Questions asked, for each identity switch that the run had.
 SHARES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
@@ -47,12 +49,17 @@ _TIMER = """() => {
 }"""
 
 
-def tracked(scratch, suite):
+def tracked(scratch, suite, variation="As given"):
     """Track a suite as `phenomot track` does. Return its review, and each sequence's truth."""
-    folders = sequences(suite)
-    phenomot.run(folders, scratch / suite)
-    truths = {folder.name: phenomot.read(folder / "gt/gt.txt") for folder in folders}
-    return Review(scratch / suite), truths
+    inputs, place = sequences(suite), scratch / variation / suite
+    change = VARIATIONS[variation][0]
+    truths = {folder.name: change(phenomot.read(folder / "gt/gt.txt")) for folder in inputs}
+    if variation != "As given":
+        for folder in inputs:
+            phenomot.write(change(phenomot.read(folder)), place / f"{folder.name}.parquet")
+        inputs = sorted(place.glob("*.parquet"))
+    phenomot.run(inputs, place / "out")
+    return Review(place / "out"), truths
 
 
 def curve(out, truths, order, shares=SHARES):
@@ -91,6 +98,21 @@ def curves(scratch, suites, picture):
         at_least(f"Switches removed, {row[0]}", row[column], 50, "%")
         for row in rows[:: len(ORDERS)]
     ]
+
+
+def changed(scratch, suites):
+    """Return the targets on changed copies, whose switches are counted together."""
+    targets = []
+    for suite in suites:
+        counts = []
+        for variation in CHANGED:
+            review, truths = tracked(scratch, suite, variation)
+            first, (removed,) = curve(review.out, truths, "worst_first", [1.0])
+            counts.append((first, first * removed))
+        switches, removed = np.sum(counts, axis=0)
+        label = f"Switches removed, {suite} changed ({switches:.0f} switches)"
+        targets.append(at_least(label, removed / max(switches, 1), 50, "%"))
+    return targets
 
 
 def weights(scratch):
@@ -257,4 +279,5 @@ def main(words):
             targets += speed("an hour of 1080p", *hour_of_video(Path(scratch)))
         if given.part != "speed":
             targets += curves(Path(scratch), given.suites, given.picture)
+            targets += changed(Path(scratch), [one for one in given.suites if one in SUITES[:2]])
     return print_targets("Review targets", targets)

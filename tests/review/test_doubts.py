@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -9,6 +10,7 @@ import phenomot
 from benchmarks.review import SHARES, curve
 from phenomot import formats, simulate
 from phenomot.corrections import actions
+from phenomot.corrections.draft import Draft
 from phenomot.corrections.editable_tracks import EditableTracks
 from phenomot.corrections.queue import questions
 from phenomot.corrections.queue.doubts import Doubts
@@ -135,3 +137,18 @@ def test_labels_follow_undo(tmp_path, photos):
         session.save()
         assert len(json.loads((folder / "labels.json").read_text())["annotations"]) == count
         session.undo()
+
+
+def test_two_that_were_mixed_up_while_both_were_hidden_are_asked_about_and_swapped(tmp_path):
+    hidden = {1: range(20, 41), 2: range(25, 36)}  # the one gap lies within the other
+    rows = [
+        (f, n, 100.0 + 25 * n, 50.0) for f in range(1, 61) for n in (1, 2) if f not in hidden[n]
+    ]
+    table = phenomot.read(write(tmp_path / "tray.csv", rows))
+    wrong = [number if frame < 30 else 3 - number for frame, number, *_ in rows]
+    tracks = EditableTracks(table.with_rows(table.rows.with_columns(track=pl.Series(wrong))))
+    doubt = (doubts := Doubts(tracks)).ranked()[0]
+    shown = questions.choices(doubts, doubt)
+    (right,) = [row for row in shown if tracks.boxes[row, 0] == tracks.boxes[doubt.before, 0]]
+    questions.same(Draft(tracks), doubt.before, right)
+    assert [np.ptp(tracks.boxes[rows, 0]) for rows in tracks.members.values()] == [0, 0]

@@ -300,12 +300,14 @@ class EditableTracks(RowStore):
     Attributes:
         parted: Pairs of rows, earlier first, that are known to be different objects.
         values: The `scale`, the `regions` and the `finished` frames that have been set.
+        derived: What other modules have worked out from these tracks and keep, by its class.
     """
 
     def __init__(self, base: Detections) -> None:
         super().__init__(base)
         self.parted: dict[tuple[int, int], bool] = {}
         self.values: dict[str, Any] = {}
+        self.derived: dict[type, Any] = {}
         self._top = max(max(self.members, default=0), note_of(base.found).get("top", 0))
 
     @property

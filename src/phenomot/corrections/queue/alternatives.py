@@ -7,6 +7,8 @@ The whole sequence is searched once. After an edit only the best of those are we
 the ones that edits have opened, so an answer takes no longer in a long recording.
 """
 
+from typing import Self
+
 import numpy as np
 
 from phenomot.corrections.editable_tracks import EditableTracks
@@ -44,6 +46,7 @@ class Alternatives:
         leaps = np.abs(costs.centres(later) - costs.centres(tracks.previous[later]))
         gaps = tracks.step[later] - tracks.step[tracks.previous[later]]
         longest = [later[largest(leaps, _SHORTLIST)], later[largest(gaps, _SHORTLIST)]]
+        self._returns = np.intersect1d(longest[1], later[gaps > 1])  # rows that end a gap
         doubted = np.concatenate([self.unsure, *longest])
         heads, tails = tracks.ends()
         ends = np.sum(tracks.step[tails] < len(tracks.base.clock) - 1)
@@ -55,6 +58,14 @@ class Alternatives:
         self.pairs = pairs[np.argsort(-chance, kind="stable")]
         self._likely = self.pairs[: np.sum(chance > MIN_CHANCE / 4)]
         self._next, self._heads = tracks.next.copy(), heads
+
+    @classmethod
+    def of(cls, tracks: EditableTracks) -> Self:
+        """Return the alternatives of some tracks, which are searched for only once."""
+        if cls not in tracks.derived:
+            tracks.derived[cls] = cls(tracks)
+        found: Self = tracks.derived[cls]
+        return found
 
     def likeliest(self, count: int | None) -> tuple[Ints, Floats]:
         """Return (E, 2) about `count` of the alternatives that are open now, and their chances."""
@@ -71,6 +82,10 @@ class Alternatives:
         """Return what the chance of each pair is computed from."""
         return ranking.terms(self.costs, pairs, self._rates)
 
+    def chances(self, pairs: Ints) -> Floats:
+        """Return the chance that each of (E, 2) pairs is a true link."""
+        return ranking.chances(self.terms(pairs), self._has_confidence)
+
     def _around(self, anchors: Ints, starts: Ints) -> Ints:
         """Return alternatives to the links that leave `anchors`, and to some tracks' starts."""
         tracks = self.tracks
@@ -78,11 +93,12 @@ class Alternatives:
         near = _nearest(self.costs, starts, tracks.step[starts] - 1)
         anchors = np.union1d(anchors, near)
         anchors = anchors[(anchors >= 0) & (tracks.track[anchors] >= 0)]
-        return _candidates(self.costs, anchors, tracks.ends()[0])
+        hidden = _hidden_together(self.costs, anchors, self._returns)
+        return np.vstack([_candidates(self.costs, anchors, tracks.ends()[0]), hidden])
 
     def _weigh(self, pairs: Ints) -> tuple[Ints, Floats]:
         pairs = np.unique(pairs[_are_open(self.tracks, pairs)], axis=0)
-        chance = ranking.chances(self.terms(pairs), self._has_confidence)
+        chance = self.chances(pairs)
         # Where few objects come or go, a track that stops has a sequel, however poor the best is.
         stops = (self.tracks.next[pairs[:, 0]] < 0) & (self.tracks.previous[pairs[:, 1]] < 0)
         which = np.unique(pairs[stops, 0], return_inverse=True)[1]
@@ -144,6 +160,19 @@ def _candidates(costs: LinkCosts, anchors: Ints, heads: Ints) -> Ints:
     return np.concatenate(pairs)
 
 
+def _hidden_together(costs: LinkCosts, anchors: Ints, returns: Ints) -> Ints:
+    """Return (E, 2) pairs of a row before a gap, and the nearest that end gaps of the same time."""
+    tracks, step = costs.tracks, costs.tracks.step
+    following = tracks.next[anchors]
+    until = np.where(following >= 0, step[following], len(tracks.base.clock))
+    anchors, until = (values[until > step[anchors] + 1] for values in (anchors, until))
+    away = np.abs(costs.centres(returns) - costs.centres(anchors)[:, None])
+    is_apart = step[returns] <= step[anchors, None]
+    is_apart |= step[tracks.previous[returns]] >= until[:, None]
+    away[is_apart | (tracks.track[returns] == tracks.track[anchors, None])] = np.inf
+    return _paired(anchors, _smallest(away, np.broadcast_to(returns, away.shape)))
+
+
 def _paired(rows: Ints, others: Ints) -> Ints:
     pairs = np.column_stack([np.repeat(rows, others.shape[1]), others.ravel()])
     return pairs[pairs[:, 1] >= 0]
@@ -154,7 +183,10 @@ def _are_open(tracks: EditableTracks, pairs: Ints) -> Bools:
     (x, y), size, step = pairs.T, len(tracks.step), tracks.step
     after, before = tracks.next[x], tracks.previous[y]
     possible: Bools = (tracks.track[x] >= 0) & (tracks.track[y] >= 0) & (after != y)
-    possible &= (after < 0) | (~tracks.checked[after] & (step[after] >= step[y]))
-    possible &= (before < 0) | (~tracks.checked[y] & (step[before] <= step[x]))
+    # There must be a moment that both links, and the two new ones, span.
+    latest = np.maximum(step[x], np.where(before < 0, 0, step[before]))
+    possible &= (after < 0) | (~tracks.checked[after] & (step[after] > latest))
+    possible &= (before < 0) | ~tracks.checked[y]
+    possible &= tracks.track[x] != tracks.track[y]
     possible &= ~np.isin(x * size + y, [a * size + b for a, b in tracks.parted])
     return possible

@@ -42,7 +42,7 @@ class Doubts:
 
     def __init__(self, tracks: EditableTracks) -> None:
         self.tracks = tracks
-        self.alternatives = Alternatives(tracks)
+        self.alternatives = Alternatives.of(tracks)
 
     def ranked(self, limit: int | None = None) -> list[Doubt]:
         """Return the doubts, worst first. A swap, which shows in two links, is listed once."""

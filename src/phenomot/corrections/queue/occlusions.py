@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from phenomot.corrections.editable_tracks import EditableTracks
-from phenomot.corrections.queue.alternatives import MIN_CHANCE
+from phenomot.corrections.queue.alternatives import MIN_CHANCE, Alternatives
 from phenomot.data.arrays import Floats, Ints
 from phenomot.tracking.encounters import encounter_ends, link_strain
 
@@ -32,6 +32,10 @@ def by_encounter(
     since[is_encounter], until[is_encounter] = _widen(
         tracks, before[is_encounter], rival[is_encounter]
     )
+    # The question must show a frame in which the rival is back from its gap.
+    for i in np.flatnonzero(is_encounter & (tracks.step[rival] > tracks.step[until])):
+        if (shown := tracks.since(tracks.track[before[i]], tracks.step[rival[i]])) >= 0:
+            until[i] = shown
     mirror = np.where(rival >= 0, tracks.previous[rival], -1)
     own, other = tracks.track[before], np.where(rival >= 0, tracks.track[rival], -1)
     steps, unasked = tracks.step[before], np.ones(len(pairs), np.bool_)
@@ -71,22 +75,21 @@ def _widen(tracks: EditableTracks, before: Ints, rival: Ints) -> tuple[Ints, Int
 
 
 def crossing(tracks: EditableTracks, before: int, other: int, until: int) -> tuple[int, int]:
-    """Return the link by which the track of `before` most easily passes into the track `other`.
+    """Return the link by which the track of `before` most likely passes into the track `other`.
 
     The link leaves at or after `before`, and before the frame `until`. `other` has a later box.
     """
     start = tracks.step[before]
     own, theirs = tracks.members[tracks.track[before]], tracks.members[other]
     frames = np.arange(start, min(until, tracks.step[theirs[-1]]))
-    # Each track's sightings on both sides of each possible cut; -1 beyond its ends.
-    (a, b), (c, d) = (
-        np.append(rows, -1)[tracks.step[rows].searchsorted(frames, "right") + np.array([[-1], [0]])]
-        for rows in (own, theirs)
-    )
-    new, old = (_strain(tracks, np.array([a, c]), np.array(ends)) for ends in ([d, b], [b, d]))
-    settled = tracks.checked[d] | (tracks.checked[b] & (b >= 0))
-    best = np.lexsort(((new - old).sum(axis=0), settled))[0]
-    return int(a[best]), int(d[best])
+    # The sighting of the one before each possible cut, and that of the other after it.
+    earlier = own[tracks.step[own].searchsorted(frames, "right") - 1]
+    later = theirs[tracks.step[theirs].searchsorted(frames, "right")]
+    cuts = np.unique(np.column_stack([earlier, later]), axis=0)
+    displaced = tracks.next[cuts[:, 0]]
+    settled = tracks.checked[cuts[:, 1]] | (tracks.checked[displaced] & (displaced >= 0))
+    first, second = cuts[np.lexsort((-Alternatives.of(tracks).chances(cuts), settled))[0]]
+    return int(first), int(second)
 
 
 def weakest_link(tracks: EditableTracks, before: int, after: int) -> tuple[int, int]:
@@ -102,10 +105,9 @@ def weakest_link(tracks: EditableTracks, before: int, after: int) -> tuple[int, 
 
 
 def _strain(tracks: EditableTracks, earlier: Ints, later: Ints) -> Floats:
-    """Return how far, on a log scale, boxes must move and stretch to be linked; 0 for no link."""
+    """Return how far, on a log scale, boxes must move and stretch to be linked."""
     first, second = tracks.boxes[earlier, 2:], tracks.boxes[later, 2:]
     move, resize = tracks.centre[later] - tracks.centre[earlier], (second - first) @ (1, 1j)
     area = (first**2 + second**2).mean(axis=-1) / 2 + 1e-6
     frames = np.maximum(tracks.step[later] - tracks.step[earlier], 1)
-    strain = np.log1p(link_strain(move, resize, area, frames) / _STEP)
-    return np.where(np.minimum(earlier, later) >= 0, strain, 0.0)
+    return np.asarray(np.log1p(link_strain(move, resize, area, frames) / _STEP))

@@ -32,7 +32,7 @@ def choices(doubts: Doubts, doubt: Doubt) -> list[int]:
 def same(draft: Draft, before: int, after: int) -> str:
     """Answer that two boxes show one object. Two ends that this leaves loose are linked too.
 
-    If they are in different tracks, these are joined where they pass most easily into each other.
+    If they are in different tracks, these are joined where they most likely pass into each other.
     """
     tracks = known(draft.tracks, rows=[before, after])
     track, other = tracks.tracks_of(np.array([before, after])).tolist()
@@ -49,6 +49,8 @@ def same(draft: Draft, before: int, after: int) -> str:
             draft.do("confirm", pair)
         return f"Confirmed track {track} at {where}"
     left, displaced, end = tracks.previous[first], tracks.next[before], tracks.members[other][-1]
+    if left >= 0 and tracks.step[left] > tracks.step[before]:  # a join would take it along
+        draft.do("part", [left, first])
     draft.do("join", [before, first])
     # Boxes that only fill a gap in the track go into it. Otherwise the two tracks trade sequels.
     fits = displaced >= 0 and tracks.step[end] < tracks.step[displaced]
