@@ -241,7 +241,7 @@ def speed(scene, out, *options):
                 opened.append(time.perf_counter() - start)
                 start = time.perf_counter()
             page.evaluate(_TIMER)
-            answer = timed(page, "2")
+            answer = timed(page, "2", pause=2)  # a reviewer looks before answering
             page.keyboard.press("p")
             step = timed(page, "ArrowRight", pause=0.05)
             back = timed(page, "ArrowLeft", repeats=60, pause=0.05)

@@ -36,6 +36,7 @@ ACTIONS = {action.__name__: action for action in _ACTIONS}
 READS = ("run", "queue", "pulse", "sequence", "state", "frame", "picture", "question", "verdicts")
 WRITES = ("edit", "undo", "redo", "outline", "export")
 _QUEUE = 50
+_PREPARED = 3  # doubts whose frames are decoded in advance
 _OPEN_MEDIA = 3
 
 
@@ -104,10 +105,14 @@ class Api:
         return self._pictures_of(name).jpeg(step)
 
     def question(self, name: str, before: int, after: int) -> Json:
+        pictures = self._pictures_of(name)
         with (session := self._session(name)).lock:
             ranker, doubts = self.review.doubts(name)
-            for doubt in doubts:
+            for place, doubt in enumerate(doubts):
                 if (doubt.before, doubt.after) == (before, after):
+                    # A seek in a video takes longer than an answer should.
+                    coming = [(one.before, one.after) for one in doubts[place + 1 :][:_PREPARED]]
+                    pictures.prepare(session.tracks.step[np.ravel(coming).astype(int)].tolist())
                     return views.question(ranker, doubt) | {"revision": session.revision}
         raise ConflictError("This doubt has been settled meanwhile.")
 

@@ -33,8 +33,8 @@ class _Reader:
 class JpegFrames:
     """The frames of one table.
 
-    A video decodes only forwards. So a second decoder keeps ahead of someone who steps backwards,
-    and leaves the first where it is.
+    A video decodes only forwards. So a second decoder keeps ahead of someone who steps backwards or
+    goes from doubt to doubt, and leaves the first where it is.
 
     Attributes:
         notice: Why there are none, when there should be.
@@ -52,6 +52,7 @@ class JpegFrames:
         self._kept: dict[int, bytes] = {}
         self._keeping = threading.Lock()
         self._behind: tuple[range, Future[None]] | None = None
+        self._prepared: list[Future[bytes]] = []
         remedy = "Paths are drawn instead. To see the frames, start the review with --media PATH."
         where = place or table.facts.media
         if where and not Path(where).exists():
@@ -88,6 +89,14 @@ class JpegFrames:
         elif step + 1 in self._kept and self._back_reader:
             self._read_behind(step, self._back_reader)
         return encoded
+
+    def prepare(self, steps: list[int]) -> None:
+        """Decode frames that will soon be asked for, instead of those named the last time."""
+        for earlier in self._prepared:
+            earlier.cancel()
+        self._prepared = [
+            _BEHIND_POOL.submit(self._encoded, one, self._back_reader) for one in steps
+        ]
 
     def _read_behind(self, step: int, reader: _Reader) -> None:
         near = range(step - 1, max(step - _BEHIND, -1), -1)

@@ -33,7 +33,7 @@ def by_encounter(
         tracks, before[is_encounter], rival[is_encounter]
     )
     # The question must show a frame in which the rival is back from its gap.
-    for i in np.flatnonzero(is_encounter & (tracks.step[rival] > tracks.step[until])):
+    for i in np.flatnonzero(is_encounter & (tracks.step[rival] > tracks.step[until])).tolist():
         if (shown := tracks.since(tracks.track[before[i]], tracks.step[rival[i]])) >= 0:
             until[i] = shown
     mirror = np.where(rival >= 0, tracks.previous[rival], -1)

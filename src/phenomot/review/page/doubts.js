@@ -40,17 +40,12 @@ async function show() {
   const asked = get("question", { name: store.name, before: doubt.before, after: doubt.after });
   [question, before.frame, after.frame] = await Promise.all([
     asked,
-    ...stepsOf(doubt).map(loadFrame),
+    ...[doubt.from_step, doubt.step].map(loadFrame),
   ]);
   store.step = doubt.step;
   before.whole = after.whole = store.sequence.whole;
   before.look(keyOf(doubt) === former ? before.camera.box : closeUp());
-  // Seeking in a video takes longer than an answer should.
-  for (const next of doubts.filter((one) => one !== doubt && !skipped.has(keyOf(one))).slice(0, 2))
-    if (next.sequence === store.name) stepsOf(next).forEach(readAhead);
 }
-
-const stepsOf = (one) => [one.from_step, one.step];
 
 const spans = (one, sequence, [first, last]) =>
   one?.sequence === sequence && one.from_step <= last && one.step >= first;

@@ -1,6 +1,6 @@
 // The player: any frame, all tracks, and every kind of correction.
 
-import { showFrame, viewer } from "./frames.js";
+import { readAhead, showFrame, viewer } from "./frames.js";
 import { changing } from "./lib/commands.js";
 import { ask } from "./lib/dialogs.js";
 import { clamp, el } from "./lib/dom.js";
@@ -265,6 +265,7 @@ export const player = {
   },
   async show() {
     await showFrame();
+    readAhead(viewer.step + 1);
     if (this.box) viewer.camera.box = this.box;
     this.box = null;
     // The timeline's marks may come a moment later: no edit should wait for them.
