@@ -172,6 +172,7 @@ class Correction:
         kept = self._accepts(cells, _middles(found.boxes)) | _holding(found.boxes, clicked)
         kept &= ~_refused(found.boxes, clicks)
         peaks = self._peaks(cells)
+        peaks = peaks[(peaks < pixels.shape[1::-1]).all(1)]  # the features cover a margin too
         peaks = peaks[self._accepts(cells, peaks) & ~_refused(self._around(peaks), clicks)]
         boxes = found.boxes[kept]
         for point in np.vstack([clicked, peaks]):

@@ -207,6 +207,14 @@ function summary() {
 
 export const marking = { title: "Check what is found", summary, body, tool, commands };
 
+const LOOKS = {
+  first: ["First look", "A rough guess, while the real detector learns."],
+  learned: ["Detector ready", "The run will use this very detector."],
+  unaided: ["Needs clicks", "Click on a few, and it will learn from those."],
+  failed: ["Not learned", "The note below says why."],
+  given: ["Own detections", "The run will use this recording's detections, unless you click."],
+};
+
 /** The line above the picture: how many were found, and by which detector. */
 export function lookLine() {
   const { look, progress, notes } = store.status;
@@ -214,28 +222,20 @@ export function lookLine() {
   const { one, many } = nounsOf(options().subject);
   const isCurrent = found?.isFresh && found.look === look;
   const count = found && `${counted(found.objects.length, one, many)} in this frame`;
-  const [badge, says] = {
-    first: ["First look", "A rough guess, while the real detector learns."],
-    learned: ["Detector ready", "This is what the run will find."],
-    failed: ["Needs clicks", "Click on a few, and it will learn from those."],
-    given: [
-      "Own detections",
-      "The run will use this recording's file of detections, unless you click.",
-    ],
-  }[look];
-  const trouble = [found?.fault, ...notes].filter(Boolean).map(plainly);
-  const [kind, title] =
-    look === "failed" && choices().marks.length ? ["poor", "Not learned"] : [look, badge];
+  const needsClicks = look === "failed" && !choices().marks.length && /click/i.test(notes[0]);
+  const kind = needsClicks ? "unaided" : look;
+  const [title, says] = LOOKS[kind];
+  const trouble = [found?.fault, ...notes].filter(Boolean);
   return el(
     "div",
     { id: isCurrent ? `look-${look}` : "look-pending" },
     el(`span.badge.${kind}`, title),
     look !== "given" && el("strong", { id: "count" }, count || "Looking…"),
-    el("span.soft", trouble.length && kind === "poor" ? "" : says),
+    el("span.soft", says),
     look === "first" && el("progress", progress === null ? {} : { value: progress }),
     el(
       "div.notes",
-      trouble.map((text) => el("p.note", text)),
+      trouble.map((text) => el("p.note", plainly(text))),
     ),
   );
 }
