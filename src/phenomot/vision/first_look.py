@@ -33,7 +33,7 @@ _LEAST_PART = 0.25  # of the usual area; less is a speck
 _MOST_FOUND = 500
 _BODY = 24  # pixels across an object, as the backbone is shown it
 _CROP = 96  # pixels around a click that the backbone is shown
-_ALIKE = 0.75  # of the way from the scene's mean look to that of the clicked objects
+_ALIKE = 0.75  # of the way from the scene's mean look to a usual object's
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Correction:
         size: Pixels across an object.
         mean, whitening: (C,) and (C, C); they make the scene's features standard normal.
         wanted, unwanted: (N, C) whitened looks of objects, and of counter-examples.
-        weights: (C,) score features: 0 is the scene's mean look, and 1 that of the examples.
+        weights: (C,) score features: 0 is the scene's mean look, and 1 a usual object's.
     """
 
     features: Features
@@ -155,11 +155,13 @@ class Correction:
         weights = whitening @ wanted.mean(0)
         clicked = np.array([one.point for one in own if one.is_object])
         scores = _at(_scores(cells, mean, weights, size * zoom), clicked * zoom)
-        weights /= max(np.median(scores), 1e-6)
-        if len(usual := _middles(found.boxes[~_refused(found.boxes, own)])):
-            look = (_at(cells, usual * zoom).mean(0) - mean) @ whitening
-            wanted = np.vstack([wanted, look])
+        # The fewer the examples, the more they outscore others of their kind.
+        weights /= max(np.median(scores), 1e-6) * (1 - 0.2 / len(examples))
         unwanted = looks([one for one in clicks if not one.is_object])
+        # The finds that resemble the examples show how else an object may look.
+        seen = (_at(cells, _middles(found.boxes) * zoom) - mean) @ whitening
+        if len(usual := seen[_nearer(seen, wanted, unwanted) & ~_refused(found.boxes, own)]):
+            wanted = np.vstack([wanted, usual.mean(0)])
         return cls(features, size, zoom, mean, whitening, wanted, unwanted, weights)
 
     def __call__(self, pixels: Bytes, found: Found, clicks: Sequence[Click] = ()) -> Found:
@@ -191,11 +193,8 @@ class Correction:
 
     def _accepts(self, cells: Floats32, points: Floats) -> Bools:
         """Return which of (N, 2) places look more like an object than like a counter-example."""
-        if not len(self.unwanted):
-            return np.ones(len(points), np.bool_)
         looks = (_at(cells, points * self.zoom) - self.mean) @ self.whitening
-        near, other = (cdist(looks, some).min(1) for some in (self.wanted, self.unwanted))
-        return np.asarray(near < other)
+        return _nearer(looks, self.wanted, self.unwanted)
 
     def _around(self, points: Floats) -> Floats:
         return np.hstack([points - self.size / 2, np.full(points.shape, self.size)])
@@ -206,6 +205,12 @@ def load_backbone() -> None:
     """Fetch, build and run the backbone once, so that the first click need not wait for that."""
     blank = np.zeros((_CROP, _CROP, 3), np.uint8)
     _described(blank, _features_for(blank), 1)
+
+
+def _nearer(looks: Floats32, wanted: Floats32, unwanted: Floats32) -> Bools:
+    """Return which of (N, C) looks have their nearest neighbour, by angle, among the wanted."""
+    near, other = (cdist(looks, some, "cosine").min(1, initial=3) for some in (wanted, unwanted))
+    return np.asarray(near < other)
 
 
 def _scores(cells: Floats32, mean: Floats32, weights: Floats32, across: float) -> Floats32:

@@ -132,6 +132,9 @@ def test_a_folder_of_plants_shares_one_set_up_which_track_repeats(tmp_path, tab,
         visitor.press("y")
         visitor.choose("Results")
         assert "2 good" in visitor.see("#results-head")
+        (out / "setup/samples.csv").write_text("sequence,genotype\neast,mutant\nwest,wt\n")
+        visitor.see("#results-head :text('2 out of date')")
+        (out / "setup/samples.csv").write_text((tmp_path / "sheet.csv").read_text())
 
     touched = {Path(line) for line in (tmp_path / "audit.log").read_text().splitlines()}
     ours = {path for path in touched if path.is_relative_to(home) and path != home}

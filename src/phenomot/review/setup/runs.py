@@ -57,8 +57,15 @@ class Runs:
         """Describe the last run, each recording, and the files that are there to be opened."""
         task, out = self._task, self._setup.out
         running = self.is_running  # first, so that no results are older than what is said of it
-        errors = {} if running else self._failures()
+        last_run: Json = {}
+        with suppress(InputError):  # the next run mends it
+            last_run = read_record(out / EXPERIMENT) or {}
+        errors = {} if running else self._failures(last_run)
         recordings = [self._state_of(name, running, errors) for name in self._setup.recordings]
+        if last_run and not running and self._has_new_sheet(last_run):
+            recordings = [
+                one | {"state": "old"} if one["state"] == "done" else one for one in recordings
+            ]
         tables = sorted((out / TABLES).glob("*.csv"))
         return {
             "running": running,
@@ -87,17 +94,23 @@ class Runs:
             state = "failed" if error else "old" if result else "new"
         return {"name": name, "state": state, "error": error, **(_facts(result) if result else {})}
 
-    def _failures(self) -> dict[str, str]:
+    def _failures(self, last_run: Json) -> dict[str, str]:
         """Return why recordings failed in the last whole run, if that was of this set-up."""
-        expected, record = self._fingerprints(), None
-        with suppress(InputError):  # the next run mends it
-            record = read_record(self._setup.out / EXPERIMENT)
-        caveats = [Caveat(**one) for one in (record or {}).get("caveats", ())]
+        expected = self._fingerprints()
+        caveats = [Caveat(**one) for one in last_run.get("caveats", ())]
         return {
             one.sequence: one.reason
             for one in caveats
             if one.state == "failed" and one.until in (None, expected.get(one.sequence))
         }
+
+    def _has_new_sheet(self, last_run: Json) -> bool:
+        """Return whether the sample sheet has changed since a run. No fingerprint shows that."""
+        settings = self._setup.read().settings
+        if (sheet := settings.files.get("samples")) is None:
+            return "samples" in last_run["settings"]
+        is_newer = sheet.stat().st_mtime_ns > (self._setup.out / EXPERIMENT).stat().st_mtime_ns
+        return is_newer or last_run["settings"].get("samples") != settings.samples
 
     def _fingerprints(self) -> dict[str, str]:
         """Return those that the recordings' results would have after a run of the set-up."""
