@@ -16,7 +16,7 @@ from phenomot.experiment import association
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import Settings
 from phenomot.tracking import auto, identity
-from tests.tracking.scenes import identities, one_each
+from tests.tracking.scenes import identities, one_each, scene
 from tests.tracking.test_auto_identity import traded, with_looks
 
 
@@ -112,6 +112,25 @@ def test_steady_classes_help_to_tell_look_alikes_apart():
     assert not one_each(identity.identify(tracks.with_rows(rows)))
     rows = rows.with_columns(pl.Series("class", np.where(who == 0, "queen", "worker")))
     assert one_each(identity.identify(tracks.with_rows(rows)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_embeddings_leave_valid_tracks(seed):
+    rng = np.random.default_rng(seed)
+    count, length = rng.integers(2, 6), rng.choice([1, 3, 200])
+    spans = [np.flatnonzero(rng.random(90) < 0.9)[rng.integers(30) :] for _ in range(count)]
+    paths = [[(f, 100 + 25 * k * np.cos(f / 9), f) for f in span] for k, span in enumerate(spans)]
+    found = scene(*paths)
+    looks = rng.normal(size=(count, length))[found.rows["who"].cast(int)]
+    looks = looks * rng.choice([0, 1, 1, 1]) + rng.choice([0, 0.1, 1]) * rng.normal(
+        size=looks.shape
+    )
+    looks[rng.random(len(looks)) < rng.choice([0, 0.3])] = np.nan
+    found = found.with_rows(found.rows.with_columns(pl.Series(EMBEDDING, looks.astype("f4"))))
+    tracks = phenomot.track(found, population=count if seed % 2 else None)
+    assert not tracks.tracked().rows.select("frame", "track").is_duplicated().any()
+    assert tracks.frames[: len(found)].tolist() == found.frames.tolist()
+    assert tracks.track_count <= count or not seed % 2
 
 
 def row_of(found, who, frame):

@@ -55,6 +55,7 @@ def refine(gallery: Gallery, search: Search, evidence: Floats) -> tuple[Floats, 
     """Return better (F, K) evidence, learned from all the fragments that it assigns."""
     for _ in range(_ROUNDS):
         labels = search.best(evidence, np.full(len(evidence), _NOBODY))[0]
+        labels = labels if (labels >= 0).any() else evidence.argmax(axis=1)
         evidence, calibration = gallery.evidence(_merged(gallery.fragments, labels, evidence))
     return evidence, calibration
 

@@ -45,8 +45,9 @@ class Constraints:
     @cached_property
     def kept(self) -> Bools:
         """(M,) sightings that may not be rejected."""
-        kept = self.hints.kept
-        return np.zeros(len(self.paths), np.bool_) if kept is None else kept[self.paths.rows]
+        kept = np.zeros(len(self.paths), np.bool_)
+        kept[self._parted] = True
+        return kept if self.hints.kept is None else kept | self.hints.kept[self.paths.rows]
 
     def violations(self, chains: Ints, earlier: Ints, later: Ints) -> Ints:
         """Return sightings that must leave their chains.

@@ -26,6 +26,8 @@ from phenomot.tracking.population import HeadCount
 from phenomot.tracking.user_cues import UserCue
 
 _FEWEST_VIEWS = 50
+_LEAST_LINKED = 0.6  # the share of sightings that continue a track
+_MOST_SCORES = 40_000_000  # fragments times individuals, which bounds the memory
 # The quality of a calibration from which it is worth learning on, and from which it is acted on.
 _PROMISING, _TRUSTED = 0.65, 0.8
 
@@ -83,7 +85,7 @@ def _identify(
     tracks: Detections, paths: Paths, constraints: Constraints
 ) -> tuple[Calibration, Solution | None] | None:
     """Return how good the evidence is and, if it is good, what follows. None if there is none."""
-    if len(paths) < _FEWEST_VIEWS or not (paths.previous >= 0).any():
+    if len(paths) < _FEWEST_VIEWS or np.mean(paths.previous >= 0) < _LEAST_LINKED:
         return None
     if (views := Views.of(tracks, paths.rows)) is None or len(views) < _FEWEST_VIEWS:
         return None
@@ -95,6 +97,8 @@ def _identify(
     if not gallery.has_rivals:
         return None
     labels = gallery.cluster(Plda.fit(views, gallery.fragments.tracklets[views.sightings]))
+    if len(labels) * labels.max() > _MOST_SCORES:
+        return None
     evidence, calibration = gallery.evidence(labels)
     if calibration.quality < _PROMISING:
         return calibration, None
