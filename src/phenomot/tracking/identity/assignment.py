@@ -19,7 +19,7 @@ _LEAST_RESIDENTS = 0.85  # the share of a closed scene's individuals that are se
 _ALWAYS_NOTICED, _MOSTLY_NOTICED = 0.05, 0.5
 _IN_VIEW = 5  # frames from one sighting to the next, within which an animal has not been away
 _SHARED = 0.25  # of its frames, that an individual may share with one that it is merged into
-_BRIEF = 60  # frames
+_BRIEF = 60  # frames, held between a thirtieth and a fifth of the recording
 _LEAST_RESIDENTS = 0.85  # the share of its individuals that are seen both early and late
 _NOBODY = -0.1  # log odds that a fragment shows none of the known individuals, in an open scene
 _FOR_A_BOX = 0.5  # log odds that rejecting one costs, under a head count
@@ -194,8 +194,8 @@ def _chains(previous: Ints) -> Ints:
 
 def _scraps(fragments: Fragments, vouched: Bools, previous: Ints) -> Bools:
     """Return the brief chains of a closed scene that are second boxes, or glimpses of someone."""
-    chains = _chains(previous)
-    brief = np.bincount(chains, fragments.lengths) <= min(_BRIEF, fragments.last.max() / 5)
+    chains, frames = _chains(previous), fragments.last.max()
+    brief = np.bincount(chains, fragments.lengths) <= np.clip(_BRIEF, frames / 30, frames / 5)
     return np.asarray((brief & (np.bincount(chains, vouched) == 0))[chains])
 
 

@@ -13,7 +13,7 @@ from phenomot.tracking.identity.assignment import Solution
 from phenomot.tracking.result import Fills, counts_of, filled_rows
 
 _REASON = "it fits none of the individuals that are known by their looks"
-_LONGEST_FILL = 10  # frames, in a new link
+_LONGEST_FILL = 4  # frames, in a new link
 
 
 def relabel(tracks: Detections, solutions: Sequence[Solution]) -> Detections:

@@ -16,6 +16,7 @@ from phenomot.tracking.identity.paths import ANYWHERE, link_log_odds, own_log_od
 _BEAM = 64
 _PRUNE = 30.0  # log odds behind the best hypothesis
 _STANDING = 1.5  # log odds by which a link that the tracker was sure of beats its best rival
+_HOMING = 4.0  # log odds for a return to the very place
 _FORBIDDEN = -1e9
 _NEIGHBOURS = 64  # fragments that ended last, among which a link's rivals are looked for
 _UNSEEN = 4  # strangers that are remembered while out of sight, if all in view are strangers
@@ -25,7 +26,7 @@ _FRAGMENT = np.dtype(
     [
         *((name, np.int64) for name in ("first", "last", "previous")),
         *((name, np.complex128) for name in ("head", "tail", "head_pace", "tail_pace")),
-        *((name, np.float64) for name in ("standing", "head_time", "tail_time")),
+        *((name, np.float64) for name in ("standing", "size", "head_time", "tail_time")),
         ("exit", np.bool_),
     ],
     align=True,
@@ -44,6 +45,7 @@ class Search:
         ends["head_pace"] = paths.velocities(heads, paths.following) * (tails > heads)
         ends["tail_pace"] = paths.velocities(tails, paths.previous) * (tails > heads)
         ends["head_time"], ends["tail_time"] = times[fragments.first], times[fragments.last]
+        ends["size"] = max(np.median(np.abs(paths.sizes)), 10 * np.sqrt(motion[1, 1]))
         ends["previous"] = fragments.previous
         ends["exit"] = False if hints.exits is None else hints.exits[paths.rows[tails]]
         own, rival = own_log_odds(paths, motion)[heads], np.empty((2, len(ends)))
@@ -52,7 +54,8 @@ class Search:
         _best_rivals(ends, motion, by_end, ended, rival)
         # The tracker knows more of motion than this model does: without evidence its links stand.
         lead = np.maximum(np.maximum(rival[0], rival[1, fragments.previous]) - own, 0)
-        ends["standing"] = own + paths.confidence[heads] * (lead + _STANDING) + 1e-3
+        own = np.maximum(own, ANYWHERE + _HOMING * paths.confidence[heads])
+        ends["standing"] = own + paths.confidence[heads] * (lead + _STANDING)
         self._ends, self._motion = ends, motion
         self._order = np.argsort(fragments.first, kind="stable")
         self._spare = int(np.bincount(paths.steps).max()) + _UNSEEN
@@ -95,7 +98,9 @@ def _link(ends: Records, motion: Floats, limit: SpeedLimit, a: int, b: int) -> f
         return _FORBIDDEN
     if not speed_gate(move.real**2 + move.imag**2, ends[b].head_time - ends[a].tail_time, limit):
         return _FORBIDDEN
-    return _by_position(ends, motion, a, b)
+    # However long it was away, an animal most likely comes back where it vanished.
+    nearness = _HOMING / (1 + abs(move) ** 2 / ends[a].size ** 2)
+    return max(_by_position(ends, motion, a, b), ANYWHERE + float(nearness))
 
 
 @kernel
@@ -147,7 +152,9 @@ def _viterbi(
                     if scored[a] != b:
                         links[a], scored[a] = _link(ends, motion, limit, a, b), b
                     log_odds = links[a]
-                if known <= option < width and (a < 0 or log_odds <= ANYWHERE):
+                if known <= option < width and (
+                    a < 0 or (log_odds <= ANYWHERE + _HOMING and a != ends[b].previous)
+                ):
                     continue  # only a look could say that this is the same stranger
                 offer = scores[parent] + log_odds + evidence[b, min(slot, known)]
                 if offer > best - _PRUNE:
