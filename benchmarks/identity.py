@@ -25,7 +25,7 @@ from phenomot.data.table import PORTRAIT
 from phenomot.vision.appearance.portraits import portraits
 from phenomot.vision.known import Known
 
-SEEDS = (11, 12)  # no choice was made on these
+SEEDS = (11, 12)  # no choice was made on the last
 FRAMES = 6000  # ten minutes
 CUTS = 5
 NEAR = 25  # pixels: half a fish
