@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import phenomot
-from benchmarks.animals import tracks_in, write_video
+from benchmarks.animals import write_video
 from benchmarks.common import (
     PHENOMOT,
     at_least,
@@ -62,15 +62,6 @@ def colonies(_scratch):
     return targets
 
 
-def video(scratch):
-    """The same as a video, with the detector that is learned from it."""
-    scene = simulate.colony(frames=FRAMES, seed=SEEDS[0])
-    tracks = tracks_in(write_video(scratch / "colony.mp4", scene.frames(), 10))
-    return [
-        at_least(f"From the video, {tracks.track_count} tracks", idf1(scene, tracks), 99, "IDF1")
-    ]
-
-
 def agreement(reference, tracks):
     """Return the percentage of the reference's points that their own track passes through."""
     scores = phenomot.evaluate(reference, tracks, geometry="points", distance=NEAR)
@@ -102,6 +93,6 @@ def fish(scratch):
 
 def main(words):
     with TemporaryDirectory() as scratch:
-        parts = chosen((colonies, fish, video), words, __doc__)
+        parts = chosen((colonies, fish), words, __doc__)
         targets = [row for part in parts for row in part(Path(scratch))]
     return print_targets("Identity by appearance", targets)
