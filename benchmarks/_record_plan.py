@@ -24,7 +24,7 @@ RUNS = {
     ("auto", "detections", "leaves"): lambda: simulate.rosette(),
     ("auto", "detections", "fruit"): lambda: simulate.fruit_row(),
     ("auto", "pictures", "animals"): lambda: simulate.larvae_tray(animals=6, frames=60),
-    ("auto", "pictures", "leaves"): lambda: simulate.rosette(frames=10, interval=172_800),
+    ("auto", "pictures", "leaves"): lambda: simulate.rosette(frames=6, interval=259_200),
 }
 
 

@@ -49,7 +49,7 @@ def resolved(calls: Iterable[Call]) -> Iterator[tuple[Kernel, Signature]]:
 def calls_made() -> list[Call]:
     """Return the calls that this process has made from Python, as far as they can be described."""
     calls = []
-    for kernel, signature in Kernel.used:
+    for kernel, signature in dict.fromkeys(Kernel.used):  # two threads may note the same call
         with suppress(ValueError):
             calls.append([_name(kernel.py_func), *map(_described, signature)])
     return calls
