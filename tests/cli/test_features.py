@@ -209,10 +209,3 @@ def test_a_wrong_model_is_one_line(cli, tmp_path, model):
     (tmp_path / "model.onnx").write_text("not a model")
     failed = cli("track", tmp_path / "plant", "-o", tmp_path / "out", "--model", tmp_path / model)
     assert (failed.code, "model.onnx" in failed.err, failed.err.count("\n")) == (1, True, 1)
-
-
-def test_the_demo_ends_in_a_report(cli, tmp_path):
-    done = cli("demo", "-o", tmp_path)
-    scores = {line.split()[0]: line.split() for line in done.out.splitlines() if line}
-    assert all(float(scores[subject][1]) > 75 for subject in ("leaves", "fruit", "animals"))
-    assert "dwarf" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -16,7 +16,7 @@ def demo(
         Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
     ] = Path("phenomot-demo"),
 ) -> None:
-    """Track simulated leaves, fruit and larvae, through to a report. Nothing is downloaded."""
+    """Track leaves, fruit and larvae in rendered pictures, through to a report."""
     from phenomot.experiment import demo
     from phenomot.report import write_report
 
