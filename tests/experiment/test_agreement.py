@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import phenomot
+from phenomot import vision
 from phenomot.corrections import actions
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment import open_experiment
@@ -142,6 +143,15 @@ def test_tracks_that_cannot_be_made_again_stop_no_other_sequence(project):
     assert len(log_in(project / "out/plant0").edits) == 1
 
 
+def test_edits_outlive_the_copy_that_they_are_replayed_on(project):
+    delete_a_track(project / "out", 2)
+    damage(project / "out/plant0/edits/base.parquet", "emptied")
+    review = Review(project / "out")
+    review.session("plant0").undo()
+    review.save()
+    assert counts(project / "out") == {"plant0": 3, "plant1": 4}
+
+
 def test_an_undone_edit_that_the_tracks_were_solved_around_leaves_them(project):
     log_in(project / "out/plant0").undo()
     phenomot.open_results(project / "out")
@@ -199,6 +209,13 @@ def test_the_earlier_results_of_an_unreadable_sequence_are_left_out(project, tex
     file.write_bytes(good)
     assert set(states(track(project)).values()) == {"unchanged"}
     assert contents(project / "out") == before
+
+
+def test_a_failure_is_not_laid_to_another_input_of_its_name(project):
+    (project / "empty/plant1").mkdir(parents=True)
+    summary = phenomot.run([project / "in", project / "empty/plant1"], project / "out")
+    assert len(summary.failed) == len(caveats(project / "out")) == 1
+    assert list(counts(project / "out")) == ["plant0", "plant1"]
 
 
 def test_a_sequence_whose_input_was_removed_is_marked_as_old(project):
@@ -308,13 +325,22 @@ def test_a_kill_or_a_failed_write_at_every_step(project, original, tmp_path, wor
             assert_in_agreement(left)
 
 
+def test_a_run_that_was_killed_after_learning_keeps_the_sequence_s_name(tmp_path):
+    (tmp_path / "out/tray/cache").mkdir(parents=True)
+    for name in (vision.LEARNED_FILE, "arenas.json"):
+        (tmp_path / "out/tray" / name).touch()
+    assert list(states(phenomot.run(save(tmp_path / "in/tray.txt"), tmp_path / "out"))) == ["tray"]
+
+
 def test_a_run_that_was_killed_says_what_it_lacks(tmp_path):
     def stop(label, done, total):
         if label == "Tracking" and done:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        phenomot.run(experiment(tmp_path / "in", 2), tmp_path / "out", method="iou", progress=stop)
+        phenomot.run(
+            experiment(tmp_path / "in", 2), tmp_path / "out", method="given", progress=stop
+        )
     opened = open_experiment(tmp_path / "out")
     (done,), (lacking,) = opened.results, opened.caveats
     assert {done.name, lacking.sequence} == {"plant0", "plant1"}

@@ -25,7 +25,7 @@ from phenomot.experiment.config import (
 from phenomot.experiment.edits.edit_folder import log_in
 from phenomot.experiment.inputs import Input, find_inputs, merged
 from phenomot.experiment.lessons import lessons_for
-from phenomot.experiment.manifest import Caveat, Manifest
+from phenomot.experiment.manifest import Caveat, Manifest, warn_of
 from phenomot.experiment.naming import named
 from phenomot.experiment.pipeline import Job, process
 from phenomot.experiment.reconcile import read_manifest, reconcile
@@ -144,8 +144,11 @@ def run(
         elif earlier and not config.sequence:
             earlier.with_unreadable(unlisted, stored).write(folder)
     progress("Joining tables", len(sequences), len(sequences))
-    if unsaved := reconcile(folder, None if config.sequence else retrack).unsaved:
-        raise InputError(unsaved)
+    experiment = reconcile(folder, None if config.sequence else retrack)
+    if experiment.unsaved:
+        raise InputError(experiment.unsaved)
+    if not config.sequence:
+        warn_of(folder, [one for one in experiment.caveats if not _is_told(one, outcomes)])
     return Summary(Path(out), outcomes)
 
 
@@ -174,6 +177,12 @@ def retrack(result: Result) -> Result:
     if summary.failed:
         raise InputError(summary.failed[0].error)
     return summary.results[0]
+
+
+def _is_told(caveat: Caveat, outcomes: list[Outcome]) -> bool:
+    """Return whether the error of one of the run's own outcomes says the same."""
+    failed = (one for one in outcomes if one.error)
+    return any(one.name == caveat.sequence or one.error == caveat.reason for one in failed)
 
 
 def _check_folder(out: Path) -> None:
@@ -257,21 +266,16 @@ class _Batch:
             self._dispatch(executor, self._pool(executor, waiting), "Tracking")
         if manifest:
             manifest.with_caveats(self._caveats()).write(self.out)
-            manifest.warn(self.out)
         return [self.outcomes[one.name] for one in inputs]
 
     def _manifest(self, earlier: Manifest | None, unlisted: list[Caveat]) -> Manifest | None:
         """Return the manifest after this run, without the caveats about its own sequences."""
         if earlier and self.config.sequence:
             return None  # doing one sequence again does not change what the experiment is
-        names = {one.name for one in self.inputs}
-        others = stored_in(self.out, but=names)
-        covered = {one.path for one in self.inputs}
-        return (
-            (earlier or Manifest())
-            .extended(self.config, self.samples, others, covered)
-            .with_unreadable(unlisted, others)
-        )
+        own = {one.name: one.path for one in self.inputs}
+        others = stored_in(self.out, but=own)
+        manifest = (earlier or Manifest()).extended(self.config, self.samples, others, own)
+        return manifest.with_unreadable(unlisted, others, own)
 
     def _caveats(self) -> list[Caveat]:
         """Return a caveat for each sequence of this run that has no results of it yet."""

@@ -7,8 +7,9 @@ import os
 import warnings
 from pathlib import Path
 
-from phenomot.errors import InputError, PhenomotWarning, first_few
+from phenomot.errors import InputError, PhenomotWarning
 from phenomot.experiment.batch import retrack
+from phenomot.experiment.manifest import in_words
 from phenomot.experiment.reconcile import Experiment, reconcile
 from phenomot.experiment.results import Result
 
@@ -38,6 +39,5 @@ def open_results(out: str | os.PathLike[str]) -> list[Result]:
     if not experiment.results:
         raise InputError(f"{out}: holds no results. Run `phenomot track INPUT -o {out}` first.")
     if experiment.caveats:
-        told = first_few([str(one).removesuffix(".") for one in experiment.caveats], joint=". ")
-        warnings.warn(f"{out}: {told}.", PhenomotWarning, stacklevel=2)
+        warnings.warn(f"{out}: {in_words(experiment.caveats)}", PhenomotWarning, stacklevel=2)
     return experiment.results

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from phenomot import traits
-from phenomot.errors import PhenomotWarning, first_few
+from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.experiment.config import Config, settings_for
 from phenomot.experiment.records import EXPERIMENT, DamagedError, damage, read_record, write_record
 from phenomot.experiment.results import Result
@@ -111,18 +111,18 @@ class Manifest:
         config: Config,
         samples: "traits.Samples | None",
         others: Sequence[Result],
-        covered: Collection[Path],
+        own: Mapping[str, Path],
     ) -> Self:
         """Return the manifest after a new run, so far without caveats about its own sequences.
 
         Args:
             others: The results in the folder that are no part of the run.
-            covered: The inputs of the run's own sequences.
+            own: The input of each of the run's own sequences, by name.
         """
         origins = {one.name: Path(one.origin["path"]) for one in others}
         inputs, settings = [path.resolve() for path in config.inputs], config.settings.to_json()
         # All the sequences that are in these places have been found.
-        searched = [root for root in inputs if any(_holds(root, path) for path in covered)]
+        searched = [root for root in inputs if any(_holds(root, path) for path in own.values())]
         if config.settings.sequence or config.sequence:
             searched = []
         if self.samples:
@@ -130,32 +130,49 @@ class Manifest:
             samples = samples.with_earlier(self.samples, origins)
         sheet = samples and samples.among([*samples.names, *origins])
 
+        def wanted(name: str) -> dict[str, Any]:
+            with suppress(InputError):  # a faulty row of the sheet fails its own sequence alone
+                return settings_for(config.settings, sheet, name).to_json() | {"samples": None}
+            return {}
+
+        subjects = {wanted(name).get("subject") for name in own}
+
         def stands(failure: Caveat) -> bool:
             """A failure stands until its input has been tried again, or been taken away."""
             path = Path(failure.path or "")
             if not path.exists():
                 return failure.sequence in origins  # its earlier results must not come back
-            if path in covered and failure.sequence not in origins:
+            is_renamed = path in own.values() and failure.sequence not in origins
+            if failure.sequence in own or is_renamed:
                 return False
             return not any(map(path.is_relative_to, searched))
 
         caveats = {c.sequence: c for c in self.caveats if c.state != "old" and stands(c)}
         for result in others:
             name, path = result.name, origins[result.name]
-            wanted = settings_for(config.settings, sheet, name).to_json() | {"samples": None}
+            had = result.record["settings"]
+            # Subjects are never pooled, so that each may have settings of its own.
+            is_apart = "subject" in had and subjects.isdisjoint([None, had["subject"]])
             if not path.exists():
                 caveats.setdefault(name, Caveat(name, "old", _GONE, str(path)))
             elif any(map(path.is_relative_to, searched)):
                 caveats[name] = Caveat(name, "left out", _NOT_FOUND, str(path))
-            elif wanted != result.record["settings"] | {"samples": None}:
+            elif wanted(name) != had | {"samples": None} and not is_apart:
                 caveats.setdefault(name, Caveat(name, "old", _OTHER_SETTINGS, str(path)))
         if self.settings == settings:
             needed = [p for p in self.inputs if any(_holds(p, o) for o in origins.values())]
             inputs = list(dict.fromkeys([*filter(Path.exists, needed), *inputs]))
         return type(self)(inputs, settings, samples, list(caveats.values()))
 
-    def with_unreadable(self, failures: Sequence[Caveat], results: Sequence[Result]) -> Self:
-        """Add inputs in which no sequence could be found, and mark the `results` made from them."""
+    def with_unreadable(
+        self, failures: Sequence[Caveat], results: Sequence[Result], own: Collection[str] = ()
+    ) -> Self:
+        """Add inputs in which no sequence could be found, and mark the `results` made from them.
+
+        Args:
+            own: The names of the run's own sequences.
+        """
+        taken = {*own, *(one.name for one in results)}
         caveats = {one.sequence: one for one in self.caveats}
         for failure in failures:
             root = Path(failure.path or "")
@@ -168,17 +185,27 @@ class Manifest:
                     reason = f"The last run could not read its input. {failure.reason}"
                     caveats.setdefault(name, Caveat(name, "old", reason, path))
             if not inside:  # it goes by its whole path if a sequence has its name
-                is_taken = any(one.name == failure.sequence for one in results)
-                name = str(root) if is_taken else failure.sequence
+                name = str(root) if failure.sequence in taken else failure.sequence
                 caveats[name] = replace(failure, sequence=name)
         return replace(self, caveats=list(caveats.values()))
 
-    def warn(self, out: Path) -> None:
-        """Tell of the earlier sequences that a run has left behind."""
-        for reason, text in _WARNINGS.items():
-            if names := [one.sequence for one in self.caveats if one.reason == reason]:
-                message = f"{out}: {text.format(first_few(names))}."
-                warnings.warn(message, PhenomotWarning, stacklevel=5)
+
+def warn_of(out: Path, caveats: Sequence[Caveat]) -> None:
+    """Tell of the sequences that a run has left as they were."""
+    messages = [
+        text.format(first_few(names)) + "."
+        for reason, text in _WARNINGS.items()
+        if (names := [one.sequence for one in caveats if one.reason == reason])
+    ]
+    if rest := [one for one in caveats if one.reason not in _WARNINGS]:
+        messages.append(in_words(rest))
+    for message in messages:
+        warnings.warn(f"{out}: {message}", PhenomotWarning, stacklevel=3)
+
+
+def in_words(caveats: Sequence[Caveat]) -> str:
+    """Return the first few caveats as sentences."""
+    return first_few([str(one).removesuffix(".") for one in caveats], joint=". ") + "."
 
 
 def _holds(path: Path, other: Path) -> bool:

@@ -15,7 +15,8 @@ from phenomot.experiment.records import CALIBRATION, EXPERIMENT, RUN, TABLES, TR
 from phenomot.experiment.results import Result, holds_results, subfolders
 
 # What a run can leave in a sequence's folder before its first results.
-_WORKING = ("cache", "edits")
+_WORKING = {"cache", "edits"}
+_WITH_CACHE = {"detector.safetensors", "arenas.json"}  # without a cache, they are the user's
 _RESERVED = (EXPERIMENT, CALIBRATION, TABLES, "report.html", "figures")
 
 
@@ -114,7 +115,8 @@ def _is_free(folder: Path) -> bool:
     """Return whether a folder without a run.json can go to the sequence of its name."""
     if holds_results(folder):
         return (place := _tracked_from(folder)) is None or not place.exists()
-    return all(path.name in _WORKING or path.name.startswith(".") for path in folder.iterdir())
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+    return names <= (_WORKING | _WITH_CACHE if "cache" in names else _WORKING)
 
 
 def _names(one: Input, shared: bool) -> Iterator[str]:

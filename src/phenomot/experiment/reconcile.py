@@ -133,7 +133,7 @@ def _reconcile_one(folder: Path, retrack: Retrack | None) -> Experiment:
         behind = manifest and joined.get(result.name) != hash_of(result.record)
     except DamagedError:
         manifest, behind = None, True
-    whole = reconcile(out) if behind else _sorted_out([result], [], manifest or Manifest())
+    whole = reconcile(out, retrack) if behind else _sorted_out([result], [], manifest or Manifest())
     own = [one for one in whole.caveats if one.sequence == result.name]
     return Experiment([result], own, whole.samples, whole.unsaved)
 

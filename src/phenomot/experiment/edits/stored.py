@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from phenomot import formats
@@ -36,8 +37,13 @@ class Stored:
         self.result = Result.open(self.folder)
         self._seen = self._stamp()
         note, copy = note_of(self.result.record["found"]), self.folder / FOLDER / BASE
-        self._copied = note.get("shown") != note.get("solved") and copy.is_file()
-        self._base = formats.read(copy, "parquet") if self._copied else self.result.tracks()
+        self._copied = False
+        if note.get("shown") != note.get("solved"):
+            # Without the copy, undoing an edit that the tracks hold takes a new run.
+            with suppress(InputError):
+                self._base, self._copied = formats.read(copy, "parquet"), True
+        if not self._copied:
+            self._base = self.result.tracks()
         return self._base
 
     def shown(self) -> str | None:
