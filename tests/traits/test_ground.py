@@ -37,6 +37,16 @@ def test_a_group_that_moves_as_one_keeps_its_paths_and_is_named():
 
 
 @pytest.mark.filterwarnings("error")
+def test_two_flies_in_a_chase_beside_a_third_are_no_moving_camera():
+    chase = 400 + 400j + 200 * np.exp(0.02j * (FRAMES - np.array([[0], [8]])))
+    third = 700 + 100j + 0.5 * FRAMES
+    assert (
+        measure(filmed(np.vstack([chase, third])), "animals").sequence["camera"][0]
+        == "assumed still"
+    )
+
+
+@pytest.mark.filterwarnings("error")
 def test_animals_that_start_at_once_in_all_directions_are_no_bump():
     leaps = 30 * np.exp(1j * np.arange(20))[:, None] * (FRAMES >= 50)
     traits = measure(filmed(PLACES + leaps), "animals")

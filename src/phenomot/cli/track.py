@@ -69,16 +69,19 @@ def tell(outcome: "Outcome") -> None:
     rows += [
         f"{counts[kind]:,} {kind}" for kind in ("filled", "edited", "rejected") if counts[kind]
     ]
-    say(
-        f"{outcome.name}: {counted(counts['tracks'], 'track')} in "
-        f"{counted(counts['frames'], 'frame')} ({', '.join(rows)})"
-    )
+    tracks = "poor tracks" if _is_poor(outcome) else counted(counts["tracks"], "track")
+    say(f"{outcome.name}: {tracks} in {counted(counts['frames'], 'frame')} ({', '.join(rows)})")
     for line in outcome.lines:
         say(f"  {line}")
     if verdict := outcome.verdict:
         say(f"  Quality: {verdict.quality}. {verdict.reasons} {verdict.advice}".rstrip())
     if outcome.check_picture:
         say(f"  Check it by eye: {outcome.check_picture}")
+
+
+def _is_poor(outcome: "Outcome") -> bool:
+    """Return whether its count would only mislead."""
+    return outcome.verdict is not None and outcome.verdict.quality == "poor"
 
 
 def _sum_up(summary: "Summary", done: str) -> None:
@@ -100,5 +103,7 @@ def _sum_up(summary: "Summary", done: str) -> None:
     if len(summary.failed) < len(outcomes):
         states = Counter(done if one.state == "tracked" else one.state for one in outcomes)
         tally = ", ".join(f"{count:,} {state}" for state, count in states.items())
-        tracks = counted(sum(one.counts.get("tracks", 0) for one in outcomes), "track")
+        tracks = counted(
+            sum(one.counts.get("tracks", 0) for one in outcomes if not _is_poor(one)), "track"
+        )
         say(f"{counted(len(outcomes), 'sequence')}: {tally}. {tracks} in {summary.out}")

@@ -106,8 +106,11 @@ class Overlay:
         if trail:
             self._lay_trails()
 
-    def draw(self, index: int, pixels: Bytes | None = None) -> Bytes:
-        """Return the (H, W, 3) RGB picture of the frame at a position in the clock."""
+    def draw(self, index: int, pixels: Bytes | None = None, rings: ArrayLike = ()) -> Bytes:
+        """Return the (H, W, 3) RGB picture of the frame at a position in the clock.
+
+        `rings` are (N, 2) places in the frame to point out.
+        """
         canvas = self._view.canvas(pixels)
         self._draw_regions(canvas)
         rows = self._by_frame[index]
@@ -117,6 +120,9 @@ class Overlay:
             self._draw_trails(canvas, known, index)
         self._draw_boxes(canvas, np.setdiff1d(rows, outlined, assume_unique=True))
         self._draw_parts(canvas, rows)
+        for centre in self._view.place(np.reshape(rings, (-1, 2))).round().astype(int).tolist():
+            for colour, line in ((GROUND, self._line + 3), ((255, 255, 255), self._line + 1)):
+                cv2.circle(canvas, centre, self._height, colour, line, cv2.LINE_AA)
         caption = tags.lettering(
             moment(self._clock, index), self._height + 2, (255, 255, 255), (16, 16, 16)
         )
@@ -281,7 +287,8 @@ def view_of(
 def contact_sheet(pictures: Iterable[Bytes], count: int, size: tuple[int, int]) -> Image.Image:
     """Lay pictures out in rows, in a shape near that of a page lying on its side."""
     best = math.sqrt(1.4 * count * size[1] / size[0])
-    columns = min(range(1, count + 1), key=lambda n: abs(n - best) + 0.4 * (-count % n))
+    hole = max(0.4, 4 / count)  # what an empty place costs, in columns
+    columns = min(range(1, count + 1), key=lambda n: abs(n - best) + hole * (-count % n))
     gap, rows = 6, math.ceil(count / columns)
     across, down = size[0] + gap, size[1] + gap
     if columns * across * rows * down > 150e6:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from phenomot.corrections.decisions import Decisions
 from phenomot.data import Detections, Hints, Setup
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment import arenas, pixels, results, thread_warnings
+from phenomot.experiment import arenas, inspection, pixels, results, thread_warnings
 from phenomot.experiment.calibrations import Json
 from phenomot.experiment.edits import carrying
 from phenomot.experiment.inputs import Input
@@ -93,6 +93,7 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
             return replace(job, problem=problem)
 
     tracks = association.track(problem, calibration, job.cues)
+    tracks = inspection.with_second_look(tracks, job.settings.rectangle)
     if job.folder is None:
         return Tracked(tracks)
     tracks = carrying.with_former_numbers(tracks, job.folder, job.settings)

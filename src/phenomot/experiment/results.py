@@ -14,7 +14,7 @@ from phenomot.data import Detections
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import CONFIDENCE, FORCED
 from phenomot.errors import InputError, explain
-from phenomot.experiment import check_picture
+from phenomot.experiment import inspection
 from phenomot.experiment.measuring import SETUP, measure
 from phenomot.experiment.records import (
     RUN,
@@ -134,7 +134,7 @@ class Result:
     @property
     def check_picture(self) -> Path | None:
         """A few frames with the objects drawn, if it was tracked from pictures."""
-        path = self.folder / check_picture.FILE
+        path = self.folder / inspection.CHECK_PICTURE
         return path if path.name in self.record["files"] and path.is_file() else None
 
     @property
@@ -289,8 +289,8 @@ def _write_tracks(draft: Path, tracks: Detections, only: Collection[str] | None 
     for name, table_of in tables.items():
         if only is None or name in only:
             formats.write_csv(table_of(tracks), draft / name)
-    if only is None or check_picture.FILE in only:
-        check_picture.write(tracks, draft)
+    if only is None or inspection.CHECK_PICTURE in only:
+        inspection.write_check_picture(tracks, draft)
 
 
 def _lines(file: Path) -> int:
@@ -301,7 +301,8 @@ def _lines(file: Path) -> int:
 def _brief(findings: Mapping[str, Any]) -> dict[str, Any]:
     """Return findings for run.json, which has no room for a value per frame."""
     setup = {name: value for name, value in findings.get(SETUP, {}).items() if name != "odometry"}
-    return {**findings, SETUP: setup}
+    brief = {name: value for name, value in findings.items() if name != quality.SECOND_LOOK}
+    return brief | {SETUP: setup}
 
 
 def counts_of(tracks: Detections) -> dict[str, int]:

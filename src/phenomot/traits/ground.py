@@ -18,6 +18,7 @@ from phenomot.traits.trajectories import Trajectories, as_points
 
 _FEWEST = 3  # objects whose agreement is no chance
 _LONGEST_BUMP_FRAMES, _LONGEST_BUMP_SECONDS = 2, 0.2
+_HANDFUL = 5
 _STILL = 5.0  # a step is jitter up to this many times the lower quartile of steps
 _STILL_PIXELS = (0.5, 8.0)  # the least and most that this can be
 _FEW = 0.2  # share of the objects that may seem still in a bump
@@ -128,8 +129,10 @@ def warn_of_shared_motion(rows: Trajectories, steps: Points) -> bool:
     sampled: Bools = np.isfinite(steps) & (rows.index % (1 + len(rows) // _MOST_ROWS) == 0)
     steps, frames = steps[sampled], GroupBy(rows.index[sampled], len(rows.times))
     shared = frames.quantile(steps.real.copy()) + 1j * frames.quantile(steps.imag.copy())
-    own = frames.quantile(np.abs(steps - shared[frames.labels]))
+    strays = np.abs(steps - shared[frames.labels])
     counts = np.bincount(frames.labels, minlength=frames.count)
+    # Of a few, one is the median and the next may be chasing it, so all of them have to agree.
+    own = np.where(counts <= _HANDFUL, frames.max(strays), frames.quantile(strays))
     alike = (counts >= _FEWEST) & (np.abs(shared) > _ALIKE * own)
     if not np.sum((counts * np.abs(shared))[alike]) > _TELLING * np.abs(steps).sum():
         return False

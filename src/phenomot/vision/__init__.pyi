@@ -2,6 +2,8 @@ from .appearance.live import embedding as embedding
 from .cache import Cache as Cache
 from .clicks import clicks_on as clicks_on
 from .clicks import read_examples as read_examples
+from .cross_check import sampled as sampled
+from .cross_check import second_look as second_look
 from .detection import describe as describe
 from .detection import detect as detect
 from .detection import look as look

@@ -19,6 +19,7 @@ from phenomot.memory import release_freed
 from phenomot.vision.appearance.embedders import Embedder, default_embedder, load_embedder
 from phenomot.vision.cache import Cache
 from phenomot.vision.clicks import Click, clicks_on, read_examples
+from phenomot.vision.cross_check import mirrored_look
 from phenomot.vision.detectors import survey
 from phenomot.vision.detectors.base import FrameDetector
 from phenomot.vision.detectors.cropped import Crop
@@ -116,6 +117,9 @@ def detect(
         if subject == "leaves":
             canopy = plant_areas(scan.frames, table, store, crop, threads or cores())
         result = gather(table, scan, keys, max_depth, condensed, canopy)
+        goes_by_place = choice.subject in ("animals", "plants") or crop or arenas or callable(model)
+        if not goes_by_place and (again := mirrored_look(choice.detector, scan.frames, store)):
+            result.notes["mirrored"] = again
     release_freed()
     if choice.tray:
         result = _in_pots(result, choice.tray)

@@ -1,0 +1,1 @@
+"""Fits the model behind the verdict on a run."""
