@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import polars as pl
+from bs4 import BeautifulSoup
 from PIL import Image
 
 import phenomot
@@ -23,6 +24,15 @@ def tracked(folder, tables, sheet=None, **settings):
     summary = phenomot.run(folder / "in", folder / "out", workers=1, **settings)
     assert not summary.failed, summary.failed
     return summary.out
+
+
+def page_of(path):
+    path = path / "report.html" if path.is_dir() else path
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+def said(path, where="#answer-1"):
+    return " ".join(p.get_text() for p in page_of(path).select(f"{where} p")).replace("\xa0", " ")
 
 
 def pictured(scene, folder):
@@ -52,7 +62,7 @@ def one_plant(folder):
 
 def genotypes(folder):
     """Three plants each of a reference and a dwarf, and one that the sheet has no genotype for."""
-    vigours = [0.5] * 3 + [1.0] * 4
+    vigours = [0.3] * 3 + [1.0] * 4
     plants = {f"p{i}": plant(seed=i, vigour=v).detections for i, v in enumerate(vigours)}
     sheet = {
         "genotype": [AWKWARD[0]] * 3 + [f"{AWKWARD[1]} WT"] * 3 + [None],
@@ -78,7 +88,7 @@ def trays(folder):
         {name: scene.detections for name, scene in scenes.items()},
         {"treatment": ["control", "control", "dry", "dry"]},
         subject="leaves",
-        regions=_regions(folder, pots),
+        regions=regions_file(folder, pots),
     )
 
 
@@ -107,7 +117,7 @@ def larvae(folder):
         {f"tray{i}": scene.detections for i, scene in enumerate(scenes)},
         {"diet": ["mulberry"] * 3 + ["artificial"] * 3},
         subject="animals",
-        regions=_regions(folder, zone, line),
+        regions=regions_file(folder, zone, line),
     )
 
 
@@ -117,7 +127,9 @@ def arenas(folder):
     names = [f"well-A{i}" for i in range(1, 9)]
     sheet = {"sequence": ["plate"] * 8, "well": names, "strain": ["N2", "unc"] * 4}
     tables = {"plate": walkers(objects=8, frames=40)}
-    return tracked(folder, tables, sheet, subject="animals", regions=_regions(folder, grid), fps=5)
+    return tracked(
+        folder, tables, sheet, subject="animals", regions=regions_file(folder, grid), fps=5
+    )
 
 
 def points(folder):
@@ -159,7 +171,7 @@ def all_rejected(folder):
     return tracked(folder, {"flat": Detections.from_xywh([1, 2], [(5, 5, 9, 0)] * 2)})
 
 
-def _regions(folder, *regions):
+def regions_file(folder, *regions):
     folder.mkdir(parents=True, exist_ok=True)
     (path := folder / "regions.json").write_text(
         json.dumps({"format_version": 1, "regions": regions})

@@ -13,7 +13,7 @@ from phenomot import Clock, Detections, Facts, InputError, PhenomotWarning
 from phenomot.data import masks
 from phenomot.drawing import tags
 from phenomot.drawing.colours import track_rgb
-from phenomot.drawing.overlay import GROUND, Overlay, Viewport
+from phenomot.drawing.overlay import GROUND, Overlay, Viewport, view_of
 from phenomot.report import movies, render
 from tests.experiment.scenes import experiment, walkers
 
@@ -31,6 +31,15 @@ def mover(seconds=SECONDS, **facts):
 
 def drawn(tracks, index=0, **options):
     return Overlay(tracks, Viewport(SIZE, 1.0), **options).draw(index).astype(int)
+
+
+def test_oblong_pixels_are_stretched_with_what_is_drawn_on_them():
+    tracks, frame = mover().with_setup(pixel_aspect=2.0), np.zeros((*SIZE[::-1], 3), np.uint8)
+    frame[105:135, 55:85] = 255
+    view = view_of(tracks, None, 640, (0, 0))
+    picture = Overlay(tracks, view, labels="none").draw(0, frame)
+    assert view.size == (640, 240) and picture[120, 112:168].min() == 255
+    assert tuple(picture[120, 100]) == tuple(picture[120, 180]) == track_rgb(3)
 
 
 def decoded(path):

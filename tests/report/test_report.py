@@ -8,17 +8,14 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from bs4 import BeautifulSoup
 from PIL import Image
 from scipy import stats
 
 from phenomot import Detections, Facts, InputError, PhenomotWarning
-from phenomot.experiment import open_results
 from phenomot.report import gallery, write_report
-from phenomot.report.batches import batches_of
-from phenomot.report.design import design_of
+from phenomot.report.answers import findings_of
 from tests.experiment.scenes import walkers
-from tests.report.experiments import AWKWARD, KINDS, tracked
+from tests.report.experiments import AWKWARD, KINDS, page_of, said, tracked
 
 
 @pytest.fixture(scope="module")
@@ -32,22 +29,13 @@ def reported(tmp_path_factory):
     return make
 
 
-def page_of(path):
-    path = path / "report.html" if path.is_dir() else path
-    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
-
-
-def said(path, where="#answer-1"):
-    return " ".join(p.get_text() for p in page_of(path).select(f"{where} p")).replace("\xa0", " ")
-
-
 def numbers(text):
     found = re.findall(r"-?\d[\d,]*\.?\d*", text.replace("\N{MINUS SIGN}", "-"))
     return [float(one.replace(",", "")) for one in found]
 
 
 def layout(out, **choices):
-    return design_of(batches_of(open_results(out))[0], **choices)
+    return findings_of(out, **choices).designs[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -60,10 +48,32 @@ def test_every_kind_opens_alone_offline_and_fits_a_phone(reported, tab, tmp_path
     assert tab.page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= 390
     headings = tab.page.locator("h2").all_inner_texts()
-    assert headings[-3:] == ["How far to trust it", "Individuals", "Methods"] and len(headings) > 3
+    assert headings[1:][-4:] == ["How far to trust it", "Individuals", "Terms", "Methods"]
     text = tab.page.locator("body").text_content()
     assert not re.search(r"\b(nan|inf|null)\b|None(?! of)", text)
     assert str(reported(kind).parent) not in text  # where it lay is nobody else's business
+
+
+def test_all_that_is_folded_is_printed_and_fits_the_paper(reported, tab):
+    tab.page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
+    tab.page.goto((reported("larvae") / "report.html").as_uri())
+    hidden = "[...document.querySelectorAll('table')].filter(one => !one.checkVisibility()).length"
+    folded = tab.page.evaluate(hidden)
+    tab.page.locator("#answer-1 summary").first.click()
+    assert tab.page.evaluate(hidden) == folded - 1 > 0
+    tab.page.emulate_media(media="print")
+    assert tab.page.evaluate(hidden) == 0
+    assert tab.page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_terms_are_explained_and_papers_cited_in_full(reported):
+    page = page_of(reported("genotypes"))
+    terms = [term.get_text() for term in page.select("#terms dt")]
+    assert {"Relative growth rate", "95% interval"} <= set(terms) and "Polarisation" not in terms
+    papers = [paper.get_text() for paper in page.select("#methods li")][1:]
+    assert len(papers) == 3 and all(
+        re.match(r"\w+ [A-Z]+.* \(\d{4}\)\. .+\. \w", p) for p in papers
+    )
 
 
 def test_users_text_stays_text_in_the_page_and_the_figures(reported, tab):
@@ -82,7 +92,7 @@ def test_the_answer_is_welchs_interval_over_plants(reported):
     areas = pl.read_csv(out / "tables/plants.csv")["total_area_mm2"].to_numpy()
     dwarf, wild = areas[:3], areas[3:6]
     interval = stats.ttest_ind(dwarf, wild, equal_var=False).confidence_interval()
-    lead, detail = (p.get_text() for p in page_of(out).select("#answer-1 .answer"))
+    lead, detail, *_ = (p.get_text() for p in page_of(out).select("#answer-1 .answer"))
     assert numbers(lead)[0] == pytest.approx(100 - 100 * dwarf.mean() / wild.mean(), abs=0.5)
     assert numbers(lead)[-2:] == pytest.approx([dwarf.mean(), wild.mean()], abs=0.5)
     expected = [dwarf.mean() - wild.mean(), 95, *interval, 3, 3]
@@ -94,7 +104,7 @@ def test_plants_that_share_a_tray_are_not_replicates_unless_asked(reported):
     out = reported("trays")
     assert "from 2 and 2 trays" in said(out)
     by_plant = layout(out, unit="plant")
-    assert by_plant.table("plants")["unit"].n_unique() == 16 and "share a tray" in by_plant.caveat
+    assert by_plant.table("plants")["unit"].n_unique() == 16 and "share a tray" in by_plant.notes[0]
 
 
 def test_groups_within_one_recording_are_compared_over_arenas(reported):
@@ -159,8 +169,13 @@ def test_a_large_screen_is_grouped_by_its_lines_and_a_dead_plant_has_no_size(rep
 def test_pixels_are_never_pooled_with_millimetres(tmp_path):
     tables = {"a": walkers(), "b": walkers(seed=1), "c": walkers(seed=2)}
     out = tracked(tmp_path, tables, {"mm_per_pixel": [0.5, None, 0.25]})
-    batches = batches_of(open_results(out))
-    assert [(one.names, one.length_unit) for one in batches] == [(["a", "c"], "mm"), (["b"], "px")]
+    batches = [design.batch for design in findings_of(out).designs]
+    assert [(one.names, one.units.length) for one in batches] == [
+        (list("abc"), "mm"),
+        (["b"], "px"),
+    ]
+    speeds = batches[0].tables["sequences"]["mean_speed"]
+    assert speeds.is_null().to_list() == [False, True, False]
 
 
 def two_squares(folder):

@@ -30,7 +30,8 @@ def test_the_interval_is_students_over_plants_however_many_leaves_they_have(leav
 
 def test_a_difference_has_welchs_interval():
     found = group_differences(plants(50), "area", "group", ["plant"], "wild")
-    expected = stats.ttest_ind(MUTANT, WILD, equal_var=False).confidence_interval()
+    welch = stats.ttest_ind(MUTANT, WILD, equal_var=False)
+    expected = (*welch.confidence_interval(), welch.pvalue)
     assert found.row(0)[0] == "mutant" and found.row(0)[1:] == pytest.approx((-6.5, *expected))
 
 

@@ -46,6 +46,10 @@ def report(
         Literal["auto", "all", "none"],
         typer.Option(help="Whose crops to show. auto keeps the file small enough to send."),
     ] = "auto",
+    include_poor: Annotated[
+        bool,
+        typer.Option("--include-poor", help="Count sequences whose quality is poor as well."),
+    ] = False,
 ) -> None:
     """Write one HTML file with the answer, how far to trust it, crops and methods.
 
@@ -62,6 +66,7 @@ def report(
             reference=reference,
             title=title,
             strips=strips,
+            include_poor=include_poor,
             progress=progress,
         )
     say(str(written))

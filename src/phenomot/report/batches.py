@@ -1,7 +1,7 @@
 """The trait tables of a result folder, split into batches of sequences that can be compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +9,8 @@ import polars as pl
 
 from phenomot import traits
 from phenomot.data.words import span_unit
-from phenomot.errors import InputError
 from phenomot.experiment import Result
-from phenomot.experiment.records import EXPERIMENT, RUN, read_record
-from phenomot.experiment.results import subfolders
-from phenomot.traits.schema import Column
+from phenomot.traits.schema import Column, Units
 
 _TIME_LAPSE = 30  # seconds between frames
 _TABLES = (
@@ -31,23 +28,31 @@ _TABLES = (
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Sequences of one subject, measured in the same units.
+    """Sequences of one subject, with their traits in one set of units.
 
     Attributes:
+        measured: The sequences that have tracks in these units. Others have only what needs none.
+        is_part: Whether its sequences are also in another batch, whose units they lack.
+        every: The table `sequences` of the whole experiment.
         tables: Their columns go by trait, such as `mean_speed`. Empty columns are left out.
         about: The label, unit and meaning of each trait, by table and trait.
         facts: The column that holds each of the sample sheet's facts, by the fact's name.
-        masks: Whether areas are those of masks, and not of boxes.
     """
 
     subject: str
     results: list[Result]
-    tables: dict[str, pl.DataFrame]
-    about: dict[tuple[str, str], Column]
-    facts: dict[str, str]
-    length_unit: str
-    time_unit: str
-    masks: bool
+    units: Units
+    measured: list[str]
+    is_part: bool
+    samples: "traits.Samples | None"
+    every: pl.DataFrame
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    about: dict[tuple[str, str], Column] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
+
+    def reread(self, folders: Mapping[str, Path]) -> "Batch":
+        """Return the batch with the tables that lie in other folders, by sequence."""
+        return _filled(self, traits.summarise(folders, self.samples))
 
     def has(self, table: str, *keys: str) -> bool:
         """Return whether a table has values for some traits."""
@@ -76,32 +81,45 @@ class Batch:
     @property
     def time_axis(self) -> tuple[str, float]:
         """The label of a time axis, and how many of the tables' time units make one of its own."""
-        if self.time_unit != "s":
-            return f"{self.time_unit.capitalize()} since the first frame", 1.0
+        if self.units.time != "s":
+            return f"{self.units.time.capitalize()} since the first frame", 1.0
         name, seconds = span_unit(
             self.tables["sequences"]["duration"].drop_nulls().to_numpy().max()
         )
         return f"Time since the first frame ({name})", seconds
 
 
-def batches_of(results: Sequence[Result]) -> list[Batch]:
-    """Read the tables. Subjects are never pooled, nor pixels with millimetres."""
-    tables = _joined(results)
+def batches_of(
+    results: Sequence[Result],
+    samples: "traits.Samples | None" = None,
+    others: Sequence[Result] = (),
+) -> list[Batch]:
+    """Read the tables. Subjects are never pooled, nor pixels with millimetres.
+
+    Each subject has one batch of all its sequences, in the units that most of them have: the rest
+    are in its counts and shares. Those in other units also get a batch of their own, unless they
+    are of fruit.
+
+    Args:
+        others: Further sequences of the experiment, on whose hand counts a correction rests.
+    """
+    folders = {result.name: result.folder for result in (*others, *results)}
+    tables = traits.summarise(folders, samples)
     subjects = dict(tables["sequences"].select("sequence", "subject").iter_rows())
-    kinds: dict[tuple[str, str, str, bool], list[Result]] = {}
-    # A sequence in which nothing was found shows no units, but its zero counts with its like.
-    for result in sorted(results, key=lambda one: not one.counts["tracks"]):
-        kind = (subjects[result.name], *_units(result))
-        if not result.counts["tracks"]:
-            like = [other for other in kinds if other[0] == kind[0]]
-            kind = max(like, key=lambda other: other[1:3] == kind[1:3], default=kind)
-        kinds.setdefault(kind, []).append(result)
-    place = {result.name: i for i, result in enumerate(results)}
-    order = ("plants", "leaves", "fruit", "animals", "general")
-    return [
-        _batch(kind, sorted(kinds[kind], key=lambda one: place[one.name]), tables)
-        for kind in sorted(kinds, key=lambda kind: order.index(kind[0]))
-    ]
+    batches = []
+    for subject in ("plants", "leaves", "fruit", "animals", "general"):
+        own = [result for result in results if subjects[result.name] == subject]
+        # A sequence in which nothing was found shows no units, but its zero counts.
+        kinds: dict[Units, list[Result]] = {}
+        for result in [one for one in own if one.counts["tracks"]] or own[:1]:
+            kinds.setdefault(_units(result), []).append(result)
+        ranked = sorted(kinds, key=lambda units: (-len(kinds[units]), units.length == "px"))
+        for units in ranked[: 1 if subject == "fruit" else None]:
+            is_part = units != ranked[0]
+            members, measured = kinds[units] if is_part else own, [r.name for r in kinds[units]]
+            blank = Batch(subject, members, units, measured, is_part, samples, tables["sequences"])
+            batches.append(_filled(blank, tables))
+    return batches
 
 
 def by_trait(table: pl.DataFrame) -> pl.DataFrame:
@@ -109,48 +127,32 @@ def by_trait(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(lambda name: traits.describe(name).trait)
 
 
-def _joined(results: Sequence[Result]) -> dict[str, pl.DataFrame]:
-    """Join the tables afresh, so that they cannot lag behind the sequences' own."""
-    parent = results[0].folder.resolve().parent
-    sheet = (read_record(parent / EXPERIMENT) or {}).get("samples")
-    folders: dict[str, Path] = {result.name: result.folder for result in results}
-    for folder in folders.values():
-        for name in ("sequence", "objects", "timeline", "observations"):
-            if not (folder / f"{name}.csv").is_file():
-                raise InputError(f"{folder}: has no {name}.csv. Run `phenomot track` again.")
-    if sheet and any(row.get("hand_count") is not None for row in sheet["rows"]):
-        # The correction of one row's count rests on the others.
-        folders |= {one.name: one for one in subfolders(parent) if (one / RUN).is_file()}
-    return traits.summarise(folders, traits.Samples(**sheet) if sheet else None)
-
-
-def _units(result: Result) -> tuple[str, str, bool]:
+def _units(result: Result) -> Units:
     head = pl.read_csv(result.folder / "observations.csv", n_rows=0, infer_schema=False, glob=False)
     about = {column.trait: column for column in map(traits.describe, head.columns)}
-    return about["cx"].unit, about["time"].unit, "area" in about and "box" not in about["area"].name
+    masks = "area" in about and "box" not in about["area"].name
+    return Units(about["cx"].unit, about["time"].unit, masks)
 
 
-def _batch(
-    kind: tuple[str, str, str, bool], results: list[Result], joined: Mapping[str, pl.DataFrame]
-) -> Batch:
-    names = [result.name for result in results]
-    peopled = [result.name for result in results if result.counts["tracks"]] or names
+def _filled(batch: Batch, joined: Mapping[str, pl.DataFrame]) -> Batch:
+    """Return a batch with its own rows of an experiment's tables, in its own units."""
+    empty = [result.name for result in batch.results if not result.counts["tracks"]]
     tables, about, facts = {}, {}, dict[str, str]()
     for title in (title for title in _TABLES if title in joined):
-        table = joined[title].filter(pl.col("sequence").is_in(names))
-        telling = table["sequence"].is_in(peopled)
+        table = joined[title].filter(pl.col("sequence").is_in(batch.names))
+        telling, nothing = (table["sequence"].is_in(names) for names in (batch.measured, empty))
         kept = {"sequence": table["sequence"]}
         for values in table:
             column = traits.describe(values.name, title)
             if column.trait == "sample":  # the user's names could be taken for traits or patterns
                 kept[facts.setdefault(_as_written(values.name), f"fact{len(facts)}")] = values
-            elif values.filter(telling).count():
+            elif values.filter(telling).count() or (values.count() and not column.unit):
                 if column.unit and not column.is_key:  # nothing seen is no size of zero
-                    values = values.set(~telling, None) if values.dtype.is_numeric() else values
+                    values = values.set(nothing, None) if values.dtype.is_numeric() else values
                 kept[column.trait], about[title, column.trait] = values, column
         tables[title] = pl.DataFrame(kept)
-    batch = Batch(kind[0], results, tables, about, facts, *kind[1:])
-    if batch.time_unit == "s" and batch.count:
+    batch = replace(batch, tables=tables, about=about, facts=facts)
+    if batch.units.time == "s" and batch.count:
         _per_hour(batch)
     return batch
 

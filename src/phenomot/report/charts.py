@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,13 @@ def chart(
     height: float = HEIGHT,
     formats: Sequence[str] = ("svg", "png"),
 ) -> Picture:
-    """Draw one chart, in each of some formats."""
+    """Return one chart, in each of some formats."""
+    return Picture(name, title, caption, partial(_rendered, draw, height, formats))
+
+
+def _rendered(
+    draw: Callable[[Axes], object], height: float, formats: Sequence[str]
+) -> dict[str, bytes]:
     files = {}
     with style.context(["default", _STYLE | {"font.family": _fonts()}]), warnings.catch_warnings():
         # The page's reader draws the SVG's text with fonts of its own.
@@ -75,7 +81,7 @@ def chart(
             figure.savefig(file := io.BytesIO(), format=suffix, **_FORMATS[suffix])
             files[suffix] = file.getvalue()
             figure.set_layout_engine("none")  # it is laid out now
-    return Picture(name, title, caption, files)
+    return files
 
 
 @cache

@@ -1,171 +1,186 @@
-"""Sentences, tiles, tables and charts that compare one measure between groups."""
+"""Which groups differ: Welch's tests under Holm's correction, as sentences and tables."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
-import polars as pl
-from matplotlib.axes import Axes
+import numpy as np
 
-from phenomot.data.words import counted, decimals, listed, number, percent, plural
-from phenomot.drawing.colours import GROUP_COLOURS
-from phenomot.report import charts
+from phenomot.data.words import counted, listed, number, percent, plural
 from phenomot.report.design import UNGROUPED, Design
-from phenomot.report.parts import Cell, Picture, Table, Tile
+from phenomot.report.measures import Measure, Row
+from phenomot.report.parts import Cell, Table
 from phenomot.traits import groups
 
-Row = dict[str, Any]
-_UNIT = ["unit"]
-_MOST_TILES = 4
-
-_MOST_THREADS = 200
+_CLEAR = "*"  # marks a clear difference in a table
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
-    """One trait of one table, under the name that the reader sees."""
+class Comparison:
+    """All that one section compares. Whatever it calls a difference is decided here.
+
+    Attributes:
+        leading: The traits that the answer always speaks of. They have half of the chance of a
+            false claim, so that a long list of `others` does not drown them.
+    """
 
     design: Design
-    table: str
-    key: str
-    label: str
-
-    @property
-    def is_share(self) -> bool:
-        """Whether the tables hold it from 0 to 1. It is shown in percent."""
-        return self.key.endswith("_share")
-
-    @property
-    def unit(self) -> str:
-        """Its unit, or "" for a count."""
-        unit = self.design.batch.unit(self.table, self.key)
-        return "%" if self.is_share else unit.replace("1/", "per ")
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """The least and most that it can be."""
-        return -math.inf if "growth_rate" in self.key else 0, 100 if self.is_share else math.inf
-
-    @property
-    def titled(self) -> str:
-        """Its label and unit."""
-        return f"{self.label} ({self.unit})" if self.unit else self.label
+    leading: Sequence[Measure]
+    others: Sequence[Measure] = ()
 
     @cached_property
-    def rows(self) -> pl.DataFrame:
-        """Its table, with the measure as `value`."""
-        value = pl.col(self.key).cast(pl.Float64) * (100 if self.is_share else 1)
-        return self.design.table(self.table).with_columns(value=value)
-
-    @cached_property
-    def means(self) -> dict[str, Row]:
-        """The `n`, `mean`, `low` and `high` of each group that has values, in their order."""
-        table = groups.group_means(self.rows, "value", ["group"], _UNIT, self.bounds)
-        by_name = table.rows_by_key("group", named=True, unique=True)
-        return {name: by_name[name] for name in self.design.groups if name in by_name}
-
-    @cached_property
-    def differences(self) -> dict[str, Row]:
-        """Each group's `difference` from the reference, with `low` and `high`."""
-        named = self.rows.filter(pl.col("group") != UNGROUPED)
-        table = groups.group_differences(named, "value", "group", _UNIT, self.design.groups[0])
-        by_name = table.rows_by_key("group", named=True, unique=True)
-        return {name: by_name[name] for name in self.design.groups if name in by_name}
-
-    @cached_property
-    def places(self) -> int:
-        """The decimals with which all its values are written."""
-        means = [abs(row["mean"]) for row in self.means.values()]
-        exact = all(row["n"] == 1 for row in self.means.values())
-        whole = exact and all(mean == round(mean) for mean in means)
-        return 0 if whole or self.is_share else decimals(max(means, default=0))
-
-    def text(self, value: float | None, unit: bool = False) -> str:
-        """Write one of its values."""
-        after = self.unit if self.is_share else f"\N{NO-BREAK SPACE}{self.unit}"
-        return number(value, self.places) + (after if unit and self.unit else "")
-
-    def span(self, row: Row) -> str:
-        """Write an interval, or "" if there is none."""
-        ends = (self.text(row[end]) for end in ("low", "high"))
-        return "" if row["low"] == row["high"] else " to ".join(ends)
-
-
-def measures(design: Design, table: str, labels: dict[str, str]) -> list[Measure]:
-    """Return those of some traits that a table has values for."""
-    keys = [key for key in labels if design.batch.has(table, key)]
-    return [Measure(design, table, key, labels[key]) for key in keys]
-
-
-def verdict(measure: Measure) -> list[str]:
-    """Say how the groups compare, or what the mean is. One replicate needs no such sentence."""
-    means, noun, label = measure.means, measure.design.noun, measure.label
-    named = {name: row for name, row in means.items() if name != UNGROUPED}
-    if len(named) == 1:
-        ((name, row),) = named.items()
-        verb = "was" if label.startswith("Mean") else "averaged"
-        mean = f"{label} {verb} {measure.text(row['mean'], True)}"
-        if name:
-            mean += f" in {name}"
-        spread = f"95% interval {span}" if (span := measure.span(row)) else "all alike"
-        over = f"over {counted(row['n'], noun)} ({spread})"
-        return [f"{mean} {over}."] if row["n"] > 1 else []
-    if len(named) == 2 and measure.differences:
-        return _pair(measure)
-    if not named:
-        return []
-    least, most = (pick(named, key=lambda name: named[name]["mean"]) for pick in (min, max))
-    ends = [f"{measure.text(named[name]['mean'], True)} in {name}" for name in (least, most)]
-    return [f"{label} ranged from {ends[0]} to {ends[1]}.", *_against_reference(measure)]
-
-
-def _pair(measure: Measure) -> list[str]:
-    base, noun = measure.design.groups[0], measure.design.noun
-    ((other, change),) = measure.differences.items()
-    own, reference = measure.means[other], measure.means[base]
-    values = f"{measure.text(own['mean'])} against {measure.text(reference['mean'], True)}"
-    if change["low"] is None:
-        single = min(own["n"], reference["n"]) == 1
-        why = f"A group has only one {noun}" if single else f"The {plural(noun)} do not vary"
+    def _tests(self) -> list[tuple[Measure, str]]:
         return [
-            f"{measure.label} in {other} and {base} was {values}.",
-            f"{why}, so there is no telling whether a difference is chance.",
+            (measure, group)
+            for measure in (*self.leading, *self.others)
+            for group, change in measure.differences.items()
+            if change["p"] is not None
         ]
-    if way := _direction(change):
-        by = _relative(measure, change["difference"])
-        lead = f"{measure.label} was {by} {way} in {other} than in {base}: {values}."
-    else:
+
+    @cached_property
+    def _clear(self) -> list[tuple[Measure, str]]:
+        p = np.array([measure.differences[group]["p"] for measure, group in self._tests])
+        leads = np.array([measure in self.leading for measure, _ in self._tests], np.int64)
+        weights = 1 / np.bincount(leads)[leads]
+        significant = groups.holm(p, weights, self.design.level)
+        return [test for test, clear in zip(self._tests, significant, strict=True) if clear]
+
+    @property
+    def claims(self) -> list[tuple[str, str]]:
+        """The trait and group of each clear difference."""
+        return [(measure.key, group) for measure, group in self._clear]
+
+    def answer(self) -> list[str]:
+        """Say how the groups compare in the leading traits, and wherever else they clearly differ.
+
+        Clear differences come first.
+        """
+        differing = {measure for measure, _ in self._clear}
+        spoken = [*self.leading, *(one for one in self.others if one in differing)]
+        spoken.sort(key=lambda one: one not in differing)
+        return [sentence for one in spoken for sentence in self._sentences(one)]
+
+    def notes(self) -> list[str]:
+        """Say what allowance was made for the number of tests."""
+        if len(self._tests) < 2:
+            return []
+        traits = len({measure for measure, _ in self._tests})
+        found = {0: "Not one is", 1: "One is"}.get(len(self._clear), f"{len(self._clear):,} are")
+        return [
+            f"{counted(len(self._tests), 'difference')} in {counted(traits, 'trait')} were "
+            f"tested. {found} clear, after allowing for that number."
+        ]
+
+    def _sentences(self, measure: Measure) -> list[str]:
+        """Say how the groups compare, or what the mean is. One replicate needs no sentence."""
+        noun, label = self.design.noun, measure.label
+        named = {name: row for name, row in measure.means.items() if name != UNGROUPED}
+        if len(named) == 1:
+            ((name, row),) = named.items()
+            verb = "was" if label.startswith("Mean") else "averaged"
+            mean = f"{label} {verb} {measure.text(row['mean'], True)}"
+            if name:
+                mean += f" in {name}"
+            spread = f"95% interval {span}" if (span := measure.span(row)) else "all alike"
+            over = f"over {counted(row['n'], noun)} ({spread})"
+            return [f"{mean} {over}."] if row["n"] > 1 else []
+        if len(named) == 2 and measure.differences:
+            return self._pair(measure)
+        if not named:
+            return []
+        least, most = (pick(named, key=lambda name: named[name]["mean"]) for pick in (min, max))
+        ends = [f"{measure.text(named[name]['mean'], True)} in {name}" for name in (least, most)]
+        return [f"{label} ranged from {ends[0]} to {ends[1]}.", *self._against_reference(measure)]
+
+    def _pair(self, measure: Measure) -> list[str]:
+        base, noun = self.design.groups[0], self.design.noun
+        ((other, change),) = measure.differences.items()
+        own, reference = measure.means[other], measure.means[base]
+        values = f"{measure.text(own['mean'])} against {measure.text(reference['mean'], True)}"
+        if change["p"] is None:
+            single = min(own["n"], reference["n"]) == 1
+            why = f"A group has only one {noun}" if single else f"The {plural(noun)} do not vary"
+            return [
+                f"{measure.label} in {other} and {base} was {values}.",
+                f"{why}, so there is no telling whether a difference is chance.",
+            ]
+        detail = (
+            f"The difference is {measure.text(change['difference'], True)}, with a 95% interval of "
+            f"{measure.span(change)}, from {own['n']:,} and {counted(reference['n'], noun)}."
+        )
+        if way := self._direction(measure, other):
+            by = _relative(measure, change["difference"])
+            return [f"{measure.label} was {by} {way} in {other} than in {base}: {values}.", detail]
+        if change["low"] * change["high"] > 0:
+            detail += " That leaves out zero, but among so many tests it could be chance."
         lead = f"{measure.label} did not clearly differ between {other} and {base}: {values}."
-    return [
-        lead,
-        f"The difference is {measure.text(change['difference'], True)}, with a 95% interval of "
-        f"{measure.span(change)}, from {own['n']:,} and {counted(reference['n'], noun)}.",
-    ]
+        return [lead, detail]
 
+    def _against_reference(self, measure: Measure) -> list[str]:
+        largest = sorted(measure.differences.items(), key=lambda pair: -abs(pair[1]["difference"]))
+        tested = {name: row for name, row in largest if row["p"] is not None}
+        clauses = []
+        for way in ("lower", "higher", ""):
+            names = [
+                f"{name} (by {_relative(measure, row['difference'])})" if way else name
+                for name, row in tested.items()
+                if self._direction(measure, name) == way
+            ]
+            if names:
+                clauses.append(f"{way or 'not clearly different'} in {listed(names, 6)}")
+        return [f"Against {self.design.groups[0]}, it was {'; '.join(clauses)}."] if clauses else []
 
-def _against_reference(measure: Measure) -> list[str]:
-    largest = sorted(measure.differences.items(), key=lambda pair: -abs(pair[1]["difference"]))
-    tested = {name: row for name, row in largest if row["low"] is not None}
-    clauses = []
-    for way in ("lower", "higher", ""):
-        names = [
-            f"{name} (by {_relative(measure, row['difference'])})" if way else name
-            for name, row in tested.items()
-            if _direction(row) == way
+    def _direction(self, measure: Measure, group: str) -> str:
+        if (measure, group) not in self._clear:
+            return ""
+        return "higher" if measure.differences[group]["difference"] > 0 else "lower"
+
+    def tables(self, shown: Sequence[Measure], topic: str = "") -> list[Table]:
+        """Tabulate each group's means of some traits, and its differences from the reference."""
+        design = self.design
+        if not shown or not design.by:
+            return []
+        means, differences = list[list[Cell]](), list[list[Cell]]()
+        for name in design.groups:
+            size = max(one.means.get(name, {"n": 0})["n"] for one in shown)
+            means.append([name, f"{size:,}", *(_mean(one, name, size) for one in shown)])
+            if any(name in one.differences for one in shown):
+                differences.append([name, *(self._difference(one, name) for one in shown)])
+        header = [(measure.label, measure.unit) for measure in shown]
+        first, units = design.factor[:1].upper() + design.factor[1:], plural(design.noun)
+        titles = [f"Means by {design.factor}", f"Differences from {design.groups[0]}"]
+        titles = [f"{title}: {topic}" if topic else title for title in titles]
+        return [
+            Table(
+                titles[0],
+                [first, units.capitalize(), *header],
+                means,
+                f"Below each mean is its 95% interval over {units}.",
+                folded=len(means) > 12,
+            ),
+            Table(
+                titles[1],
+                [first, *header],
+                differences,
+                f"Below each difference is its own 95% interval. {_CLEAR} marks one that is clear "
+                "after allowing for the number of tests.",
+                folded=len(differences) > 12 or not any(one in shown for one, _ in self._clear),
+            ),
         ]
-        clauses += [f"{way or 'not clearly different'} in {listed(names, 4)}"] if names else []
-    if not clauses:
-        return []
-    return [
-        f"Against {measure.design.groups[0]}, it was {'; '.join(clauses)}. Each comparison has its "
-        "own 95% interval, so of groups that do not really differ, one in twenty will seem to."
-    ]
+
+    def _difference(self, measure: Measure, group: str) -> Cell:
+        if (row := measure.differences.get(group)) is None:
+            return number(None), ""
+        mark = _CLEAR if (measure, group) in self._clear else ""
+        return measure.text(row["difference"]) + mark, measure.span(row)
 
 
-def _direction(change: Row) -> str:
-    return "higher" if change["low"] > 0 else "lower" if change["high"] < 0 else ""
+def _mean(measure: Measure, group: str, size: int) -> Cell:
+    row: Row | None = measure.means.get(group)
+    if row is None:
+        return number(None), ""
+    fewer = f" (n = {row['n']})" if row["n"] != size else ""
+    return measure.text(row["mean"]), measure.span(row) + fewer
 
 
 def _relative(measure: Measure, difference: float) -> str:
@@ -173,165 +188,3 @@ def _relative(measure: Measure, difference: float) -> str:
     if measure.is_share:
         return f"{measure.text(abs(difference))} percentage points"
     return percent(abs(difference), base) if base > 0 else measure.text(abs(difference), True)
-
-
-def tiles(all_measures: Sequence[Measure]) -> list[Tile]:
-    """Show the first few measures. Groups are not pooled: their table takes the tiles' place."""
-    shown = []
-    for measure in all_measures[:_MOST_TILES]:
-        if (row := measure.means.get("")) is not None:
-            detail = f"95%: {span}" if (span := measure.span(row)) else ""
-            shown.append(Tile(measure.label, measure.text(row["mean"]), measure.unit, detail))
-    return shown
-
-
-def group_tables(all_measures: Sequence[Measure]) -> list[Table]:
-    """Tabulate each group's means, and its differences from the reference."""
-    if not all_measures or not (design := all_measures[0].design).by:
-        return []
-    header = [(measure.label, measure.unit) for measure in all_measures]
-
-    def cell(measure: Measure, row: Row | None, key: str) -> tuple[str, str]:
-        if row is None:
-            return number(None), ""
-        fewer = "n" in row and row["n"] != sizes[name]
-        return measure.text(row[key]), measure.span(row) + (f" (n = {row['n']})" if fewer else "")
-
-    sizes = {
-        name: max(one.means.get(name, {"n": 0})["n"] for one in all_measures)
-        for name in design.groups
-    }
-    means, differences = list[list[Cell]](), list[list[Cell]]()
-    for name in design.groups:
-        own = [cell(one, one.means.get(name), "mean") for one in all_measures]
-        means.append([name, f"{sizes[name]:,}", *own])
-        if any(name in one.differences for one in all_measures):
-            own = [cell(one, one.differences.get(name), "difference") for one in all_measures]
-            differences.append([name, *own])
-    first, units = design.factor[:1].upper() + design.factor[1:], plural(design.noun)
-    return [
-        Table(
-            f"Means by {design.factor}",
-            [first, units.capitalize(), *header],
-            means,
-            f"Below each mean is its 95% interval over {units}.",
-            folded=len(means) > 12,
-        ),
-        Table(
-            f"Differences from {design.groups[0]}",
-            [first, *header],
-            differences,
-            "Below each difference is Welch's 95% interval, not adjusted for other comparisons.",
-            folded=True,
-        ),
-    ]
-
-
-def dot_chart(measure: Measure) -> list[Picture]:
-    """Chart each replicate and each group's mean; or, without groups, how replicates spread."""
-    design, units = measure.design, groups.per_unit(measure.rows, "value", ["group", "unit"])
-    noun, names = design.noun, list(measure.means)
-    if len(units) < (2 if design.by else 8):
-        return []
-    if not design.by:
-        return [
-            charts.chart(
-                f"{measure.key}-spread",
-                f"{measure.label}: how {plural(noun)} differ",
-                f"Each of the {counted(len(units), noun)} counts once.",
-                lambda axes: charts.histogram(
-                    axes, units["value"], measure.titled, plural(noun).capitalize()
-                ),
-            )
-        ]
-    if len(names) > len(GROUP_COLOURS):
-        names.sort(key=lambda name: -measure.means[name]["mean"])
-
-    def draw(axes: Axes) -> None:
-        values = [units.filter(pl.col("group") == name)["value"].to_numpy() for name in names]
-        colours = [charts.colour_of(design.groups.index(n), len(design.groups)) for n in names]
-        means = pl.DataFrame([measure.means[name] for name in names], infer_schema_length=None)
-        charts.dots(axes, values, means.cast(pl.Float64), colours)
-        charts.name_rows(axes, names, "groups")
-        charts.frame(axes, measure.titled, "", zero="")
-
-    caption = f"Each dot is one {noun}. Diamonds are means, and bars their 95% intervals."
-    title, height = f"{measure.label} by {design.factor}", charts.rows_height(len(names))
-    return [charts.chart(f"{measure.key}-by-group", title, caption, draw, height)]
-
-
-def over_time(measure: Measure) -> list[Picture]:
-    """Chart a trait of the timeline."""
-    design, rows = measure.design, measure.rows.drop_nulls("time")
-    rows = rows.filter(pl.col("group").is_in(design.groups))
-    if design.within and "plant" not in rows:
-        return []  # a frame's value is of all its arenas together, whatever their groups
-    series = ["group", "unit", "sequence", *(["plant"] if "plant" in rows else [])]
-    label, step = design.batch.time_axis
-    common = groups.on_common_times(rows, "time", "value", series)
-    if common["time"].n_unique() < 2:
-        return []
-    points = common.select("group", "unit", "value", x=pl.col("time") / step)
-    more = ""
-    if len(common) < 0.8 * rows["value"].count():
-        more = " Each point is a mean over several frames."
-    whole = "x" if design.batch.time_unit == "frames" else ""
-    return [_curve_chart(measure, points, "over time", label, whole, more)]
-
-
-def over_rank(measure: Measure) -> list[Picture]:
-    """Chart a trait of leaves against their order of emergence."""
-    points = measure.rows.select("group", "unit", "value", x="rank")
-    more = " The last leaves may still be growing, and not every plant has them."
-    return [_curve_chart(measure, points, "by leaf rank", "Leaf, in order of emergence", "x", more)]
-
-
-def _curve_chart(
-    measure: Measure, points: pl.DataFrame, title: str, across: str, whole: str, more: str
-) -> Picture:
-    design, noun = measure.design, measure.design.noun
-    noun = "recording" if noun == "arena" else noun  # a frame's value is of all its arenas
-    units = groups.per_unit(points, "value", ["group", "unit", "x"]).sort("x", "unit")
-    count = len(units.unique(["group", "unit"]))
-    if len(design.groups) > len(GROUP_COLOURS):
-        # Too many groups for a band each: their means take the place of the replicates.
-        means = groups.per_unit(units, "value", ["group", "x"])
-        units = means.with_columns(unit=pl.col("group"), group=pl.lit(""))
-        caption = "Each thin line is a group's mean. The thick one is the mean of those, "
-        caption += "with its 95% interval over groups shaded."
-    elif count > len(design.groups):
-        caption = (
-            f"Thick lines are means, with their 95% intervals over {plural(noun)} shaded. "
-            f"Thin lines are the {counted(count, noun)}."
-        )
-        if count > _MOST_THREADS:
-            caption = caption.replace("are the", "are some of the")
-    else:
-        caption = f"One {noun}{' in each group' if count > 1 else ''}, so there is no interval."
-    draw = partial(_draw_curves, measure, units, across, whole, "rank" in title)
-    name = f"{measure.key}-{title.replace(' ', '-')}"
-    return charts.chart(name, f"{measure.label} {title}", caption + more, draw)
-
-
-def _draw_curves(
-    measure: Measure, units: pl.DataFrame, across: str, whole: str, marked: bool, axes: Axes
-) -> None:
-    names = measure.design.groups if len(measure.design.groups) <= len(GROUP_COLOURS) else [""]
-    means = groups.group_means(units, "value", ["group", "x"], ["unit"], measure.bounds).sort("x")
-    each = units.partition_by("group", "unit")
-    if len(each) > len(names):
-        each = each[:: -(-len(each) // _MOST_THREADS)] if len(each) > _MOST_THREADS else each
-        colours = [GROUP_COLOURS[names.index(one["group"][0])] for one in each]
-        charts.threads(axes, [one.select("x", "value").to_numpy() for one in each], colours)
-    lines = {}
-    for i, name in enumerate(names):
-        if len(own := means.filter(pl.col("group") == name)):
-            lines[name] = charts.band(axes, own["x"], own, i, marked)
-    if names != [""]:
-        charts.legend(axes, list(lines.values()), list(lines))
-    axes.margins(x=0.03 if marked else 0.005)
-    if measure.key.endswith("count"):
-        whole += "y"
-    charts.frame(axes, across, measure.titled, whole)
-    if measure.is_share:
-        axes.set_ylim(0, 102)

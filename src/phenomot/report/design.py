@@ -1,8 +1,8 @@
 """Which groups a batch compares, and what counts as a replicate."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from phenomot.data.order import natural_sorted
 from phenomot.errors import InputError
 from phenomot.report.batches import Batch
 from phenomot.traits import GROWING
+from phenomot.traits.groups import LEVEL, WEIGHT
 
 #: The group of whatever the sample sheet leaves out.
 UNGROUPED = "(not in the sheet)"
@@ -18,6 +19,7 @@ _NOT_FACTORS = re.compile(
     r"(rep(licate)?|block|tray|pot|plant|arena|well|note|comment|id|date)s?\b"
 )
 _CONTROLS = re.compile(r"\b(wt|wild[ _-]?type|control|ctrl|mock|untreated|col-?0)\b", re.IGNORECASE)
+_FOLLOWED = {"zones": "objects", "zone_bins": "bins"}  # the tables that say for how long
 _NOUNS = {
     "leaves": "plant",
     "plants": "plant",
@@ -36,7 +38,9 @@ class Design:
         groups: Their names, the reference first. One empty name if there are none.
         noun: What one replicate is called.
         within: Whether one sequence holds several groups.
-        caveat: What the reader must know of this layout, if anything.
+        notes: What the reader must know of this layout.
+        common: Tables that take the place of the batch's in comparisons: see `common_times`.
+        level: Its share of the chance that a report claims a false difference.
     """
 
     batch: Batch
@@ -44,8 +48,10 @@ class Design:
     groups: list[str]
     noun: str
     within: bool
-    caveat: str | None
+    notes: list[str]
     _unit: str
+    common: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    level: float = 1 - LEVEL
 
     @property
     def factor(self) -> str:
@@ -53,8 +59,26 @@ class Design:
         return " and ".join(self.by)
 
     def table(self, name: str) -> pl.DataFrame:
-        """Return one of the batch's tables, with each row's `group` and replicate, `unit`."""
-        table = self.batch.tables[name]
+        """Return one of the batch's tables, with each row's `group` and replicate, `unit`.
+
+        A row about a moving individual has for its `weight` the time that it was followed.
+        """
+        return self._grouped(name, self.batch.tables[name])
+
+    def compared(self, name: str) -> pl.DataFrame:
+        """As `table`, over the time that all replicates share."""
+        if name not in self.common:
+            return self.table(name)
+        lacking = self.batch.tables[name].clear()  # the traits that have no value in that time
+        return self._grouped(name, pl.concat([lacking, self.common[name]], how="diagonal_relaxed"))
+
+    def _grouped(self, name: str, table: pl.DataFrame) -> pl.DataFrame:
+        if (source := _FOLLOWED.get(name)) and self.batch.has(source, "followed"):
+            keys = [key for key in ("sequence", "track", "bin_start") if key in table]
+            followed = self.batch.tables[source].select(*keys, "followed")
+            table = table.join(followed, keys, "left", maintain_order="left")
+        if "followed" in table:
+            table = table.with_columns(pl.col("followed").alias(WEIGHT))
         sequence = pl.col("sequence")
         unit = pl.coalesce(self._unit, sequence) if self._unit in table else sequence
         if self._unit in ("plant", "arena"):
@@ -98,19 +122,19 @@ def design_of(
     shared = len(members) > members["sequence"].n_unique()
     named = members.filter(pl.col("group") != UNGROUPED)
     lone = 1 in named.group_by("group").agg(pl.col("sequence").n_unique())["sequence"]
-    caveat, whole = None, "tray" if shared and home == "plant" else _NOUNS[batch.subject]
+    notes, whole = [], "tray" if shared and home == "plant" else _NOUNS[batch.subject]
     if unit and unit.casefold() != home and (fact := _named(unit, list(batch.facts))):
         column, noun = batch.facts[fact], fact
     elif home and shared and ((unit or "").casefold() == home or (not unit and (within or lone))):
         column, noun = home, home
         if len(groups) > 1 and not within:
-            caveat = (
+            notes.append(
                 f"The intervals are over {home}s that share a {whole}, so a difference between "
                 f"groups may be one between their {whole}s."
             )
     else:
         column, noun = "sequence", whole
-    return Design(batch, chosen, groups, noun, within, caveat, column)
+    return Design(batch, chosen, groups, noun, within, notes, column)
 
 
 def _named(name: str, choices: Sequence[str]) -> str | None:

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from phenomot import traits
 from phenomot.data.words import counted, listed, number, percent
 from phenomot.drawing.colours import GROUP_COLOURS
-from phenomot.report import charts, comparisons
-from phenomot.report.comparisons import measures
+from phenomot.report import charts
+from phenomot.report.comparisons import Comparison
 from phenomot.report.design import Design
+from phenomot.report.measures import dot_chart, measures, tiles_of
 from phenomot.report.parts import Picture, Section, Tile
 from phenomot.report.trait_tables import class_table, region_tables, trait_table
 
@@ -50,7 +52,8 @@ def section(design: Design) -> Section:
     rows = design.batch.tables["sequences"]
     main = measures(design, "sequences", counts | {"corrected_count": "Corrected count"})
     sizes = measures(design, "objects", widths)
-    tiles = comparisons.tiles([*main, *sizes])
+    comparison = Comparison(design, main[: len(counts)], [*main[len(counts) :], *sizes])
+    tiles = tiles_of([*main, *sizes])
     total = _class_totals(rows, classes) if apart else _total(rows)
     if len(rows) == 1:
         row, answer = rows.row(0, named=True), [total]
@@ -58,20 +61,20 @@ def section(design: Design) -> Section:
             "corrected_count": "Corrected count"
         }
         tiles = [_tile(row, key, label) for key, label in labels.items() if key in row]
-        tiles += comparisons.tiles(sizes)
+        tiles += tiles_of(sizes)
         pictures = _along_the_row(design, colours)
     else:
-        verdicts = [line for one in main[: len(counts)] for line in comparisons.verdict(one)]
+        verdicts = comparison.answer()
         answer = [total, *verdicts] if apart else [*verdicts, total]
         pictures = [_counts(design, colours, with_interval=not apart)]
-        pictures += [chart for one in main[: len(counts)] for chart in comparisons.dot_chart(one)]
+        pictures += [chart for one in main[: len(counts)] for chart in dot_chart(one)]
     if sizes:
         caption = f"Each fruit counts once{', and all rows are pooled' if len(rows) > 1 else ''}."
         values, across = sizes[0].rows["value"].drop_nulls(), f"Width ({sizes[0].unit})"
         draw = partial(charts.histogram, values=values, across=across, up="Fruit")
         title = sizes[0].label if apart else "Fruit width"
         pictures.append(charts.chart("fruit-width", title, caption, draw))
-    tables = comparisons.group_tables([*main, *sizes]) + by_class
+    tables = comparison.tables([*main, *sizes]) + by_class
     if len(rows) > 1:
         labels = counts if apart else {"count": "Fruit"}
         labels = labels | {"hand_count": "By hand", "corrected_count": "Corrected"}
@@ -86,7 +89,8 @@ def section(design: Design) -> Section:
             f"Only {one} is counted." for one in classes if chosen
         ]
     answer += [" ".join([*shares, _hidden(design, apart)])]
-    return Section("Fruit count", answer, [], tiles, pictures, tables + region_tables(design))
+    notes, tables = comparison.notes(), tables + region_tables(design)
+    return Section("Fruit count", answer, notes, tiles, pictures, tables, comparison.claims)
 
 
 def _counted_only(design: Design) -> Design:
@@ -142,20 +146,28 @@ def _tile(row: dict[str, float], key: str, label: str) -> Tile:
 
 
 def _span(row: dict[str, float], key: str) -> str:
-    if row.get(f"{key}_low") is None:
+    if row.get(f"{key}_low") == row.get(f"{key}_high"):
         return ""
     return f"{number(row[f'{key}_low'], 0)} to {number(row[f'{key}_high'], 0)}"
 
 
 def _hidden(design: Design, apart: bool) -> str:
     rows = design.batch.tables["sequences"]
-    if "correction_factor" not in rows:
+    if "corrected_count" not in rows:
         return "Fruit that the camera never saw is in neither the count nor its interval."
+    usable = rows.drop_nulls("corrected_count")
+    total, reach = traits.corrected_total(usable, design.batch.every)
+    what = "the count of all classes together" if apart else "the count"
+    what += f" of {counted(len(usable), 'row')}" if len(usable) < len(rows) else ""
+    if "hand_count" in usable and not usable["hand_count"].has_nulls():
+        return f"By hand, {what} is {number(total, 0)}."
+    span = "one row counted by hand gives no interval"
+    if np.isfinite(reach):
+        span = f"90% interval {number(max(total - reach, 0), 0)} to {number(total + reach, 0)}"
     factor = number(rows["correction_factor"].drop_nulls()[0], 2)
-    total = number(float(rows["corrected_count"].sum()), 0)
     return (
-        f"The rows counted by hand had {factor} fruit for each one that the camera counted. "
-        f"Corrected by that, the count {'of all classes together ' if apart else ''}is {total}."
+        f"The rows counted by hand had {factor} fruit for each one that the camera counted. With "
+        f"the others corrected by that, {what} is {number(total, 0)} ({span})."
     )
 
 
@@ -224,7 +236,7 @@ def _counts(design: Design, colours: dict[str, str], with_interval: bool) -> Pic
 def _along_the_row(design: Design, colours: dict[str, str]) -> list[Picture]:
     if not design.batch.has("objects", "position"):
         return []
-    fruit, unit = _classed(design, colours).drop_nulls("position"), design.batch.length_unit
+    fruit, unit = _classed(design, colours).drop_nulls("position"), design.batch.units.length
     unit, step = ("m", 1000) if unit == "mm" else (unit, 1)
 
     def draw(axes: Axes) -> None:

@@ -301,4 +301,6 @@ def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     caption += f", and its path over up to {trail} frames." if trail else "."
     if frames is None:
         caption += " There are no pictures, so the ground is plain."
-    return Picture("tracks", "What was tracked", caption, {"jpg": file.getvalue()}, photo=True)
+    return Picture(
+        "tracks", "What was tracked", caption, lambda: {"jpg": file.getvalue()}, photo=True
+    )

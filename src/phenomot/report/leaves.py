@@ -6,21 +6,21 @@ from matplotlib.axes import Axes
 
 from phenomot.data.words import counted, duration, number
 from phenomot.drawing.colours import GROUP_COLOURS
-from phenomot.report import charts, comparisons
+from phenomot.report import charts
 from phenomot.report.batches import Batch, by_trait
-from phenomot.report.comparisons import measures
+from phenomot.report.comparisons import Comparison
 from phenomot.report.design import Design
+from phenomot.report.measures import dot_chart, measures, over_rank, over_time, tiles_of
 from phenomot.report.parts import Picture, Section
 from phenomot.report.trait_tables import region_tables, trait_table
 
 _MOST_LEAVES = 30  # that are named in one chart
-_UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare
 
 
 def section(design: Design) -> Section:
     """Describe one plant leaf by leaf, and several by group."""
     batch = design.batch
-    area = "leaf area" if batch.masks else "leaf box area"
+    area = "leaf area" if batch.units.masks else "leaf box area"
     labels = {
         "total_area": f"Final {area}",
         "leaf_count": "Leaves in all",
@@ -29,10 +29,9 @@ def section(design: Design) -> Section:
         "growth_rate": "Growth rate",
     }
     main = measures(design, "plants", labels)
+    comparison = Comparison(design, main[:1], main[1:])
     timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves present"}
-    pictures = [
-        one for m in measures(design, "timeline", timeline) for one in comparisons.over_time(m)
-    ]
+    pictures = [one for m in measures(design, "timeline", timeline) for one in over_time(m)]
     leaf = {
         "rank": "Leaf",
         "track": "Track",
@@ -44,7 +43,7 @@ def section(design: Design) -> Section:
         "relative_growth_rate": "Relative growth rate",
         "yellowing": "Yellow after",
     }
-    tables = comparisons.group_tables(main)
+    tables = comparison.tables(main)
     if len(batch.tables["plants"]) == 1:
         if pictures:  # there is more than one frame
             pictures[1:1] = _growth_of_leaves(batch, area)
@@ -53,21 +52,20 @@ def section(design: Design) -> Section:
         rows = design.table("objects").sort("rank")
         tables += trait_table(design, "objects", "Each leaf", leaf, rows=rows, note=note)
     else:
-        pictures[1:1] = comparisons.dot_chart(main[0])
+        pictures[1:1] = dot_chart(main[0])
         for measure in measures(design, "objects", {"max_area": f"Largest {area}"}):
-            pictures += comparisons.over_rank(measure)
+            pictures += over_rank(measure)
         for measure in (m for m in main if design.by and m.key == "relative_growth_rate"):
-            pictures += comparisons.dot_chart(measure)
+            pictures += dot_chart(measure)
         tables += trait_table(design, "plants", "Each plant", labels)
-    answer = [*comparisons.verdict(main[0]), *_one_plant(batch, area)]
-    tiles = comparisons.tiles(main)
-    return Section(
-        "Leaf growth", answer, _notes(batch), tiles, pictures, tables + region_tables(design)
-    )
+    answer = [*comparison.answer(), *_one_plant(batch, area)]
+    tiles = tiles_of(main)
+    notes, tables = comparison.notes() + _notes(batch), tables + region_tables(design)
+    return Section("Leaf growth", answer, notes, tiles, pictures, tables, comparison.claims)
 
 
 def _one_plant(batch: Batch, area: str) -> list[str]:
-    plants, unit = batch.tables["plants"], batch.time_unit
+    plants, unit = batch.tables["plants"], batch.units.time
     if len(plants) > 1:
         return []
     plant, series = plants.row(0, named=True), batch.tables["sequences"].row(0, named=True)
@@ -75,7 +73,7 @@ def _one_plant(batch: Batch, area: str) -> list[str]:
     span = duration(series["duration"] * 86_400) if timed else counted(series["frames"], "frame")
     lead = f"In {span} the plant had {counted(plant['leaf_count'], 'leaf')}"
     if "total_area" in plant:
-        lead += f", and ended with a {area} of {number(plant['total_area'])} {batch.length_unit}²"
+        lead += f", and ended with a {area} of {number(plant['total_area'])} {batch.units.length}²"
     if "leaf_interval" not in plant:
         return [f"{lead}."]
     new, pace = counted(plant["emerged_leaves"], "leaf"), number(plant["leaf_interval"])
@@ -83,17 +81,11 @@ def _one_plant(batch: Batch, area: str) -> list[str]:
 
 
 def _notes(batch: Batch) -> list[str]:
-    notes, spans = [], batch.tables["sequences"]["duration"].drop_nulls().to_numpy()
-    if not batch.masks and batch.has("plants", "total_area"):
+    notes = []
+    if not batch.units.masks and batch.has("plants", "total_area"):
         notes.append(
             "There are no masks, so areas are those of the leaves' boxes. A box is larger than its "
             "leaf, by a share that depends on the leaf's angle."
-        )
-    if spans.min() < _UNEVEN * spans.max():
-        notes.append(
-            f"The series last from {number(spans.min())} to {number(spans.max())} "
-            f"{batch.time_unit}. Final areas and leaf numbers are taken at the end of each, so "
-            "compare plants by their curves."
         )
     return notes + _gaps(batch.tables["timeline"])
 
@@ -109,8 +101,7 @@ def _gaps(timeline: pl.DataFrame) -> list[str]:
     texts = {
         "empty": "Pots in which no leaf was found: {}. They are a zero in counts, and are left "
         "out of sizes and rates unless the plant as a whole was seen.",
-        "gone": "Plants that vanish before their series ends: {}. Their final area is the last "
-        "that was seen, and their rates cover only that time.",
+        "gone": "Plants that vanish before their series ends: {}.",
         "fewer": "Plants with fewer leaves in the last frame than in the one before: {}. A leaf "
         "that was missed there is not in the final area.",
     }
@@ -139,7 +130,7 @@ def _growth_of_leaves(batch: Batch, area: str) -> list[Picture]:
             axes.fill_between(time, low, high, color=colour, alpha=0.14, linewidth=0)
             axes.dataLim.set(limits)
             ends.append((time[-1], size[-1] if np.isnan(fit[-1]) else fit[-1], i, leaf["rank"][0]))
-        charts.frame(axes, batch.time_axis[0], f"{area.capitalize()} ({batch.length_unit}²)")
+        charts.frame(axes, batch.time_axis[0], f"{area.capitalize()} ({batch.units.length}²)")
         if len(leaves) <= _MOST_LEAVES:
             _name_ends(axes, ends)
 

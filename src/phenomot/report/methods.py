@@ -7,18 +7,28 @@ from pathlib import PurePath
 from typing import Any
 
 from phenomot.corrections.log import note_of
-from phenomot.data.words import counted, listed, number, plural
+from phenomot.data.words import counted, listed, number, percent, plural
 from phenomot.experiment import Result
 from phenomot.experiment.settings import GIVEN
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
 
 _LEAF = (
-    "Biology-aware association for identity-consistent leaf tracking in top-down plant phenotyping."
+    "Zhou D, Zhang C (2026). Biology-aware association for identity-consistent leaf tracking in "
+    "top-down plant phenotyping. Frontiers in Plant Science. doi:10.3389/fpls.2026.1881413"
 )
 _PEPPER = (
-    "Weakly labelled spatial-temporal sweet pepper data: Enabling higher quality detection, "
-    "segmentation, and tracking. doi:10.1177/02783649251379093"
+    "Guclu E, Halstead M, Denman S, McCool C (2025). Weakly labelled spatial-temporal sweet pepper "
+    "data: Enabling higher quality detection, segmentation, and tracking. The International "
+    "Journal of Robotics Research. doi:10.1177/02783649251379093"
+)
+_WELCH = (
+    "Welch BL (1947). The generalization of 'Student's' problem when several different population "
+    "variances are involved. Biometrika 34(1-2):28-35. doi:10.1093/biomet/34.1-2.28"
+)
+_HOLM = (
+    "Holm S (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal "
+    "of Statistics 6(2):65-70."
 )
 _SILKWORM = (
     "Shi H, Li L, Zhu S, He H, Zhu M, Zhang J (2026). WormSORT: A detection-based multiple object "
@@ -27,8 +37,9 @@ _SILKWORM = (
 )
 _PAPERS = {
     "wormsort": _SILKWORM,
-    "leaftracknet": "LeafTrackNet: A deep learning framework for robust leaf tracking in top-down "
-    "plant phenotyping. arXiv:2512.13130",
+    "leaftracknet": "Liu S, Babor M, Verduyn C, Vandenberghe B, Parodi BB, Weltzien C, Höhne MM-C "
+    "(2025). LeafTrackNet: A deep learning framework for robust leaf tracking in top-down plant "
+    "phenotyping. arXiv:2512.13130",
     **dict.fromkeys(("bioaware", "bioaware-adaptive", "leaf-iou"), _LEAF),
     **dict.fromkeys(("dynamic-radius", "dre-delta", "dre-sigma"), _PEPPER),
 }
@@ -64,9 +75,8 @@ class Methods:
     tables: list[Table]
 
 
-def methods_of(designs: Sequence[Design]) -> Methods:
+def methods_of(results: Sequence[Result], designs: Sequence[Design]) -> Methods:
     """Describe tracking, then each batch's measurements and statistics."""
-    results = [result for design in designs for result in design.batch.results]
     versions = listed(sorted({result.record["version"] for result in results}))
     sources = [f"The phenomot authors. phenomot {versions} (software)."]
     are_given = all(result.record["settings"]["method"] == GIVEN for result in results)
@@ -143,7 +153,7 @@ def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
     if "mm_per_pixel" in sequences:
         yield f"The scale was {_range(sequences['mm_per_pixel'])} mm per pixel."
     else:
-        yield "Lengths are in pixels." if batch.length_unit == "px" else "Sizes come from depth."
+        yield "Lengths are in pixels." if batch.units.length == "px" else "Sizes come from depth."
     if batch.subject == "fruit" and "count_low" in sequences:
         yield (
             "A row's 90% interval follows from the confidence of its links, the chance that its "
@@ -155,11 +165,18 @@ def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
             f"each, and 95% intervals of means are Student's t over {plural(design.noun)}, "
             "cut off at what a trait can be."
         )
+    if batch.has("objects", "followed"):
+        yield "In a mean, each track was weighted by the time for which it was followed."
     if design.by:
         yield (
-            f"Groups by {design.factor} were compared with {design.groups[0]} by Welch's 95% "
-            "interval, without adjustment for multiple comparisons."
+            f"Groups by {design.factor} were compared with {design.groups[0]} by Welch's test "
+            f"{_cite(_WELCH, sources)}, and each difference has its own 95% interval. One was "
+            f"called clear if it passed Holm's weighted correction {_cite(_HOLM, sources)} over "
+            f"all traits and groups at {percent(design.level)}, with half of the weight on the "
+            "leading trait."
         )
+    if design.common:
+        yield "Replicates of unequal length were compared over the time that they share."
 
 
 def _range(values: Any) -> str:

@@ -1,14 +1,13 @@
 """The answer for animals, and for subjects of no stated kind: how many, and how they moved."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from phenomot.data.words import counted, duration, listed, number
-from phenomot.report import charts, comparisons
+from phenomot.report import charts
 from phenomot.report.batches import by_trait
-from phenomot.report.comparisons import Measure, measures
+from phenomot.report.comparisons import Comparison
 from phenomot.report.design import Design
+from phenomot.report.measures import Measure, dot_chart, measures, over_time, tiles_of
 from phenomot.report.parts import Picture, Section, Table
 from phenomot.report.trait_tables import bin_table, class_table, region_tables, trait_table
 
@@ -42,7 +41,7 @@ def section(design: Design) -> Section:
     """Describe one recording by its individuals, and several by group."""
     batch, animals = design.batch, design.batch.subject == "animals"
     noun = "animal" if animals else "object"
-    length = "Body length" if batch.masks else "Box diagonal"
+    length = "Body length" if batch.units.masks else "Box diagonal"
     labels = {"mean_speed": "Mean speed", "count": "Tracks"}
     timeline = {"visible_count": "Objects in view", "mean_speed": "Mean speed"}
     if animals:
@@ -53,24 +52,19 @@ def section(design: Design) -> Section:
             "length": length,
         }
         timeline = {"mean_speed": "Mean speed", "active_share": "Animals active"}
-        timeline |= {"length": length} if batch.masks else {}
-    # A sequence's means are weighted by time, but they cannot tell its arenas apart.
+        timeline |= {"length": length} if batch.units.masks else {}
+    # A sequence's own means cannot tell its arenas apart.
     main = measures(design, "objects" if batch.home else "sequences", labels)
-    pictures = [
-        one for m in measures(design, "timeline", timeline) for one in comparisons.over_time(m)
-    ]
+    pictures = [one for m in measures(design, "timeline", timeline) for one in over_time(m)]
     for place, measure in enumerate(main[:2]):
-        pictures[2 * place + 1 : 2 * place + 1] = comparisons.dot_chart(measure)
+        pictures[2 * place + 1 : 2 * place + 1] = dot_chart(measure)
     if not (design.by or batch.home):
         for measure in measures(design, "objects", {"mean_speed": "Mean speed"}):
             pictures += _spread(measure, noun)
     behaviour = _behaviour(design)
     more = measures(design, "objects" if batch.home else "sequences", behaviour)
-    tables = comparisons.group_tables(main)
-    tables += [
-        replace(table, title=f"Behaviour: {table.title[:1].lower()}{table.title[1:]}")
-        for table in comparisons.group_tables(more)
-    ]
+    comparison = Comparison(design, main[:1], [*main[1:], *more])
+    tables = comparison.tables(main) + comparison.tables(more, "behaviour")
     tables += class_table(design, "Tracks by class") + _individuals(design, length)
     if animals:
         shares = {key: label for key, label in behaviour.items() if key.endswith("_share")}
@@ -81,11 +75,12 @@ def section(design: Design) -> Section:
         title = f"Each {'recording' if animals else 'sequence'}"
         rows = design.table("sequences").drop("count_low", strict=False)
         tables += trait_table(design, "sequences", title, {"count": "Tracks"} | labels, rows=rows)
-    verdict = comparisons.verdict(main[0]) if main else []
+    verdict = comparison.answer()
     answer = [*verdict, _overall(design, noun, [] if verdict else main)]
-    title, tiles = "Activity" if animals else "Counts and movement", comparisons.tiles(main)
-    tiles += comparisons.tiles(more)
-    return Section(title, answer, _notes(design), tiles, pictures, tables + region_tables(design))
+    title, tiles = "Activity" if animals else "Counts and movement", tiles_of(main)
+    tiles += tiles_of(more)
+    notes, tables = comparison.notes() + _notes(design), tables + region_tables(design)
+    return Section(title, answer, notes, tiles, pictures, tables, comparison.claims)
 
 
 def _behaviour(design: Design) -> dict[str, str]:
@@ -105,7 +100,8 @@ def _behaviour(design: Design) -> dict[str, str]:
 def _pairs(design: Design) -> list[Table]:
     """List the pairs that kept closest. Their table lies in each sequence's folder."""
     batch = design.batch
-    paired = [one for one in batch.results if "pairs" in one.tables][:_MOST_PAIRS]
+    paired = [one for one in batch.results if "pairs" in one.tables and one.name in batch.measured]
+    paired = paired[:_MOST_PAIRS]
     rows = []
     for result in paired:
         pairs = (
@@ -119,8 +115,8 @@ def _pairs(design: Design) -> list[Table]:
                 [*names, f"{pair['track']} and {pair['other_track']}", *distances, together]
             )
     words = ["Sequence", "Tracks"] if len(batch.results) > 1 else ["Tracks"]
-    header = [(label, batch.length_unit) for label in ("Mean distance", "Least distance")]
-    header.append(("Time together", batch.time_unit))
+    header = [(label, batch.units.length) for label in ("Mean distance", "Least distance")]
+    header.append(("Time together", batch.units.time))
     note = "Distances are between centres. Each sequence's pairs.csv has every pair."
     return [Table("Closest pairs", [*words, *header], rows, note, len(words), len(rows) > _RANKED)]
 
@@ -131,7 +127,7 @@ def _overall(design: Design, noun: str, main: list[Measure]) -> str:
         sequences = counted(len(batch.results), "recording" if noun == "animal" else "sequence")
         return f"There are {counted(batch.count, 'track')} in {sequences}."
     row = batch.tables["sequences"].row(0, named=True)
-    span = duration(row["duration"]) if batch.time_unit == "s" else counted(row["frames"], "frame")
+    span = duration(row["duration"]) if batch.units.time == "s" else counted(row["frames"], "frame")
     peak = int(batch.tables["timeline"]["visible_count"].to_numpy().max())
     text = (
         f"In {span} there {'was' if batch.count == 1 else 'were'} {counted(batch.count, 'track')}"

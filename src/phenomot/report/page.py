@@ -16,21 +16,22 @@ import polars as pl
 
 from phenomot import __version__, media
 from phenomot.data import Detections
-from phenomot.data.words import counted, listed
+from phenomot.data.words import counted
 from phenomot.errors import InputError
-from phenomot.experiment import Result, open_results
+from phenomot.experiment import Result
 from phenomot.experiment.records import read_record, write_record
 from phenomot.formats import atomic
-from phenomot.report import fruit, gallery, leaves, maps, movement, plants, trust
-from phenomot.report.batches import Batch, batches_of
-from phenomot.report.design import UNGROUPED, Design, check_choices, design_of
+from phenomot.report import gallery, maps, notices, trust
+from phenomot.report.answers import Findings, findings_of
+from phenomot.report.batches import Batch
+from phenomot.report.design import Design
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.methods import methods_of
 from phenomot.report.parts import Picture, Section
+from phenomot.report.terms import terms_in
 
 Place = str | os.PathLike[str]
 
-_ANSWERS = {"leaves": leaves.section, "plants": plants.section, "fruit": fruit.section}
 _MOST_MAPPED = 4  # sequences of one batch
 _TYPES = {"svg": "svg+xml", "jpg": "jpeg"}
 
@@ -56,6 +57,7 @@ def write_report(
     reference: str | None = None,
     title: str | None = None,
     strips: gallery.StripChoice = "auto",
+    include_poor: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Path:
     """Write the report of a result folder as one HTML file, and return its path.
@@ -69,6 +71,7 @@ def write_report(
         reference: The group with which the others are compared.
         title: By default made from the folder's name.
         strips: Crops of "all" individuals, of "none", or of as many as keep the file small.
+        include_poor: Whether sequences whose quality is poor enter the numbers.
         progress: Told how many sequences have been read, and of how many.
     """
     target = Path(out) / PAGE if path is None else Path(path)
@@ -77,42 +80,48 @@ def write_report(
     if strips not in ("auto", "all", "none"):
         raise InputError(f"--strips is '{strips}'. Choose from: auto, all, none.")
     by = [by] if isinstance(by, str) else list(by)
-    results = open_results(out)
-    left_out = [
-        f"{one.name} is left out, as it could not be measured. {one.unmeasured}"
-        for one in results
-        if one.unmeasured
-    ]
-    if len(left_out) == len(results):
-        raise InputError(f"{out}: there is nothing to report. {left_out[0]}")
-    batches = batches_of([one for one in results if not one.unmeasured])
-    designs = [design_of(batch, by, unit, reference) for batch in batches]
-    check_choices(designs, by, unit, reference)
+    findings = findings_of(out, by, unit, reference, include_poor)
+    designs = [design for design in findings.designs if not design.batch.is_part]
+    batches = [design.batch for design in designs]
     sequences = sum(len(batch.results) for batch in batches)
     allowance = gallery.Allowance(strips, sequences, sum(batch.count for batch in batches))
     seen = _look_through(designs, allowance, progress or (lambda *_: None))
 
-    answers = [_answer(design, designs, seen) for design in designs]
-    doubts = trust.section(batches, {name: one.audit for name, one in seen.items()})
-    *answers, doubts = _numbered([*answers, doubts])
-    pictures = [picture for section in (*answers, doubts) for picture in section.pictures]
+    answers = list(findings.answers)
+    for i, design in enumerate(findings.designs):
+        if design in designs and design.batch.count:
+            own = [seen[name] for name in design.batch.names]
+            more = [one.snapshot for one in own if one.snapshot] + [m for o in own for m in o.maps]
+            answers[i] = replace(answers[i], pictures=[*answers[i].pictures, *more])
+    audits = {name: one.audit for name, one in seen.items()}
+    doubts = [trust.section(batches, audits)] if batches else []
+    top, *sections = _numbered([notices.section(findings.standing), *answers, *doubts])
+    pictures = [picture for section in (top, *sections) for picture in section.pictures]
     albums = [[a for r in batch.results if (a := seen[r.name].album)] for batch in batches]
     pictured = sum(one.audit.result.counts["tracks"] for one in seen.values() if one.pictured)
-    timed = all(batch.time_unit != "frames" for batch in batches)
+    timed = all(batch.units.time != "frames" for batch in batches)
     page = _template().render(
         title=title or f"Report on {Path(out).resolve().name}",
-        scope=_scope(seen),
-        left_out=left_out,
+        scope=_scope(seen, findings),
         version=__version__,
-        answers=answers,
-        trust=doubts,
+        top=top,
+        answers=sections[: len(answers)],
+        trust=sections[-1] if doubts else None,
         gallery=gallery.gallery_of(albums, allowance, pictured, timed),
-        methods=methods_of(designs),
+        methods=methods_of(findings.standing.used or findings.standing.poor, findings.designs),
+        terms=terms_in([top, *sections]),
         numbers={picture.name: i for i, picture in enumerate(pictures, 1)},
         embedded=_embedded,
     )
     content = page.encode(errors="replace")
-    options = {"by": by, "unit": unit, "reference": reference, "title": title, "strips": strips}
+    options: dict[str, Any] = {
+        "by": by,
+        "unit": unit,
+        "reference": reference,
+        "title": title,
+        "strips": strips,
+    }
+    options |= {"include_poor": include_poor}
     usual = target.resolve() == (Path(out) / PAGE).resolve()
     figures = target.with_name(FIGURES if usual else f"{target.stem}-{FIGURES}")
     _write_figures(figures, pictures, {"options": options, "page": digest(content)})
@@ -157,10 +166,11 @@ def _look(
 ) -> _SequenceSummary:
     tracks = result.tracks()
     first = next((one for one in batch.results if one.counts["tracks"]), None)
+    wanted = result is first and not result.check_picture  # which is at the top of the page
     frames = _frames(tracks, faults) if tracks.track_count else None
     with frames or nullcontext():
         album = gallery.album_of(batch, result.name, tracks, frames, allowance)
-        snapshot = gallery.snapshot(result.name, tracks, frames) if result is first else None
+        snapshot = gallery.snapshot(result.name, tracks, frames) if wanted else None
     clock, dates = tracks.clock, []
     if clock.start is not None and clock.seconds is not None and len(clock):
         start = clock.start.replace(tzinfo=None)
@@ -178,52 +188,6 @@ def _frames(tracks: Detections, faults: list[str]) -> "media.Frames | None":
         return None
 
 
-def _answer(
-    design: Design, designs: Sequence[Design], seen: dict[str, _SequenceSummary]
-) -> Section:
-    batch, names = design.batch, design.batch.names
-    if not batch.count:
-        rejected = sum(result.counts["rejected"] for result in batch.results)
-        why = f"All {counted(rejected, 'detection')} were rejected, for the reasons given below."
-        answer = [
-            f"No tracks were found in {listed(names)}.",
-            why if rejected else "Nothing was detected.",
-        ]
-        return Section("Nothing was tracked", answer)
-    section = _ANSWERS.get(batch.subject, movement.section)(design)
-    snapshots = [picture for name in names if (picture := seen[name].snapshot)]
-    snapshots += [picture for name in names for picture in seen[name].maps]
-    title = section.title
-    if sum(other.batch.subject == batch.subject for other in designs) > 1:
-        shape = "masks" if batch.masks else "no masks"
-        title += f" ({batch.length_unit}, {batch.time_unit}, {shape})"
-    notes, pictures = [*section.notes, *_caveats(design)], [*section.pictures, *snapshots]
-    answer = section.answer or [f"There are {counted(batch.count, 'track')}."]
-    return replace(section, title=title, answer=answer, notes=notes, pictures=pictures)
-
-
-def _caveats(design: Design) -> list[str]:
-    batch, notes = design.batch, [design.caveat] if design.caveat else []
-    if empty := [result.name for result in batch.results if not result.counts["tracks"]]:
-        notes.append(
-            f"Nothing was tracked in {listed(empty)}. That is a zero in counts, and is left out of "
-            "sizes and rates."
-        )
-    if UNGROUPED in design.groups:
-        rows = design.table("objects" if design.within else "sequences")
-        names = rows.filter(rows["group"] == UNGROUPED)["sequence"].unique(maintain_order=True)
-        parts = "parts of " if design.within else ""
-        notes.append(
-            f"The sample sheet gives no {design.factor} for {parts}"
-            f"{listed(names.to_list())}. What has none is shown apart, and not compared."
-        )
-    lacking = {
-        "No scale was given, so lengths are in pixels.": batch.length_unit == "px",
-        "No frame rate or interval was given, so time is in frames.": batch.time_unit == "frames",
-    }
-    return notes + list(filter(None, [" ".join(text for text, lacks in lacking.items() if lacks)]))
-
-
 def _numbered(sections: Sequence[Section]) -> list[Section]:
     """Put each figure's number before its name, which also keeps the names distinct."""
     numbered, count = [], 0
@@ -237,9 +201,12 @@ def _numbered(sections: Sequence[Section]) -> list[Section]:
     return numbered
 
 
-def _scope(seen: dict[str, _SequenceSummary]) -> str:
+def _scope(seen: dict[str, _SequenceSummary], findings: Findings) -> str:
     counts = [one.audit.result.counts for one in seen.values()]
-    parts = [counted(len(seen), "sequence")]
+    given = len(seen) + len(findings.standing.left_out)
+    parts = [(f"{len(seen):,} of " if len(seen) < given else "") + counted(given, "sequence")]
+    if not seen:
+        return parts[0]
     parts += [counted(sum(one[f"{noun}s"] for one in counts), noun) for noun in ("frame", "track")]
     if all(one.dates for one in seen.values()):
         dates = sorted(date for one in seen.values() for date in one.dates)

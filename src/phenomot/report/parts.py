@@ -1,7 +1,8 @@
 """What a page is made of. Every text in here is plain: the template escapes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 Cell = str | tuple[str, str]
 
@@ -18,9 +19,10 @@ class Tile:
 
 @dataclass(frozen=True)
 class Picture:
-    """A chart or a photo. `files` maps a suffix to its bytes; the page shows the first.
+    """A chart or a photo. It is drawn when its files are first asked for.
 
     Attributes:
+        render: Returns the bytes of each file, by suffix. The page shows the first.
         photo: Whether it is shown at its own size, rather than filling its column.
         starts_row: Whether the next one belongs beside it.
     """
@@ -28,9 +30,14 @@ class Picture:
     name: str
     title: str
     caption: str
-    files: dict[str, bytes]
+    render: Callable[[], dict[str, bytes]]
     photo: bool = False
     starts_row: bool = False
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """What `render` returns."""
+        return self.render()
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, its answer in sentences, and what backs them up."""
+    """A heading, its answer in sentences, and what backs them up.
+
+    Attributes:
+        claims: The differences between groups that it calls clear, as trait and group.
+        quality: The worst verdict on its sequences, and `doubts` the sentences that go with it.
+    """
 
     title: str
     answer: list[str]
@@ -60,3 +72,6 @@ class Section:
     tiles: list[Tile] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    claims: list[tuple[str, str]] = field(default_factory=list)
+    quality: str = ""
+    doubts: list[str] = field(default_factory=list)

@@ -2,22 +2,21 @@
 
 import polars as pl
 
-from phenomot.data.words import counted, listed, number
-from phenomot.report import comparisons
+from phenomot.data.words import counted, listed
 from phenomot.report.batches import Batch
-from phenomot.report.comparisons import measures
+from phenomot.report.comparisons import Comparison
 from phenomot.report.design import Design
+from phenomot.report.measures import dot_chart, measures, over_time, tiles_of
 from phenomot.report.parts import Section
 from phenomot.report.trait_tables import region_tables, trait_table
 
 _CHARTED = ("relative_growth_rate", "germination", "compactness", "greenness")
-_UNEVEN = 0.9  # the shortest series over the longest, below which final sizes do not compare
 
 
 def section(design: Design) -> Section:
     """Compare plants by group, at the end and over time."""
     batch = design.batch
-    area = "projected area" if batch.masks else "box area"
+    area = "projected area" if batch.units.masks else "box area"
     series = batch.tables["timeline"]["frame"].n_unique() > 1
     labels = {
         "total_area": f"Final {area}" if series else area.capitalize(),
@@ -31,18 +30,16 @@ def section(design: Design) -> Section:
     }
     main = measures(design, "plants", labels)
     curves = measures(design, "timeline", {"total_area": f"{area.capitalize()} per plant"})
-    pictures = [picture for one in curves for picture in comparisons.over_time(one)]
-    answer = [_census(batch)]
+    pictures = [picture for one in curves for picture in over_time(one)]
+    comparison = Comparison(design, main[:1], main[1:])
+    answer = [*comparison.answer(), _census(batch)]
     for measure in main:
         if measure.key == "total_area" or (design.by and measure.key in _CHARTED):
-            pictures += comparisons.dot_chart(measure)
-        if measure.key == "total_area" or (design.by and measure.key == "relative_growth_rate"):
-            answer += comparisons.verdict(measure)
-    tables = comparisons.group_tables(main) + trait_table(design, "plants", "Each plant", labels)
-    tiles = comparisons.tiles(main)
-    return Section(
-        "Plant growth", answer, _notes(batch), tiles, pictures, tables + region_tables(design)
-    )
+            pictures += dot_chart(measure)
+    tables = comparison.tables(main) + trait_table(design, "plants", "Each plant", labels)
+    tiles = tiles_of(main)
+    notes, tables = comparison.notes() + _notes(batch), tables + region_tables(design)
+    return Section("Plant growth", answer, notes, tiles, pictures, tables, comparison.claims)
 
 
 def _census(batch: Batch) -> str:
@@ -64,19 +61,12 @@ def _notes(batch: Batch) -> list[str]:
         ),
         "Pots with several plants: {}. Their areas are summed, and their shape and colour are "
         "those of the largest.": pots.filter(pl.col("plant_count") > 1),
-        "Plants that vanish before their series ends: {}. Their final area is the last that was "
-        "seen.": objects.filter(still_present=False) if len(objects) else objects,
+        "Plants that vanish before their series ends: {}.": objects.filter(still_present=False)
+        if len(objects)
+        else objects,
     }
-    notes = [
+    return [
         text.format(listed(rows.select(place).to_series().to_list()))
         for text, rows in cases.items()
         if len(rows)
     ]
-    spans = batch.tables["sequences"]["duration"].drop_nulls().to_numpy()
-    if spans.min() < _UNEVEN * spans.max():
-        notes.append(
-            f"The series last from {number(spans.min())} to {number(spans.max())} "
-            f"{batch.time_unit}. Final sizes are taken at the end of each, so compare plants by "
-            "their curves."
-        )
-    return notes

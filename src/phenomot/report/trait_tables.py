@@ -1,12 +1,13 @@
 """Rows of a trait table as a table for the reader."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from phenomot.data.words import decimals, number, percent
+from phenomot.data.words import decimals, number, percent, plural
 from phenomot.report.design import Design
 from phenomot.report.parts import Cell, Table
+from phenomot.traits import groups
 
 _MOST_ROWS = 400
 _OPEN_ROWS = 15
@@ -85,8 +86,8 @@ def region_tables(design: Design) -> list[Table]:
         labels = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
         if design.batch.has("zones", "zone_latency"):
             labels["zone_latency"] = "First visit after"
-        keys = [key for key in _NAMES if key in design.table("zones")]
-        means = design.table("zones").group_by(keys, maintain_order=True).agg(pl.mean(*labels))
+        rows = design.table("zones")
+        means = _means(rows, list(labels), [key for key in _NAMES if key in rows])
         note = "Means over individuals; the time to a first visit, over those that came."
         tables += trait_table(
             design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note
@@ -102,16 +103,18 @@ def bin_table(design: Design, name: str, title: str, labels: Mapping[str, str]) 
     rows = design.table(name)
     keys = [key for key in ("group", "zone", "bin_start") if key in rows]
     values = [key for key in labels if key in rows and key not in keys]
-    # A track that is in a bin for a moment says little of its rates.
-    weight = pl.col("followed") if "followed" in rows else pl.lit(1.0)
-
-    def mean(key: str) -> pl.Expr:
-        own = pl.col(key).is_not_null() * weight
-        return ((pl.col(key) * own).sum() / own.sum()).fill_nan(None)
-
-    means = rows.group_by(keys).agg(*map(mean, values)).sort(keys)
-    note = f"Means over individuals. tables/{name}.csv has each one's."
+    means = _means(_means(rows, values, [*keys, "unit"]), values, keys).sort(keys)
+    note = f"Means over {plural(design.noun)}. tables/{name}.csv has each individual's."
     return trait_table(design, name, title, {"bin_start": "From", **labels}, rows=means, note=note)
+
+
+def _means(rows: pl.DataFrame, values: Sequence[str], keys: Sequence[str]) -> pl.DataFrame:
+    """Return the mean of each of some traits, for each combination of `keys`."""
+    means = rows.select(keys).unique(maintain_order=True)
+    for value in values:
+        own = groups.per_unit(rows, value, keys)
+        means = means.join(own, keys, "left", nulls_equal=True, maintain_order="left")
+    return means
 
 
 def class_table(design: Design, title: str) -> list[Table]:

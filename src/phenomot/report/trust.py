@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 
 import numpy as np
 import polars as pl
@@ -21,6 +20,7 @@ from phenomot.experiment.edits.review import DEPTH
 from phenomot.experiment.results import links_of
 from phenomot.report import charts
 from phenomot.report.batches import Batch
+from phenomot.report.notices import without_folders
 from phenomot.report.parts import Picture, Section, Table, Tile
 
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
@@ -111,7 +111,7 @@ def _limits(rows: Counter[str]) -> list[str]:
         return []
     text = (
         "This section rests on the tracker's own findings, not on a comparison with true tracks. "
-        "It says nothing of objects that were never detected."
+        "It says nothing of objects that were never detected: look for those in the pictures."
     )
     if rows["edited"]:
         text += f" {counted(rows['edited'], 'row')} had a correction in review."
@@ -149,7 +149,7 @@ def _surpluses(batches: Sequence[Batch]) -> Iterable[str]:
 
 def _warnings(every: Sequence[Audit]) -> Iterable[str]:
     said = [
-        f"{one.result.name}: {_without_folders(text, one.result)}"
+        f"{one.result.name}: {without_folders(text, _places(one.result))}"
         for one in every
         for text in one.result.record["warnings"]
     ]
@@ -158,17 +158,12 @@ def _warnings(every: Sequence[Audit]) -> Iterable[str]:
         yield f"{counted(len(said) - 5, 'more warning')} can be found in the sequences' run.json."
 
 
-def _without_folders(text: str, result: Result) -> str:
-    """Leave out where files lie on this computer, as the page is made to be sent."""
-    places = [one.get(key) for one in result.record["inputs"] for key in ("path", "media")]
-    for place in sorted(filter(None, places), key=len, reverse=True):
-        text = text.replace(place, PurePath(place).name)
-    return text
+def _places(result: Result) -> list[str | None]:
+    return [one.get(key) for one in result.record["inputs"] for key in ("path", "media")]
 
 
 def _most_doubtful(batch: Batch, every: Sequence[Audit]) -> str:
-    names = {one.name for one in batch.results if one.counts["tracks"] or not batch.count}
-    return next(one.result.name for one in every if one.result.name in names)
+    return next(one.result.name for one in every if one.result.name in batch.measured)
 
 
 def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:

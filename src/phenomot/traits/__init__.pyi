@@ -1,4 +1,5 @@
 from .counts import correct_counts as correct_counts
+from .counts import corrected_total as corrected_total
 from .occupancy import AS_EXPECTED as AS_EXPECTED
 from .pipeline import measure as measure
 from .quantities import speed_with_unit as speed_with_unit

@@ -214,24 +214,63 @@ def _in_mid_view(rows: Trajectories, ends: Ints, inner: Ints) -> Bools:
 def correct_counts(sequences: pl.DataFrame) -> pl.DataFrame:
     """Add corrected counts to a table with `count` and, in some rows, `hand_count`.
 
-    Hidden fruit is taken to be a steady share of each row's, with a variance that grows in step
-    with the count. The factor is then the ratio of the sums (Cochran's ratio estimator).
+    A row that was counted by hand keeps that count. One whose `quality` is poor is not corrected,
+    and has no part in the factor.
     """
-    from scipy.special import stdtrit
-
-    count, hand = (sequences[name].cast(pl.Float64).to_numpy() for name in ("count", "hand_count"))
-    both = (count >= 0) & (hand >= 0)
-    seen, true = count[both], hand[both]
-    factor = true.sum() / seen.sum() if seen.sum() > 0 else np.nan
-    reach = np.full(len(count), np.nan)
-    if len(seen) > 1 and seen.sum() > 0:
-        variance = ((true - factor * seen) ** 2 / np.maximum(seen, 1)).sum() / (len(seen) - 1)
-        spread = np.sqrt(variance * (np.maximum(count, 1) + count**2 / seen.sum()))
-        reach = stdtrit(len(seen) - 1, (1 + _LEVEL) / 2) * spread
+    count, hand = _counts_of(sequences)
+    ratio, by_hand = _Ratio(count, hand), hand >= 0
+    estimate = np.where(by_hand, hand, ratio.factor * count)
+    reach = np.where(by_hand, 0, ratio.reach(count))
     corrected = {
-        "correction_factor": np.full(len(count), factor),
-        "corrected_count": factor * count,
-        "corrected_count_low": np.maximum(factor * count - reach, 0),
-        "corrected_count_high": factor * count + reach,
+        "correction_factor": np.full(len(count), ratio.factor),
+        "corrected_count": estimate,
+        "corrected_count_low": np.maximum(estimate - reach, 0),
+        "corrected_count_high": estimate + reach,
     }
     return sequences.with_columns(to_table(corrected, Units("px", "frames", masks=False)))
+
+
+def corrected_total(rows: pl.DataFrame, every: pl.DataFrame) -> tuple[float, float]:
+    """Return the corrected count of some rows together, and half the width of its 90% interval.
+
+    `every` has all the rows of the experiment. The rows share one factor, and so its error.
+    The width is NaN if too few were counted by hand to tell.
+    """
+    count, hand = _counts_of(rows)
+    ratio, rest = _Ratio(*_counts_of(every)), count[~(hand >= 0) & (count >= 0)]
+    if not len(rest):
+        return float(np.nansum(hand)), 0.0
+    total = np.nansum(hand) + ratio.factor * rest.sum()
+    return float(total), float(ratio.reach(rest.sum(keepdims=True))[0])
+
+
+def _counts_of(sequences: pl.DataFrame) -> tuple[Floats, Floats]:
+    """Return the (S,) counts by camera and by hand; NaN where there is none to go by."""
+    usable = pl.col("quality").ne_missing("poor") if "quality" in sequences else pl.lit(True)
+    hand = pl.col("hand_count") if "hand_count" in sequences else pl.lit(None).alias("hand_count")
+    count, by_hand = sequences.select(pl.when(usable).then("count"), hand).cast(pl.Float64)
+    return count.to_numpy(), by_hand.to_numpy()
+
+
+class _Ratio:
+    """Cochran's ratio estimator: the fruit on the plants for each one that the camera counted.
+
+    Hidden fruit is taken to be a steady share of each row's, with a variance that grows in step
+    with the count. The factor is then the ratio of the sums.
+    """
+
+    def __init__(self, count: Floats, hand: Floats) -> None:
+        both = (count >= 0) & (hand >= 0)
+        self._seen, self._true = count[both], hand[both]
+        self.factor = self._true.sum() / self._seen.sum() if self._seen.sum() > 0 else np.nan
+
+    def reach(self, count: Floats) -> Floats:
+        """Return half the width of the prediction interval for each of some counts."""
+        from scipy.special import stdtrit
+
+        seen, freedom = self._seen, len(self._seen) - 1
+        if freedom < 1 or not seen.sum():
+            return np.full(len(count), np.nan)
+        variance = ((self._true - self.factor * seen) ** 2 / np.maximum(seen, 1)).sum() / freedom
+        spread = np.sqrt(variance * (np.maximum(count, 1) + count**2 / seen.sum()))
+        return np.asarray(stdtrit(freedom, (1 + _LEVEL) / 2) * spread)

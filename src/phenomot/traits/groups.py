@@ -10,18 +10,27 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from phenomot.data.arrays import Floats
+from phenomot.data.arrays import Bools, Floats
 
 LEVEL = 0.95
+WEIGHT = "weight"
 
 
 def per_unit(table: pl.DataFrame, value: str, keys: Sequence[str]) -> pl.DataFrame:
-    """Return the mean of `value` for each combination of `keys`. Missing values are left out."""
+    """Return the mean of `value` for each combination of `keys`. Missing values are left out.
+
+    This is the one place where rows are weighted: by their column `weight`, if they have one that
+    is not zero throughout, and otherwise all alike. The result has none, so units count alike.
+    """
     measured = pl.col(value).cast(pl.Float64)
+    mean = measured.mean()
+    if WEIGHT in table.columns:
+        weight = pl.col(WEIGHT).cast(pl.Float64).fill_null(0)
+        mean = ((measured * weight).sum() / weight.sum()).fill_nan(mean)
     return (
         table.filter(measured.is_finite())
         .group_by(list(dict.fromkeys(keys)), maintain_order=True)
-        .agg(measured.mean())
+        .agg(mean)
     )
 
 
@@ -51,10 +60,12 @@ def group_means(
 def group_differences(
     table: pl.DataFrame, value: str, by: str, unit: Sequence[str], reference: object
 ) -> pl.DataFrame:
-    """Return each other group's `difference` from the mean of `reference`, `low` and `high`.
+    """Return each other group's `difference` from the mean of `reference`, `low`, `high` and `p`.
 
-    The interval is Welch's, at 95% for each comparison on its own.
+    The interval and the p-value are Welch's, for each comparison on its own.
     """
+    from scipy.special import stdtr
+
     means = group_means(table, value, [by], unit).with_columns(
         variance=pl.col("sd") ** 2 / pl.col("n")
     )
@@ -66,8 +77,22 @@ def group_differences(
     )
     with np.errstate(invalid="ignore", divide="ignore"):
         freedom = (own + other) ** 2 / (own**2 / (n - 1) + other**2 / (m - 1))
-    pairs = pairs.select(by, difference=pl.col("mean") - pl.col("mean_base"))
-    return _bounded(pairs, "difference", np.sqrt(own + other), freedom)
+        pairs = pairs.select(by, difference=pl.col("mean") - pl.col("mean_base"))
+        p = 2 * stdtr(freedom, -np.abs(pairs["difference"].to_numpy()) / np.sqrt(own + other))
+    pairs = _bounded(pairs, "difference", np.sqrt(own + other), freedom)
+    return pairs.with_columns(pl.Series("p", p, nan_to_null=True))
+
+
+def holm(p: Floats, weights: Floats, level: float = 1 - LEVEL) -> Bools:
+    """Return which of (N,) p-values are significant, by Holm's weighted step-down method.
+
+    The chance of any false one is at most `level`, which the tests share by their `weights`.
+    """
+    order = np.argsort(p / weights, kind="stable")
+    share = weights[order] / np.cumsum(weights[order][::-1])[::-1]
+    significant = np.empty(len(p), np.bool_)
+    significant[order] = np.logical_and.accumulate(p[order] <= level * share)
+    return significant
 
 
 def on_common_times(

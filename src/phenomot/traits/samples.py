@@ -26,6 +26,8 @@ _NAMES = ("sequence", "name", "file", "filename", "video", "folder", "sample")  
 _HOMES = ("plant", "pot", "arena", "well")
 _NUMBERS = ("mm_per_pixel", "fps", "population", HAND_COUNT)
 _SETTINGS = ("mm_per_pixel", "fps", "interval", "start", "population", "subject")
+# Accents, a final stop, and what parts a word from the next word or number, as in Col-0.
+_MARKS = re.compile(r"[\u0300-\u036f]|\.$|(?<=[^\W\d])[\s_.-]+(?=\w)")
 _ALIASES = {
     **dict.fromkeys(("mm_per_px", "mm/px", "mm/pixel", "scale (mm/px)"), "mm_per_pixel"),
     "frame_rate": "fps",
@@ -240,10 +242,10 @@ def _agreed(rows: Sequence[Row], keys: Iterable[str]) -> Row:
 
 
 def _near_twins(cells: Iterable[str | None]) -> list[list[str]]:
-    """Return the sets of words that differ only in case or a final stop. Aa and aa may differ."""
+    """Return the sets of words that differ only in case, accents or stops. Aa and aa may differ."""
     spellings: dict[str, list[str]] = {}
     for cell in dict.fromkeys(cells):
         if cell and len(cell) > 2:
-            word = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+            word = _MARKS.sub("", unicodedata.normalize("NFKD", cell).casefold())
             spellings.setdefault(word, []).append(cell)
     return [alike for alike in spellings.values() if len(alike) > 1]
