@@ -39,8 +39,10 @@ def write_check_picture(tracks: Detections, folder: Path) -> None:
         places = np.flatnonzero(np.isin(tracks.clock.frames, looked_at)).tolist()
         spots = np.vstack([np.zeros((0, 4)), *quality.unexplained(tracks).values()])
         view = view_of(tracks, frames, None, _SIDES)
-        overlay, tiles = Overlay(tracks, view, rejected=True), []
-        for index, pixels in frames.stream(places or vision.sampled(frames)):
+        places = places or vision.sampled(frames)
+        shown = tracks.filter(np.isin(tracks.frames, tracks.clock.frames[places]))  # quick to sort
+        overlay, tiles = Overlay(shown, view, rejected=True), []
+        for index, pixels in frames.stream(places):
             own = (spots[:, 0] == tracks.clock.frames[index]) & (spots[:, 3] >= _RINGED)
             tiles.append(overlay.draw(index, pixels, rings=spots[own, 1:3]))
     if tiles:

@@ -194,17 +194,17 @@ class Evidence:
         """Return the size of each sign that the second look at the frames gives."""
         if not (look := self.tracks.found.get(SECOND_LOOK)):
             return {}
-        tracked, signs = self.tracks.tracked(), {}
+        signs = {}
         if again := look.get("mirrored"):
             objects, found = self._objects_in(again["frames"]), len(again["spots"])
-            both = min(int(on_rows(tracked, again["spots"]).sum()), objects)
+            both = min(int(on_rows(self.tracks, again["spots"]).sum()), objects)
             signs["mirrored"] = (objects + found - 2 * both) / max(objects + found, 1)
         objects = self._objects_in(look.get("frames", []))
         for name, spots in unexplained(self.tracks).items():
             lacking = float(spots[:, 3].sum())
             signs[name] = lacking / max(objects + lacking, 1)
         for name, spots in look.get("false", {}).items():
-            weights = np.reshape(spots, (-1, 4))[on_rows(tracked, spots), 3]
+            weights = np.reshape(spots, (-1, 4))[on_rows(self.tracks, spots), 3]
             signs[name] = min(float(weights.sum()) / max(objects, 1), 1)
         return signs
 

@@ -15,6 +15,7 @@ from phenomot.data.table import MASK, REALNESS
 
 #: The entry of a table's `found` that holds them: see `phenomot.vision.cross_check`.
 SECOND_LOOK = "second_look"
+_TRACKED = pl.col("track").is_not_null()
 Spots = Sequence[Sequence[float]]
 
 
@@ -29,11 +30,12 @@ def doubted(tracks: Detections) -> pl.Expr:
 def unexplained(tracks: Detections) -> dict[str, Floats]:
     """Return by method the (S, 4) spots that no track explains, and that nobody has ruled out."""
     missing = (tracks.found.get(SECOND_LOOK) or {}).get("missing", {})
-    settled = tracks.filter(~doubted(tracks)) if missing else tracks
     found = {}
     for method, spots in missing.items():
         rows = np.reshape(spots, (-1, 4)).astype(np.float64)
-        found[method] = rows[~on_rows(settled, spots) & _searched(tracks, rows[:, 1:3])]
+        found[method] = rows[
+            ~on_rows(tracks, spots, ~doubted(tracks)) & _searched(tracks, rows[:, 1:3])
+        ]
     return found
 
 
@@ -49,9 +51,9 @@ def _searched(tracks: Detections, points: Floats) -> Bools:
     return searched
 
 
-def on_rows(tracks: Detections, spots: Spots) -> Bools:
-    """Return which spots lie on an object of a table."""
-    near = tracks.filter(np.isin(tracks.frames, [spot[0] for spot in spots]))
+def on_rows(tracks: Detections, spots: Spots, which: pl.Expr = _TRACKED) -> Bools:
+    """Return which spots lie on the object of one of some rows."""
+    near = tracks.filter(np.isin(tracks.frames, [spot[0] for spot in spots])).filter(which)
     boxes, frames, covered = near.boxes, near.frames, np.zeros(len(spots), np.bool_)
     outlines = near.rows[MASK].to_list() if MASK in near.rows else [None] * len(near)
     for i, (frame, x, y, *_) in enumerate(spots):

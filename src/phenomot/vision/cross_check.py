@@ -112,7 +112,7 @@ class Sample:
 
 def sampled(frames: Frames, count: int = _FRAMES) -> list[int]:
     """Return the positions of a few frames from all over a sequence, which are quick to read."""
-    places = frames.spread(count) if frames.clock.names else frames.landmarks(count)
+    places = frames.landmarks(count) if len(frames.entry_points) else frames.spread(count)
     return list(map(int, places))
 
 
@@ -121,19 +121,19 @@ def second_look(tracks: Detections, frames: Frames, crop: Crop | None = None) ->
 
     It is empty if there is nothing to go by. `frames` are those of the tracks' own clock.
     """
-    seen = tracks.filter(tracks.usable & (tracks.tracks >= 0))
-    if not len(seen) or seen.geometry == "points":
-        return {}
     growing = tracks.setup.subject in ("leaves", "plants")
     still = tracks.setup.subject != "fruit" and len(tracks.setup.camera_moves or ()) <= _BUMPS
     watched = still and not growing and len(frames) >= _PLATE_FRAMES
+    places = sampled(frames, _PLATE_FRAMES if watched else _FRAMES)
+    seen = tracks.filter(np.isin(tracks.frames, tracks.clock.frames[places])).tracked()
+    if seen.geometry == "points" or not len(seen := seen.filter(seen.usable)):
+        return {}
     most = np.sqrt((_MOST_OF_PLANTS if growing else _MOST_PIXELS) / np.prod(frames.size))
     body = float(np.median(np.sqrt(seen.boxes[:, 2:].prod(axis=1))))
     zoom = min(most, 1 if growing else _BODY / body)
     width, height = (max(round(side * zoom / _GRAIN), 2) * _GRAIN for side in frames.size)
     every = [
-        Sample.of(seen, index, pixels, (width, height))
-        for index, pixels in frames.stream(sampled(frames, _PLATE_FRAMES if watched else _FRAMES))
+        Sample.of(seen, index, pixels, (width, height)) for index, pixels in frames.stream(places)
     ]
     samples = every[1::2] if len(every) > _FRAMES else every
     if not any(sample.owners.any() for sample in samples):
