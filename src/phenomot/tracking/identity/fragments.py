@@ -52,7 +52,7 @@ class Fragments:
     @cached_property
     def tails(self) -> Ints:
         """(F,) last sightings."""
-        return np.append(self.heads[1:], len(self.begins)) - 1
+        return np.asarray(np.append(self.heads[1:], len(self.begins)) - 1)
 
     @cached_property
     def lengths(self) -> Ints:
