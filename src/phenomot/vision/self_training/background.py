@@ -161,7 +161,8 @@ def envelope(empty: Bytes) -> tuple[Bytes, Bytes]:
 def difference(pixels: Bytes, low: Bytes, high: Bytes) -> Bytes:
     """Return (H, W) the most that any colour lies outside an envelope."""
     change = np.empty(pixels.shape[:2], np.uint8)
-    _outside(*(np.require(one, None, "CW").ravel() for one in (pixels, low, high)), change.ravel())
+    own, least, most = (np.require(one, None, ["C", "W"]).ravel() for one in (pixels, low, high))
+    _outside(own, least, most, change.ravel())
     return np.asarray(cv2.GaussianBlur(change, (3, 3), 0), np.uint8)
 
 
