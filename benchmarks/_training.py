@@ -53,6 +53,18 @@ def scores_on(truth, model):
     return phenomot.evaluate(truth, phenomot.track(seen.found, hints=seen.hints, pixels=False))
 
 
+def described(truth, model):
+    """Return a model's objects in the frames of `truth`, as the published methods get them."""
+    return vision.detect(media.frames_of(truth), model, condensed=False).found
+
+
+def hota_by(method, truth, found, every):
+    """Track every so-manyth frame, from each possible start, and return the pooled HOTA."""
+    parts = [truth.clock.frames[start::every] for start in range(every)]
+    tracks = [phenomot.track(_renumbered(some(found, k)), method, pixels=False) for k in parts]
+    return phenomot.evaluate([_renumbered(some(truth, k)) for k in parts], tracks)["HOTA"]
+
+
 def ap_and_hota(truths, model):
     """Return the mean mask AP of some sequences, and their pooled HOTA."""
     aps, tracks = [], []

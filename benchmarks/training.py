@@ -6,13 +6,15 @@ AnimalTrack's penguins (Zhang et al.), and scored on plant 2 and on the second h
 
 import argparse
 import tempfile
-from itertools import permutations
+from itertools import count, permutations
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import _training as scenes
 from benchmarks.common import at_least, at_most, print_table, print_targets, side_by_side
+from phenomot import vision
+from phenomot.data.table import EMBEDDING
 
 #: A first model from two labelled frames, the two ways to retrain with its weak labels, and the
 #: control for fine-tuning: as many more steps without them.
@@ -35,16 +37,38 @@ class Runs:
             print(f"{name}: {record['steps']} steps in {record['seconds']:.0f} s", flush=True)
         return path
 
-    def leaf_model(self):
-        return self.model("leaves", [scenes.plant(0), scenes.plant(1)])
+    def leaf_model(self, seed=0):
+        return self.model(f"leaves-{seed}", [scenes.plant(0), scenes.plant(1)], seed=seed)
 
 
 def leaves(runs):
-    """All labels of plants 0 and 1."""
-    model = runs.leaf_model()
-    ap, daily = scenes.mask_ap(model), scenes.daily_scores(model, runs.scratch)
-    rows = [at_least("Mask AP", ap, 76), at_least("HOTA, a frame a day", daily["HOTA"], 78)]
-    return print_targets(f"Plant 2 (count error of leaves: {daily['count_error']:.0f}%)", rows)
+    """All labels of plants 0 and 1, with several seeds."""
+    models = [runs.leaf_model(seed) for seed in range(runs.given.seeds)]
+    aps = [scenes.mask_ap(model) for model in models]
+    hotas = [scenes.daily_scores(model, runs.scratch)["HOTA"] for model in models]
+    print_table("Plant 2", ["Seed", "Mask AP", "HOTA"], zip(count(), aps, hotas, strict=False))
+    rows = [
+        at_least("Mask AP", np.mean(aps), 76),
+        at_least("HOTA, a frame a day", np.mean(hotas), 84),
+        at_most("Its range over the seeds", np.ptp(hotas), 2),
+    ]
+    return print_targets("Plant 2", rows)
+
+
+def identities(runs):
+    """Each embedding head with its own tracker, beside other ways to link the same detections."""
+    rows = []
+    for head in ("fairmot", "ctvis"):
+        model = runs.model(head, [scenes.plant(0), scenes.plant(1)], identities=head)
+        own = scenes.described(scenes.plant(2), model)
+        general = vision.look(own.with_rows(own.rows.drop(EMBEDDING)), condensed=False).found
+        ways = (head, "its head", own), (head, "built-in", general), ("bytetrack", "none", own)
+        for method, appearance, found in ways:
+            hotas = [scenes.hota_by(method, scenes.plant(2), found, n) for n in (1, 6)]
+            rows.append([head, method, appearance, *hotas])
+    header = "Trained as", "Method", "Appearance", "Every 4 hours", "Daily"
+    print_table("HOTA on plant 2", header, rows)
+    return True
 
 
 def few(runs):
@@ -143,8 +167,8 @@ def adapt(runs):
                 runs.model(f"{name}-plain", labelled, hold_out=0, **more),
                 runs.model(f"{name}-weak", labelled, hold_out=0, unlabelled=folders, **more),
             )
-            # Plant 0 was in view when the method was chosen, and the others were not.
-            groups = unlabelled[:1], unlabelled[1:]
+            # Plants 0 and 1 were in view when the method was chosen, and plant 2 was not.
+            groups = unlabelled[:2], unlabelled[2:]
             scores[seed] = [np.ravel([scenes.ap_and_hota(g, m) for g in groups]) for m in models]
         means = scores.mean(axis=0)
         case = f"{source} to {target}"
@@ -152,37 +176,40 @@ def adapt(runs):
         table += [[f"{case}, {way}", *own] for way, own in zip(ways, means.tolist(), strict=True)]
         for metric, gain in zip(("mask AP", "HOTA"), (means[2] - means[1])[2:], strict=True):
             rows.append(at_least(f"{case}: gain in {metric}", gain, 0))
-    header = "", "Plant 0: mask AP", "HOTA", "Plants 1 and 2: mask AP", "HOTA"
+    header = "", "Plants 0 and 1: mask AP", "HOTA", "Plant 2: mask AP", "HOTA"
     print_table(f"On the unlabelled camera, {steps} steps in all", header, table)
-    return print_targets("Plants 1 and 2, at equal steps", rows)
+    return print_targets("Plant 2, at equal steps", rows)
 
 
 def speed(runs):
     """Photos of 320 px to a result folder, beside a YOLO export's detection alone."""
-    from phenomot import vision
-
-    photos, model = scenes.small_photos(runs.scratch / "small", count := 360), runs.leaf_model()
+    photos, model = scenes.small_photos(runs.scratch / "small", 360), runs.leaf_model()
     calls = {
         "Photos to tracks": lambda: scenes.tracked(photos, model, runs.scratch),
         "Detection alone": lambda: vision.detect(photos, model, cues=False),
     }
     if yolo := runs.given.yolo:
         calls[f"Detection alone, {yolo.name}"] = lambda: vision.detect(photos, yolo, cues=False)
-    rates = [count / time for time in side_by_side(*calls.values(), repeats=2)]
+    rates = [360 / time for time in side_by_side(*calls.values(), repeats=2)]
     print_table("At 320 px", ["", "Frames/s"], zip(calls, rates, strict=True))
     return print_targets("Speed", [at_least("Photos to tracks", rates[0], 60, "frames/s")])
 
 
-ENTRIES = {entry.__name__: entry for entry in (leaves, few, clutter, speed, penguins, weak, adapt)}
+ENTRIES = {
+    entry.__name__: entry
+    for entry in (leaves, few, clutter, speed, penguins, identities, weak, adapt)
+}
 
 
 def main(words):
     listing = " ".join(f"{name}: {entry.__doc__}" for name, entry in ENTRIES.items())
     parser = argparse.ArgumentParser(description=__doc__, epilog=listing)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all but the last two")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="by default all but the last three"
+    )
     parser.add_argument("--minutes", type=float, default=5, help="for each training")
     parser.add_argument("--steps", type=int, help="instead of --minutes")
-    parser.add_argument("--seeds", type=int, default=3, help="for weak and adapt")
+    parser.add_argument("--seeds", type=int, default=3, help="for leaves, weak and adapt")
     parser.add_argument("--models", type=Path, help="keep models in this folder, and reuse them")
     parser.add_argument("--yolo", type=Path, help="an ONNX export, to time beside ours")
     given = parser.parse_args(words)
@@ -190,5 +217,5 @@ def main(words):
         parser.error(f"unknown: {', '.join(unknown)}. Choose from: {', '.join(ENTRIES)}")
     with tempfile.TemporaryDirectory() as scratch:
         runs = Runs(given, Path(scratch))
-        met = [ENTRIES[name](runs) for name in given.names or list(ENTRIES)[:-2]]
+        met = [ENTRIES[name](runs) for name in given.names or list(ENTRIES)[:-3]]
     return all(met)
