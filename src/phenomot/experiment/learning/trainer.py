@@ -19,9 +19,11 @@ from phenomot.experiment.learning.label_sets import LabelSet, split, subsample
 from phenomot.experiment.learning.options import TrainingOptions
 from phenomot.experiment.learning.weak_labels import weak_labels
 from phenomot.vision.detectors import leaf_network, leaves
+from phenomot.vision.labelling import sure_labels
 from phenomot.vision.models.card import Identities, ModelCard
 from phenomot.vision.models.torch_device import choose_device
 from phenomot.vision.training import detector, export
+from phenomot.vision.training.camera_style import CameraStyle
 from phenomot.vision.training.network import BACKBONE, DetectorNetwork
 from phenomot.vision.training.optimisation import Budget, Progress
 from phenomot.vision.training.samples import Sample, choose_zoom
@@ -60,6 +62,7 @@ class Trainer:
         self.of_leaves = not (earlier or options.backbone) and _are_leaves(sets)
         self.zoom = choose_zoom(np.vstack([one.table.boxes for one in sets]))
         self.sizes: list[tuple[int, ...]] = []
+        self.styles: list[CameraStyle] = []
         self.numbers: dict[object, int] = {}  # of the identities
         self.samples = self._samples([one for one in sets if not one.weak])
         self.weak = self._samples([one for one in sets if one.weak])
@@ -70,21 +73,26 @@ class Trainer:
         self.masks = any(one.instances is not None for one in self.samples + self.weak)
 
     def add_weak(self, recordings: Sequence[Detections], model: Path) -> None:
-        """Add frames of unlabelled recordings, as a model's tracks label them."""
+        """Add frames of unlabelled recordings, as a model's tracks label them, and their style."""
         each = max(_MOST_UNLABELLED // len(recordings), 30)
         for recording in recordings:
-            sets = [LabelSet.of(t, weak=True) for t in weak_labels(recording, model, each)]
+            clips = weak_labels(recording, model, each, flips=False)
+            sets = [LabelSet.of(sure_labels(clip), weak=True) for clip in clips]
             chosen = subsample(sets, max(_MOST_WEAK // len(recordings), 1))
             zoom = self.zoom
             if chosen and not any(
                 np.allclose(recording.facts.size or 0, s[::-1], 0.1) for s in self.sizes
             ):
                 zoom = choose_zoom(np.vstack([one.table.boxes for one in chosen]))
+            own = []
             for one in chosen:
                 for key, frame in one.frames():
                     if not any(np.array_equal(frame.image, held.image) for held in self.held):
                         sample = Sample.of(frame, zoom, self.classes)
-                        self.weak.append(replace(sample, identities=self._numbered(one, key)))
+                        own.append(replace(sample, identities=self._numbered(one, key)))
+            self.weak += own
+            if style := CameraStyle.between(self.samples, own, keep_hues=len(self.classes) > 1):
+                self.styles.append(style)
         if not self.weak:
             message = "The first model found no steady track in the unlabelled frames."
             warnings.warn(f"{message} Label a few of them.", PhenomotWarning, stacklevel=2)
@@ -110,6 +118,7 @@ class Trainer:
             budget,
             device=self.device,
             seed=self.options.seed + self.steps,
+            styles=self.styles,
             fine_tune=earlier is not None,
             identities=self.identities,
             progress=progress,

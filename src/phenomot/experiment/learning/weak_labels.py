@@ -11,7 +11,6 @@ from phenomot.errors import InputError
 from phenomot.experiment.in_memory import track
 from phenomot.experiment.learning.folders import PathLike, only_frames
 from phenomot.vision.detectors import survey
-from phenomot.vision.detectors.base import FrameDetector
 from phenomot.vision.labelling import confirm_by_tracks
 from phenomot.vision.models import load_detector
 from phenomot.vision.models.dense import DenseDetector
@@ -37,8 +36,13 @@ def recordings(
     return tables
 
 
-def weak_labels(recording: Detections, model: PathLike, most_frames: int) -> Iterator[Detections]:
-    """Yield the labels of a recording, or of clips spread over it if it is too long."""
+def weak_labels(
+    recording: Detections, model: PathLike, most_frames: int, flips: bool = True
+) -> Iterator[Detections]:
+    """Yield the labels of a recording, or of clips spread over it if it is too long.
+
+    With `flips` the model also sees mirror images: a little surer, and up to four times slower.
+    """
     keys = recording.clock.frames
     count = 1 if len(keys) <= most_frames else ceil(most_frames / _CLIP_FRAMES)
     length = min(len(keys), most_frames) // count
@@ -46,13 +50,10 @@ def weak_labels(recording: Detections, model: PathLike, most_frames: int) -> Ite
         start = int((i + 0.5) * len(keys) / count - length / 2)
         frames = media.frames_of(only_frames(recording, keys[start : start + length]))
         assert frames is not None
-        seen = vision.detect(frames, _careful(model, frames))
+        detector = load_detector(model).fitted(survey.glimpses(frames))
+        if flips and isinstance(detector, DenseDetector):
+            detector = detector.with_flips()
+        seen = vision.detect(frames, detector)
         tracks = track(seen.found, hints=seen.hints, pixels=False)
         name = recording.facts.name if count == 1 else f"{recording.facts.name}_clip{i + 1}"
         yield confirm_by_tracks(tracks, seen.rig).with_facts(name=name, media=recording.facts.media)
-
-
-def _careful(model: PathLike, frames: media.Frames) -> FrameDetector:
-    """Return a model at its best, since labels teach only what it does not do unaided."""
-    detector = load_detector(model).fitted(survey.glimpses(frames))
-    return detector.with_flips() if isinstance(detector, DenseDetector) else detector

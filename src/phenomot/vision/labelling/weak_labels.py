@@ -19,6 +19,7 @@ from phenomot.vision.robot import Rig
 _LEAST_SIGHTINGS = 3
 # A real object is, at its best, half as convincing as the good detections of its sequence.
 _LEAST_SHARE_OF_SCORE = 0.5
+_SURE_SHARE_OF_SCORE = 0.8
 # Frames over which an object is carried: by its own track, or by depth and pose.
 _LONGEST_GAP, _FURTHEST_REPROJECTION = 5, 10
 _SAME_DEPTH = 0.1  # as a share of the distance
@@ -39,6 +40,17 @@ def confirm_by_tracks(tracks: Detections, rig: Rig | None = None) -> Detections:
     restored = pl.DataFrame(list(filler.rows()), schema=rows.schema)
     rows = pl.concat([labels.rows, restored]).sort("frame", maintain_order=True)
     return labels.with_rows(rows).with_clock(labels.clock)
+
+
+def sure_labels(labels: Detections) -> Detections:
+    """Return the labels that are nearly as convincing as the good ones of their sequence.
+
+    The rest are mostly pieces of an object, or clutter that is there in every frame. A restored
+    object goes by the usual score of its track.
+    """
+    score = pl.col("score")
+    own = score.fill_null(score.median().over("track"))
+    return labels.tracked().filter(own >= _SURE_SHARE_OF_SCORE * score.quantile(0.75))
 
 
 def _without_false_tracks(rows: pl.DataFrame, frames: int) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from torch.optim.swa_utils import update_bn
 
 from phenomot.vision.models.card import LARGE_PX, STRIDE, Identities
 from phenomot.vision.training.augmentation import FAR, SHRINK, Augmenter
+from phenomot.vision.training.camera_style import CameraStyle, restyled
 from phenomot.vision.training.export import export_onnx
 from phenomot.vision.training.identity_losses import (
     IdentityClassifier,
@@ -33,6 +34,8 @@ from phenomot.vision.training.samples import Sample
 _MUON_RATE, _ADAM_RATE, _PRETRAINED = 0.03, 0.003, 0.3
 _FINE_TUNING = 0.6  # of those rates, for a network that was trained before
 _PLAIN_SHARE = 0.8  # of the crops, in the last quarter of a training
+_RESTYLED_SHARE, _MOST_RESTYLED = 0.75, 180  # of the labelled crops; frames kept in memory
+_WEAK_PER_LABELLED = 0.5  # crops
 _FEWEST_BATCHES, _MOST_BATCHES = 10, 40  # from which the final statistics are taken
 
 
@@ -44,21 +47,19 @@ def fit(
     *,
     device: torch.device,
     seed: int = 0,
+    styles: Sequence[CameraStyle] = (),
     fine_tune: bool = False,
     identities: Identities | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Train `network` in place, and return the number of steps.
 
-    `weak` are model-labelled samples: however many, they make up at most two crops in three.
+    `weak` are model-labelled samples: however many, they make up at most one crop in three.
+    With `styles`, the other samples are mostly shown as the cameras of the weak ones would.
     `fine_tune` is for a network that was trained before. `identities` says how to train its
     embedding head.
     """
-    share = min(2 * len(samples) / len(weak), 1) if samples and weak else 1
-    weights = np.repeat([1.0, share], [len(samples), len(weak)])
-    weak = [replace(one, weak=bool(samples)) for one in weak]
-    size, far_views = _crop_size([*samples, *weak])
-    augmenter = Augmenter([*samples, *weak], weights, size, seed, far_views)
+    augmenter = _augmenter(samples, weak, styles, seed)
     count, half = 6 if device.type == "cpu" else 16, has_bfloat16(device)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     if fine_tune:
@@ -101,6 +102,23 @@ def as_onnx(network: DetectorNetwork) -> onnx.ModelProto:
         {"images": {1: "height", 2: "width"}},
         outputs if network.embed is None else [*outputs, "embeddings"],
     )
+
+
+def _augmenter(
+    samples: Sequence[Sample], weak: Sequence[Sample], styles: Sequence[CameraStyle], seed: int
+) -> Augmenter:
+    copies = restyled(samples, styles, _MOST_RESTYLED)
+    weak = [replace(one, weak=bool(samples)) for one in weak]
+    groups = (
+        (samples, 1 - _RESTYLED_SHARE if copies else 1),
+        (copies, _RESTYLED_SHARE),
+        # A weak frame is never worth more than a labelled one.
+        (weak, min(len(weak) / max(len(samples), 1), _WEAK_PER_LABELLED)),
+    )
+    every = [one for group, _ in groups for one in group]
+    weights = np.array([share / len(group) for group, share in groups for _ in group])
+    size, far_views = _crop_size([*samples, *weak])
+    return Augmenter(every, weights, size, seed, far_views)
 
 
 def _identity_loss(identities: Identities, samples: Sequence[Sample]) -> IdentityLoss:

@@ -57,11 +57,9 @@ def detection_loss(maps: OutputMaps, batch: TargetBatch) -> Tensor:
             maps.classes, batch.classes, reduction="none", ignore_index=-1
         )
         loss += (pull * wrong).sum()
-    weight = (
-        (weight.clamp(min=0.5) * batch.outlined[:, None, None])
-        .repeat_interleave(CELL, 1)
-        .repeat_interleave(CELL, 2)
-    )
+    weight = torch.where(batch.weight > 0, batch.weight.clamp(min=0.5), batch.background)
+    weight = weight * batch.outlined[:, None, None]
+    weight = weight.repeat_interleave(CELL, 1).repeat_interleave(CELL, 2)
     loss += 3 * _bce(maps.inside, batch.inside.float(), weight) / CELL**2
     return loss / pull.sum().clamp(min=_USUAL_CELLS)
 
