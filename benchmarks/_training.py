@@ -80,7 +80,7 @@ def mask_ap(model):
     return image_ap(plant(2), vision.detect(plant(2).facts.media, model, cues=False).found)["AP"]
 
 
-def daily_scores(model, scratch):
+def daily_scores(model, scratch, subject="leaves"):
     """Track plant 2 at each of its six times of day, each on its own, and pool the scores."""
     truths, tracks = [], []
     for hour in range(FRAMES_A_DAY):
@@ -89,7 +89,7 @@ def daily_scores(model, scratch):
         for name in truth.clock.names:
             shutil.copy(Path(truth.facts.media) / name, photos)
         truths.append(truth)
-        tracks.append(tracked(photos, model, scratch, interval="1d"))
+        tracks.append(tracked(photos, model, scratch, interval="1d", subject=subject))
     return phenomot.evaluate(truths, tracks)
 
 

@@ -138,7 +138,7 @@ class Trainer:
             masks=self.masks,
             zoom=self.zoom,
             frame=(width, height),
-            far_view=True,
+            far_view=detector.need_far_view(self.samples + self.weak),
             identities=self.identities,
             training=record or {},
         )

@@ -21,7 +21,7 @@ CELL, STRIDE = 4, 16
 #: Training resizes frames so that the usual object is about this many pixels across.
 USUAL_PX = 38.0
 #: From the first size to the second, in the network's pixels, objects pass to the far view.
-LARGE_PX = 70.0, 110.0
+LARGE_PX = 50.0, 80.0
 #: The length of the vectors of an embedding head.
 EMBEDDING_SIZE = 64
 

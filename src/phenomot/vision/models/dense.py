@@ -19,7 +19,8 @@ from phenomot.vision.models.preprocessing import resize_input, tiles
 _TILE, _OVERLAP = 1024, 192
 _NEXT_ZOOM, _ABOUT_AS_SURE = 1 / 1.26, 0.9
 _FAR = 0.5  # the zoom of the far view
-_SHORTFALL = 1.3  # by which the near view may underrate a large object's size
+# By how much the near view may underrate a size: where it is the surer view, and where not.
+_SHORTFALL = 1.3, 2.5
 # Raise this when the same model would give other objects, so that caches are renewed.
 _DECODING = 2
 
@@ -137,11 +138,12 @@ class DenseDetector:
         near = self.view_maps(pixels, view)
         if not self.card.far_view:
             return near
-        sizes = _SHORTFALL * box_sizes(near[1])
-        if not (sizes[near[0] > self.min_score] > LARGE_PX[0]).any():
+        sizes = box_sizes(near[1])
+        if not (_SHORTFALL[0] * sizes[near[0] > self.min_score] > LARGE_PX[0]).any():
             return near
         far = self.view_maps(pixels, view._replace(scale=_FAR * view.scale))
         score, sides = on_grid_of(near[:2], far[:2])
+        sizes *= np.where(near[0] >= score, *_SHORTFALL)
         share = np.interp(np.minimum(sizes, box_sizes(sides)), LARGE_PX, (0, 1)).astype("f4")
         near[0] = near[0] + share * (score - near[0])
         near[1] = near[1] + share * (sides - near[1])

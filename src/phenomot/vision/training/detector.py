@@ -93,6 +93,12 @@ def fit(
     return steps
 
 
+def need_far_view(samples: Sequence[Sample]) -> bool:
+    """Return whether some objects are so much larger than usual that one zoom will not do."""
+    sides = np.vstack([one.boxes[:, 2:] - one.boxes[:, :2] for one in samples])
+    return bool(np.percentile(np.sqrt(sides.prod(axis=1)), 95) > LARGE_PX[1])
+
+
 def as_onnx(network: DetectorNetwork) -> onnx.ModelProto:
     """Return the network as `phenomot.vision.models` runs it."""
     outputs = ["score", "sides", "classes", "inside"]
@@ -117,8 +123,8 @@ def _augmenter(
     )
     every = [one for group, _ in groups for one in group]
     weights = np.array([share / len(group) for group, share in groups for _ in group])
-    size, far_views = _crop_size([*samples, *weak])
-    return Augmenter(every, weights, size, seed, far_views)
+    far_views = need_far_view([*samples, *weak])
+    return Augmenter(every, weights, _crop_size(every, far_views), seed, far_views)
 
 
 def _identity_loss(identities: Identities, samples: Sequence[Sample]) -> IdentityLoss:
@@ -127,16 +133,11 @@ def _identity_loss(identities: Identities, samples: Sequence[Sample]) -> Identit
     return IdentityClassifier(1 + max(one.identities.max(initial=0) for one in samples))
 
 
-def _crop_size(samples: Sequence[Sample]) -> tuple[int, bool]:
-    """Return the side of crops, and whether the large objects need a far view.
-
-    Crops are small, for speed, but have room for those objects.
-    """
+def _crop_size(samples: Sequence[Sample], far_views: bool) -> int:
+    """Return the side of crops: small, for speed, but with room for the large objects."""
     sides = np.concatenate([(one.boxes[:, 2:] - one.boxes[:, :2]).max(axis=1) for one in samples])
-    large = float(np.percentile(sides, 95))
-    far_views = large > LARGE_PX[1]
-    room = 1.15 * large / SHRINK * (FAR if far_views else 1)
-    return int(np.clip(round(room / STRIDE), 8, 16)) * STRIDE, far_views
+    room = 1.15 * np.percentile(sides, 95) / SHRINK * (FAR if far_views else 1)
+    return int(np.clip(round(room / STRIDE), 8, 16)) * STRIDE
 
 
 def optimisers_for(
