@@ -34,12 +34,14 @@ def joint(fruit, trained, tmp_path_factory):
 def test_one_pass_gives_boxes_and_identities(cli, fruit, joint, tmp_path):
     assert (joint["identities"], joint["tracks"]) == ("ctvis", 3)
     words = "track", fruit.facts.media, "--model", joint["file"], "-o", tmp_path / "out"
-    for method, least in (("ctvis", 90), ("fairmot", 0)):  # the second run is from the cache
+    scores = {}
+    for method in ("iou", "ctvis"):  # the second takes its vectors from the cached objects
         done = cli(*words, "--method", method, "--set", "min_score=0.3")
         assert done.code == 0, done.err
-        assert "the model's embedding head" in done.out + done.err
         tracks = phenomot.open_results(tmp_path / "out")[0].tracks()
-        assert phenomot.evaluate(fruit, tracks)["IDF1"] > least
+        scores[method] = phenomot.evaluate(fruit, tracks)["IDF1"]
+    assert "the model's embedding head" in done.out + done.err
+    assert scores["iou"] < 60 < 90 < scores["ctvis"]
 
 
 def test_a_crop_keeps_the_vectors_of_the_head(fruit, joint):

@@ -8,7 +8,7 @@ from phenomot import Clock, Detections, InputError
 from phenomot.data import masks
 from phenomot.experiment import learning
 from phenomot.experiment.learning.folders import only_frames
-from phenomot.vision.labelling import Outliner, confirm_by_tracks, suggest_frames
+from phenomot.vision.labelling import Outliner, confirm_by_tracks, suggest_frames, sure_labels
 from phenomot.vision.robot import Rig
 
 
@@ -30,6 +30,16 @@ def test_labels_lose_false_tracks_and_gain_missed_objects_and_one_class():
     assert kept.select("frame", "x", "class").rows() == [(f, 2 * f, "green") for f in range(1, 13)]
     assert kept.filter(status="filled")["frame"].to_list() == [6]
     assert set(labels.rows["reason"]) == {None, "too brief for a label", "too faint for a label"}
+
+
+def test_sure_labels_keep_a_restored_object_and_lose_a_steady_piece():
+    real = [(f, 1, 2 * f, 0.4 if f == 9 else 0.8, None) for f in range(1, 13) if f != 6]
+    piece = [(f, 2, 80, 0.5, None) for f in range(1, 13) if f != 4]
+    labels = confirm_by_tracks(tracks_of(*real, *piece))
+    assert labels.track_count == 2
+    assert sure_labels(labels).rows.select("track", "frame").rows() == [
+        (1, f) for f in range(1, 13) if f != 9
+    ]
 
 
 def test_a_restored_mask_moves_and_a_hidden_one_is_not_restored():

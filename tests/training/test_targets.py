@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from phenomot.data import masks
 from phenomot.vision.models.box_voting import decode_maps
+from phenomot.vision.models.card import ModelCard
+from phenomot.vision.models.dense import DenseDetector
 from phenomot.vision.models.preprocessing import tiles
 from phenomot.vision.training.augmentation import Augmenter, TrainingCrop
 from phenomot.vision.training.samples import LabelledFrame, Sample
@@ -30,6 +32,51 @@ def test_perfect_maps_decode_to_the_labels_even_for_a_leaf_in_two_parts():
     assert len(found) == 3
     assert overlaps.max(axis=1).min() > 0.9
     assert [found.classes[i] for i in overlaps.argmax(axis=1)] == ["a", "b", "a"]
+
+
+class Myopic:
+    """A network that finds bright squares, but sees one of over 64 pixels as two halves."""
+
+    def run(self, _, inputs):
+        grey = inputs["images"][0, 2::4, 2::4, 0]
+        score, sides = np.zeros(grey.shape, "f4"), np.zeros((4, *grey.shape), "f4")
+        for level in (100, 200):
+            rows, columns = np.nonzero(grey == level)
+            split = len(set(columns)) > 16
+            for part in (columns < columns.mean(), columns > columns.mean()) if split else (...,):
+                y, x = rows[part], columns[part]
+                score[y, x] = 0.5 if split else 0.8
+                sides[:, y, x] = 2 + 4 * np.array(
+                    [x - x.min(), y - y.min(), x.max() - x, y.max() - y]
+                )
+        return [one[None] for one in (score, sides, np.ones_like(score)[None], score)]
+
+
+@pytest.mark.parametrize(("far_view", "widths"), [(False, [16, 48, 48]), (True, [16, 96])])
+def test_a_large_object_comes_whole_from_the_far_view(far_view, widths):
+    image = np.zeros((160, 192, 3), np.uint8)
+    image[32:128, 16:112], image[64:80, 144:160] = 200, 100
+    card = ModelCard(backbone="", frame=(192, 160), far_view=far_view)
+    found = DenseDetector(Myopic(), card, "", "")(image)
+    assert sorted(found.boxes[:, 2]) == pytest.approx(widths, abs=4)
+
+
+def test_what_weak_labels_leave_out_is_hardly_background_for_the_masks():
+    torch = pytest.importorskip("torch")
+    from phenomot.vision.training.losses import TargetBatch, detection_loss
+    from phenomot.vision.training.network import OutputMaps
+
+    def push(weak):
+        instances = np.zeros((32, 32), np.uint16)
+        instances[:8, :8] = 1
+        image, classes = np.zeros((32, 32, 3), np.uint8), np.zeros(1, int)
+        batch = TargetBatch.of([TrainingCrop(image, classes, instances, None, weak)], "cpu")
+        inside = torch.zeros(1, 32, 32, requires_grad=True)
+        maps = OutputMaps(batch.cover, batch.sides, batch.cover[None], inside)
+        detection_loss(maps, batch).backward()
+        return inside.grad[0, 24, 24]
+
+    assert 0 < 10 * push(weak=True) < push(weak=False)
 
 
 @pytest.mark.parametrize("outlined", [True, False])
