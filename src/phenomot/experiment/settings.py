@@ -51,8 +51,8 @@ class TrackingOptions:
         "NAME",
         "The tracker. auto learns from your own sequence. Published ones: bioaware, "
         "bioaware-adaptive, leaftracknet, dynamic-radius, dre-delta, dre-sigma, wormsort, "
-        "centroid, leaf-iou, iou, sort, deepsort, strongsort, bytetrack, botsort, ocsort. "
-        "given keeps the identities of the input, as phenomot measure does.",
+        "fairmot, ctvis, centroid, leaf-iou, iou, sort, deepsort, strongsort, bytetrack, botsort, "
+        "ocsort. given keeps the identities of the input, as phenomot measure does.",
     )
     parameters: dict[str, Any] | None = _setting(  # noqa: RUF009
         None,
