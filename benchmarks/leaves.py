@@ -12,10 +12,12 @@ import cv2
 import numpy as np
 
 import phenomot
-from benchmarks.common import at_least, at_most, chosen, print_targets, shared
+from benchmarks.common import at_least, at_most, chosen, print_table, print_targets, shared
 from benchmarks.traits import daily_series, leaf_errors
 from phenomot.data import masks
 from phenomot.vision.detectors.leaves import LeafDetector
+
+HELD_OUT = "plant2", "rgbd2"  # of KOMATSUNA: no constant was chosen on these
 
 
 def symmetric_best_dice(found, true):
@@ -80,6 +82,15 @@ def series():
     """KOMATSUNA from its photos alone, one a day, at two times of day."""
     truths = list(daily_series(offsets=(0, 3)))
     tracks = tracked(truths)
+    rows = []
+    for name, wanted in (("In view", False), ("Held out", True)):
+        own = [i for i, one in enumerate(truths) if one.facts.name.startswith(HELD_OUT) == wanted]
+        some = [truths[i] for i in own], [tracks[i] for i in own]
+        matched, emergence, _, area = leaf_errors(*some)
+        rows.append(
+            (name, phenomot.evaluate(*some).HOTA, matched, f"{emergence:.2f}", f"{area:.2f}")
+        )
+    print_table("KOMATSUNA", ("Plants", "HOTA", "Matched, %", "Emergence", "Area"), rows)
     matched, emergence, _, area = leaf_errors(truths, tracks)
     return [
         at_least("KOMATSUNA: HOTA", phenomot.evaluate(truths, tracks).HOTA, 75),

@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="LeTra's training set: images/ and labels/")
     parser.add_argument("-o", "--out", type=Path, default=MODEL_FILE)
     parser.add_argument("--checkpoint", type=Path, default=Path("leaves-checkpoint.pt"))
-    parser.add_argument("--steps", type=int, default=7200)
+    parser.add_argument("--steps", type=int, default=13_400)
     parser.add_argument("--plants", type=int, default=2400, help="how many to render")
     given = parser.parse_args()
     if not any(given.photos.glob("images/*.png")):

@@ -13,7 +13,7 @@ from phenomot.data.arrays import Floats
 
 _SURE, _NEVER_SURE = 0.6, 0.5  # the best score in a track
 _SIGHTINGS = 3  # of a sure track
-_FEWEST = 3  # examples of either kind
+_FEWEST = 2  # examples of either kind
 _SHARPNESS = 3.0  # log odds of being a leaf, for a unit of the score's logit
 _EVEN = 0.35  # the score at which a leaf is as likely as not
 _RIDGE = 0.5

@@ -22,7 +22,7 @@ from phenomot.vision.resize import within
 
 _FINEST_SIDE = 384, 2048  # least and most pixels along the pyramid's finest level
 _COARSEST_SIDE = 80
-_LEAST_SCORE, _USUAL_SCORE, _SURE, _SURE_ALONE = 0.2, 0.33, 0.45, 0.55
+_LEAST_SCORE, _USUAL_SCORE, _SURE, _SURE_ALONE = 0.2, 0.3, 0.45, 0.55
 _SAME_LEAF = 0.6  # the share of the smaller box that the other covers
 _MARGIN = 1.0  # around a plant, in leaf sizes
 _WRONG_SIZE = 1.3  # the factor between guessed and found leaf size that calls for another look
