@@ -156,7 +156,7 @@ class Correction:
         clicked = np.array([one.point for one in own if one.is_object])
         scores = _at(_scores(cells, mean, weights, size * zoom), clicked * zoom)
         # The fewer the examples, the more they outscore others of their kind.
-        weights /= max(np.median(scores), 1e-6) * (1 - 0.2 / len(examples))
+        weights /= max(float(np.median(scores)), 1e-6) * (1 - 0.2 / len(examples))
         unwanted = looks([one for one in clicks if not one.is_object])
         # The finds that resemble the examples show how else an object may look.
         seen = (_at(cells, _middles(found.boxes) * zoom) - mean) @ whitening
@@ -250,7 +250,8 @@ def _described(pixels: Bytes, features: Features, zoom: float) -> Floats32:
     scaled = resized(pixels, (width, height))
     whole = np.pad(scaled, [(0, -height % GRAIN), (0, -width % GRAIN), (0, 0)], "edge")
     cells = features(whole, np.zeros(whole.shape[:2], np.uint8))
-    colours = (resized(whole, cells.shape[1::-1]) - np.float32(features.mean)) / features.spread
+    mean = np.array(features.mean, np.float32)
+    colours = (resized(whole, cells.shape[1::-1]) - mean) / features.spread
     around = [cv2.GaussianBlur(colours, (0, 0), reach * _BODY / STRIDE) for reach in (0.15, 0.5)]
     return np.asarray(np.dstack([cells, *around]), np.float32)
 
