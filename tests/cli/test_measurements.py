@@ -239,4 +239,5 @@ def test_an_unforeseen_fault_does_too_and_the_report_names_it(track, cli, tmp_pa
     result, said = track(boxes(walk_and_rest()), code=1)
     assert "ZeroDivisionError" in said and result.tracks().track_count == 1
     assert cli("report", tmp_path / "out").code == 0
-    assert "scene is left out" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "scene failed, and is left out" in page

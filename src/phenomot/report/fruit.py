@@ -146,7 +146,8 @@ def _tile(row: dict[str, float], key: str, label: str) -> Tile:
 
 
 def _span(row: dict[str, float], key: str) -> str:
-    if row.get(f"{key}_low") == row.get(f"{key}_high"):
+    by_hand = key == "corrected_count" and row.get("hand_count") is not None
+    if by_hand or row.get(f"{key}_low") is None:
         return ""
     return f"{number(row[f'{key}_low'], 0)} to {number(row[f'{key}_high'], 0)}"
 
