@@ -278,3 +278,12 @@ def test_a_head_count_finds_the_still_spider_beside_the_one_that_walks():
 def test_a_real_mouse_that_sits_for_long_is_one_mouse():
     detections = phenomot.detect(shared("footage/mouse-open-field/clip.mp4"))
     assert phenomot.track(detections).track_count == 1
+
+
+def test_a_short_pass_along_a_row_is_not_taken_for_a_belt(tmp_path):
+    wall = texture(504, 160) // 3
+    for x in range(25, 504, 27):
+        body(wall, x, 35 + 45 * (x % 3 + x % 2), 0, (215, 50, 40), (12, 10))
+    write_photos(tmp_path, [wall[:, left : left + 328] for left in range(0, 176, 16)])
+    with pytest.raises(InputError, match="--examples"):
+        vision.detect(tmp_path, subject="fruit")

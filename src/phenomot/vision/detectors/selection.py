@@ -137,7 +137,9 @@ def _learned(frames: Frames, search: Search, cache: Cache) -> Choice:
         seeds = find_seeds(footage, search.examples, search.arenas, animals)
         if not seeds.marked and not seeds.moving:
             return _nothing_moves(frames, footage, search)
-        if search.subject == "fruit" and not (search.examples or search.detector or seeds.travel):
+        # Only on a belt does motion show fruit. Along a row, what "moves" is what comes into view.
+        unaided = search.subject == "fruit" and not (search.examples or search.detector)
+        if unaided and not (footage.is_fixed and seeds.travel):
             raise InputError(
                 f"{frames.path}: motion does not tell the fruit from the rest. {_REMEDY}"
             )

@@ -50,6 +50,12 @@ class Footage:
         return cls(frames.size, samples, followers, *_background(samples))
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether most samples show an empty scene just where it is, with no registration."""
+        placed = [any(plate.is_in_place(one, 1) for plate in self.plates) for one in self.samples]
+        return 2 * sum(placed) > len(placed)
+
+    @property
     def size(self) -> tuple[int, int]:
         """(width, height) of the samples."""
         return self.samples[0].shape[1], self.samples[0].shape[0]
