@@ -1,6 +1,6 @@
 """A detector of random habits, from flawless to weak and flickering."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,9 +44,11 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
     corners = inside if habits.chance(0.7) else whole
     cover, coverer = _occlusion(corners, present, world.depth)
     ids = np.broadcast_to(np.arange(1, count + 1), (frames, count))
+    ids = ids if world.identities is None else world.identities
     if flawless:
         present &= cover < habits.between(0.9, 1.3)
-        raw, layers = False, [_Boxes(corners, present, np.zeros((frames, count)), ids)]
+        jitter = habits.scale(0.002, 0.04, 0.5) * rng.normal(size=corners.shape) * _sides(corners)
+        raw, layers = False, [_Boxes(corners + jitter, present, np.zeros((frames, count)), ids)]
     else:
         # Some things move like objects and are not: they are fainter, and stay out of the truth.
         raw = habits.chance(0.3)  # reports all that it half believes, with honest scores
@@ -54,7 +56,7 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
         small = -np.log(_area(whole).mean(axis=0)) * habits.scale(0.5, 4, 0.6) + rng.normal(
             size=count
         )
-        ghost = small > np.quantile(small, 1 - habits.scale(0.03, 0.4, 0.6 if raw else 0.35))
+        ghost = small > np.quantile(small, 1 - habits.scale(0.04, 0.55, 0.6 if raw else 0.35))
         seen = _see(
             corners, present, cover, coverer, ghost, np.where(ghost, -ids, ids), habits, dice
         )
@@ -64,6 +66,11 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
         layers = [seen, _clutter(seen, world, habits, dice)]
         layers += [_echoes(seen, present, cover, coverer, share, habits, dice) for share in shares]
         present = present & ~ghost
+        if habits.chance(0.25):  # a tracker has been over the boxes, and has left no brief ones
+            least = habits.scale(2, 6)
+            layers = [replace(one, shown=_lasting(one.shown, least)) for one in layers]
+    if habits.chance(0.05 if flawless else 0.3):
+        layers[:1] = _handed_over(layers[0], habits, dice)
     facts = Facts(size=world.view if habits.chance(0.8) else None)
     clock = Clock(np.arange(frames))
     truth = Detections.from_xyxy(
@@ -75,8 +82,11 @@ def observe(world: World, habits: Dice, dice: Dice, flawless: bool) -> Trial:
     strength = np.concatenate([layer.strength[layer.shown] for layer in layers])
     origins = np.concatenate([layer.origins[layer.shown] for layer in layers])
     scores = 1 / (1 + np.exp(-strength * habits.scale(0.6, 1.4) + habits.between(-0.5, 1)))
-    given = None if flawless or habits.chance(0.1 if raw else 0.3) else scores
+    given = None if flawless or habits.chance(0.1 if raw else 0.4) else scores
     detections = Detections.from_xyxy(steps, boxes, scores=given, clock=clock, facts=facts)
+    if habits.chance(0.08):
+        centres = detections.centres
+        detections = Detections.from_points(steps, centres, scores=given, clock=clock, facts=facts)
     return Trial(detections, truth, origins)
 
 
@@ -231,17 +241,43 @@ def _echoes(
     return _Boxes(boxes, shown, strength, np.where(stands_in, seen.origins, own))
 
 
+def _handed_over(seen: _Boxes, habits: Dice, dice: Dice) -> list[_Boxes]:
+    """Now and then a new box takes an object over, while the old one lingers and wanders off."""
+    shape, length = seen.shown.shape, habits.scale(1.5, 12)
+    both = dice.spells(shape, min(length * habits.scale(5e-4, 6e-3), 0.05), length)
+    spell, age = _spells_of(both)
+    ways = dice.rng.normal(size=(spell.max() + 1, 2, 2))[spell]
+    wander = habits.scale(0.05, 1.0) * np.minimum(age / length, 2)[..., None] ** 2 * ways[..., 0]
+    jump = habits.scale(0.02, 0.2) * (both * 0.8**age)[..., None] * ways[..., 1]
+    new, old = (seen.corners + np.tile(by, 2) * _sides(seen.corners) for by in (jump, wander))
+    lingering = _Boxes(old, both & seen.shown, seen.strength - 0.3, -(2 * 10**6) - spell)
+    return [replace(seen, corners=new), lingering]
+
+
+def _spells_of(shown: Bools) -> tuple[Ints, Ints]:
+    """Return (T, n) the number of the latest spell in which a flag was on, and its age."""
+    starts, step = shown & ~np.roll(shown, 1, axis=0), np.arange(len(shown))[:, None]
+    spell = np.cumsum(starts.T, dtype=np.int64).reshape(shown.shape[::-1]).T
+    return np.asarray(spell), np.asarray(step - np.maximum.accumulate(starts * step))
+
+
+def _lasting(shown: Bools, least: float) -> Bools:
+    """Return the (T, n) flags of the spells that are longer than `least` steps."""
+    return np.asarray(
+        shown & (_spells_of(shown)[1] + _spells_of(shown[::-1])[1][::-1] >= least - 1)
+    )
+
+
 def _clutter(seen: _Boxes, world: World, habits: Dice, dice: Dice) -> _Boxes:
-    """Return false boxes of their own: single ones, or spells that stay in place."""
+    """Return false boxes of their own: single ones, or spells on the lens or the ground."""
     rng, frames = dice.rng, len(seen.shown)
     real = seen.corners[seen.shown] if seen.shown.any() else np.array([[0.0, 0, 20, 20]])
-    rate, length = (
-        len(real) / frames * habits.scale(0.003, 0.15, 0.8),
-        max(habits.scale(1.5, 8, 0.4), 1),
-    )
+    # Where objects are few, the ground makes as many false boxes as it would among many.
+    rate = (len(real) / frames + habits.scale(0.3, 4, 0.5)) * habits.scale(0.003, 0.15, 0.8)
+    length = max(habits.scale(1.3, 15, 0.55), 1)
     shape = frames, int(rate * 3) + 2
     shown = dice.spells(shape, rate / shape[1], length)
-    spell = np.cumsum((shown & ~np.roll(shown, 1, axis=0)).T).reshape(shape[::-1]).T
+    spell, age = _spells_of(shown)
     like = real[rng.integers(0, len(real), spell.max() + 1)]
     sides = (like[:, 2:] - like[:, :2]) * np.exp(
         rng.normal(habits.between(-0.5, 0.1), 0.3, (len(like), 2))
@@ -250,6 +286,10 @@ def _clutter(seen: _Boxes, world: World, habits: Dice, dice: Dice) -> _Boxes:
     nearby = (like[:, :2] + like[:, 2:]) / 2 + rng.normal(size=(len(like), 2)) * sides
     at = anywhere if habits.chance(0.5) else nearby
     boxes = np.concatenate([at - sides / 2, at + sides / 2], axis=1)[spell]
+    if habits.chance(0.5):
+        both = (seen.shown[1:] & seen.shown[:-1])[..., None]
+        moves = (np.diff(world.boxes[..., :2], axis=0) * both).sum(axis=(0, 1))
+        boxes += age[..., None] * np.tile(moves / (both.sum() + 1), 2)
     boxes += rng.normal(0, 0.04, boxes.shape) * _sides(boxes)
     strength = habits.between(-2, 1) + 0.7 * rng.normal(size=shape)
     return _Boxes(boxes, shown, strength, -(10**6) - spell)

@@ -45,6 +45,22 @@ def fruit(dice: Dice, budget: int) -> World:
     )
 
 
+def sparse_fruit(dice: Dice, budget: int) -> World:
+    """Return a long row with few fruit in view at once, each for two frames or for a hundred."""
+    rng, in_view, step = dice.rng, dice.scale(0.6, 7), dice.scale(0.01, 0.45)  # in view widths
+    frames = int(np.clip(min(budget / in_view, np.sqrt(30_000 / (in_view * step))), 12, 700))
+    pace = 1 + dice.scale(0.02, 0.3) * dice.drift((frames,), 1 + 0.5 / step, smooth=True)
+    camera = dice.drift((frames, 3), 1 + 0.5 / step, smooth=True) * dice.scale(0.001, 0.02)
+    camera[:, 0] += np.cumsum(pace) * step
+    length, relief = np.ptp(camera[:, 0]) + 1, dice.scale(0.01, 0.25)
+    count = max(int(in_view * length), 2)
+    places = rng.uniform([-0.5, -0.2, 1 - relief], [length - 0.5, 0.2, 1 + relief], (count, 3))
+    sizes = _sizes(dice, frames, count, dice.scale(0.02, 0.08), 1.0, dice.scale(0.05, 0.4))
+    hidden = dice.spells((frames, count), dice.scale(0.02, 0.3, 0.3), max(0.1 / step, 1.5))
+    places = np.broadcast_to(places, (frames, count, 3))
+    return _photograph(places, sizes, camera, np.zeros((frames, 3)), 1.0, ~hidden)
+
+
 def walkers(dice: Dice, budget: int) -> World:
     """Return upright bodies on a ground, or a flock in the air. Lengths are in body heights."""
     rng, count, flock = dice.rng, int(dice.scale(12, 80)), dice.chance(0.35)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from phenomot.data.arrays import Bools, Floats
+from phenomot.data.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,14 @@ class World:
         present: (T, n) whether the object is there to be seen, if it is inside the view.
         depth: (T, n) an object hides those of greater depth.
         view: (width, height) in pixels.
+        identities: (T, n) from 1, where a column holds one object after another.
     """
 
     boxes: Floats
     present: Bools
     depth: Floats
     view: tuple[int, int]
+    identities: Ints | None = None
 
 
 class Dice:
