@@ -13,12 +13,16 @@ from benchmarks.suites import load, suite_names
 from phenomot.tracking.auto import calibration, scores, tracker
 from phenomot.tracking.auto.linking import candidates, cascade
 from phenomot.tracking.auto.model.scene_model import SceneModel, fit_model
-from phenomot.tracking.auto.refine import false_tracks
+from phenomot.tracking.auto.refine import false_tracks, objective, proposals
 from phenomot.tracking.result import Fills
 
 
 def nothing(*_, **__):
     return None
+
+
+def no_pairs(*_):
+    return np.zeros((0, 2), np.int64)
 
 
 def unfitted(scene, rough=False):
@@ -46,15 +50,12 @@ STAND_INS = {
     "Link MLP": [(candidates, "load_mlp", constant_mlp(0.0))],
     "Relinking": [(tracker, "relink", nothing)],
     "Identity switches": [(tracker, "fix_id_switches", nothing)],
-    "Track merging": [
-        (tracker, "merge_overlapping", nothing),
-        (tracker, "merge_interleaved", nothing),
-    ],
     "False tracks": [(false_tracks, "load_mlp", constant_mlp(9.0))],
-    "Clutter lengths": [
-        (false_tracks, "length_log_odds", lambda lengths, _: np.zeros(len(lengths)))
-    ],
-    "Exits": [(tracker, "cut_at_exits", nothing)],
+    "Joins": [(objective, "join_tracklets", nothing)],
+    "Rates by place": [(objective, "load_mlp", constant_mlp(0.0))],
+    "Handovers": [(proposals, "handovers", no_pairs)],
+    "Returns": [(proposals, "returns", no_pairs)],
+    "Interleaved tracks": [(tracker, "merge_interleaved", nothing)],
     "Gap filling": [(tracker, "fill_gaps", lambda *_: Fills())],
 }
 
@@ -72,9 +73,11 @@ def main():
     names, rows = suite_names(), []
     for part, stand_ins in {"Nothing": [], **STAND_INS}.items():
         with without(stand_ins):
-            hotas = [
-                phenomot.evaluate(truth, phenomot.track(detections))["HOTA"]
+            scores = [
+                phenomot.evaluate(truth, phenomot.track(detections))
                 for detections, truth in map(load, names)
             ]
-        rows.append([part, fmean(hotas), *hotas])
-    print_table("HOTA on boxes alone, without one part", ["Without", "mean", *names], rows)
+        hotas = [one["HOTA"] for one in scores]
+        rows.append([part, fmean(hotas), fmean(one["count_error"] for one in scores), *hotas])
+    header = ["Without", "mean", "Count %", *names]
+    print_table("HOTA on boxes alone, without one part", header, rows)

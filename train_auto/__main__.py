@@ -1,157 +1,114 @@
-"""Trains the link, track, fill and swap MLPs, and writes them into the package.
+"""Trains the link, track, join, fill and swap MLPs, and writes them into the package.
 
-The tracker is run on random simulated scenes with the networks as they stand, and the next networks
-learn from the choices that it met there. No real data is read.
+The tracker is run on random simulated scenes, stage by stage. Each network learns from the choices
+that the stages before it leave, with their networks as they then stand. No real data is read.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
-from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.boxes import iou
-from phenomot.simulate.varied import Trial, experiment
-from phenomot.tracking.auto.calibration import calibrate
-from phenomot.tracking.auto.linking.candidates import CandidateLinks
-from phenomot.tracking.auto.model.scene_model import SceneModel
+from phenomot.data.arrays import Floats
+from phenomot.tracking.auto.linking.candidates import CandidateLinks, LinkScorer, mlp_link_scorer
 from phenomot.tracking.auto.networks import mlp
-from phenomot.tracking.auto.networks.mlp import MLP, WEIGHTS_FILE
-from phenomot.tracking.auto.refine.false_tracks import features_of_tracks
-from phenomot.tracking.auto.refine.interpolation import gap_links, interpolate
-from phenomot.tracking.auto.refine.relink import close_gaps
-from phenomot.tracking.auto.scene import TrackingScene, build_scene
-from phenomot.tracking.auto.sequences import concat_sequences
+from phenomot.tracking.auto.networks.mlp import MLP, WEIGHTS_FILE, load_mlp
+from phenomot.tracking.auto.refine.false_tracks import reject_false_tracks
+from phenomot.tracking.auto.refine.fast_objects import link_fast_objects
+from phenomot.tracking.auto.refine.objective import join_tracklets, proposed_joins
 from phenomot.tracking.auto.tracker import associate
-from phenomot.tracking.auto.tracklets import label_tracks
+from phenomot.tracking.population import HeadCount
 from train_auto.fit import TrainingSamples, fit_mlp
-from train_auto.link_samples import link_samples
+from train_auto.lessons import Lesson, calibrated
+from train_auto.link_samples import join_samples, link_samples
 from train_auto.swap_samples import swap_samples
+from train_auto.track_samples import fill_samples, track_samples
 
-_BUDGETS = (2500, 1500, 3500, 1500, 300, 2000, 60)  # boxes per experiment, in turn
-_DECAY = 0.3  # of the link network's weights; more of it carries over better to real scenes
-_COUNTING = 0.5  # boxes that a miscounted object is worth
+_WEIGHTS = Path(mlp.__file__).with_name(WEIGHTS_FILE)
+_OPEN = HeadCount()
+#: For each network: its hidden layers, its steps, and the decay of its weights. More decay carries
+#: over better to real scenes.
+_RECIPES = {
+    "links": ((64, 32), 6000, 0.3),
+    "tracks": ((32, 16), 5000, 0.1),
+    "joins": ((32, 16), 5000, 0.3),
+    "fills": ((32, 16), 3000, 0.1),
+    "swaps": ((32, 16), 3000, 0.8),
+}
+#: Seeds from here on are never trained on; `python -m benchmarks held_out` scores them.
+HELD_OUT_SEED = 1_000_000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m train_auto", description=__doc__)
-    parser.add_argument("--experiments", type=int, default=7000, help="in the last round")
-    parser.add_argument("--steps", type=int, default=30_000, help="of the last link network")
-    arguments = parser.parse_args()
-    links, seed = None, 0
-    for share in (0.12, 1.0):
-        count = int(arguments.experiments * share)
-        print(f"Tracking {count} simulated experiments", flush=True)
-        runs = [samples_of(seed + n, links) for n in range(count)]
-        samples = [
-            TrainingSamples.concat([one for run in runs for one in run[k]]) for k in range(4)
-        ]
-        del runs
-        links = fit_mlp(samples[0], (64, 32), int(arguments.steps * share), _DECAY)
-        seed += count
-    tracks, fills, swaps = (
-        fit_mlp(each, (32, 16), arguments.steps // 6, decay)
-        for each, decay in zip(samples[1:], (0.1, 0.1, 0.8), strict=True)
+    parser.add_argument("--experiments", type=int, default=4620)
+    parser.add_argument(
+        "--fresh",
+        nargs="*",
+        choices=_RECIPES,
+        default=["tracks", "joins"],
+        help="networks that start from random weights, as one must whose features have changed; "
+        "the others go on from where they are (default: %(default)s)",
     )
-    networks = {"links": links, "tracks": tracks, "fills": fills, "swaps": swaps}
-    layers = {
-        f"{name}{k}": np.ascontiguousarray(layer)
-        for name, network in networks.items()
-        for k, layer in enumerate(network.layers)
-    }
-    save_file(layers, Path(mlp.__file__).with_name(WEIGHTS_FILE))
+    arguments = parser.parse_args()
+    seeds = range(min(arguments.experiments, HELD_OUT_SEED))
+    scorer = None if "links" in arguments.fresh else mlp_link_scorer
+    fresh = set(arguments.fresh)
+    for name, samples in stages(seeds, scorer):
+        print(f"Fitting the network for {name}", flush=True)
+        hidden, steps, decay = _RECIPES[name]
+        start = hidden if name in fresh else load_mlp(name)
+        fresh.discard(name)
+        _store(name, fit_mlp(TrainingSamples.concat(samples), start, steps, decay))
 
 
-def samples_of(seed: int, links: MLP | None = None) -> tuple[list[TrainingSamples], ...]:
-    """Track one experiment, and return its samples on links, tracks, fills and swaps."""
-    trials, rng = experiment(seed, _BUDGETS[seed % len(_BUDGETS)]), np.random.default_rng(seed)
-    on_links: list[TrainingSamples] = []
-    if not trials:
-        return [], [], [], []
-    scenes = [build_scene(trial.detections) for trial in trials]
-    scene = concat_sequences(scenes)
-    origins = np.concatenate([t.origins[s.source] for t, s in zip(trials, scenes, strict=True)])
+def stages(seeds: range, scorer: LinkScorer | None) -> Iterator[tuple[str, list[TrainingSamples]]]:
+    """Track some experiments, and yield the samples of each network before it is first used."""
+    rng, on_links = np.random.default_rng(0), list[TrainingSamples]()
+    lessons = [lesson for seed in seeds if (lesson := calibrated(seed, scorer))]
+    for lesson in lessons:
+        on_links += _link(lesson, scorer, rng)
+    yield "links", on_links
+    for lesson in lessons:
+        link_fast_objects(lesson.scene)
+    yield "tracks", [track_samples(lesson) for lesson in lessons]
+    # Joins are met twice: on the linked tracks, and on those that a first round has left.
+    on_joins = []
+    for _ in range(2):
+        for lesson in lessons:
+            reject_false_tracks(lesson.scene, lesson.model, _OPEN)
+        lessons = [lesson for lesson in lessons if not lesson.scene.rows["dropped"].all()]
+        proposed = ((proposed_joins(one.scene, one.model, _OPEN), one) for one in lessons)
+        on_joins += [join_samples(joins, one, rng) for joins, one in proposed if len(joins.later)]
+        yield "joins", on_joins
+        for lesson in lessons:
+            join_tracklets(lesson.scene, lesson.model, _OPEN)
+    yield "fills", [fill_samples(lesson) for lesson in lessons]
+    yield "swaps", [samples for lesson in lessons for samples in swap_samples(lesson)]
 
-    def scorer(candidates: CandidateLinks) -> Floats:
-        features = candidates.features()
-        correction = links(features) if links else np.zeros(len(features))
-        if len(features):
-            on_links.append(
-                link_samples(candidates, features, candidates.log_odds + correction, origins, rng)
-            )
+
+def _link(
+    lesson: Lesson, scorer: LinkScorer | None, rng: np.random.Generator
+) -> list[TrainingSamples]:
+    """Link a lesson's scene, and return samples of the choices in each pass."""
+    samples = []
+
+    def recording(candidates: CandidateLinks) -> Floats:
+        correction = scorer(candidates) if scorer else np.zeros(len(candidates.edges))
+        log_odds = candidates.log_odds + correction
+        samples.append(link_samples(candidates, log_odds, lesson.origins, rng))
         return correction
 
-    model = calibrate(scene, (lambda candidates: links(candidates.features())) if links else None)
-    associate(scene, model, scorer)
-    labels = label_tracks(scene.rows)[0]
-    truth = _TrueBoxes(trials, scenes)
-    fit = truth.fit(scene.boxes, scene.rows["frame"], origins)
-    objects = (
-        np.maximum(origins, 0) * len(scene.frames)
-        + scene.frames["sequence_start"][scene.rows["frame"]]
-    )
-    on_tracks = _track_samples(features_of_tracks(scene, model), labels, objects, fit)
-    scene.rows["dropped"] = on_tracks.targets[labels] < 0.3
-    close_gaps(scene, model, scorer)
-    on_fills = _fill_samples(scene, model, truth, origins)
-    return on_links, [on_tracks], [on_fills], swap_samples(scene, model, origins)
+    associate(lesson.scene, lesson.model, recording)
+    return samples
 
 
-def _track_samples(features: Floats32, labels: Ints, objects: Ints, fit: Floats) -> TrainingSamples:
-    """Weigh what keeping each track gains against what it costs, in HOTA and in the count.
-
-    A box gains by how much of its object its track covers, so a stray scrap of a real object gains
-    little; and only an object's longest track counts as the object.
-    """
-    counts = np.bincount(labels)
-    pairs, pair = np.unique(np.column_stack([labels, objects]), axis=0, return_inverse=True)
-    track, thing = pairs[:, 0], np.unique(pairs[:, 1], return_inverse=True)[1]
-    shared = np.bincount(pair.ravel(), fit)
-    whole = np.bincount(thing, shared)[thing]
-    gain = np.bincount(track, shared**2 / (counts[track] + whole - shared))
-    cost = 0.5 * (counts - np.bincount(labels, fit))
-    longest = np.zeros(thing.max() + 1)
-    np.maximum.at(longest, thing, shared)
-    is_object = np.bincount(track, (shared == longest[thing]) & (shared > 0)) > 0
-    gain, cost = gain + _COUNTING * is_object, cost + _COUNTING * ~is_object
-    return TrainingSamples.plain(
-        features, gain / (gain + cost), (gain + cost) / np.sqrt(counts * len(counts))
-    )
-
-
-class _TrueBoxes:
-    """The true boxes of an experiment, by frame of the joined scene and identity."""
-
-    def __init__(self, trials: list[Trial], scenes: list[TrackingScene]) -> None:
-        starts = np.cumsum([0, *(len(scene.frames) for scene in scenes[:-1])])
-        steps = np.concatenate([t.truth.frames + s for t, s in zip(trials, starts, strict=True)])
-        tracks = np.concatenate([trial.truth.tracks for trial in trials])
-        self._boxes = np.zeros((sum(len(s.frames) for s in scenes), tracks.max() + 2, 4))
-        self._boxes[steps, tracks] = np.concatenate([trial.truth.boxes for trial in trials])
-
-    def fit(self, boxes: Floats, steps: Ints, origins: Ints) -> Floats:
-        """Return how well each box lies on its object: 0 up to an IoU of 0.15, 1 from 0.65."""
-        true = self._boxes[steps, np.clip(origins, 0, self._boxes.shape[1] - 1)]
-        overlaps = np.array([iou(boxes, n, true, n) for n in range(len(boxes))])
-        return np.clip((overlaps - 0.15) / 0.5, 0, 1)
-
-
-def _fill_samples(
-    scene: TrackingScene, model: SceneModel, truth: _TrueBoxes, origins: Ints
-) -> TrainingSamples:
-    """Return, for each gap, how well its filled boxes lie on the object."""
-    candidates = gap_links(scene, model)
-    before = candidates.rows[0]
-    fills = interpolate(candidates, np.arange(len(before)))
-    ends = fills.after, scene.rows["next"][fills.after]
-    fit = np.maximum(*(truth.fit(fills.boxes, fills.step, origins[end]) for end in ends))
-    gap = np.searchsorted(before, fills.after)
-    counts = np.bincount(gap, minlength=len(before))
-    targets = np.bincount(gap, fit, len(before)) / np.maximum(counts, 1)
-    return TrainingSamples.plain(
-        candidates.features(), targets, np.sqrt(counts / (len(before) + 10))
-    )
+def _store(name: str, network: MLP) -> None:
+    layers = {f"{name}{k}": np.ascontiguousarray(one) for k, one in enumerate(network.layers)}
+    save_file(load_file(_WEIGHTS) | layers, _WEIGHTS)
+    load_mlp.cache_clear()
 
 
 if __name__ == "__main__":

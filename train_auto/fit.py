@@ -11,7 +11,7 @@ from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.tracking.auto.networks.mlp import MLP
 from phenomot.tracking.auto.networks.scene_features import SCENE_FEATURES
 
-_BATCH = 1024
+_BATCH, _RATE = 1024, 0.004
 _FEATURE_NOISE = 0.3  # noise on the scene features, in their standard deviations
 _LABEL_NOISE = 0.003  # share of labels that no network could predict
 
@@ -48,15 +48,23 @@ class TrainingSamples:
         return cls(*(np.concatenate([getattr(one, f.name) for one in many]) for f in fields(cls)))
 
 
-def fit_mlp(samples: TrainingSamples, hidden: tuple[int, int], steps: int, decay: float) -> MLP:
-    """Return the network that best fits the samples, by cross-entropy with weight `decay`."""
+def fit_mlp(
+    samples: TrainingSamples, start: tuple[int, int] | MLP, steps: int, decay: float
+) -> MLP:
+    """Return the network that best fits the samples, by cross-entropy with weight `decay`.
+
+    `start` is the sizes of the hidden layers, or a network to go on from, with smaller steps.
+    """
     rng = np.random.default_rng(0)
     some = samples.features[:: 1 + len(samples.features) // 100_000].astype(np.float32)
     mean, deviation = some.mean(axis=0), some.std(axis=0) + 1e-3
-    layers = [
-        np.vstack([rng.normal(0, np.sqrt(1 / inputs), (inputs, outputs)), np.zeros(outputs)])
-        for inputs, outputs in pairwise((len(mean), *hidden, 1))
-    ]
+    if isinstance(start, MLP):
+        layers, top_rate = [layer.copy() for layer in start.layers], _RATE / 4
+        layers[0][-1] += mean @ layers[0][:-1]
+        layers[0][:-1] *= deviation[:, None]
+    else:
+        shapes, top_rate = pairwise((len(mean), *start, 1)), _RATE
+        layers = [np.vstack([rng.normal(0, n**-0.5, (n, m)), np.zeros(m)]) for n, m in shapes]
     layers = [layer.astype(np.float32) for layer in layers]
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
     starts = np.cumsum(samples.sizes) - samples.sizes
@@ -89,7 +97,7 @@ def fit_mlp(samples: TrainingSamples, hidden: tuple[int, int], steps: int, decay
             weights * (probability - targets) * (right + _LABEL_NOISE / 10) / (right + _LABEL_NOISE)
         )
         upstream = (np.repeat(error, sizes) * signs)[:, None].astype(np.float32)
-        rate = 0.004 * min(step / 200, 1 - step / (steps + 1))
+        rate = top_rate * min(step / 200, 1 - step / (steps + 1))
         for layer, moment, value in zip(layers[::-1], moments[::-1], values[::-1], strict=True):
             gradient = np.vstack([value.T @ upstream, upstream.sum(axis=0)])
             if layer is not layers[0]:

@@ -56,7 +56,7 @@ def long_absence():
 def test_a_head_count_holds_across_windows(long_absence):
     tracks = windowed(long_absence, 400, population=4)
     assert (tracks.track_count, phenomot.evaluate(long_absence, tracks).IDSW) == (4, 0)
-    assert tracks.rows.filter("_forced")["frame"].to_list() == [401]
+    assert tracks.rows.filter(pl.col("_confidence") <= 0.5)["frame"].to_list() == [401]
 
 
 def test_a_reviewers_join_holds_across_windows(long_absence):

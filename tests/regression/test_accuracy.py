@@ -16,16 +16,16 @@ HOTA_MARGIN = 0.3
 COUNT_MARGIN = 1.0  # percentage points
 
 SUITES = {
-    "bees": (85.51, 21.75),
+    "bees": (85.69, 19.58),
     "fish-tank": (83.68, 8.81),
-    "grape-drone": (34.04, 13.08),
-    "grape-drone-1hz": (81.81, 9.84),
-    "grape-rows": (99.06, 3.26),
-    "larvae-tray": (82.60, 0.50),
+    "grape-drone": (33.97, 9.02),
+    "grape-drone-1hz": (81.83, 7.8),
+    "grape-rows": (98.81, 3.51),
+    "larvae-tray": (82.31, 0.5),
     "leaf-daily": (99.66, 1.56),
-    "leaf-turned": (98.33, 0.52),
-    "people": (60.58, 15.42),
-    "wildlife": (76.98, 14.10),
+    "leaf-turned": (98.19, 0.52),
+    "people": (61.16, 17.7),
+    "wildlife": (76.35, 5.26),
     "zebrafish": (67.71, 0.0),
     "zebrafish-10hz": (70.05, 0.0),
 }
@@ -81,7 +81,7 @@ def test_simulated_scenes(name):
 
 @pytest.mark.parametrize(
     ("name", "hota", "count_error"),
-    [("hive/hive2420-later", 86.89, 2.48), ("things/ball-3", 53.78, 23.4)],
+    [("hive/hive2420-later", 86.93, 5.59), ("things/ball-3", 54.0, 21.28)],
 )
 def test_scenes_where_individuals_keep_coming_and_going(name, hota, count_error):
     folder = shared(f"data/more-tracks/{name}")

@@ -19,14 +19,19 @@ from phenomot.tracking.auto.motion.homography import (
 )
 from phenomot.tracking.auto.networks.mlp import load_mlp
 from phenomot.tracking.auto.records import FRAME
+from phenomot.tracking.auto.refine import proposals
 from phenomot.tracking.auto.scene import build_scene
 from phenomot.tracking.auto.tracklets import TAIL, tracklet_ends
 from tests.tracking.scenes import identities, one_each, scene
-from train_auto.__main__ import samples_of
+from train_auto.__main__ import stages
 
 
 def nothing(*_):
     return None
+
+
+def no_pairs(*_):
+    return np.zeros((0, 2), int)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([5, 63, 64, 700]), st.sampled_from([0, 1, 500]))
@@ -122,7 +127,7 @@ def test_two_boxes_for_a_moment_do_not_break_a_track(monkeypatch):
     tracks = auto.track(detections)
     assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
     assert tracks.rows["reason"].str.contains("second box").sum() == 2
-    monkeypatch.setattr(tracker, "merge_overlapping", nothing)
+    monkeypatch.setattr(proposals, "handovers", no_pairs)
     assert one_each(auto.track(detections))
 
 
@@ -132,7 +137,7 @@ def test_a_second_box_takes_over_although_the_first_wanders_off(monkeypatch):
     detections = scene(wandering, [(f, 2 * f, 102) for f in range(140, 300)], *others)
     tracks = auto.track(detections)
     assert identities(tracks)[0] - {None} == identities(tracks)[1] - {None}
-    monkeypatch.setattr(tracker, "merge_overlapping", nothing)
+    monkeypatch.setattr(proposals, "handovers", no_pairs)
     assert one_each(auto.track(detections))
 
 
@@ -193,5 +198,6 @@ def test_short_sequences_give_the_same_together_as_one_by_one():
 
 
 def test_the_shipped_networks_fit_the_samples_that_train_them():
-    for name, samples in zip(("links", "tracks", "fills", "swaps"), samples_of(0), strict=True):
-        assert samples[0].features.shape[1] == len(load_mlp(name).layers[0]) - 1
+    inputs = {name: samples[0].features.shape[1] for name, samples in stages(range(1), None)}
+    assert inputs == {name: len(load_mlp(name).layers[0]) - 1 for name in inputs}
+    assert len(inputs) == 5

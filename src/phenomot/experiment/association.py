@@ -1,11 +1,8 @@
 """The tracking step (data association): from a problem to its tracks, by whichever method."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from phenomot import vision
 from phenomot.data import Detections, Hints
@@ -15,7 +12,6 @@ from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
 from phenomot.tracking import auto, given, identity, live
-from phenomot.tracking.closed_scene import fragment_rows, head_count
 from phenomot.tracking.result import INPUT_TRACK
 from phenomot.tracking.windows import WINDOW_ROWS, track_in_windows
 
@@ -35,15 +31,6 @@ def track(
     elif settings.method == "auto":
         hints = leaf_series.with_sure_leaves(detections, hints)
         tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
-        if detections.found.get(PIXELS, {}).get("splits_bodies"):
-            if (whole := _without_fragments(len(detections), hints, tracks)) is not None:
-                hints = whole
-                tracks = _auto(
-                    detections, hints, settings.population, calibration, cues, window_rows
-                )
-            counted = settings.population or (hints and hints.group is not None)
-            if not counted and (count := head_count(tracks)) and count < tracks.track_count:
-                tracks = _auto(detections, hints, count, calibration, cues, window_rows)
     else:
         tracks = live.track(
             detections,
@@ -84,21 +71,6 @@ def pool(problems: Sequence[Problem]) -> list[auto.Calibration | None]:
     return auto.pool([one.detections for one in problems], [one.hints for one in problems])
 
 
-def _without_fragments(rows: int, hints: Hints | None, tracks: Detections) -> Hints | None:
-    """Return hints that reject the pieces into which the learned detector split an animal.
-
-    None if there are none. Another detector's brief box beside an animal may be a real one.
-    """
-    hints, pieces = hints or Hints(), fragment_rows(tracks)[:rows]
-    if hints.kept is not None:
-        pieces &= ~hints.kept
-    if not pieces.any():
-        return None
-    earlier = np.array(None) if hints.rejected is None else hints.rejected
-    reason = np.array("it is a piece of an animal that has a track", object)
-    return replace(hints, rejected=np.where(pieces, reason, earlier))
-
-
 def _auto(
     whole: Detections,
     hints: Hints | None,
@@ -108,12 +80,18 @@ def _auto(
     window_rows: int,
 ) -> Detections:
     earlier: list[auto.Calibration] = []
+    splits_bodies = bool(whole.found.get(PIXELS, {}).get("splits_bodies"))
 
     def window(detections: Detections, hints: Hints | None) -> Detections:
         # What one window learned serves the next, unless the scene has changed.
         known = calibration or next((one for one in earlier if one.suits(detections)), None)
         tracks = auto.track(
-            detections, population=population, calibration=known, hints=hints, cues=cues
+            detections,
+            population=population,
+            calibration=known,
+            hints=hints,
+            cues=cues,
+            splits_bodies=splits_bodies,
         )
         if not known and len(detections) < len(whole) and "calibration" in tracks.found:
             earlier.append(auto.Calibration.from_json(tracks.found["calibration"]))

@@ -3,7 +3,7 @@
 Start at tracker.py, which lists the stages. docs/auto.md has the equations.
 
 A constant stands at the top of the stage that uses it, with its unit. Unless its comment derives
-it, it was chosen on the twelve benchmark suites, once for all of them; `python -m benchmarks
+it, it was chosen on the benchmark suites, once for all of them; `python -m benchmarks
 ablations` measures what each stage contributes. What differs between scenes is in `SceneModel`.
 """
 

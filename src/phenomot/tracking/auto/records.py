@@ -41,14 +41,14 @@ ROW = np.dtype(
         ("pinned", "i1"),  # the link from `previous` was given: 0, BY_PIXELS or BY_REVIEWER
         ("low_score", "?"),  # so low that it is linked only after the others
         ("dropped", "?"),  # takes no part in links
-        ("reject_reason", "i1"),  # 0 for a hint, FALSE_TRACK, DUPLICATE or SURPLUS
+        ("reject_reason", "i1"),  # 0 for a hint, or FALSE_TRACK and so on
         ("forced", "?"),  # the link from `previous` was made only to meet a head count
         ("realness", "f4"),  # probability that its track is a real object
     ],
     align=True,
 )
 BY_PIXELS, BY_REVIEWER = 1, 2
-FALSE_TRACK, DUPLICATE, SURPLUS = 1, 2, 3
+FALSE_TRACK, DUPLICATE, PIECE, SURPLUS = 1, 2, 3, 4
 
 #: One frame. A scene may hold several sequences, one after another.
 FRAME = np.dtype(

@@ -14,17 +14,16 @@ from phenomot.tracking.auto.linking.cascade import FULL_PASSES, link_cascade, li
 from phenomot.tracking.auto.linking.constraints import cut_forbidden
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.motion.camera_motion import estimate_camera_motion
-from phenomot.tracking.auto.records import DUPLICATE, FALSE_TRACK, SURPLUS
-from phenomot.tracking.auto.refine.closed_scene import join_if_closed
-from phenomot.tracking.auto.refine.exits import cut_at_exits
-from phenomot.tracking.auto.refine.false_tracks import reject_false_tracks
+from phenomot.tracking.auto.records import DUPLICATE, FALSE_TRACK, PIECE, SURPLUS
 from phenomot.tracking.auto.refine.fast_objects import link_fast_objects
 from phenomot.tracking.auto.refine.id_switches import fix_id_switches
 from phenomot.tracking.auto.refine.interpolation import fill_gaps
-from phenomot.tracking.auto.refine.merge_duplicates import merge_interleaved, merge_overlapping
+from phenomot.tracking.auto.refine.merge_duplicates import merge_interleaved
+from phenomot.tracking.auto.refine.objective import join_tracklets, optimise
+from phenomot.tracking.auto.refine.pieces import reject_pieces, steady_count
 from phenomot.tracking.auto.refine.population import enforce_population
 from phenomot.tracking.auto.refine.reidentify import reidentify
-from phenomot.tracking.auto.refine.relink import close_gaps, relink
+from phenomot.tracking.auto.refine.relink import relink
 from phenomot.tracking.auto.scene import TrackingScene, build_scene, scene_with_hints
 from phenomot.tracking.auto.sequences import concat_sequences, split_sequences
 from phenomot.tracking.auto.summary import summarise
@@ -34,7 +33,11 @@ from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import Assignments, Fills
 from phenomot.tracking.user_cues import UserCue
 
-_FALSE_TRACK_REASON = "its track is too short or too weak to be an object of its own"
+_REASONS = {
+    FALSE_TRACK: "its track is too short or too weak to be an object of its own",
+    DUPLICATE: "it is a second box on an object that has a track",
+    PIECE: "it is a piece of an animal that has a track",
+}
 _MANY_LOW_SCORES = 0.1  # share of rows, from which a detector's output counts as unfiltered
 _BATCH = 64  # short sequences that are tracked as one scene
 
@@ -46,6 +49,7 @@ def track(
     calibration: Calibration | None = None,
     hints: Hints | None = None,
     cues: Sequence[UserCue] = (),
+    splits_bodies: bool = False,
 ) -> Detections:
     """Return the rows of `detections` with their identities, followed by boxes for missed frames.
 
@@ -55,6 +59,7 @@ def track(
         calibration: What was learned on sequences like this one. By default it learns on this one.
         hints: What pixels, sensors, regions or a reviewer have to add.
         cues: Functions whose costs, in log odds, are added to those of the links.
+        splits_bodies: The detector may give a piece of an animal a box of its own.
     """
     head_count = HeadCount.of(population, hints)
     assignments = Assignments(detections, hints)
@@ -65,7 +70,7 @@ def track(
     if cues:
         scene = replace(scene, user_cues=link_cues(cues, detections, scene))
     associate(scene, calibration.model, mlp_link_scorer)
-    fills = refine_tracks(scene, calibration.model, head_count)
+    fills, head_count = refine_tracks(scene, calibration.model, head_count, splits_bodies)
     return tabulate(assignments, scene, fills, calibration, head_count)
 
 
@@ -86,20 +91,21 @@ def has_many_low_scores(scene: TrackingScene) -> bool:
     return bool(np.count_nonzero(scene.rows["low_score"]) > _MANY_LOW_SCORES * len(scene.rows))
 
 
-def refine_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> Fills:
-    """Drop a linked scene's false tracks, repair the others, and return boxes for their gaps."""
+def refine_tracks(
+    scene: TrackingScene, model: SceneModel, head_count: HeadCount, splits_bodies: bool = False
+) -> tuple[Fills, HeadCount]:
+    """Settle a linked scene's tracks. Return boxes for their gaps, and the head count they meet."""
     rows = scene.rows
     usable = ~rows["dropped"]
     link_fast_objects(scene)
-    reject_false_tracks(scene, model, head_count)
-    close_gaps(scene, model, mlp_link_scorer)
-    merge_overlapping(scene, model, mlp_link_scorer)
+    optimise(scene, model, head_count)
+    if splits_bodies and reject_pieces(scene):
+        join_tracklets(scene, model, head_count)
+    if splits_bodies and not head_count and rows["group"].max() < 0:
+        head_count = HeadCount(steady_count(scene))
     merge_interleaved(scene, model)
     fix_id_switches(scene, model)
     cut_forbidden(scene)
-    if not head_count:
-        join_if_closed(scene, model)
-        cut_at_exits(scene)
     reidentify(scene, model)
     if head_count:
         rows["forced"][enforce_population(scene, model, head_count)] = True
@@ -107,7 +113,7 @@ def refine_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount
     spare = rows["dropped"] & usable
     spare[scene.cannot_link] = False
     spare &= scene.user_cues is None  # the cues have not been asked about them
-    return fill_gaps(scene, model, spare)
+    return fill_gaps(scene, model, spare), head_count
 
 
 def tabulate(
@@ -123,11 +129,8 @@ def tabulate(
     screened[source] = False
     assignments.ids[source] = np.where(rows["dropped"], -1, label_tracks(rows)[0] + 1)
     assignments.reject(screened, "it repeats another box, or is absurdly large or far away")
-    assignments.reject(source[reason == FALSE_TRACK], _FALSE_TRACK_REASON)
-    assignments.reject(
-        source[reason == DUPLICATE], "it is a second box on an object that has a track"
-    )
-    assignments.reject(source[reason == SURPLUS], head_count.surplus_reason)
+    for code, words in (_REASONS | {SURPLUS: head_count.surplus_reason}).items():
+        assignments.reject(source[reason == code], words)
     assignments.realness[source], assignments.forced[source] = rows["realness"], rows["forced"]
     linked, assignments.sequel = rows["previous"] >= 0, np.full(len(assignments.ids), np.nan)
     assignments.confidence[source] = np.where(linked, rows["confidence"], np.nan)
@@ -171,7 +174,7 @@ def _track_together(scenes: Sequence[TrackingScene], calibration: Calibration) -
     """Associate and refine scenes together, and return the boxes for the gaps of each."""
     joined = concat_sequences(scenes)
     associate(joined, calibration.model, mlp_link_scorer)
-    fills = refine_tracks(joined, calibration.model, HeadCount())
+    fills, _ = refine_tracks(joined, calibration.model, HeadCount())
     split_sequences(joined, scenes)
     sequence_starts = np.cumsum([0, *(len(scene.frames) for scene in scenes)])
     cuts = np.searchsorted(joined.frames["sequence_start"][fills.step], sequence_starts)

@@ -1,10 +1,13 @@
 """Tracklets, as doubly linked lists of rows: label and cut them, and summarise their ends."""
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from phenomot.data.arrays import Bools, Ints
+from phenomot.data.arrays import Bools, Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.matching.jit import Record, Records, fast_kernel, inline, kernel
 from phenomot.matching.numerics import norm2
 from phenomot.tracking.auto.motion.homography import edge_distance, motion_between, warp_point
@@ -37,6 +40,53 @@ def label_tracks(rows: Records) -> tuple[Ints, Ints, Ints]:
             labels[i] = labels[rows[i].previous]
         tails[labels[i]] = i
     return labels, heads[:count], tails[:count]
+
+
+@dataclass(frozen=True)
+class Tracklets:
+    """The kept tracks, taken apart at their long gaps into K pieces. The links stay as they are.
+
+    Attributes:
+        of_row: (N,) each row's piece; -1 if it is dropped.
+        heads: (K,) first rows.
+        tails: (K,) last rows.
+        lengths: (K,) in rows.
+        ranges: (K,) how far the whole track strays from its middle, in sizes (root mean square).
+        rows_before: (N,) rows of the whole track up to each, itself included.
+        rows_after: (N,) and from each on.
+    """
+
+    of_row: Ints
+    heads: Ints
+    tails: Ints
+    lengths: Ints
+    ranges: Floats
+    rows_before: Ints
+    rows_after: Ints
+
+    @classmethod
+    def of(cls, scene: TrackingScene, gap: int) -> Self:
+        """Part the tracks wherever they miss `gap` frames or more, unless the link was given."""
+        rows, labels = scene.rows, label_tracks(scene.rows)[0]
+        by_track = RowGroups(labels, labels.max() + 1, labels >= 0)
+        order, counts = by_track.order, np.diff(by_track.starts)
+        track = labels[order]
+        place = np.arange(len(order)) - by_track.starts[track]
+        missed = np.diff(rows["frame"][order], prepend=0) - 1
+        is_head = (place == 0) | ((missed >= gap) & (rows["pinned"][order] == 0))
+        of_row, before, after = np.full((3, len(rows)), -1)
+        of_row[order] = np.cumsum(is_head) - 1
+        before[order], after[order] = place + 1, counts[track] - place
+        starts = np.flatnonzero(is_head)
+        lengths = np.diff(starts, append=len(order))
+        centre = rows["centre"][order]
+        middle, square, size = (
+            np.add.reduceat(values, by_track.starts[:-1]) / counts
+            for values in (centre, centre.real**2 + centre.imag**2, rows["size"][order])
+        )
+        ranges = np.sqrt(np.maximum(square - middle.real**2 - middle.imag**2, 0)) / size
+        ends = order[starts], order[starts + lengths - 1]
+        return cls(of_row, *ends, lengths, ranges[track[starts]], before, after)
 
 
 def loose_ends(rows: Records, active: Bools) -> tuple[Ints, Ints]:

@@ -17,8 +17,7 @@ from phenomot.tracking.auto.model.birth_death import mark_hazards
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.networks.link_features import link_features
 from phenomot.tracking.auto.networks.mlp import load_mlp
-from phenomot.tracking.auto.networks.scene_features import TURNOVER
-from phenomot.tracking.auto.records import POSITION_ODDS
+from phenomot.tracking.auto.records import EDGE, POSITION_ODDS
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import HEAD, TAIL, tracklet_ends
 
@@ -26,7 +25,6 @@ from phenomot.tracking.auto.tracklets import HEAD, TAIL, tracklet_ends
 MAX_HORIZON = 300
 _NEXT_FRAME_CANDIDATES, _GAP_CANDIDATES = 4, 6  # heads for each tail, at most
 _MLP_WEIGHT = 0.9  # real scenes differ from the simulated ones that the network knows
-_LONG_GAP = 15  # frames, from which a reappearance in an open scene is held against a link
 _PRUNING_MARGIN = 9.0  # log odds by which an edge may trail the best that both its ends have
 
 
@@ -61,8 +59,9 @@ class CandidateLinks:
         earlier, later = self.tails["row"][self.ends[0]], self.heads["row"][self.ends[1]]
         return earlier.astype(np.int64), later.astype(np.int64)
 
+    @cached_property
     def features(self) -> Floats32:
-        """Return the (E, F) inputs of the networks."""
+        """(E, F) the inputs of the networks."""
         return link_features(
             self.scene, self.model.scene_features, self.tails, self.heads, self.edges, self.factors
         )
@@ -78,20 +77,7 @@ LinkScorer = Callable[[CandidateLinks], Floats]
 
 def mlp_link_scorer(candidates: CandidateLinks) -> Floats:
     """Return the link MLP's correction to the link model."""
-    rows, frames = candidates.scene.rows, candidates.scene.frames
-    occupied = np.cumsum(frames["stop"] > frames["first"])  # a pause is nobody's absence
-    earlier, later = (occupied[rows["frame"][ends]] for ends in candidates.rows)
-    in_view = np.where(
-        candidates.edges["unseen_travel"] > 0, candidates.edges["misses"] + 1, later - earlier
-    )
-    # A frame out of view counts for little, as far as the common motion is a camera's, and exact.
-    noise = candidates.model.noise[0]
-    weight = min(max(4 * noise["step"] / noise["raw_step"], 0.1), 1.0)
-    away = in_view + weight * np.maximum(later - earlier - in_view, 0)
-    # Where objects come and go, whatever turns up after a long absence is mostly a newcomer.
-    turnover = min(max((candidates.model.scene_features[TURNOVER] - 0.2) / 0.4, 0.0), 1.0)
-    absence = turnover * np.log1p((away / _LONG_GAP) ** 2)
-    return np.asarray(_MLP_WEIGHT * load_mlp("links")(candidates.features()) - absence)
+    return _MLP_WEIGHT * load_mlp("links")(candidates.features)
 
 
 def ends_with_hazards(
@@ -110,6 +96,16 @@ def score_edges(
     """Return some given edges, with their log odds by the link model alone."""
     log_odds, factors = link_log_odds(scene, model, tails, heads, edges, MAX_HORIZON)
     return CandidateLinks(scene, model, tails, heads, edges, log_odds, factors)
+
+
+def links_between(
+    scene: TrackingScene, model: SceneModel, earlier: Ints, later: Ints
+) -> CandidateLinks:
+    """Return the links from (E,) rows to (E,) later ones, scored by the link model alone."""
+    edges = np.zeros(len(earlier), EDGE)
+    edges["tail"] = edges["head"] = np.arange(len(earlier))
+    edges["misses"] = scene.rows["frame"][later] - scene.rows["frame"][earlier] - 1
+    return score_edges(scene, model, *ends_with_hazards(scene, model, earlier, later), edges)
 
 
 def score_candidates(
@@ -136,7 +132,13 @@ def score_candidates(
     candidates = CandidateLinks(
         scene, model, tails, heads, edges.take(kept), log_odds[kept], factors.take(kept, 0)
     )
-    if scorer is not None and len(kept):
+    return add_evidence(candidates, scorer)
+
+
+def add_evidence(candidates: CandidateLinks, scorer: LinkScorer | None) -> CandidateLinks:
+    """Add a scorer's correction, appearance and mask overlap to the link model's log odds."""
+    scene, model = candidates.scene, candidates.model
+    if scorer is not None and len(candidates.edges):
         candidates.log_odds += scorer(candidates)
     if model.cues.any():
         candidates.log_odds += cue_log_odds(scene, model.cues, *candidates.rows)

@@ -1,1 +1,1 @@
-"""The four small MLPs that correct the link model, and the features that they read."""
+"""The five small MLPs that correct the link model, and the features that they read."""

@@ -1,4 +1,4 @@
-"""Inference for the four small multilayer perceptrons (MLPs), trained on simulated scenes only."""
+"""Inference for the five small multilayer perceptrons (MLPs), trained on simulated scenes only."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -39,7 +39,7 @@ class MLP:
 
 @cache
 def load_mlp(name: str) -> MLP:
-    """Return `links`, `tracks`, `swaps` or `fills`, as `python -m train_auto` trained it."""
+    """Return `links`, `tracks`, `joins`, `swaps` or `fills`, as `train_auto` trained it."""
     # Not np.load, whose use of `ast` can fail in threads before Python 3.11.8 (gh-106905).
     stored = safetensors.numpy.load((files(__package__) / WEIGHTS_FILE).read_bytes())
     first, second, third = (stored[f"{name}{k}"] for k in range(3))

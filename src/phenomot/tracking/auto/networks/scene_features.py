@@ -19,7 +19,6 @@ _NAMES = (
     "brief_score_deficit",
 )  # fmt: skip
 SCENE_FEATURES = len(_NAMES)
-TURNOVER = _NAMES.index("turnover")  # the share of long tracks that come or go
 _LONG, _BRIEF = 5, 3  # rows of a track: at least the one, and fewer than the other
 _SUMS = 11
 (

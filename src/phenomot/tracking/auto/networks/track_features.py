@@ -8,6 +8,8 @@ from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.matching.boxes import intersection
 from phenomot.matching.jit import Records, kernel
 from phenomot.matching.numerics import norm2
+from phenomot.tracking.auto.model.clutter import length_log_odds
+from phenomot.tracking.auto.model.rates import Surroundings
 from phenomot.tracking.auto.motion.homography import motion_between, warp_point
 from phenomot.tracking.auto.records import NEIGHBOURS
 from phenomot.tracking.auto.scene import TrackingScene
@@ -23,6 +25,7 @@ _MEANS = 14
 _MAX_SPEED = 25.0  # sizes a frame; only a camera motion that has diverged gives more
 # A track is no less real for lying in a long recording, or beside one that stays for hours.
 _LONG_SEQUENCE, _LONG_TRACK = 300, 150  # frames, and rows
+_BLIP, _BRIEF = 2, 10  # rows of a track, at most
 
 
 def track_features(
@@ -44,6 +47,7 @@ def track_features(
     span, duration = last - first + 1, sequence_end - sequence_start + 1
     totals = sequence_sums(frames, first, np.column_stack([counts, log_count * counts, sums]))
     usual = totals[:, 1:] / totals[:, :1]
+    travel = np.minimum(abs(tail["near_move"]), abs(head["near_move"]))
     own = {
         "log_rows": log_count,
         "relative_log_rows": log_count
@@ -59,11 +63,43 @@ def track_features(
         "head_edge_distance": np.clip(head["edge_distance"], -2, 1),
         "log_tail_hazard": np.log(tail["hazard"]),
         "log_head_hazard": np.log(head["hazard"]),
+        "log_travel": np.log(0.05 + np.minimum(travel / rows["size"][tails], 10)),
+        "occlusion": np.bincount(labels + 1, rows["occlusion"])[1:] / counts,
     }
+    clutter = _clutter_features(scene, heads, tails, counts, means[:, _DEFICIT])
     of_scene = np.broadcast_to(scene_features, (len(heads), len(scene_features)))
-    return np.column_stack([*own.values(), best, means, means - usual[:, 1:], of_scene]).astype(
-        np.float32
-    )
+    columns = [*own.values(), *clutter, best, means, means - usual[:, 1:], of_scene]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def _clutter_features(
+    scene: TrackingScene, heads: Ints, tails: Ints, counts: Floats, deficit: Floats
+) -> list[Floats]:
+    """Say how much clutter a sequence has, how long it lasts, and where it lies."""
+    frames, first = scene.frames, scene.rows["frame"][heads].astype(np.int64)
+    by_length = length_log_odds(counts.astype(np.int64), frames["sequence_start"][first])
+    blip, lasting = counts <= _BLIP, counts > _BRIEF
+    brief = ~(blip | lasting)
+    kinds = [counts == 1, blip, brief, lasting, counts, counts**2, blip * deficit, brief * deficit]
+    singles, blips, briefs, lasters, boxes, squares, blip_deficit, brief_deficit = sequence_sums(
+        frames, first, np.column_stack(kinds)
+    ).T
+    of_sequence = [
+        np.clip(by_length, -6, 8),
+        np.log((singles + 0.5) / (blips + briefs + lasters + 1)),
+        np.log((blips + 0.5) / (lasters + 2)),
+        np.log((briefs + 0.5) / (lasters + 2)),
+        np.log((blips + 0.5) / (boxes + 20)),
+        np.log(np.minimum(squares / boxes, 30)),
+        blip_deficit / (blips + 3),
+        brief_deficit / (briefs + 3),
+    ]
+    by_place = []
+    for ends in (heads, tails):
+        order = np.argsort(ends)
+        near = Surroundings.of(scene, ends, ends[order])
+        by_place += [np.log(0.3 + near.count(kind[order])) for kind in (blip, brief, lasting)]
+    return of_sequence + by_place
 
 
 @kernel

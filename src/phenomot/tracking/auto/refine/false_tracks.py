@@ -17,7 +17,8 @@ from phenomot.tracking.population import HeadCount
 #: A track is kept from this realness on.
 MIN_REALNESS = 0.5
 _UNCERTAIN_CENTRE, _UNCERTAIN_WIDTH, _SURE = -0.6, 2.3, 3.0  # the MLP's log odds
-_PRIOR_SHIFT = (0.15, 0.8), (2.0, -1.9)  # uncertain tracks per sure one, and log odds that all gain
+_PRIOR_SHIFT = (0.15, 0.8), (2.0, -2.3)  # uncertain tracks per sure one, and log odds that all gain
+_SCORES_SHARE = 0.2  # of a loss, that telling scores take back
 _WELL_SCORED_BONUS = 3.0  # log odds
 # A length's log odds must exceed these to prove a track real, since things that are not counted
 # last too. Less will do where most boxes are in tracks of under so many rows, as in a fast pass.
@@ -38,6 +39,7 @@ _DUPLICATE_REALNESS = 0.1
 def reject_false_tracks(scene: TrackingScene, model: SceneModel, head_count: HeadCount) -> None:
     """Give each row the realness of its track, and drop the unlikely tracks."""
     rows = scene.rows
+    rows["dropped"] &= rows["reject_reason"] != FALSE_TRACK  # all are judged afresh
     (labels, heads, _), real = label_tracks(rows), track_realness(scene, model)
     rows["realness"] = np.append(real, np.nan)[labels]
     # A head count vouches for that many tracks, however unlikely they look.
@@ -49,7 +51,7 @@ def reject_false_tracks(scene: TrackingScene, model: SceneModel, head_count: Hea
         kept |= rivals & eligible & (real >= least)
     rows["dropped"] |= np.append(~kept, True)[labels]
     # Any row that a later stage drops without a reason of its own is surplus to the head count.
-    rows["reject_reason"] = np.where(labels < 0, 0, np.where(rows["dropped"], FALSE_TRACK, SURPLUS))
+    rows["reject_reason"][labels >= 0] = np.where(kept, SURPLUS, FALSE_TRACK)[labels[labels >= 0]]
 
 
 def features_of_tracks(scene: TrackingScene, model: SceneModel) -> Floats32:
@@ -86,23 +88,27 @@ def track_realness(scene: TrackingScene, model: SceneModel) -> Floats:
 
     # Where few tracks are uncertain the detector is clean, and those few are brief real objects.
     # Where many are, it makes false tracks, and they are among them.
+    # A track that is brief because the recording or the view cuts it short says neither.
+    cut_short = (first == frames["sequence_start"][first]) | (last == frames["sequence_end"][last])
+    passes = np.minimum(tail["edge_distance"], head["edge_distance"]) > _AT_EDGE
+    excused = (cut_short | passes) & (counts <= _BRIEF)
     is_sure = (log_odds > _SURE) | (floor > 0)
-    is_uncertain = (np.abs(log_odds - _UNCERTAIN_CENTRE) < _UNCERTAIN_WIDTH) & ~is_sure
+    is_uncertain = (np.abs(log_odds - _UNCERTAIN_CENTRE) < _UNCERTAIN_WIDTH) & ~(is_sure | excused)
     kinds = np.column_stack([is_uncertain, is_sure]).astype(np.float64)
     uncertain, sure = sequence_sums(frames, first, kinds).T
-    bonus = np.interp(uncertain / (sure + 10), *_PRIOR_SHIFT)
-    # Not for a lone blip, nor for what scores low. Twice for a track that the recording cuts short,
-    # such as a leaf that emerges on the last day.
-    cut_short = (first == frames["sequence_start"][first]) | (last == frames["sequence_end"][last])
-    bonus *= np.where(bonus > 0, well_scored * np.where(cut_short, 2, counts > 1), 1)
-    # Where low scores give the blips away, a track that scores well is a brief visitor.
-    # Where they do not, one that lasts as long as clutter does is probably clutter, unless it
-    # is brief because the recording or the view cuts it short.
+    # How surely low scores give the blips away, so that less hangs on that share.
     blips = (counts <= 2)[:, None] * np.column_stack([np.ones(len(deficit)), deficit])
     number, blip_deficit = sequence_sums(frames, first, blips).T
     informative = np.clip((blip_deficit / (number + 5) - 0.2) / 0.2, 0, 1)
+    bonus = np.interp(uncertain / (sure + 10), *_PRIOR_SHIFT)
+    # Not for a lone blip, nor for what scores low. Twice for a track that the recording cuts short,
+    # such as a leaf that emerges on the last day.
+    gains = well_scored * np.where(cut_short, 2, (counts > 1) | passes)
+    bonus *= np.where(bonus > 0, gains, ~excused * (1 - _SCORES_SHARE * informative))
+    # Where low scores give the blips away, a track that scores well is a brief visitor.
+    # Where they do not, one that lasts as long as clutter does is probably clutter, unless it
+    # is brief because the recording or the view cuts it short.
     bonus += _WELL_SCORED_BONUS * informative * np.clip(1.5 - deficit / 0.15, 0, 1) * (counts > 3)
-    passes = np.minimum(tail["edge_distance"], head["edge_distance"]) > _AT_EDGE
     bonus += np.where(
         cut_short | passes, 0.0, (1 - informative) * np.minimum(by_length - _LIKE_CLUTTER, 0)
     )

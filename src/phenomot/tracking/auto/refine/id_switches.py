@@ -89,7 +89,7 @@ def swap_features(
     links = np.empty((2, len(encounters), 2 * (LINK_FEATURES + 1) + END_FEATURES), np.float32)
     inner = _four_links(scene, model, encounters["cut"])
     for candidates, out in zip((inner, outer), links, strict=True):
-        _contrast(candidates.features(), candidates.log_odds, out)
+        _contrast(candidates.features, candidates.log_odds, out)
     strain = np.maximum(encounters["strain"], 0) + 1e-3
     extent = np.log([encounters["peak"], strain, 1 + encounters["missed"], encounters["span"]])
     of_scene = np.tile(model.scene_features, (len(encounters), 1))

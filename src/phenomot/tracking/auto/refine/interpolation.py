@@ -6,20 +6,15 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.row_groups import RowGroups
-from phenomot.matching.boxes import iou
+from phenomot.matching.boxes import intersection
 from phenomot.matching.jit import Records, kernel
-from phenomot.tracking.auto.linking.candidates import (
-    CandidateLinks,
-    ends_with_hazards,
-    score_edges,
-)
+from phenomot.tracking.auto.linking.candidates import CandidateLinks, links_between
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.motion.homography import edge_distance, motion_between, warp_point
 from phenomot.tracking.auto.networks.link_features import GAP_MEAN_OCCLUSION
 from phenomot.tracking.auto.networks.mlp import load_mlp
-from phenomot.tracking.auto.records import EDGE, FACTORS, POSITION_ERROR, POSITION_VARIANCE
+from phenomot.tracking.auto.records import FACTORS, POSITION_ERROR, POSITION_VARIANCE
 from phenomot.tracking.auto.scene import TrackingScene
-from phenomot.tracking.auto.tracklets import label_tracks
 from phenomot.tracking.result import Fills
 
 # A filled box helps the scores, and a reader, once it is right about this often.
@@ -39,7 +34,7 @@ def fill_gaps(scene: TrackingScene, model: SceneModel, spare: Bools) -> Fills:
     candidates = gap_links(scene, model)
     if not len(candidates.edges):
         return Fills()
-    features = candidates.features()
+    features = candidates.features
     sure = load_mlp("fills")(features) > math.log(_MIN_PROBABILITY / (1 - _MIN_PROBABILITY))
     sure |= (
         candidates.factors[:, POSITION_VARIANCE] * candidates.factors[:, POSITION_ERROR]
@@ -50,13 +45,10 @@ def fill_gaps(scene: TrackingScene, model: SceneModel, spare: Bools) -> Fills:
         features[:, FACTORS + GAP_MEAN_OCCLUSION] > _COVERED
     )
     fills = interpolate(candidates, np.flatnonzero(sure))
+    fill, adopted = rows_under(scene, fills, spare, _ADOPTION_IOU)
+    insert_rows(scene.rows, fills.after[fill], adopted)
     needed = np.ones(len(fills.step), np.bool_)
-    spares = RowGroups(scene.rows["frame"], len(scene.frames), spare)
-    filled = fills.after, fills.step, fills.boxes
-    _adopt(scene.rows, scene.boxes, spares.order, spares.starts, *filled, needed)
-    labels, heads, _ = label_tracks(scene.rows)
-    adopted, real = np.flatnonzero(spare & (labels >= 0)), scene.rows["realness"]
-    real[adopted] = real[heads[labels[adopted]]]
+    needed[fill] = False
     return Fills(scene.source[fills.after[needed]], fills.step[needed], fills.boxes[needed])
 
 
@@ -65,11 +57,7 @@ def gap_links(scene: TrackingScene, model: SceneModel) -> CandidateLinks:
     rows = scene.rows
     skipped = rows["frame"][rows["next"]] - rows["frame"] - 1
     before = np.flatnonzero(~rows["dropped"] & (rows["next"] >= 0) & (skipped > 0))
-    tails, heads = ends_with_hazards(scene, model, before, rows["next"][before].astype(np.int64))
-    edges = np.zeros(len(before), EDGE)
-    edges["tail"] = edges["head"] = np.arange(len(before))
-    edges["misses"] = skipped[before]
-    return score_edges(scene, model, tails, heads, edges)
+    return links_between(scene, model, before, rows["next"][before].astype(np.int64))
 
 
 def interpolate(links: CandidateLinks, chosen: Ints) -> Fills:
@@ -128,28 +116,51 @@ def _interpolate(
     return count
 
 
+def rows_under(
+    scene: TrackingScene, fills: Fills, among: Bools, least: float, of_smaller: bool = False
+) -> tuple[Ints, Ints]:
+    """Return (n,) fills, rising, and the row `among` some that lies best under each, once.
+
+    Their overlap is an IoU, or else a share of the smaller box, and exceeds `least`.
+    """
+    rows, best = scene.rows, np.full(len(fills.step), -1)
+    by_frame = RowGroups(rows["frame"], len(scene.frames), among)
+    filled = fills.after, fills.step, fills.boxes
+    _match(rows, scene.boxes, by_frame.order, by_frame.starts, *filled, least, of_smaller, best)
+    matched, firsts = np.unique(best, return_index=True)
+    fill = np.sort(firsts[matched >= 0])
+    return fill, best[fill]
+
+
 @kernel
-def _adopt(
+def _match(
     rows: Records,
     boxes: Floats,
-    spares: Ints,
+    order: Ints,
     firsts: Ints,
     after: Ints,
     step: Ints,
     filled: Floats,
-    needed: Bools,
+    least: float,
+    of_smaller: bool,
+    best: Ints,
 ) -> None:
-    """Put spare rows into the tracks whose filled boxes they lie on. `firsts` is by frame."""
-    previous = -1
     for n in range(len(after)):
-        previous = previous if n and after[n] == after[n - 1] else after[n]
-        best, match = _ADOPTION_IOU, -1
-        for i in spares[firsts[step[n]] : firsts[step[n] + 1]]:
-            overlap = iou(filled, n, boxes, i)
-            if overlap > best and rows[i].dropped and rows[i].group == rows[previous].group:
-                best, match = overlap, i
-        if match >= 0:
-            row, later = rows[match], rows[previous].next
-            row.previous, row.next, row.confidence = previous, later, rows[later].confidence
-            rows[previous].next, rows[later].previous = match, match
-            row.dropped, needed[n], previous = False, False, match
+        most, area = least, filled[n, 2] * filled[n, 3]
+        for i in order[firsts[step[n]] : firsts[step[n] + 1]]:
+            common, other = intersection(filled, n, boxes, i), boxes[i, 2] * boxes[i, 3]
+            overlap = common / (min(area, other) if of_smaller else area + other - common)
+            if overlap > most and rows[i].group == rows[after[n]].group:
+                most, best[n] = overlap, i
+
+
+def insert_rows(rows: Records, after: Ints, guests: Ints) -> None:
+    """Put (n,) rows into the gaps that follow the rows `after`. Those of one gap come in order."""
+    following = rows["next"][after]
+    is_first, is_last = np.diff(after, prepend=-1) != 0, np.diff(after, append=-1) != 0
+    earlier = np.where(is_first, after, np.roll(guests, 1))
+    rows["next"][earlier], rows["previous"][guests] = guests, earlier
+    last, resumed = guests[is_last], following[is_last]
+    rows["next"][last], rows["previous"][resumed] = resumed, last
+    rows["dropped"][guests], rows["realness"][guests] = False, rows["realness"][after]
+    rows["confidence"][guests] = rows["confidence"][following]

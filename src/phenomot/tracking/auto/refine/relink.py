@@ -1,4 +1,4 @@
-"""Relinking and gap closing by linear assignment, with a long history on both sides."""
+"""Relinking by linear assignment, with a long history on both sides."""
 
 import numpy as np
 
@@ -13,19 +13,13 @@ from phenomot.tracking.auto.linking.candidates import (
 )
 from phenomot.tracking.auto.linking.constraints import enforce_cannot_link
 from phenomot.tracking.auto.model.scene_model import SceneModel
-from phenomot.tracking.auto.networks.scene_features import TURNOVER
 from phenomot.tracking.auto.records import NEIGHBOURS
 from phenomot.tracking.auto.scene import TrackingScene
-from phenomot.tracking.auto.sequences import sequence_sums
-from phenomot.tracking.auto.tracklets import label_tracks, loose_ends
 
 _ROUNDS = 4  # of relinking, at most
 _SURE = 0.998  # confidence from which a link stays as it is
 _CROSSING_IOU = 0.55  # with a neighbour, from which even a sure link is looked at again
-# Log odds added to links between long tracklets: in any scene, and where the population is closed.
-_LINK_BONUS, _CLOSED_LINK_BONUS = 2.0, 8.0
-_STEADY_DISPERSION = 0.045  # variance of the head count over its mean, below which it is closed
-_LONG = 5  # rows of a track that counts towards the head count
+_LINK_BONUS = 2.0  # log odds added to links between long tracklets
 _CLEARANCE = 12  # rows along a track between two changes of one round
 
 
@@ -53,7 +47,7 @@ def _relink_once(
     candidates = score_candidates(
         scene, model, np.flatnonzero(is_tail), np.flatnonzero(is_head), MAX_HORIZON, scorer
     )
-    weights = _with_bonus(candidates, _LINK_BONUS)
+    weights = _with_bonus(candidates)
     best = assign(*candidates.ends, weights, len(candidates.tails), len(candidates.heads))
     best = best[best >= 0]
     components, log_odds = _components(rows, *candidates.rows, weights, best)
@@ -64,52 +58,11 @@ def _relink_once(
     return outdated
 
 
-def close_gaps(
-    scene: TrackingScene, model: SceneModel, scorer: LinkScorer | None, among: Bools | bool = True
-) -> None:
-    """Join the open ends `among` some rows, now that false tracks are out of the way."""
-    rows = scene.rows
-    tails, heads = loose_ends(rows, ~rows["dropped"] & among)
-    candidates = score_candidates(scene, model, tails, heads, MAX_HORIZON, scorer)
-    # Where the head count holds steady, a track that stops is more likely broken than gone.
-    usual = np.interp(model.scene_features[TURNOVER], (0.1, 0.4), (2 * _LINK_BONUS, 1.0))
-    closed = is_steady(scene)[rows["frame"][candidates.rows[0]]]
-    link_bonus = np.where(closed, _CLOSED_LINK_BONUS, usual)
-    best = assign(*candidates.ends, _with_bonus(candidates, link_bonus), len(tails), len(heads))
-    best = best[best >= 0]
-    earlier, later = candidates.rows[0][best], candidates.rows[1][best]
-    rows["next"][earlier], rows["previous"][later] = later, earlier
-    probabilities, rows["confidence"][heads] = candidates.probabilities(), 0
-    np.maximum.at(rows["confidence"], candidates.rows[1], probabilities.astype(np.float32))
-    rows["confidence"][later] = probabilities[best]
-    enforce_cannot_link(scene)
-
-
-def is_steady(scene: TrackingScene) -> Bools:
-    """Return (T,) whether the number of tracks hardly varies in each frame's sequence."""
-    rows, frames = scene.rows, scene.frames
-    labels, heads, tails = label_tracks(rows)
-    long = np.bincount(labels + 1, ~rows["low_score"])[1:] >= _LONG
-    first, last = rows["frame"][heads[long]], rows["frame"][tails[long]]
-    start, end = frames["sequence_start"][first], frames["sequence_end"][first]
-    margin = 2 + 0.05 * (end - start)  # within which a track is there from start to end
-    first = np.where(first - start > margin, first, start)
-    last = np.where(end - last > margin, last, end)
-    births, deaths = (np.bincount(t, minlength=len(frames) + 1) for t in (first, last + 1))
-    present = np.cumsum(births - deaths)[:-1]
-    terms = np.column_stack([present[:, None] ** np.arange(3.0), births[:-1]])
-    count, total, squares, tracks = sequence_sums(frames, np.arange(len(frames)), terms).T
-    # On a conveyor the count is steady too, but of ever new objects.
-    return np.asarray(
-        (squares - total**2 / count < _STEADY_DISPERSION * total) & (tracks <= 2 * total / count)
-    )
-
-
-def _with_bonus(candidates: CandidateLinks, link_bonus: float | Floats) -> Floats:
+def _with_bonus(candidates: CandidateLinks) -> Floats:
     """Return the log odds, raised between long tracklets, where a break costs as a wrong join."""
     tails, heads = candidates.ends
     shorter = np.minimum(candidates.tails["count"][tails], candidates.heads["count"][heads])
-    weights: Floats = candidates.log_odds + link_bonus * np.minimum(shorter / 10, 1)
+    weights: Floats = candidates.log_odds + _LINK_BONUS * np.minimum(shorter / 10, 1)
     return weights
 
 
