@@ -73,7 +73,7 @@ def residents(dice: Dice, budget: int) -> World:
         awake &= ~hidden
     heading = np.cumsum(dice.drift(shape, dice.scale(2, 20)) * dice.scale(0.02, 0.3), axis=0)
     heading += rng.uniform(0, 7, count)
-    moves: Points = step * np.exp(0.4 * dice.drift(shape, 10) + 1j * heading) * awake
+    moves = np.asarray(step * np.exp(0.4 * dice.drift(shape, 10) + 1j * heading) * awake, complex)
     leaps = awake & (rng.random(shape) < dice.scale(2e-4, 3e-3, 0.25))
     moves[leaps] += _anywhere(dice, int(leaps.sum()), side)
     free = (_anywhere(dice, count, side) + np.cumsum(moves, axis=0)) / (0.42 * side)
