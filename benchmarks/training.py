@@ -50,8 +50,9 @@ def leaves(runs):
     rows = [
         at_least("Mask AP", np.mean(aps), 76),
         at_least("HOTA, a frame a day", np.mean(hotas), 84),
-        at_most("Its range over the seeds", np.ptp(hotas), 2),
     ]
+    if len(hotas) > 1:
+        rows.append(at_most("Its range over the seeds", np.ptp(hotas), 2))
     return print_targets("Plant 2", rows)
 
 
