@@ -16,8 +16,8 @@ from phenomot.quality.signs import KINDS
 # and of a slope's logarithm.
 _MIDPOINT, _BY_KIND, _SLOPE = (np.log(0.4), 1.0), 0.5, (np.log(3), 0.3)
 _UNSEEN, _UNDESERVED = 0.03, 0.01  # chances of a fault without a sign, and of signs without one
-#: A run is to be checked well before the odds are even, and called poor only well after.
-_LIMITS = {"wrong": 0.3, "far off": 0.7}
+#: A run is to be checked well before the odds are even, and is poor from even odds.
+_LIMITS = {"wrong": 0.3, "far off": 0.5}
 
 
 @dataclass(frozen=True)
