@@ -8,6 +8,7 @@ from phenomot import vision
 from phenomot.data import Detections, Hints
 from phenomot.data.table import EMBEDDING, PORTRAIT
 from phenomot.experiment import camera, leaf_series
+from phenomot.experiment.lasting_fruit import track_fruit
 from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.problem import Problem
 from phenomot.experiment.settings import GIVEN
@@ -24,13 +25,22 @@ def track(
 ) -> Detections:
     """Return the tracks of a sequence, with the review's decisions enforced."""
     detections, hints, settings = problem.detections, problem.hints, problem.settings
+    is_fruit = detections.setup.subject == "fruit"
+    has_looks = {PORTRAIT, EMBEDDING} & set(detections.rows.columns)
+    link = partial(
+        _auto,
+        population=settings.population,
+        calibration=calibration,
+        cues=cues,
+        window_rows=window_rows,
+    )
     if problem.linked is not None:
         tracks = problem.linked
     elif settings.method == GIVEN:
         tracks = given.track(detections, hints)
     elif settings.method == "auto":
         hints = leaf_series.with_sure_leaves(detections, hints)
-        tracks = _auto(detections, hints, settings.population, calibration, cues, window_rows)
+        tracks = track_fruit(detections, hints, link) if is_fruit else link(detections, hints)
     else:
         tracks = live.track(
             detections,
@@ -43,15 +53,9 @@ def track(
         )
     if settings.method == "auto" and detections.setup.subject == "leaves" and tracks.track_count:
         known = calibration or auto.Calibration.from_json(tracks.found["calibration"])
-        link = partial(
-            _auto,
-            population=settings.population,
-            calibration=known,
-            cues=cues,
-            window_rows=window_rows,
-        )
-        tracks = leaf_series.revised(detections, hints, tracks, link)
-    elif settings.method == "auto" and {PORTRAIT, EMBEDDING} & set(tracks.rows.columns):
+        tracks = leaf_series.revised(detections, hints, tracks, partial(link, calibration=known))
+    elif settings.method == "auto" and has_looks and not is_fruit:
+        # Fruit passes by, and a new one would be forced on a known look, or dropped.
         tracks = identity.identify(tracks, hints, settings.population, cues)
     tracks = with_setup_shown(tracks.with_rows(tracks.rows.drop(PORTRAIT, strict=False)))
     if PIXELS in detections.found:

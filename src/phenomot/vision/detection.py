@@ -104,10 +104,10 @@ def detect(
         # For `auto`, leaves are described upright, which is how a turned pot is found.
         if choice.embeds and embedder is None and not (leaves and condensed):
             embedder = EMBEDDING_HEAD
-        portrayed = cues and condensed and not leaves
+        portrayed = cues and condensed and not leaves and subject != "fruit"
         # A pretrained network costs far more than portraits. It cannot tell animals of one kind
         # apart, and where frames come quickly, position already decides what it could.
-        needless = portrayed and (choice.subject == "animals" or _is_brisk(frames))
+        needless = condensed and not leaves and (choice.subject == "animals" or _is_brisk(frames))
         embedded = cues and (embedder is not None or not needless)
         describer = _embedder(embedder) if embedded else None
         scan = Scan(frames, store, choice.detector, describer, cues, leaves, portrayed)
