@@ -6,6 +6,7 @@ from pathlib import Path
 from phenomot.errors import InputError
 
 _RUN, _SUGGESTED, _LABELS, _IMAGES = "run.json", "suggested.csv", "labels.json", "images"
+_TRACKED = "tracks.parquet", "links.csv"
 
 
 def is_labelling(folder: Path) -> bool:
@@ -46,10 +47,15 @@ def corrected_of(labels: Path) -> Path:
     return labels.with_name(f"{labels.stem if labels.is_file() else labels.name}-corrected")
 
 
+def _has_results(folder: Path) -> bool:
+    """Return whether a folder has a run's record, or the files from which it is made again."""
+    return (folder / _RUN).is_file() or all((folder / name).is_file() for name in _TRACKED)
+
+
 def _own_folders(folder: Path) -> list[Path]:
-    if is_labelling(folder) or (folder / _RUN).is_file():
+    if is_labelling(folder) or _has_results(folder):
         return [folder]
-    results = [record.parent for record in folder.glob(f"[!.]*/{_RUN}")]
+    results = list(filter(_has_results, folder.glob("[!.]*")))
     return results or [
         one.parent for one in folder.glob(f"[!.]*/{_LABELS}") if is_labelling(one.parent)
     ]
