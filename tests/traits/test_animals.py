@@ -82,6 +82,15 @@ def test_bouts_have_their_times():
     assert brisk.objects["active_share"][0] == 0
 
 
+@pytest.mark.parametrize(("reach", "active"), [(0.03, False), (0.3, True)])
+def test_swaying_on_the_spot_is_no_bout_however_long_its_path(reach, active):
+    size = 20
+    sway = reach * size * np.exp(0.3j * np.arange(300))
+    got = measure(walkers(np.column_stack([sway.real, sway.imag]), fps=25), "animals").objects
+    assert got["path_length_px"].item() > size
+    assert got["active_share"].item() == pytest.approx(float(active), abs=0.02)
+
+
 @given(st.integers(0, 1000))
 def test_the_nearest_neighbour_is_the_nearest(seed):
     places = np.random.default_rng(seed).uniform(-50, 200, (12, 2))

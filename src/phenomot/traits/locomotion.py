@@ -17,7 +17,7 @@ _ACTIVE_PER_SECOND, _ACTIVE_PER_FRAME, _ASSUMED_FPS = 0.1, 0.25, 25
 _ACTIVE_OF_BRISK = 0.025  # for points, which have no size: a share of the speed seldom exceeded
 _HYSTERESIS = 0.25
 _SHORTEST_REST = 0.1  # seconds: a briefer halt is part of a stride, or a repeated frame
-_SHORTEST_BOUT = 0.1  # body lengths of path
+_SHORTEST_BOUT = 0.1  # body lengths
 _PEAK_OVER = 0.25  # body lengths of path: over less, the fastest step would be the noisiest
 _SAME_PLACE = 0.5  # body lengths that an unseen animal may have moved, and still be at one rest
 
@@ -98,7 +98,7 @@ def add_activity(
 ) -> Bools:
     """Add bouts of activity and rest. Return whether the step into each row is active."""
     lengths, followed = np.abs(steps), rows.elapsed > 0
-    active = _active(rows, lengths, size, threshold)
+    active = _active(rows, steps, size, threshold)
     state = nan_unless(active, followed)
     out.observe(active=state)
     starts = run_starts(state)  # NaN differs from itself, so a long gap ends a bout
@@ -155,8 +155,8 @@ def add_immobility(
     out.sequence["immobile_share"] = np.nansum(immobile * rows.elapsed) / np.nansum(rows.elapsed)
 
 
-def _active(rows: Trajectories, lengths: Floats, size: Floats, threshold: float) -> Bools:
-    speed, followed = lengths / rows.elapsed, rows.elapsed > 0
+def _active(rows: Trajectories, steps: Points, size: Floats, threshold: float) -> Bools:
+    speed, followed = np.abs(steps) / rows.elapsed, rows.elapsed > 0
     decided = ~(np.abs(speed - threshold) <= _HYSTERESIS * threshold) | ~np.roll(followed, 1)
     active: Bools = (speed > threshold)[last_true(decided)]
 
@@ -168,7 +168,14 @@ def _active(rows: Trajectories, lengths: Floats, size: Floats, threshold: float)
     active |= followed & (brief & (runs.sum(sides) == 2))[runs.labels]
 
     bouts = GroupBy.of_runs(run_starts(active))
-    twitch = bouts.sum(lengths)[bouts.labels] < _SHORTEST_BOUT * size[rows.by_track.labels]
+    # By its extent, not its path: swaying on the spot adds up to any path, given time.
+    after = np.nancumsum(steps)
+    before = after - np.nan_to_num(steps)
+    width, height = (
+        bouts.max(np.maximum(*ends)) - bouts.min(np.minimum(*ends))
+        for ends in ((before.real, after.real), (before.imag, after.imag))
+    )
+    twitch = np.hypot(width, height)[bouts.labels] < _SHORTEST_BOUT * size[rows.by_track.labels]
     return active & ~twitch
 
 
