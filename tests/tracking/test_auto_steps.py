@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phenomot.data import Clock, Detections, Facts, Hints
+from phenomot.data import Clock, Detections, Facts, Hints, masks
 from phenomot.simulate.varied import experiment
 from phenomot.tracking import auto
 from phenomot.tracking.auto import tracker
 from phenomot.tracking.auto.linking import cascade
+from phenomot.tracking.auto.model import appearance
 from phenomot.tracking.auto.motion.homography import (
     area_scale,
     motion_between,
@@ -201,3 +202,14 @@ def test_the_shipped_networks_fit_the_samples_that_train_them():
     inputs = {name: samples[0].features.shape[1] for name, samples in stages(range(1), None)}
     assert inputs == {name: len(load_mlp(name).layers[0]) - 1 for name in inputs}
     assert len(inputs) == 5
+
+
+@given(st.integers(0, 1000))
+def test_compiled_mask_overlap_is_that_of_coco(seed):
+    rng = np.random.default_rng(seed)
+    texts = [masks.encode(rng.random((7, 9)) < share) for share in rng.uniform(0.3, 1, 5)]
+    spans, bounds = masks.column_spans([*texts, None])
+    pairs = np.indices((6, 6)).reshape(2, -1)
+    got = appearance._span_ious(np.ascontiguousarray(spans), bounds, pairs).reshape(6, 6)
+    assert got[:5, :5] == pytest.approx(masks.overlaps(texts, texts))
+    assert np.isnan([got[5], got[:, 5]]).all()

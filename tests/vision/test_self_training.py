@@ -287,3 +287,20 @@ def test_a_short_pass_along_a_row_is_not_taken_for_a_belt(tmp_path):
     write_photos(tmp_path, [wall[:, left : left + 328] for left in range(0, 176, 16)])
     with pytest.raises(InputError, match="--examples"):
         vision.detect(tmp_path, subject="fruit")
+
+
+def test_a_large_empty_frame_is_searched_at_half_size_and_outlined_at_its_own(tmp_path):
+    def frame(places):
+        pixels = np.full((900, 1600, 3), 200, np.uint8)
+        for x, y, angle in places:
+            cv2.ellipse(pixels, ((x, y), (48, 16), angle), (40, 40, 40), -1, cv2.LINE_AA)
+        return pixels
+
+    rng = np.random.default_rng(0)
+    samples = [frame(rng.uniform(50, (1550, 850, 180), (4, 3))) for _ in range(8)]
+    detector = learned_from(tmp_path, samples)
+    assert detector.learned.shrink == 0.5 and detector.learned.model.zoom > 1
+    places = [(301, 403, 20), (900, 500, 0), (906, 515, 0)]
+    true = [masks.encode(frame([place])[..., 0] < 120) for place in places]
+    overlaps = masks.overlaps(detector(frame(places)).masks, true)
+    assert len(overlaps) == 3 and overlaps.max(axis=0).min() > 0.7

@@ -1,7 +1,7 @@
 """One decoded frame, which is turned into RGB only if something asks for that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -28,11 +28,16 @@ class Planes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """An upright frame of (width, height) `size`. A small copy is made sooner from its `planes`."""
+    """An upright frame of (width, height) `size`. A small copy is made sooner from its `planes`.
+
+    Attributes:
+        halvings: Those of its luma that have been made, which copies of several sizes share.
+    """
 
     size: tuple[int, int]
     convert: Callable[[], Bytes]
     planes: Planes | None = None
+    halvings: list[Bytes] = field(default_factory=list)
 
     @classmethod
     def of(cls, pixels: Bytes) -> Self:

@@ -1,12 +1,15 @@
 """Learns a scene in rounds: from sure examples, and then from what its tracks confirm."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from phenomot.cores import cores
+from phenomot.data.arrays import Bytes
 from phenomot.vision.motion.registration import register
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training import maps
@@ -30,6 +33,9 @@ _STEPS = 250, 250  # of each round
 _STEPS_BY_LOOKS = 100, 100, 100, 200  # without motion, examples are few and spread step by step
 _FARTHEST = 3.0  # from the sure examples in size, shape and colour, for a find to become one
 _MOST_ZOOM = 3.5  # enlarging further shows nothing more
+# Pixels from which shrinking and comparing outweigh the rest, and how many more for each object.
+_LARGE, _EACH = 400_000, 15_000
+_MOST_LOST = 1.6  # the factor of detail that is given up there
 
 
 def learn(
@@ -52,9 +58,8 @@ def learn(
             progress(next(steps), sum(rounds))
 
     sharp = seeds.views
-    zoom = min(maps.BODY / np.sqrt(seeds.area), _MOST_ZOOM)
-    width, height = (max(round(side * min(zoom, 1)), 1) for side in footage.size)
-    seeds, zoom = seeds.resized((width, height)), float(max(zoom, 1))
+    (width, height), zoom = _working_size(footage, seeds)
+    seeds = seeds.resized((width, height))
     census = Census.of(arenas, population, footage.frame_size, seeds.size)
     classes = tuple(one or name for one in seeds.names)
     with threadpool_limits(1):  # sums then come in one order, whatever the machine's cores
@@ -86,6 +91,23 @@ def learn(
             learned = replace(learned, model=replace(learned.model, head=head))
             detector = replace(detector, learned=learned)
         return detector.without_sleepers(sharp, decoys).hastened(footage.samples)
+
+
+def _working_size(footage: Footage, seeds: Seeds) -> tuple[tuple[int, int], float]:
+    """Return the size at which frames are searched, and the zoom from there to the network's.
+
+    A large picture with few objects is searched at the next octave down, if that loses little:
+    halving is the quickest way to shrink, and the network enlarges only the parts that it is shown.
+    """
+    wanted = min(maps.BODY / np.sqrt(seeds.area), _MOST_ZOOM) * np.array(footage.size)
+    size = np.minimum(wanted, footage.size)
+    whole = np.array(footage.frame_size)
+    octave = whole * 2 ** np.floor(np.log2(size[0] / whole[0]))
+    large = _LARGE + _EACH * len(seeds.moving) / len(seeds.views)
+    if seeds.plates and size.prod() > large and wanted[0] < _MOST_LOST * octave[0]:
+        size = octave
+    width, height = np.maximum(size.round(), 1).astype(int).tolist()
+    return (width, height), float(wanted[0] / size[0])
 
 
 def _first_examples(
@@ -162,8 +184,8 @@ def _tracked(
     detector: SceneDetector, seeds: Seeds, labeller: Labeller, alike: Sequence[Example]
 ) -> tuple[list[Canvas], list[Example]]:
     """Return the views labelled by the model's own short tracks, and the new examples in them."""
-    canvases, more = [], []
-    for view, follower in zip(seeds.views, seeds.followers, strict=True):
+
+    def labelled(view: View, follower: Bytes | None) -> tuple[Canvas, list[Example]]:
         now, known = compare(view.pixels, detector.plates) or view, seeds.of(view)
         guessed = _of(view, alike)
         found = [
@@ -176,9 +198,12 @@ def _tracked(
             new = [Example(now, one.blob) for one in confirmed(found, later, camera)]
             new = [one for one in new if detector.learned.likeness.distance(one) < _FARTHEST]
         maybe = [one.blob for one in found if one.mass > 0.3]
-        canvases.append(labeller.canvas(now, known, guessed + new, maybe))
-        more += [one for one in new if not one.blob.touches_edge(seeds.size[::-1])]
-    return canvases, more
+        return labeller.canvas(now, known, guessed + new, maybe), new
+
+    with ThreadPoolExecutor(cores()) as pool:
+        done = list(pool.map(labelled, seeds.views, seeds.followers))
+    more = [one for _, new in done for one in new if not one.blob.touches_edge(seeds.size[::-1])]
+    return [canvas for canvas, _ in done], more
 
 
 def _is_known(blob: Blob, known: Sequence[Example]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from phenomot.data import masks
 from phenomot.data.arrays import Floats, Floats32, Ints
-from phenomot.matching.boxes import iou
+from phenomot.data.boxes import ious
 from phenomot.matching.jit import Records, kernel
 from phenomot.tracking.auto.scene import TrackingScene
 
@@ -21,6 +21,7 @@ CUE_GAP_BINS = 3
 _CUE_WEIGHT, _MAX_LOG_ODDS = 0.6, 5.0
 _LOOK_BACK = 6  # rows whose embeddings are averaged, the nearest counting most
 _MASK_PAIRS = 300  # that calibration compares; decoding masks is dear
+_MASKS_AT_ONCE = 4000  # pairs, which bounds the memory
 
 
 def cue_log_odds(scene: TrackingScene, weights: Floats, earlier: Ints, later: Ints) -> Floats:
@@ -116,9 +117,34 @@ def _mask_overlap(scene: TrackingScene, earlier: Ints, later: Ints) -> Floats:
     if scene.masks is None:
         return out
     moves = scene.frames["motion_count"][scene.rows["frame"]]
-    for e in np.flatnonzero(moves[earlier] == moves[later]):
-        first, second = scene.masks[earlier[e]], scene.masks[later[e]]
-        of_boxes = iou(scene.boxes, earlier[e], scene.boxes, later[e])
-        if of_boxes > 0.1 and first and second and first.split(":")[0] == second.split(":")[0]:
-            out[e] = masks.overlaps([first], [second])[0, 0] - of_boxes
+    of_boxes = ious(scene.boxes[earlier], scene.boxes[later])
+    near = np.flatnonzero((moves[earlier] == moves[later]) & (of_boxes > 0.1))
+    for start in range(0, len(near), _MASKS_AT_ONCE):
+        some = near[start : start + _MASKS_AT_ONCE]
+        rows, pairs = np.unique([earlier[some], later[some]], return_inverse=True)
+        spans, bounds = masks.column_spans(scene.masks[rows].tolist())
+        out[some] = _span_ious(np.ascontiguousarray(spans), bounds, pairs.reshape(2, -1))
+    return out - of_boxes
+
+
+@kernel
+def _span_ious(spans: Ints, bounds: Ints, pairs: Ints) -> Floats:
+    """Return the IoU of (2, E) pairs of masks, given as `column_spans`; NaN if one is empty."""
+    out = np.empty(pairs.shape[1])
+    for e in range(len(out)):
+        first, second = pairs[0, e], pairs[1, e]
+        total = shared = 0
+        for mask in (first, second):
+            for s in range(bounds[mask], bounds[mask + 1]):
+                total += spans[s, 2] - spans[s, 1]
+        a, b = bounds[first], bounds[second]
+        has_both = a < bounds[first + 1] and b < bounds[second + 1]
+        while a < bounds[first + 1] and b < bounds[second + 1]:  # a merge of two sorted lists
+            if spans[a, 0] == spans[b, 0]:
+                shared += max(min(spans[a, 2], spans[b, 2]) - max(spans[a, 1], spans[b, 1]), 0)
+                is_done = spans[a, 2] < spans[b, 2]
+            else:
+                is_done = spans[a, 0] < spans[b, 0]
+            a, b = a + is_done, b + 1 - is_done
+        out[e] = shared / (total - shared) if has_both else np.nan
     return out
