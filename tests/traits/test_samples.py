@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.traits import Region, Regions, measure, read_samples, summarise
+from phenomot.traits import Region, Regions, measure, misplaced, read_samples, summarise
 from tests.traits.tracks import walkers
 
 
@@ -97,9 +97,28 @@ def test_each_pot_of_a_tray_can_have_its_own_row(sheet, experiment):
 def test_wells_match_as_people_name_them_and_one_without_a_row_is_listed(sheet, experiment):
     samples = sheet("sequence,well,strain\nplate,A01,wt\nplate,B2,mutant\n")
     wells = Regions([Region.box(f"well-A{i + 1}", "arena", 100 * i, 0, 100, 50) for i in range(2)])
-    with pytest.warns(PhenomotWarning, match="no row for 'well-A2' of 'plate'"):
+    with pytest.warns(PhenomotWarning) as told:
         tables = experiment(["plate"], samples, "animals", wells)
+    assert "no row for 'well-A2' of 'plate'" in str(told[0].message)
+    assert str(told[1].message).endswith("'plate' has no well B2.")
     assert tables["objects"]["strain"].to_list() == ["wt", None]
+
+
+@pytest.mark.parametrize(
+    ("drawn", "extra", "genotypes"),
+    [(False, False, ["wt", "mutant"]), (False, True, [None, None]), (True, True, ["wt", "mutant"])],
+)
+def test_a_sheet_with_more_pots_than_were_fitted_is_not_guessed_at(
+    sheet, experiment, tmp_path, drawn, extra, genotypes, recwarn
+):
+    samples = sheet("sequence,plant,genotype\ntray,1,wt\ntray,2,mutant\n" + "tray,3,wt\n" * extra)
+    pots = Regions([Region.box(str(i + 1), "pot", 100 * i, 0, 100, 50) for i in range(2)])
+    tables = experiment(["tray"], samples, "plants", pots if drawn else None)
+    assert tables["plants"]["genotype"].to_list() == genotypes
+    problems = misplaced({"tray": tmp_path / "tray"}, samples)
+    assert problems == [str(one.message) for one in recwarn]
+    assert ["has no plant 3" in one for one in problems] == [True] * extra
+    assert any("shifted the names" in one for one in problems) == (extra and not drawn)
 
 
 def test_hand_counts_in_the_sheet_correct_every_row(sheet, experiment):

@@ -61,9 +61,12 @@ class Standing:
         neighbours, problems = [], []
         if samples and results[0].folder.resolve() != folder:
             names = dict.fromkeys([*verdicts, *(one.sequence for one in caveats)])
-            problems = [without_folders(one, [samples.source]) for one in samples.problems(names)]
+            problems = samples.problems(names)
         elif samples and any(row.get("hand_count") is not None for row in samples.rows):
             neighbours = open_experiment(folder.parent).results
+        if samples:
+            problems += traits.misplaced({one.name: one.folder for one in results}, samples)
+            problems = [without_folders(one, [samples.source]) for one in problems]
         used = [one for one in results if one not in poor]
         return cls(used, poor, verdicts, caveats, samples, neighbours, problems)
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from pydantic import ConfigDict, validate_call
 
 from phenomot.corrections import actions
 from phenomot.corrections.log import ConflictError, Log
@@ -17,6 +16,7 @@ from phenomot.errors import InputError
 from phenomot.experiment.edits import Review, history, labels, places
 from phenomot.experiment.edits.session import Session
 from phenomot.review import shaping, views
+from phenomot.review.arguments import checked
 from phenomot.review.background import BackgroundWorker
 from phenomot.review.jpeg_frames import JpegFrames
 from phenomot.review.views import Json
@@ -24,7 +24,6 @@ from phenomot.review.views import Json
 if TYPE_CHECKING:
     from phenomot.vision.labelling import Outliner
 
-checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
 _ACTIONS: tuple[Callable[..., str], ...] = (
     *(actions.swap, actions.merge, actions.split, actions.delete, actions.delete_track),
     *(actions.restore, actions.classify),

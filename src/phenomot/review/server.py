@@ -9,7 +9,7 @@ from socket import socket
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
-from pydantic import ConfigDict, ValidationError, validate_call
+from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -19,13 +19,13 @@ from starlette.staticfiles import StaticFiles
 
 from phenomot.corrections.log import ConflictError
 from phenomot.errors import PhenomotError, explain
+from phenomot.review.arguments import checked
 from phenomot.review.guard import Guard
 
 if TYPE_CHECKING:  # slow to import, and the set-up page does without it
     from phenomot.experiment.edits import Review
 
 PAGE = Path(__file__).parent / "page"
-_checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
 
 
 def serve(routes: Sequence[BaseRoute], listener: socket) -> None:
@@ -65,7 +65,7 @@ def requests_of(api: object, reads: Sequence[str], writes: Sequence[str]) -> Rou
     """
     return Router(
         [
-            Route(f"/{name}", _endpoint(_checked(getattr(api, name))), methods=[method])
+            Route(f"/{name}", _endpoint(checked(getattr(api, name))), methods=[method])
             for method, names in (("GET", reads), ("POST", writes))
             for name in names
         ]

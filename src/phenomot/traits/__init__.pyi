@@ -25,6 +25,7 @@ from .selection_index import rank as rank
 from .selection_index import ranking_weights as ranking_weights
 from .subjects import GROWING as GROWING
 from .subjects import SUBJECTS as SUBJECTS
+from .summary import misplaced as misplaced
 from .summary import summarise as summarise
 from .tables import Traits as Traits
 from .tables import read_table as read_table

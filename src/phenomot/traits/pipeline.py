@@ -119,6 +119,7 @@ def measure(
         if frames is not None:
             add_colour(rows, out, frames, greenness=True)
         add_plants(rows, out, compartments, shapes.get("area"))
+        out.sequence["pots"] = "drawn" if regions and regions.compartments(tracks) else "fitted"
     elif subject == "fruit":
         in_mm = rows.units.length == "mm"
         add_fruit(rows, out, odometry if in_mm else None, centred=camera is not None)

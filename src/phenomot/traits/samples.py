@@ -45,6 +45,7 @@ class Samples:
         facts: The names of the user's own columns.
         home: The column that tells the plants or arenas of one sequence apart, if any.
         names: The sequences of the run, if known.
+        unplaced: Those whose plants cannot be matched to their rows.
     """
 
     source: str
@@ -52,6 +53,7 @@ class Samples:
     facts: Sequence[str]
     home: str | None = None
     names: Sequence[str] = ()
+    unplaced: Sequence[str] = ()
 
     def among(self, names: Iterable[str]) -> Self:
         """Return the sheet for one run. A row that names one of its sequences serves no other."""
@@ -89,7 +91,7 @@ class Samples:
         A fact on which its rows differ is None. One named like a trait starts with "sample_".
         """
         rows = self._rows_of(name)
-        if home is not None and self.home and len(rows) > 1:
+        if home is not None and self.home and len(rows) > 1 and name not in self.unplaced:
             rows = self._rows_at(name, home) + [row for row in rows if not row[self.home]]
         agreed = _agreed(rows, self.facts)
         return {f"sample_{k}" if describe(k).trait != "sample" else k: v for k, v in agreed.items()}
@@ -130,6 +132,12 @@ class Samples:
         """Return whether a sequence has a row for each plant or arena, but none for this one."""
         by_home = self.home and sum(bool(row[self.home]) for row in self._rows_of(name)) > 1
         return bool(by_home and home is not None and not self._rows_at(name, home))
+
+    def strays(self, name: str, homes: Iterable[str]) -> list[str]:
+        """Return the plants or arenas that a sequence's rows name, and that are none of `homes`."""
+        rows = [row for row in self._rows_of(name) if self.home and row[self.home]]
+        used = {row[LINE] for home in homes for row in self._rows_at(name, home)}
+        return [row[self.home or ""] for row in rows if row[LINE] not in used and len(rows) > 1]
 
     def _rows_at(self, name: str, home: str) -> list[Row]:
         """Return the rows of one plant or arena. A1 serves for well-A1, and A01 for A1."""

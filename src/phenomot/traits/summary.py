@@ -2,13 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-from phenomot.errors import PhenomotWarning
+from phenomot.errors import PhenomotWarning, first_few
 from phenomot.traits.counts import correct_counts
 from phenomot.traits.samples import HAND_COUNT, Samples
 from phenomot.traits.schema import dictionary
@@ -28,27 +29,28 @@ _COMBINED = (
 )
 # These grow with the length of a video or with its crowd, so they stay in each sequence's folder.
 _LEFT_IN_PLACE = ("observations", "bouts", "crossings", "pairs")
+_SHIFTED = (
+    ". An empty row or column may have shifted the names, so its plants are in no group. Draw the "
+    "pots as regions; or, if the names in check.jpg are right, remove those rows"
+)
+Folders = Mapping[str, str | os.PathLike[str]]
 
 
-def summarise(
-    folders: Mapping[str, str | os.PathLike[str]], samples: Samples | None = None
-) -> dict[str, pl.DataFrame]:
+def summarise(folders: Folders, samples: Samples | None = None) -> dict[str, pl.DataFrame]:
     """Return an experiment's tables by name; none if no folder holds traits.
 
     Args:
         folders: Where the tables of each sequence were written, by its name.
         samples: Its facts are joined to every table, and its hand counts correct the counts.
     """
-    tables = {}
-    samples = samples and samples.among(folders)
-    for title in _COMBINED:
-        if files := _files(folders, title):
-            table = _joined(_stacked(files), samples) if samples else _stacked(files)
-            tables["sequences" if title == "sequence" else title] = table
+    tables = _combined(folders, _COMBINED)
     if "sequences" not in tables:
         return {}
     if samples:
-        _warn_of_missing_homes(tables["objects"], samples)
+        samples, problems = _placed(tables, samples.among(folders))
+        for problem in problems:
+            warnings.warn(problem, PhenomotWarning, stacklevel=2)
+        tables = {title: _joined(table, samples) for title, table in tables.items()}
         counted = [samples.hand_count(name) for name in tables["sequences"]["sequence"]]
         if any(count is not None for count in counted):
             by_hand = pl.Series(HAND_COUNT, counted, pl.Float64)
@@ -56,6 +58,12 @@ def summarise(
     tables["traits"] = long_table(tables)
     headers = {title: _columns_only(_files(folders, title)) for title in _LEFT_IN_PLACE}
     return tables | {"dictionary": dictionary(tables | headers)}
+
+
+def misplaced(folders: Folders, samples: Samples) -> list[str]:
+    """List where the sheet's plants or arenas are not those of the sequences."""
+    tables = _combined(folders, ("sequence", "objects", "plants", "arenas") if samples.home else ())
+    return _placed(tables, samples.among(folders))[1] if tables else []
 
 
 def _joined(table: pl.DataFrame, samples: Samples) -> pl.DataFrame:
@@ -76,16 +84,37 @@ def _homes(table: pl.DataFrame) -> pl.DataFrame:
     return table.select("sequence", home=pl.coalesce("^(plant|arena)$", pl.lit(None, pl.String)))
 
 
-def _warn_of_missing_homes(objects: pl.DataFrame, samples: Samples) -> None:
-    every = _homes(objects).unique(maintain_order=True).iter_rows()
-    if missed := [f"'{home}' of '{name}'" for name, home in every if samples.misses(name, home)]:
-        message = (
-            f"{samples.source}: no row for {', '.join(missed)}. Check its column {samples.home}."
-        )
-        warnings.warn(message, PhenomotWarning, stacklevel=3)
+def _placed(tables: Mapping[str, pl.DataFrame], samples: Samples) -> tuple[Samples, list[str]]:
+    """Return the sheet as it may be joined to plants and arenas, and where it does not fit them.
+
+    Pots that nobody drew are named from where the plants begin. If the sheet knows of more, the
+    missing ones may as well be the first as the last, and then every name is another's.
+    """
+    if not samples.home:
+        return samples, []
+    occupied = _homes(tables["objects"]).unique(maintain_order=True).iter_rows()
+    missed = [f"'{home}' of '{name}'" for name, home in occupied if samples.misses(name, home)]
+    problems = (
+        [f"no row for {', '.join(missed)}. Check its column {samples.home}"] if missed else []
+    )
+    sequences, unplaced = tables["sequences"], []
+    fitted = sequences.filter(pots="fitted")["sequence"] if "pots" in sequences else ()
+    for table in (_homes(tables[title]) for title in ("plants", "arenas") if title in tables):
+        for name, homes in table.group_by("sequence", maintain_order=True).agg("home").iter_rows():
+            if strays := samples.strays(name, filter(None, homes)):
+                problems.append(f"'{name}' has no {samples.home} {first_few(strays)}")
+                if name in fitted:
+                    unplaced.append(name)
+                    problems[-1] += _SHIFTED
+    return replace(samples, unplaced=unplaced), [f"{samples.source}: {one}." for one in problems]
 
 
-def _files(folders: Mapping[str, str | os.PathLike[str]], title: str) -> dict[str, Path]:
+def _combined(folders: Folders, titles: Sequence[str]) -> dict[str, pl.DataFrame]:
+    files = {title: _files(folders, title) for title in titles}
+    return {"sequences" if k == "sequence" else k: _stacked(v) for k, v in files.items() if v}
+
+
+def _files(folders: Folders, title: str) -> dict[str, Path]:
     paths = {name: Path(folder, f"{title}.csv") for name, folder in folders.items()}
     return {name: path for name, path in paths.items() if path.is_file()}
 
