@@ -20,7 +20,7 @@ def write_video(path, pictures, rate):
         stream = video.add_stream("libx264", rate, {"crf": "18", "preset": "ultrafast"})
         for index, pixels in enumerate(pictures):
             if not index:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         video.mux(stream.encode())
     return path

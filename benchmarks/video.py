@@ -25,7 +25,7 @@ HD, LOOP = (1920, 1080), 250
 DECODE = """
 import av, sys
 with av.open(sys.argv[1]) as video:
-    video.streams.video[0].thread_type = "AUTO"
+    video.streams.video[0].codec_context.thread_type = "AUTO"
     sum(1 for _ in video.decode(video=0))
 """
 OPENCV = """
@@ -47,7 +47,7 @@ def looped(path, pictures, frames):
         stream = video.add_stream("libx264", 25, {"crf": "20", "preset": "veryfast", "g": "125"})
         for count, pixels in enumerate(pictures, 1):
             if count == 1:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         video.mux(stream.encode())
     with av.open(path, "w") as video:

@@ -61,7 +61,7 @@ def filmed(folder, paths, camera=0, aspect=1, textured=True):
     folder.mkdir()
     with av.open(str(folder / "clip.mp4"), "w") as container:
         stream = container.add_stream("libx264", rate=20, options={"preset": "ultrafast"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         for shift, centres in zip(camera, (paths - camera).T, strict=True):
             pixels = cv2.getRectSubPix(floor, SIZE, (300 + shift.real, 300 + shift.imag))

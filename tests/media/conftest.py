@@ -23,12 +23,12 @@ def write_video(tmp_path):
     def write(name, count=50, codec="libx264", stamps=None, muxing=None, rotation=None):
         path = tmp_path / name
         with av.open(str(path), "w", options=muxing or {}) as container:
-            stream = container.add_stream(codec, rate=25)
-            stream.width, stream.height, stream.gop_size = 64, 48, 8
-            stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+            stream = container.add_stream(codec, rate=25, width=64, height=48, gop_size=8)
+            stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
             stream.codec_context.qmax = 4
             if codec == "libx264":
-                stream.options = {"crf": "10", "x264-params": "bframes=2:b-adapt=0:scenecut=0"}
+                steady = "bframes=2:b-adapt=0:scenecut=0"
+                stream.codec_context.options = {"crf": "10", "x264-params": steady}
             if stamps:
                 stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
             if rotation:

@@ -79,6 +79,17 @@ def test_a_corrupt_frame_is_named_and_shifts_no_other(write_video, number_of, mo
     assert numbers == {i: i for i in range(50) if i != 20}
 
 
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = tmp_path / "clip.mkv"
+    with av.open(path, "w") as container:
+        container.metadata["title"] = "Gewaechshaus"
+        stream = container.add_stream("libx264", 25, width=64, height=48)
+        container.mux(stream.encode(av.VideoFrame(64, 48, "yuv420p")) + stream.encode())
+    path.write_bytes(path.read_bytes().replace(b"Gewaech", "Gewääch".encode("latin-1")))
+    with media.open_frames(path) as frames:
+        assert frames.values(0).shape == (48, 64, 3)
+
+
 def test_a_phone_video_is_turned_upright(write_video):
     frames = media.open_frames(write_video("a.mp4", count=6, rotation=-90))
     assert frames.size == (48, 64)
@@ -132,7 +143,7 @@ def test_colours_follow_the_stated_matrix_and_range(tmp_path, space, red, blue, 
     planes = np.repeat(np.rint([luma, *(chroma + 128)]), [48 * 64, 48 * 16, 48 * 16])
     with av.open(str(tmp_path / "clip.mp4"), "w") as container:
         stream = container.add_stream("libx264", rate=25, options={"crf": "0"})
-        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv420p"
+        stream.codec_context.width, stream.codec_context.height = 64, 48
         stream.codec_context.colorspace = space
         stream.codec_context.color_range = 2 if full_range else 1
         for _ in range(3):

@@ -64,16 +64,14 @@ def accelerator(path: Path, codec: str) -> HWAccel | None:
 def _trial(path: Path, device: HWAccel | None) -> tuple[float, list[Bytes]] | None:
     """Return the seconds that the first frames take, and their planes; None if they fail."""
     try:
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, hwaccel=device
-        ) as container:
-            container.streams.video[0].thread_type = "AUTO"
+        with av.open(path, options={"protocol_whitelist": "file"}, hwaccel=device) as container:
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             frames = container.decode(video=0)
             next(frames)  # setting a device up takes time only once
             start = time.perf_counter()
             some = list(islice(frames, _TRIAL))
             seconds = time.perf_counter() - start
-    except (av.FFmpegError, RuntimeError, StopIteration, UnicodeError):
+    except (av.FFmpegError, RuntimeError, StopIteration):
         return None
     if not some or not all(map(planar_picture, some)):
         return None

@@ -182,13 +182,8 @@ def _device_for(path: Path, _stamp: str, codec: str) -> HWAccel | None:
 
 def _opened(path: Path, device: HWAccel | None = None) -> InputContainer:
     try:
-        # An absolute path cannot be mistaken for an address, and a playlist may name only files.
-        container = av.open(
-            str(path.absolute()),
-            options={"protocol_whitelist": "file"},
-            metadata_errors="ignore",
-            hwaccel=device,
-        )
+        # A Path cannot be mistaken for an address, and a playlist may name only files.
+        container = av.open(path, options={"protocol_whitelist": "file"}, hwaccel=device)
     except av.FFmpegError as error:
         raise InputError(
             f"{path}: this video cannot be opened ({error.strerror}). If the recording was cut "

@@ -163,12 +163,13 @@ def _pictures(
 
 def write_mp4(path: Path, pictures: Iterable[Bytes], times: Floats, size: tuple[int, int]) -> None:
     """Write H.264 that any player opens. `times` is (T + 1,): when each picture starts or ends."""
-    with av.open(path.absolute(), "w", "mp4", options={"movflags": "+faststart"}) as movie:
+    with av.open(path, "w", "mp4", options={"movflags": "+faststart"}) as movie:
         rate = Fraction(1 / float(np.median(np.diff(times)))).limit_denominator(1001)
         stream = movie.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "22"})
-        stream.pix_fmt, stream.thread_type = "yuv420p", "FRAME"
+        codec = stream.codec_context
+        codec.pix_fmt, codec.thread_type = "yuv420p", "FRAME"
         # OpenCV converts by BT.601. Players assume BT.709 for large pictures unless told.
-        stream.colorspace, stream.color_range = Colorspace.ITU601, ColorRange.MPEG
+        codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
         planes = (cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420) for picture in pictures)
         frames = (
             av.VideoFrame.from_numpy_buffer(np.asarray(p, np.uint8), "yuv420p") for p in planes
@@ -188,11 +189,12 @@ def write_gif(
 
     def indexed(picture: Bytes) -> av.VideoFrame:
         indices = Image.fromarray(picture).quantize(palette=scene, dither=Image.Dither.NONE)
-        return av.VideoFrame.from_ndarray((np.asarray(indices), palette), "pal8")  # type: ignore[arg-type]
+        return av.VideoFrame.from_ndarray((np.asarray(indices), palette), "pal8")
 
-    with av.open(path.absolute(), "w", "gif") as movie:
+    with av.open(path, "w", "gif") as movie:
         stream = movie.add_stream("gif")
-        stream.pix_fmt, size = "pal8", (samples[0].shape[1], samples[0].shape[0])
+        stream.codec_context.pix_fmt = "pal8"
+        size = samples[0].shape[1], samples[0].shape[0]
         _encode(movie, stream, map(indexed, pictures), times, size, _GIF_TICK)
 
 
@@ -204,8 +206,9 @@ def _encode(
     size: tuple[int, int],
     tick: Fraction,
 ) -> None:
-    stream.width, stream.height = size
-    stream.time_base = stream.codec_context.time_base = tick
+    codec = stream.codec_context
+    codec.width, codec.height = size
+    stream.time_base = codec.time_base = tick
     count = np.arange(len(times))
     stamps = np.round(times / float(tick)).astype(np.int64)
     stamps = np.maximum.accumulate(stamps - count) + count  # no two on the same tick

@@ -16,7 +16,7 @@ def write_video(path, pictures, rate=10, **options):
         )
         for number, pixels in enumerate(pictures):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))))
         container.mux(stream.encode())
     return path

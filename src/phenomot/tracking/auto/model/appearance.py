@@ -124,7 +124,8 @@ def _mask_overlap(scene: TrackingScene, earlier: Ints, later: Ints) -> Floats:
         rows, pairs = np.unique([earlier[some], later[some]], return_inverse=True)
         spans, bounds = masks.column_spans(scene.masks[rows].tolist())
         out[some] = _span_ious(np.ascontiguousarray(spans), bounds, pairs.reshape(2, -1))
-    return out - of_boxes
+    out -= of_boxes
+    return out
 
 
 @kernel
