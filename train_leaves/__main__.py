@@ -19,12 +19,12 @@ from phenomot.vision.training.augmentation import TrainingCrop
 from phenomot.vision.training.detector import as_onnx, optimisers_for
 from phenomot.vision.training.losses import TargetBatch, detection_loss
 from phenomot.vision.training.network import BACKBONE, DetectorNetwork
-from phenomot.vision.training.optimisation import Budget, optimise
+from phenomot.vision.training.optimisation import Budget, has_bfloat16, optimise
 from train_leaves.scenes import Stock, read_plants
 
 _CROP, _BATCH = 128, 8
 _LR_SCALE = 0.6
-_CHECKPOINT_STEPS, _SETTLING_STEPS = 200, 100
+_CHECKPOINT_STEPS, _SETTLING_STEPS = 1000, 100
 _CREDIT = (
     "Trained on rendered plants, and on the photos of LeTra: Jurado-Ruiz et al., Plant Methods "
     "2024 (MIT licence, copyright 2022 Federico Jurado)."
@@ -45,7 +45,8 @@ def train(photos: Path, out: Path, checkpoint: Path, steps: int, plants: int) ->
     """Train until `steps` have been taken in all, and write the model to `out`."""
     torch.manual_seed(0)
     network = DetectorNetwork(1).to(memory_format=torch.channels_last)
-    optimisers, done = optimisers_for(network, False, _LR_SCALE), 0
+    half = has_bfloat16(torch.device("cpu"))
+    optimisers, done = optimisers_for(network, half, _LR_SCALE), 0
     if checkpoint.exists():
         done, weights, *states = torch.load(checkpoint)
         network.load_state_dict(weights)
@@ -60,7 +61,9 @@ def train(photos: Path, out: Path, checkpoint: Path, steps: int, plants: int) ->
 
     def loss(_spent: float) -> torch.Tensor:
         batch = draw_batch(stock, rng)
-        value = detection_loss(network(batch.images), batch)
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+            maps = network(batch.images)
+        value = detection_loss(maps, batch)
         losses.append(value.item())
         return value
 
@@ -85,8 +88,8 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="LeTra's training set: images/ and labels/")
     parser.add_argument("-o", "--out", type=Path, default=MODEL_FILE)
     parser.add_argument("--checkpoint", type=Path, default=Path("leaves-checkpoint.pt"))
-    parser.add_argument("--steps", type=int, default=13_400)
-    parser.add_argument("--plants", type=int, default=2400, help="how many to render")
+    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--plants", type=int, default=6000, help="how many to render")
     given = parser.parse_args()
     if not any(given.photos.glob("images/*.png")):
         parser.error(f"{given.photos} has no photos in images/.")

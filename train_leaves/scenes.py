@@ -136,7 +136,7 @@ class Stock:
         """
         middles = ndimage.center_of_mass(leaves > 0, leaves, np.unique(leaves)[1:])
         centre = np.mean(middles, axis=0)[::-1] + rng.normal(0, 0.18 * leaf_px, 2)
-        disc, axes = np.zeros_like(leaves), leaf_px * log_uniform(rng, 0.9, 3.2)
+        disc, axes = np.zeros_like(leaves), leaf_px * log_uniform(rng, 0.6, 3.2)
         oval = centre.tolist(), (axes, axes * rng.uniform(0.7, 1)), rng.uniform(0, 180)
         cv2.ellipse(disc, oval, 255, -1, cv2.LINE_AA)
         if rng.random() < 0.2:
