@@ -77,6 +77,9 @@ class Input:
             files = (self.source.files() if self.source else self.pictures())[:size]
             return f"{len(files)}:{hash_of([file.stat().st_size for file in files])}"
         with self.source.path.open("rb") as file:
+            if size is None:  # streamed, as the run's tables still fill the memory
+                digest = hashlib.file_digest(file, "sha256")
+                return f"{file.tell()}:{digest.hexdigest()}"
             start = file.read(size)
         return f"{len(start)}:{hashlib.sha256(start).hexdigest()}"
 

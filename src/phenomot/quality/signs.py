@@ -25,6 +25,7 @@ _SHRUNK = 0.7  # of the area that a plant had reached
 _TRAY, _CLOSE = 6, 0.55  # plants that show a spacing, and the share of it that is too close
 _ALWAYS = 0.8  # share of its frames in which a piece touches the rest of its body
 _COMPARED_FRAMES, _MOST_COMPARED = 24, 400  # and boxes in each, in which pieces are sought
+_ROWS_AT_ONCE = 1_000_000  # grouping takes several times the memory of its rows
 
 
 class Evidence:
@@ -36,33 +37,20 @@ class Evidence:
         self._frames = len(tracks.clock)
         step = pl.Series("step", tracks.clock.index(tracks.frames))
         working = [name for name in (CONFIDENCE, REALNESS) if name in tracks.rows]
-        rows = tracks.rows.select("track", "status", "reason", *_BOX, *working, step)
-        self._all = rows.with_columns(pl.col(*_BOX[2:]).fill_null(0)).filter(tracks.usable)
-        self._rows = self._all.drop_nulls("track")
+        filled = pl.col("status").eq_missing("filled").alias("filled")
+        rows = tracks.rows.select("track", filled, *_BOX, *working, step)
+        kept = np.flatnonzero(tracks.usable & (tracks.tracks >= 0))
+        kept = kept[np.argsort(step.to_numpy()[kept], kind="stable")]
+        self._rows = rows[kept].with_columns(pl.col(*_BOX[2:]).fill_null(0))
 
     @cached_property
     def _lives(self) -> pl.DataFrame:
         """A row for each track: its `first` and `last` step, their boxes, and its usual `area`."""
-        seen = self._rows.lazy().filter(pl.col("status").ne_missing("filled")).sort("step")
-        area, box = pl.col("width") * pl.col("height"), pl.col(*_BOX)
-        move = (pl.col("x").diff() ** 2 + pl.col("y").diff() ** 2).sqrt() / pl.col("step").diff()
-        real = pl.col(REALNESS).mean() if REALNESS in self._rows else pl.lit(None, pl.Float64)
-        return (
-            seen.group_by("track")
-            .agg(
-                box.first().name.prefix("first_"),
-                box.last().name.prefix("last_"),
-                first=pl.first("step"),
-                last=pl.last("step"),
-                sightings=pl.len(),
-                area=area.median(),
-                move=move.mean(),
-                reach=pl.max_horizontal(pl.max("x") - pl.min("x"), pl.max("y") - pl.min("y")),
-                real=real,
-            )
-            .sort("track")
-            .collect()
-        )
+        parts = 1 + len(self._rows) // _ROWS_AT_ONCE
+        return pl.concat(
+            _lives_of(self._rows.filter(pl.col("track") % parts == part, ~pl.col("filled")))
+            for part in range(parts)
+        ).sort("track")
 
     @cached_property
     def _loose_ends(self) -> tuple[int, int, int]:
@@ -107,10 +95,11 @@ class Evidence:
         return {name: float(np.nan_to_num(size)) for name, size in signs.items()}
 
     def _of_detections(self) -> dict[str, float]:
-        rows, filled = self._rows, int(self._rows["status"].eq_missing("filled").sum())
+        rows, filled = self._rows, int(self._rows["filled"].sum())
         signs = {"missed": filled / len(rows)}
         if REALNESS in rows:
-            rejected = len(self._all.filter(doubted(self.tracks)))
+            in_doubt = self.tracks.rows.select(doubted(self.tracks)).to_series().to_numpy()
+            rejected = int(np.sum(in_doubt & self.tracks.usable))
             signs["rejected"] = rejected / (rejected + len(rows) - filled)
             signs["unreal"] = float(np.mean(1 - self._lives["real"].fill_null(1).to_numpy()))
         if CONFIDENCE in rows and rows[CONFIDENCE].count():
@@ -210,6 +199,23 @@ class Evidence:
 
     def _objects_in(self, frames: Sequence[int]) -> int:
         return int(np.sum(np.isin(self.tracks.frames, frames) & (self.tracks.tracks >= 0)))
+
+
+def _lives_of(seen: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each track, given its sightings in the order of time."""
+    area, box = pl.col("width") * pl.col("height"), pl.col(*_BOX)
+    move = (pl.col("x").diff() ** 2 + pl.col("y").diff() ** 2).sqrt() / pl.col("step").diff()
+    return seen.group_by("track").agg(
+        box.first().name.prefix("first_"),
+        box.last().name.prefix("last_"),
+        first=pl.first("step"),
+        last=pl.last("step"),
+        sightings=pl.len(),
+        area=area.median(),
+        move=move.mean(),
+        reach=pl.max_horizontal(pl.max("x") - pl.min("x"), pl.max("y") - pl.min("y")),
+        real=pl.col(REALNESS).mean() if REALNESS in seen else pl.lit(None, pl.Float64),
+    )
 
 
 def _touch(boxes: Floats, others: Floats) -> Bools:

@@ -89,13 +89,19 @@ def _orient(evidence: Floats, steady: Floats) -> Floats:
 def add_heading(rows: Trajectories, out: TableBuilder, heading: Points, active: Bools) -> None:
     """Add (N,) unit vectors as degrees clockwise from the top of the image, and their turning."""
     heading = heading.conj() if rows.table.setup.y_up else heading
-    turns = nan_unless(np.angle(heading * np.roll(heading, 1).conj(), deg=True), rows.elapsed > 0)
-    reach = max(round(_TURN_SECONDS / 2 * one_second(rows) / rows.frame_interval), 1)
-    fresh, row = np.isnan(turns), np.arange(len(rows))
-    before = np.maximum(row - reach, last_true(fresh))
-    after = np.minimum(row + reach, next_true(np.roll(fresh, -1)))
-    turned = np.nancumsum(turns)
-    rate = (turned[after] - turned[before]) / (rows.time[after] - rows.time[before])
+    rate = _turning_rate(rows, heading)
     out.observe(heading=np.angle(1j * heading, deg=True) % 360, turning_rate=rate)
     brisk, dwell = nan_unless(np.abs(rate), active), rows.dwell
     out.summarise(lambda by: {"turning_rate": by.mean(brisk, dwell)})
+
+
+def _turning_rate(rows: Trajectories, heading: Points) -> Floats:
+    """Return the (N,) degrees turned per unit of time, over a short window about each row."""
+    turns = nan_unless(np.angle(heading * np.roll(heading, 1).conj(), deg=True), rows.elapsed > 0)
+    reach = max(round(_TURN_SECONDS / 2 * one_second(rows) / rows.frame_interval), 1)
+    fresh, turned = np.isnan(turns), np.nancumsum(turns, out=turns)
+    before = np.maximum(last_true(fresh), np.arange(len(rows)) - reach)
+    after = np.minimum(next_true(np.roll(fresh, -1)), np.arange(len(rows)) + reach)
+    rate: Floats = turned[after] - turned[before]
+    rate /= rows.time[after] - rows.time[before]
+    return rate

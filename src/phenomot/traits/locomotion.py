@@ -169,14 +169,16 @@ def _active(rows: Trajectories, steps: Points, size: Floats, threshold: float) -
 
     bouts = GroupBy.of_runs(run_starts(active))
     # By its extent, not its path: swaying on the spot adds up to any path, given time.
-    after = np.nancumsum(steps)
-    before = after - np.nan_to_num(steps)
-    width, height = (
-        bouts.max(np.maximum(*ends)) - bouts.min(np.minimum(*ends))
-        for ends in ((before.real, after.real), (before.imag, after.imag))
-    )
+    width, height = (_extent(bouts, along) for along in (steps.real, steps.imag))
     twitch = np.hypot(width, height)[bouts.labels] < _SHORTEST_BOUT * size[rows.by_track.labels]
     return active & ~twitch
+
+
+def _extent(bouts: GroupBy, steps: Floats) -> Floats:
+    """Return how far each bout ranges along one axis, given the (N,) steps along it."""
+    after = np.nancumsum(steps)
+    before = after - np.nan_to_num(steps)
+    return bouts.max(np.maximum(before, after)) - bouts.min(np.minimum(before, after))
 
 
 def one_second(rows: Trajectories) -> float:

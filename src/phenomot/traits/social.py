@@ -43,6 +43,7 @@ def add_social(
     _add_mean(out, "nearest_neighbour", nearest)
     offsets = np.abs(points - _mean_of_several(crowds, points)[crowds.labels])
     _add_mean(out, "group_spread", np.sqrt(crowds.mean(offsets**2))[crowds.labels])
+    del offsets  # room, in a long recording
     _add_mean(out, "polarisation", np.abs(_mean_of_several(crowds, heading))[crowds.labels])
     if together > 0:
         close = (nearest <= together) * dwell
@@ -53,7 +54,7 @@ def add_social(
             }
         )
         out.sequence["together_within"] = together
-    _add_pairs(rows, out, arena, points, together)
+    _add_pairs(rows, out, arena, points, dwell, together)
 
 
 def _add_mean(out: TableBuilder, key: str, values: Floats) -> None:
@@ -95,7 +96,12 @@ def _sweep_nearest(x: Floats, y: Floats, crowd: Ints) -> Floats:
 
 
 def _add_pairs(
-    rows: Trajectories, out: TableBuilder, arena: Ints, points: Points, together: float
+    rows: Trajectories,
+    out: TableBuilder,
+    arena: Ints,
+    points: Points,
+    dwell: Floats,
+    together: float,
 ) -> None:
     """Add a row for each two tracks that share an arena and a frame."""
     starts, ends = (rows.index[at] + arena * len(rows.times) for at in (rows.first, rows.last))
@@ -115,7 +121,7 @@ def _add_pairs(
     pairs = np.sort(order[np.column_stack([one, other])], axis=1)
     pairs = pairs[np.lexsort(pairs.T[::-1])]
     sums = np.empty((len(pairs), 5))
-    _sum_pairs(points, rows.index, rows.dwell, rows.first, rows.last, pairs, together, sums)
+    _sum_pairs(points, rows.index, dwell, rows.first, rows.last, pairs, together, sums)
     met = sums[:, 0] > 0
     frames, total, least, shared, close = sums[met].T
     out.others["pairs"] = {
