@@ -73,6 +73,10 @@ class Census:
         )
         return np.asarray(self.places[y, x])
 
+    def are_full(self, present: Ints) -> Bools:
+        """Return which places have met their head counts, given how many each has."""
+        return np.asarray(present >= [np.inf if one is None else one for one in self.counts])
+
     def admitted(
         self,
         places: Ints,

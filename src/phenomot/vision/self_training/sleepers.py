@@ -43,7 +43,8 @@ def find_sleepers(
     """
     still = View.alone(plate.pixels)
     shape, size = still.change.shape, still.change.shape[::-1]
-    relief = cv2.morphologyEx(plate.pixels, cv2.MORPH_GRADIENT, disc(0.5 * maps.BODY / model.zoom))
+    body = maps.BODY / model.zoom  # the side of a square with a usual animal's area
+    relief = cv2.morphologyEx(plate.pixels, cv2.MORPH_GRADIENT, disc(0.5 * body))
     wanted = (relief.max(2) > OUTLINE * model.features.contrast) & census.inside
     found = [one for one in model.find(still.pixels, still.change, wanted) if one.mass > 0.3]
     found = [one for one in found if not any(decoy.holds(one.blob.centre) for decoy in decoys)]
@@ -71,8 +72,16 @@ def find_sleepers(
     frozen = asleep & (stirs < 0.2)
     if not any(census.counts) and frozen.sum() > 2 * awake.sum() + 3:
         asleep &= ~frozen
-    kept = [one.blob for one, sleeps in zip(found, asleep, strict=True) if sleeps]
-    return [_with_huddle(blob, plate.pixels, likeness, model.features.contrast) for blob in kept]
+    surely_awake = awake - awake // 10  # in a crowd, some body is usually counted twice
+    full = census.are_full(surely_awake + np.bincount(places[asleep], minlength=len(awake)))
+    kept = []
+    for i in np.flatnonzero(asleep):
+        blob = found[i].blob
+        huddle = _with_huddle(blob, plate.pixels, likeness, model.features.contrast)
+        # Where no animal is lacking, what would pass for a second one is its legs or its bed.
+        crowded = full[places[i]] and huddle.area > 1.5 * max(blob.area, body**2)
+        kept.append(blob if crowded else huddle)
+    return kept
 
 
 def _with_huddle(blob: Blob, pixels: Bytes, likeness: Likeness, contrast: float) -> Blob:
