@@ -41,9 +41,7 @@ def add_social(
     nearest = _nearest_neighbours(points, crowds)
     out.observe(nearest_neighbour=nearest)
     _add_mean(out, "nearest_neighbour", nearest)
-    offsets = np.abs(points - _mean_of_several(crowds, points)[crowds.labels])
-    _add_mean(out, "group_spread", np.sqrt(crowds.mean(offsets**2))[crowds.labels])
-    del offsets  # room, in a long recording
+    _add_mean(out, "group_spread", _spread(crowds, points)[crowds.labels])
     _add_mean(out, "polarisation", np.abs(_mean_of_several(crowds, heading))[crowds.labels])
     if together > 0:
         close = (nearest <= together) * dwell
@@ -68,6 +66,12 @@ def _mean_of_several(crowds: GroupBy, points: Points) -> Points:
     count = crowds.sum(np.isfinite(points))
     total = crowds.sum(points.real) + 1j * crowds.sum(points.imag)
     return np.asarray(total / nan_unless(count, count > 1))
+
+
+def _spread(crowds: GroupBy, points: Points) -> Floats:
+    """Return each crowd's root-mean-square distance from its centre."""
+    offsets = np.abs(points - _mean_of_several(crowds, points)[crowds.labels])
+    return np.sqrt(crowds.mean(offsets**2))
 
 
 def _nearest_neighbours(points: Points, crowds: GroupBy) -> Floats:
