@@ -1,6 +1,7 @@
 """Edits outlive new runs of the tracker, and kills of the review."""
 
 import json
+import shutil
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,8 @@ from phenomot.corrections.queue import questions
 from phenomot.errors import InputError
 from phenomot.experiment.edits import Review
 from tests.review.scenes import MEETING, bouncing, files, lanes, row_of, switches, tracked, write
+from tests.vision.frames import write_photos
+from tests.vision.test_examples import row
 
 
 def fix(out):
@@ -331,3 +334,32 @@ def test_a_class_reaches_new_frames_past_a_box_that_was_moved(tmp_path):
     tracked(tmp_path, [])
     assert state_by_lane(tracked(tmp_path, lanes(1, 20)), 20)[0][1] == "egg"
     assert Review(out).session("tray").lost == []
+
+
+def test_a_recording_that_learned_from_anothers_clicks_is_tracked_again_alone(tmp_path):
+    (east, places, _), (west, _, _) = row(0, frames=8), row(1, frames=8)
+    write_photos(tmp_path / "rows/east", east)
+    write_photos(tmp_path / "rows/west", west)
+    shutil.copytree(tmp_path / "rows/west", tmp_path / "rows/failed")
+    clicks = [("east", 1, *place) for place in places[0, :6]] + [("failed", 99, 5.0, 5.0)]
+    file, out = tmp_path / "clicks.csv", tmp_path / "out"
+    pl.DataFrame(clicks, ["sequence", "frame", "cx", "cy"], orient="row").write_csv(file)
+    summary = phenomot.run(tmp_path / "rows", out, examples=file, subject="fruit", workers=1)
+    assert [one.name for one in summary.failed] == ["failed"]
+    for name in ("east", "west"):
+        assert phenomot.run(out / name / "run.json", out).outcomes[0].state == "unchanged"
+
+    session = Review(out).session("west")
+    count = len(session.tracks.members)
+    session.edit(actions.delete_track, track=1)
+    session.solve()
+    assert len(session.tracks.members) == count - 1
+
+
+def test_one_sequence_is_tracked_again_with_no_warning_of_the_others_regions(tmp_path, recwarn):
+    inputs = [write(tmp_path / f"{name}.csv", lanes()) for name in ("tray", "dish")]
+    zone = {"name": "food", "kind": "zone", "box": [0, 0, 50, 50], "sequences": ["dish"]}
+    (file := tmp_path / "zones.json").write_text(json.dumps({"regions": [zone]}))
+    phenomot.run(inputs, tmp_path / "out", regions=file)
+    phenomot.run(tmp_path / "out/tray/run.json", tmp_path / "out")
+    assert not [one for one in recwarn if "no sequence is named" in str(one.message)]

@@ -18,6 +18,7 @@ from phenomot.experiment.calibrations import BASIS, CalibrationStore, Json
 from phenomot.experiment.config import (
     Config,
     compose,
+    input_path,
     read_samples,
     settings_for,
     warn_of_unmet_regions,
@@ -226,6 +227,20 @@ def _find(config: Config, out: Path) -> tuple[list[Input], list[Caveat]]:
     return merged(sequences), failures
 
 
+def _peers(config: Config, inputs: list[Input]) -> list[Input] | None:
+    """In the repeat of one sequence, return the recordings that shared its `--examples`."""
+    examples, out = config.settings.examples, config.former_out
+    if not (examples and out):
+        return None
+    results = [one for one in stored_in(out) if one.record["settings"].get("examples") == examples]
+    found = {}
+    for path in {input_path(one.origin) for one in results}:
+        with suppress(PhenomotError):  # it has gone
+            found |= {one.key: one for one in find_inputs(path, config.settings, out)}
+    others = found.keys() - {one.key for one in inputs}
+    return [replace(found[one.key], name=one.name) for one in results if one.key in others]
+
+
 class _Batch:
     """The state of one run, while it holds the lock on its folder."""
 
@@ -238,13 +253,16 @@ class _Batch:
         self.fingerprints: dict[str, str] = {}
         self.total = len(inputs)
         self.samples = read_samples(config.settings, [one.name for one in inputs])
-        warn_of_unmet_regions(config.settings, [one.name for one in inputs])
+        if not config.sequence:  # its regions file serves the others too
+            warn_of_unmet_regions(config.settings, [one.name for one in inputs])
         # The sample sheet counts only through the settings that it gives a sequence.
         files = replace(config.settings, samples=None).files
         self.files = {name: digest_of(path) for name, path in files.items() if name != "model"}
         if model := config.settings.model:
             self.files["model"] = _model_digest(files.get("model", model))
-        self.lessons = lessons_for(inputs, config.settings)
+        peers = _peers(config, inputs)
+        self.lessons = lessons_for(inputs, config.settings, peers)
+        self.teachers = [*inputs, *(peers or ())]
         basis = {name: self._hashable(config.settings).get(name) for name in BASIS}
         self.pooled = CalibrationStore(hash_of(basis))
         self.recovered = False
@@ -336,7 +354,7 @@ class _Batch:
         """Return a text that changes whenever a sequence's results could."""
         content = given.digest(given.uses_pixels(settings))
         if (lesson := self.lessons.get(given.name)) and lesson.path:
-            taught = (one for one in self.inputs if (one.media, one.part) == lesson[1:])
+            taught = (one for one in self.teachers if (one.media, one.part) == lesson[1:])
             content += next(taught).digest(True)
         return hash_of(
             [__version__, given.key, given.source is None, content, self._hashable(settings)]

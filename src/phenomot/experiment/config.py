@@ -24,6 +24,7 @@ class Config:
     Attributes:
         calibrations: In a repeat, what each sequence's key had before; None if it made its own.
         sequence: In the repeat of one sequence, its run.json.
+        former_out: In that repeat, the result folder that the sequence lies in.
         watch: As `batch.run` takes it.
     """
 
@@ -32,6 +33,7 @@ class Config:
     running: RunningOptions = field(default_factory=RunningOptions)
     calibrations: Mapping[str, Json | None] = field(default_factory=dict)
     sequence: Json | None = None
+    former_out: Path | None = None
     watch: Callable[[str, str, int, int], None] | None = None
 
 
@@ -61,20 +63,24 @@ def _repeat(path: Path) -> Config | None:
     record = read_record(path) if path.name in (RUN, EXPERIMENT) else None
     if record is None:
         return None
-    inputs = [Path(origin["path"]) for origin in record["inputs"]]
     settings = Settings().updated(record["settings"], path)
     if path.name == EXPERIMENT:
         pooled = CalibrationStore().load(path.with_name(CALIBRATION))
         had = {
             key: pooled.calibrations.get(s["calibration"]) for key, s in pooled.sequences.items()
         }
-        return Config(inputs, settings, calibrations=had)
+        return Config([Path(one["path"]) for one in record["inputs"]], settings, calibrations=had)
     (origin,) = record["inputs"]
     shared = record["found"]["calibration"] if record["pooled_calibration"] else None
     calibrations = {key_of(origin["path"], origin["part"]): shared}
-    if origin["detections"] is None:  # the folder above the photos may hold detections too
-        inputs = [Path(origin["media"])]
-    return Config(inputs, settings, calibrations=calibrations, sequence=record)
+    inputs, out = [input_path(origin)], path.resolve().parent.parent
+    return Config(inputs, settings, calibrations=calibrations, sequence=record, former_out=out)
+
+
+def input_path(origin: Json) -> Path:
+    """Return where to find the input of a run.json again."""
+    # The folder above the photos may hold detections too.
+    return Path(origin["media"] if origin["detections"] is None else origin["path"])
 
 
 def _with_file(config: Config, path: Path) -> Config:
