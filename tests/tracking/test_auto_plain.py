@@ -5,6 +5,7 @@ import pytest
 
 import phenomot
 from phenomot.data import Clock, Detections, Hints
+from phenomot.tracking import auto
 
 pytestmark = pytest.mark.parametrize("seed", range(4))
 
@@ -47,6 +48,17 @@ def test_a_fruit_that_leaves_is_not_the_next_that_enters(seed):
 def test_a_pause_in_the_recording_ends_no_track(seed, points):
     rows = [(f, k, 100 + 200 * k, 300) for f in [*range(100), *range(350, 450)] for k in range(3)]
     assert is_right(*seen(rows, seed, side=20, points=points))
+
+
+@pytest.mark.parametrize("points", [False, True])
+@pytest.mark.parametrize("origin", [0, 5e6])
+def test_a_gap_is_filled_on_the_path(seed, points, origin):
+    path = [(f, k, origin + 200 * k + 2 * f, origin + 70 * k) for f in range(99) for k in range(3)]
+    missed = [row for row in path if row[1] == 1 and 40 <= row[0] < 43]
+    detections, _ = seen([row for row in path if row not in missed], seed, 0.3, points=points)
+    tracks = phenomot.track(detections)
+    assert np.abs(tracks.centres[len(detections) :] - np.array(missed)[:, 2:]).max() < 1.5
+    assert ("Objects are about" in " ".join(auto.describe(tracks.found))) is not points
 
 
 @pytest.mark.parametrize(("frames", "pace"), [(2, 5), (5, 0), (600, 0)])

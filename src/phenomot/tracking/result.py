@@ -23,7 +23,7 @@ class Fills:
     Attributes:
         after: (F,) the input row at which the track was last seen.
         step: (F,) the frame's position in the clock.
-        boxes: (F, 4) left, top, width, height in pixels.
+        boxes: (F, 4) left, top, width, height in pixels. A point is the centre of its box.
     """
 
     after: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -142,10 +142,14 @@ def filled_rows(detections: Detections, rows: pl.DataFrame, fills: Fills) -> pl.
     columns: dict[str, Any] = {"frame": detections.clock.frames[fills.step]}
     if detections.clock.seconds is not None:
         columns["time"] = detections.clock.seconds[fills.step]
-    names = ("x", "y") if detections.geometry == "points" else ("x", "y", "width", "height")
-    # Six digits of the largest coordinate: short in a file, whatever the unit of length.
-    decimals = 5 - int(np.log10(np.abs(fills.boxes).max() + 1e-9))
-    columns |= dict(zip(names, np.round(fills.boxes, decimals).T, strict=False))
+    values, sides = fills.boxes, fills.boxes[:, 2:]
+    if detections.geometry == "points":
+        values = values[:, :2] + sides / 2
+    # Six digits of the largest coordinate: short in a file, whatever the unit of length. Far from
+    # the origin, as in a map's coordinates, the boxes' size sets the digits instead.
+    scale = min(np.abs(values).max(), 1000 * sides.max() or np.inf)
+    values = np.round(values, 5 - int(np.log10(scale + 1e-9)))
+    columns |= dict(zip(("x", "y", "width", "height"), values.T, strict=False))
     columns |= {name: rows[name][fills.after] for name in ("track", "class", REALNESS)}
     columns["status"] = _STATUS[np.full(len(fills.step), 2, np.uint32)]
     columns[FORCED] = np.zeros(len(fills.step), np.bool_)

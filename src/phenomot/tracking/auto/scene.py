@@ -41,6 +41,7 @@ class TrackingScene:
         user_cues: From (E,) earlier and later rows to the log odds that a user's cues add.
         speed_limit: Per tick.
         cannot_link: (P, 2) rows that may not share a track.
+        of_points: The boxes stand for points, and their size was not measured.
     """
 
     rows: Records
@@ -54,6 +55,7 @@ class TrackingScene:
     user_cues: Callable[[Ints, Ints], Floats] | None = None
     speed_limit: SpeedLimit = NO_SPEED_LIMIT
     cannot_link: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    of_points: bool = False
 
 
 def build_scene(detections: Detections) -> TrackingScene:
@@ -90,7 +92,7 @@ def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingSc
     source, boxes, steps = source[order], boxes[order], steps[order]
     rows, frames = np.zeros(len(source), ROW), np.zeros(len(detections.clock), FRAME)
     frames["tick"] = detections.clock.ticks()
-    if not boxes[0, 2]:
+    if of_points := not boxes[0, 2]:
         boxes = _give_points_a_size(boxes, steps, rows, frames)
     width, height = detections.facts.size or (0, 0)
     init_records(boxes, steps, complex(width, height), rows, frames)
@@ -102,7 +104,9 @@ def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingSc
     masks = detections.rows[MASK].to_numpy()[source] if detections.geometry == "masks" else None
     camera_hints = np.zeros((len(frames), 0, 2, 3))
     embeddings, classes = _centred_embeddings(detections, source), _classes(detections, source)
-    return TrackingScene(rows, frames, boxes, source, camera_hints, embeddings, masks, classes)
+    return TrackingScene(
+        rows, frames, boxes, source, camera_hints, embeddings, masks, classes, of_points=of_points
+    )
 
 
 def _classes(detections: Detections, source: Ints) -> Ints | None:

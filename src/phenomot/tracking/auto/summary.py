@@ -33,7 +33,7 @@ def summarise(
         "turned_frames": int(np.count_nonzero(frames["kind"] == TURNED)),
         "shared_step_px": shared,
         "own_step_px": own,
-        "size_px": float(frames["median_size"][0]),
+        "size_px": None if scene.of_points else float(frames["median_size"][0]),
         "miss_rate": missed / max(missed + tracks + links, 1),
         "tracks": tracks,
         "arrivals": arrivals,
@@ -88,10 +88,11 @@ def describe(summary: Mapping[str, Any], with_camera: bool = True) -> list[str]:
     if "frames" not in summary:
         return ["There was nothing to track."]
     pooled = summary["calibration"]["sequences"]
+    size = "" if summary["size_px"] is None else f"are about {summary['size_px']:.0f} px and "
     return [
         *([_camera(summary)] if with_camera else []),
-        f"Objects are about {summary['size_px']:.0f} px and move {summary['own_step_px']:.1f} px a "
-        f"frame on their own; {summary['miss_rate']:.0%} of their boxes are missed.",
+        f"Objects {size}move {summary['own_step_px']:.1f} px a frame on their own; "
+        f"{summary['miss_rate']:.0%} of their boxes are missed.",
         _population(summary),
         f"{summary['doubtful_links']} of {summary['links']} links are in doubt. Cues: "
         f"{', '.join(summary['cues'])}; calibrated on "
