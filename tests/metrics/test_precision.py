@@ -55,6 +55,18 @@ def test_image_ap_of_nothing():
         image_ap(truth, truth, geometry="masks")
 
 
+@pytest.mark.parametrize("score", [image_ap, video_ap])
+def test_a_true_object_without_a_mask_still_counts(score):
+    mask = masks.encode(np.ones((10, 10), bool), (0, 0), (50, 50))
+    boxes = [[0, 0, 10, 10], [30, 30, 10, 10]]
+    truth = Detections.from_xywh([1, 1], boxes, tracks=[1, 2], masks=[mask, None])
+    found = Detections.from_xywh([1], boxes[:1], tracks=[1], masks=[mask])
+    assert score(truth, found)["AP"] == pytest.approx(50, abs=1)
+    assert score(truth, found, geometry="masks")["AP"] == 100
+    with pytest.raises(InputError, match="boxes or masks"):
+        score(truth, found, geometry="points")
+
+
 def test_video_ap_sums_areas_over_time():
     truth = Detections.from_xywh(range(10), [[0, 0, 10, 10]] * 10, tracks=[1] * 10)
     # The surer piece covers 7 of 10 frames, so it matches at 5 of the 10 thresholds.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from phenomot.data.table import MASK
 from phenomot.errors import InputError
 from phenomot.matching.jit import kernel
 from phenomot.metrics.evaluation import Tables, listed
-from phenomot.metrics.protocol import IGNORED, Protocol
+from phenomot.metrics.protocol import IGNORED, Protocol, is_masked
 
 Shape = Literal["boxes", "masks"]
 Precisions = dict[str, float | None]
@@ -58,7 +58,7 @@ def image_ap(
     Args:
         truth: One sequence, or a list. Identities are not needed on either side.
         found: The same sequences. A row without a score counts as sure.
-        geometry: What to compare. By default masks, if both sides have them.
+        geometry: What to compare. By default masks, if all rows on both sides have them.
         by_class: Average over the true classes. By default classes make no difference.
         sizes: Objects up to the first side squared are small, and beyond the second large.
 
@@ -108,11 +108,14 @@ def _averaged(
 
 
 def _shape(tables: Sequence[Detections], asked: Shape | None) -> Shape:
-    present = {table.geometry for table in tables if len(table)}
+    if asked not in (None, *get_args(Shape)):
+        raise InputError(f"Average precision compares boxes or masks, not {asked!r}.")
+    tables = [table for table in tables if len(table)]
+    present = {table.geometry for table in tables}
     if "points" in present or (asked == "masks" and "boxes" in present):
         lesser = "points" if "points" in present else "boxes"
         raise InputError(f"Average precision needs {asked or 'boxes'}, but a table has {lesser}.")
-    return asked or ("masks" if present == {"masks"} else "boxes")
+    return asked or ("masks" if tables and all(map(is_masked, tables)) else "boxes")
 
 
 def _areas(table: Detections, protocol: Protocol) -> Floats:

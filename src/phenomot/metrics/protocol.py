@@ -157,14 +157,15 @@ class Protocol:
 def _finest_shared(tables: Sequence[Detections]) -> Geometry:
     if any(table.geometry == "points" for table in tables):
         return "points"
-    return "masks" if tables and all(map(_masked, tables)) else "boxes"
+    tracked = pl.col("track").is_not_null()
+    return "masks" if tables and all(is_masked(table, tracked) for table in tables) else "boxes"
 
 
-def _masked(table: Detections) -> bool:
-    """Whether every row that was seen has a mask. Rows that fill a gap need none."""
+def is_masked(table: Detections, among: pl.Expr = ~_REJECTED) -> bool:
+    """Whether all of some rows have a mask. Rows that fill a gap need none."""
     if table.geometry != "masks":
         return False
-    seen = pl.col("track").is_not_null() & pl.col("status").ne_missing("filled")
+    seen = among & pl.col("status").ne_missing("filled")
     return not table.rows.filter(seen & pl.Series(table.usable))[MASK].has_nulls()
 
 
