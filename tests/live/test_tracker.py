@@ -257,6 +257,12 @@ def test_times_as_cameras_give_them_keep_identities(method, time_of):
     assert tracker.count == 2
 
 
+@pytest.mark.parametrize("method", ["auto", "iou", "bytetrack"])
+def test_an_infinite_score_is_a_high_one(method):
+    tracker = LiveTracker(method)
+    assert [tracker.update(TWO, [np.inf, np.nan]).tolist() for _ in range(3)] == [[1, 2]] * 3
+
+
 def test_grey_frames_and_alpha_are_taken_and_other_depths_refused():
     shapes = []
 

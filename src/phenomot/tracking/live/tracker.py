@@ -238,8 +238,7 @@ def _scores(scores: ArrayLike | None, count: int) -> Floats:
     values = np.array(scores, np.float64).reshape(-1)
     if len(values) != count:
         raise InputError(f"There are {count} boxes but {len(values)} scores. Give one for each.")
-    values[np.isnan(values)] = 1.0
-    return values
+    return values if np.isfinite(values).all() else np.nan_to_num(values, nan=1.0)
 
 
 def _per_row(name: str, values: NDArray[Any], boxes: Floats, axes: int = 0) -> NDArray[Any]:
