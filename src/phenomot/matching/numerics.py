@@ -1,11 +1,17 @@
-"""Scalar functions and a Cholesky solver, for use inside kernels."""
+"""Scalar functions and a Cholesky solver for use inside kernels, and a quick median."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phenomot.data.arrays import Floats
 from phenomot.matching.jit import inline
+
+
+def upper_median(values: NDArray[np.floating]) -> float:
+    """Return the middle value, or the larger of two; 0 of none. Far quicker than `np.median`."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else 0.0
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from phenomot.data import Detections
 from phenomot.data.arrays import Floats, Ints
+from phenomot.data.row_groups import RowGroups
 from phenomot.matching.assignment import assign
 from phenomot.metrics.alignment import aligned
 from phenomot.metrics.matches import best_matches
@@ -39,7 +40,7 @@ def trajectory_errors(
     objects, followers, together = graph.pair_truth[met], graph.pair_track[met], together[met]
 
     # The rows of each identity, which are in the order of time.
-    true_rows, rows = _grouped(true.ids, true.lengths), _grouped(tracked.ids, tracked.lengths)
+    true_rows, rows = (RowGroups(side.ids, len(side.lengths)) for side in (true, tracked))
     common = [
         np.intersect1d(true_steps[true_rows[a]], steps[rows[b]], True, return_indices=True)
         for a, b in zip(objects, followers, strict=True)
@@ -71,10 +72,6 @@ def trajectory_errors(
         "fragmentation": _mean(np.unique(objects, return_counts=True)[1]),
         "purity": _mean(main[seen] / matched[seen]),
     }
-
-
-def _grouped(ids: Ints, lengths: Ints) -> list[Ints]:
-    return np.split(np.argsort(ids, kind="stable"), np.cumsum(lengths)[:-1])
 
 
 def _mean(values: Floats | Ints) -> float | None:

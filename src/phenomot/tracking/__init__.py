@@ -1,1 +1,1 @@
-"""Trackers: `auto`, which sees a whole sequence, and the live loop with its presets."""
+"""Trackers: `auto`, which sees a whole sequence, re-ID after it, and the live loop's presets."""

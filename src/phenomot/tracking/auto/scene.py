@@ -11,7 +11,7 @@ from phenomot.data import Detections, Hints, keypoints
 from phenomot.data.arrays import Floats, Floats32, Ints
 from phenomot.data.table import MASK
 from phenomot.matching.jit import Records, kernel
-from phenomot.matching.numerics import norm2
+from phenomot.matching.numerics import norm2, upper_median
 from phenomot.tracking.auto.neighbours import find_neighbours
 from phenomot.tracking.auto.outliers import duplicate_boxes, outlier_boxes
 from phenomot.tracking.auto.records import BY_PIXELS, BY_REVIEWER, FRAME, ROW
@@ -100,7 +100,7 @@ def _scene_of(detections: Detections, source: Ints, boxes: Floats) -> TrackingSc
         detections.scores[source], steps
     )
     find_neighbours(boxes, rows, frames)
-    frames["median_size"] = np.sort(rows["size"])[len(rows) // 2]
+    frames["median_size"] = upper_median(rows["size"])
     masks = detections.rows[MASK].to_numpy()[source] if detections.geometry == "masks" else None
     camera_hints = np.zeros((len(frames), 0, 2, 3))
     embeddings, classes = _centred_embeddings(detections, source), _classes(detections, source)
@@ -224,11 +224,8 @@ def scene_with_hints(detections: Detections, hints: Hints | None) -> TrackingSce
     if hints.camera is not None:
         scene = replace(scene, camera_hints=np.ascontiguousarray(hints.camera, np.float64))
     if hints.top_speed is not None and len(detections.clock) > 1:
-        time = (
-            detections.clock.frames
-            if detections.clock.seconds is None
-            else detections.clock.seconds
-        )
+        clock = detections.clock
+        time = clock.frames if clock.seconds is None else clock.seconds
         tick = float(time[-1] - time[0]) / scene.frames["tick"][-1]
         scene = replace(scene, speed_limit=(float(hints.top_speed * tick), float(hints.jitter)))
     if hints.parted is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from phenomot.data.arrays import Floats
 from phenomot.data.table import DOUBTFUL
 from phenomot.matching.jit import Records, kernel
+from phenomot.matching.numerics import upper_median
 from phenomot.tracking.auto.calibration import Calibration
 from phenomot.tracking.auto.model.appearance import cues_used
 from phenomot.tracking.auto.motion.homography import motion_into, warp_point
@@ -25,7 +26,7 @@ def summarise(
     """Return plain JSON values about a scene whose tracks are final."""
     frames = scene.frames
     steps, (tracks, arrivals, departures, links, uncertain, missed) = _tally(scene.rows, frames)
-    shared, own = (_median(some) for some in (steps[steps[:, 0] > 0, 0], steps[:, 1]))
+    shared, own = upper_median(steps[steps[:, 0] > 0, 0]), upper_median(steps[:, 1])
     return {
         "method": "auto",
         "frames": len(frames),
@@ -44,10 +45,6 @@ def summarise(
         "cues": _cues(scene, calibration),
         "calibration": calibration.to_json(),
     }
-
-
-def _median(values: Floats) -> float:
-    return float(np.sort(values)[len(values) // 2]) if len(values) else 0.0
 
 
 @kernel

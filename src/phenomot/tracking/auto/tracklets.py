@@ -105,7 +105,7 @@ def cut_before(rows: Records, later: Ints) -> None:
 def tracklet_ends(
     scene: TrackingScene, rows: Ints, side: int, memory: Ints | None = None
 ) -> Records:
-    """Return an TRACKLET_END for each of `rows`, as the TAIL of earlier rows or HEAD of later ones.
+    """Return a TRACKLET_END for each of `rows`, as the TAIL of earlier rows or HEAD of later ones.
 
     `memory` limits how many rows each may see; at 0 it does not see its neighbours either.
     """

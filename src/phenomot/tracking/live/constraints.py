@@ -22,13 +22,10 @@ class Constraints(Hook):
     def __init__(self, detections: Detections, hints: Hints, usable: Bools) -> None:
         self.rows: Ints = np.zeros(0, np.int64)
         self._hints, self._centres = hints, detections.centres
-        self._steps = detections.clock.index(detections.frames)
-        clock = (
-            detections.clock.frames
-            if detections.clock.seconds is None
-            else detections.clock.seconds
-        )
-        self._times = (clock - clock[:1])[self._steps]
+        clock = detections.clock
+        self._steps = clock.index(detections.frames)
+        time = clock.frames if clock.seconds is None else clock.seconds
+        self._times = (time - time[:1])[self._steps]
         self._latest: Ints = np.zeros(0, np.int64)  # each slot's last row
         self._slots, self._serials = np.full(len(detections), -1), np.full(len(detections), -1)
         self._before = np.full(len(detections), -1)

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phenomot.data.arrays import Floats, Ints, Points
+from phenomot.data.arrays import Ints, Points
 from phenomot.matching.jit import Records, kernel
+from phenomot.matching.numerics import upper_median
 from phenomot.tracking.auto.motion.homography import motion_into, warp_point
 from phenomot.tracking.auto.motion.registration import NOISE
 from phenomot.tracking.auto.records import MOVED, TURNED
@@ -41,24 +42,24 @@ def measure_noise(scene: TrackingScene) -> Records:
     own, size = raw - shared, rows["size"][earlier]
     change = rows["shape"][later] - rows["shape"][earlier]
     area = size * frames["median_size"][t]
-    drift = _median((own * rows["outward"][earlier].conj()).real / size)
+    drift = upper_median((own * rows["outward"][earlier].conj()).real / size)
     smallness = np.clip(frames["mean_shape"][t].real - rows["shape"][earlier].real, -1, 2)
-    growth = _median(change.real)
+    growth = upper_median(change.real)
     # Only where things grow: elsewhere a small box just returns to its own size, by noise.
-    catch_up = _median((change.real - growth) * np.sign(smallness)) / (
+    catch_up = upper_median((change.real - growth) * np.sign(smallness)) / (
         np.abs(smallness).mean() + 0.1
     )
     catch_up = min(max(catch_up, 0.0), 2 * abs(growth))
-    growth = _median(change.real - catch_up * smallness)
+    growth = upper_median(change.real - catch_up * smallness)
     change -= growth + catch_up * smallness
-    step = _median(np.abs(own) ** 2 / area) / _T_MEDIAN_2D
-    raw_step = _median(np.abs(np.where(kind == TURNED, own, raw)) ** 2 / area) / _T_MEDIAN_2D
+    step = upper_median(np.abs(own) ** 2 / area) / _T_MEDIAN_2D
+    raw_step = upper_median(np.abs(np.where(kind == TURNED, own, raw)) ** 2 / area) / _T_MEDIAN_2D
     noise["step"], noise["raw_step"] = step + 1e-4, min(raw_step, 0.25) + 1e-4
     if raw_step < _DOMINANT * step and not _stabilises(scene, later):
         noise["step"], noise["motion_penalty"] = raw_step + 1e-4, _MOTION_PENALTY
     noise["parallax"] = min(0.002, 0.3 * step / (raw_step + 1e-9))
-    noise["size"] = _median(change.real**2) / _T_MEDIAN_1D + 4e-4
-    noise["aspect"] = _median(change.imag**2) / _T_MEDIAN_1D + 1e-3
+    noise["size"] = upper_median(change.real**2) / _T_MEDIAN_1D + 4e-4
+    noise["aspect"] = upper_median(change.imag**2) / _T_MEDIAN_1D + 1e-3
     noise["growth"], noise["catch_up"], noise["drift"] = growth, catch_up, drift
     followed = (rows["frame"] < frames["sequence_end"][rows["frame"]]) & ~rows["low_score"]
     lost = np.mean(rows["frame"][rows["next"][followed]] != rows["frame"][followed] + 1)
@@ -67,7 +68,7 @@ def measure_noise(scene: TrackingScene) -> Records:
     shifts *= (frames["kind"] == MOVED) / frames["median_size"]
     jumps = np.sort(np.abs(np.diff(shifts)) ** 2)
     noise["jump_variance"] = (
-        jumps[int(0.9 * len(jumps))] + 0.1 * _median(np.abs(shifts) ** 2) + 0.05
+        jumps[int(0.9 * len(jumps))] + 0.1 * upper_median(np.abs(shifts) ** 2) + 0.05
     )
     turns = np.flatnonzero(frames["kind"] == TURNED).astype(t.dtype)
     view = (frames["view_min"][turns] + frames["view_max"][turns]) / 2
@@ -96,7 +97,7 @@ def _stabilises(scene: TrackingScene, later: Ints) -> bool:
         start = rows["centre"][rows["previous"][end]]
         raw.append(rows["centre"][end] - start)
         own.append(raw[-1] - _camera_moves(frames, rows["frame"][end], start))
-    return _median(np.abs(own[0] - own[1])) < 0.85 * _median(np.abs(raw[0] - raw[1]))
+    return upper_median(np.abs(own[0] - own[1])) < 0.85 * upper_median(np.abs(raw[0] - raw[1]))
 
 
 @kernel
@@ -106,7 +107,3 @@ def _camera_moves(frames: Records, steps: NDArray[np.int32], points: Points) -> 
     for n in range(len(points)):
         moves[n] = warp_point(motion_into(frames[steps[n]]), points[n]) - points[n]
     return moves
-
-
-def _median(values: Floats) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])

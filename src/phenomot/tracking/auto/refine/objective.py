@@ -39,10 +39,7 @@ _TRUST = (3.0, 8.0), (0.3, 1.0)
 _OPEN_PRICE, _PRICE_SLOPE = -1.0, 6.0  # log odds of a birth: at a turnover of 1, and per log below
 _LEAST_TURNOVER = 0.02
 _COUNTED = 10  # rows on both sides, from which a break makes one more object to count
-_STAKE, _LONG = (
-    1.5,
-    200,
-)  # further log odds between tracks of so many rows, where a break costs most
+_STAKE, _LONG = 1.5, 200  # further log odds between tracks of so many rows: a break costs most
 _STANDING = 20.0  # log odds for a join that stands and pays: relinking has weighed its rivals
 _ANYWHERE = np.log(1.5 * JUMP_ODDS)  # log odds by position, below which it says nothing
 _UNLIKELY = -2.0  # log odds of a link that would not be made in an open scene

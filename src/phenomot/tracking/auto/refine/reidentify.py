@@ -36,17 +36,17 @@ def reidentify(scene: TrackingScene, model: SceneModel) -> None:
         members = np.arange(frames["first"][start], frames["stop"][frames["sequence_end"][start]])
         members = members[~rows["dropped"][members]]
         for _ in range(_ROUNDS):
-            if not _reassign(scene, model, members):
+            if not _reassign(scene, model, scene.classes, members):
                 break
 
 
-def _reassign(scene: TrackingScene, model: SceneModel, members: Ints) -> bool:
+def _reassign(scene: TrackingScene, model: SceneModel, classes: Ints, members: Ints) -> bool:
     """Solve a sequence's suspect links and open ends as one assignment; say if any changed."""
     rows, frame = scene.rows, scene.rows["frame"]
     linked = members[rows["previous"][members] >= 0]
     before = rows["previous"][linked].astype(np.int64)
-    flip_rate = _flip_rate(scene, before, linked)
-    evidence = _class_log_odds(scene, flip_rate, before, linked)
+    flip_rate = _flip_rate(rows, classes, before, linked)
+    evidence = _class_log_odds(rows, classes, flip_rate, before, linked)
     suspect = np.flatnonzero((evidence < _SUSPECT) & (rows["pinned"][linked] == 0))
     suspect = suspect[np.argsort(evidence[suspect], kind="stable")]
     opened = suspect[_at_changes(rows, linked[suspect])]
@@ -64,7 +64,7 @@ def _reassign(scene: TrackingScene, model: SceneModel, members: Ints) -> bool:
     edges["tail"], edges["head"], edges["misses"] = tail, head, frame[later] - frame[earlier] - 1
     by_position = score_edges(scene, model, *ends_with_hazards(scene, model, tails, heads), edges)
     log_odds = np.clip(by_position.log_odds, *_POSITION_ODDS)
-    log_odds += _class_log_odds(scene, flip_rate, earlier, later)
+    log_odds += _class_log_odds(rows, classes, flip_rate, earlier, later)
     if scene.user_cues:
         log_odds += scene.user_cues(earlier, later)
     # A class may change in plain view, as when a fruit ripens.
@@ -126,20 +126,18 @@ def _pairs(scene: TrackingScene, tails: Ints, heads: Ints) -> tuple[Ints, Ints]:
     return tail[order], head[order]
 
 
-def _flip_rate(scene: TrackingScene, earlier: Ints, later: Ints) -> float:
+def _flip_rate(rows: Records, classes: Ints, earlier: Ints, later: Ints) -> float:
     """Return how often a track's class changes from one frame to the next."""
-    if scene.classes is None:
-        return 1.0
-    in_view = scene.rows["frame"][later] - scene.rows["frame"][earlier] == 1
-    flips = np.count_nonzero(in_view & (scene.classes[earlier] != scene.classes[later]))
+    in_view = rows["frame"][later] - rows["frame"][earlier] == 1
+    flips = np.count_nonzero(in_view & (classes[earlier] != classes[later]))
     return float((flips + _PRIOR_FLIPS) / (np.count_nonzero(in_view) + 1))
 
 
-def _class_log_odds(scene: TrackingScene, flip_rate: float, earlier: Ints, later: Ints) -> Floats:
+def _class_log_odds(
+    rows: Records, classes: Ints, flip_rate: float, earlier: Ints, later: Ints
+) -> Floats:
     """Return (E,) the log probability of a change from one steady class to another; else 0."""
-    log_odds, rows, classes = np.zeros(len(earlier)), scene.rows, scene.classes
-    if classes is None:
-        return log_odds
+    log_odds = np.zeros(len(earlier))
     changes = np.flatnonzero(classes[earlier] != classes[later])
     for ends, link in ((earlier, "previous"), (later, "next")):
         row = ends[changes]

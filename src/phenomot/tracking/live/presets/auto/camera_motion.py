@@ -10,6 +10,7 @@ import numpy as np
 
 from phenomot.data.arrays import Floats, Ints, Points
 from phenomot.matching.jit import Record, Records
+from phenomot.matching.numerics import upper_median
 from phenomot.tracking.auto.motion.camera_motion import estimate_camera_motion
 from phenomot.tracking.auto.motion.noise import measure_noise, prior_noise
 from phenomot.tracking.auto.neighbours import find_neighbours
@@ -143,7 +144,7 @@ class OnlineCameraMotion:
         init_records(boxes, steps, complex(*state.size or (0, 0)), rows, frames)
         if not state.size:
             frames["view_min"], frames["view_max"] = state.extent.view(np.complex128)
-        frames["median_size"] = np.partition(rows["size"], len(rows) // 2)[len(rows) // 2]
+        frames["median_size"] = upper_median(rows["size"])
         given = [each.camera_hints for each in window]
         if len(window) > 1 and len(moved := window[min(len(window) - 2, 1)].moved):
             # The search would otherwise start from rest at the head of every window.

@@ -181,10 +181,10 @@ def start_from(method: Method, earlier: EarlierRun) -> None:
 
 
 def _calibration(earlier: Mapping[str, Any] | str | os.PathLike[str]) -> Calibration:
-    stored, row_of = earlier, "The calibration"
+    stored, place = earlier, "The calibration"
     if not isinstance(earlier, Mapping):
         path = Path(earlier) / "run.json" if Path(earlier).is_dir() else Path(earlier)
-        row_of = str(path)
+        place = str(path)
         try:
             stored = json.loads(path.read_bytes())
         except (OSError, ValueError) as error:
@@ -192,7 +192,5 @@ def _calibration(earlier: Mapping[str, Any] | str | os.PathLike[str]) -> Calibra
     for key in ("found", "calibration"):
         stored = stored.get(key, stored) if isinstance(stored, Mapping) else stored
     if not isinstance(stored, Mapping) or "model" not in stored:
-        raise InputError(
-            f"{row_of}: holds no calibration. Give that of a run with the method auto."
-        )
+        raise InputError(f"{place}: holds no calibration. Give that of a run with the method auto.")
     return Calibration.from_json(stored)
