@@ -138,6 +138,34 @@ def test_labels_of_any_format_are_corrected_in_a_copy_that_follows_them(
     assert len(Review(folder).session(name).tracks.members) == 4
 
 
+def test_an_outline_that_changes_within_its_box_in_the_originals_reaches_the_copy(tmp_path):
+    table = leaves_in(folder := tmp_path / "set")
+    phenomot.write(table, folder / "train.json", "coco")
+    copy = Review(folder).out
+    holed = leaf_photo()[1][0]
+    holed[45:55, 45:55] = False
+    drawn = table.rows["mask"].scatter(0, masks.encode(holed))
+    phenomot.write(table.with_rows(table.rows.with_columns(drawn)), folder / "train.json", "coco")
+    Review(folder)
+    assert sorted(read_sets([copy])[0].table.rows["mask"]) == sorted(drawn)
+
+
+def test_an_outline_that_is_mended_again_after_a_change_elsewhere_is_written(tmp_path):
+    review = Review(folder := labelled(tmp_path / "set"))
+    leaf = leaf_photo()[1][0]
+    for left in (40, 55):
+        leaf[45:55, left : left + 5] = False
+        session, mask = review.session("set"), masks.encode(leaf)
+        box = masks.boxes([mask])[0]
+        rows = session.tracks.detections_at(0)
+        rows = rows[session.tracks.track[rows] >= 0]
+        row = rows[np.abs(session.tracks.boxes[rows] - box).sum(axis=1).argmin()]
+        session.edit(actions.move, row=int(row), box=tuple(box), mask=mask)
+        review.save()
+        assert mask in read_sets([folder])[0].table.rows["mask"]
+        (folder / "labels.json").write_text(json.dumps(document_of(folder), indent=1))
+
+
 def test_the_real_sam_outlines_a_drawn_box(tmp_path):
     if not Outliner.available():
         pytest.skip('needs the "label" extra')

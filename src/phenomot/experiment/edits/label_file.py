@@ -112,7 +112,7 @@ class _Annotator:
             boxes.tolist(), objects["class"], objects[MASK], _paired(boxes, former), strict=True
         ):
             entry = earlier or {"id": self._next_id("annotations"), "image_id": image, "iscrowd": 0}
-            if not earlier or not np.allclose(earlier["bbox"], box, rtol=0, atol=1e-3):
+            if not earlier or not _has_shape(earlier, box, mask):
                 entry["bbox"], entry["segmentation"] = box, masks.to_coco(mask) if mask else []
                 entry["area"] = float(masks.areas([mask])[0]) if mask else box[2] * box[3]
             if self._names.get(entry.get("category_id"), ...) != name:
@@ -130,6 +130,16 @@ class _Annotator:
     def _next_id(self, part: str) -> int:
         self._last_ids[part] += 1
         return int(self._last_ids[part])
+
+
+def _has_shape(entry: Entry, box: list[float], mask: str | None) -> bool:
+    """Return whether an annotation has a box, and any mask: that may change within its box."""
+    if not np.allclose(entry["bbox"], box, rtol=0, atol=1e-3):
+        return False
+    if mask is None:
+        return True
+    height, width = masks.to_coco(mask)["size"]
+    return coco.mask_of(entry.get("segmentation"), (width, height), "An annotation") == mask
 
 
 def _is_numbered(entry: Entry) -> bool:
