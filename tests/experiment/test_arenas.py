@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -189,6 +190,9 @@ def test_found_wells_act_as_drawn_ones_and_can_be_edited_and_given_back(filmed):
     assert "Found 12 arenas, A1 at the top left to C4." in "".join(result.record["summary"])
     assert "Empty arenas: B2." in result.record["summary"]
     assert sorted(result.table("objects")["arena"]) == [n for n in scene.names if n != "B2"]
+
+    shutil.rmtree(result.folder / "cache")
+    assert "has been edited" not in "".join(track(population=12).record["summary"])
 
     file = result.folder / "arenas.json"
     file.write_text(edited := file.read_text().replace('"A1"', '"control"'))

@@ -122,11 +122,12 @@ def save_found(folder: Path, tracks: Detections) -> list[str]:
     path, original = folder / FOUND_FILE, folder / "cache" / FOUND_FILE
     names = [one.name for one in regions.compartments(tracks)]
     found = f"Found {len(names)} arenas, {names[0]} at the top left to {names[-1]}."
-    if path.exists() and not (original.exists() and original.read_bytes() == path.read_bytes()):
+    former = original.read_bytes() if original.exists() else None  # the cache may be deleted
+    original.parent.mkdir(parents=True, exist_ok=True)
+    traits.write_regions(regions, original)
+    if path.exists() and path.read_bytes() not in (former, original.read_bytes()):
         return [f"{found} {FOUND_FILE} has been edited: give it as --regions to use it instead."]
-    for copy in (path, original):
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        traits.write_regions(regions, copy)
+    traits.write_regions(regions, path)
     return [f"{found} To change them, edit {FOUND_FILE} and give it as --regions."]
 
 
