@@ -226,6 +226,11 @@ def test_an_export_replaces_the_users_files_only_when_told_to(out, tmp_path):
     assert phenomot.read(own).track_count == 3
 
 
+def test_an_unknown_export_is_refused_and_not_taken_for_labels(out):
+    with pytest.raises(InputError, match="no export 'tracks'"):
+        Review(out).export("tracks")
+
+
 def test_none_as_an_answer_cuts_where_the_track_was_unseen_and_says_so(session):
     before, after = (row_of(session.tracks, 1, frame) for frame in (6, 14))
     says = session.edit(questions.different, before=before, after=after)

@@ -59,7 +59,6 @@ def write_regions(content: dict[str, Any], path: Path) -> None:
 
 def write_training_labels(table: Detections, folder: Path) -> None:
     """Write some reviewed frames, with their photos, as a folder for `phenomot train`."""
-
     if not table.facts.media:
         raise NoLabelsError(f"{table.facts.name}: has no photos or video, so it gives no labels.")
     frames = frames_to_label(table)

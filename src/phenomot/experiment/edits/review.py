@@ -25,6 +25,7 @@ from phenomot.experiment.results import ChangedError
 from phenomot.quality import Verdict
 
 EXPORT = "review-export"
+_EXPORTS = ("doubts", "truth", "labels", "regions")
 #: Doubts of each sequence that the queue holds at a time.
 DEPTH = 100
 _OPEN_ROWS = 3_000_000  # more than this, and sequences that are not in use are closed
@@ -178,6 +179,8 @@ class Review:
 
         In a `place` of the user's, what is there already is replaced only with `overwrite`.
         """
+        if what not in _EXPORTS:
+            raise InputError(f"There is no export '{what}'. Choose from: {', '.join(_EXPORTS)}.")
         if place and not overwrite:
             exporting.check_free(what, place, self.folders)
         place = place or self.out / EXPORT / ("doubts.csv" if what == "doubts" else what)
