@@ -51,19 +51,19 @@ def progress_bars() -> "Progress":
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Show one bar, and yield `advance(steps=1)`."""
-    with progress_bars() as bars:
-        task = bars.add_task(label, total=total)
-        yield lambda steps=1: bars.advance(task, steps)
-
-
-@contextmanager
 def counting(label: str) -> Iterator[Callable[[int, int], None]]:
     """Show one bar, and yield a function to be told how many are done, and of how many."""
     with progress_bars() as bars:
         task = bars.add_task(label, total=None)
         yield lambda done, total: bars.update(task, completed=done, total=total)
+
+
+@contextmanager
+def percent_done(label: str) -> Iterator[Callable[[float], None]]:
+    """Show one bar, and yield a function that takes the share of the work that is done."""
+    with counting(label) as show:
+        show(0, 100)
+        yield lambda share: show(int(100 * share), 100)
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from phenomot.cli.console import counted, progress, say
-from phenomot.cli.options import flags
+from phenomot.cli.console import counted, counting, say
+from phenomot.cli.options import Overwrite, flags
 from phenomot.errors import InputError
 from phenomot.formats.options import WRITABLE, ReadOptions
 
@@ -43,9 +43,7 @@ def convert(
     truth: Annotated[
         bool, typer.Option("--truth", help="Take gt/ or labels/ rather than det/.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that exist.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert detections, labels or tracks to another format.
 
@@ -57,13 +55,14 @@ def convert(
     if output is None or (target and out):
         raise InputError("Name one output: phenomot convert INPUT OUTPUT.")
     sources = _sources(source, truth, reading)
-    with progress("Converting", len(sources)) as advance:
-        for table, path in conversion.convert(sources, output, to, overwrite):
+    with counting("Converting") as progress:
+        progress(0, len(sources))
+        for done, (table, path) in enumerate(conversion.convert(sources, output, to, overwrite), 1):
             say(
                 f"{path}: from {counted(len(table), 'row')} in "
                 f"{counted(len(table.clock), 'frame')}, {counted(table.track_count, 'track')}"
             )
-            advance()
+            progress(done, len(sources))
 
 
 def _sources(path: Path, truth: bool, reading: ReadOptions) -> list["Source"]:

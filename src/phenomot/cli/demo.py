@@ -2,20 +2,14 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from phenomot.cli.console import say, steps
 from phenomot.cli.evaluate import say_scores
+from phenomot.cli.options import ResultFolder
 from phenomot.cli.track import tell
 
 
-def demo(
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
-    ] = Path("phenomot-demo"),
-) -> None:
+def demo(out: ResultFolder = Path("phenomot-demo")) -> None:
     """Track leaves, fruit and larvae in rendered pictures, through to a report."""
     from phenomot.experiment import demo
     from phenomot.report import write_report

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from phenomot.cli.console import counted, note, say, steps
-from phenomot.cli.options import Only, flags
+from phenomot.cli.options import Only, Overwrite, flags
 from phenomot.errors import InputError
 from phenomot.experiment.settings import Settings
 
@@ -33,9 +33,7 @@ def detect(
         ),
     ],
     chosen: Annotated[Settings, Only(_OF_DETECTING)],
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that exist.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the leaves, fruit or animals in photos or video, and save them for reuse.
 

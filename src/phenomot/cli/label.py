@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from phenomot.cli.console import counted, say, say_table
+from phenomot.cli.console import counted, percent_done, say, say_table
 from phenomot.cli.options import flags
-from phenomot.cli.train import percent_done
 from phenomot.errors import InputError
 from phenomot.formats.options import ReadOptions
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phenomot.cli.options import Only, flags, given
+from phenomot.cli.options import Only, ResultFolder, SettingsFile, flags, given
 from phenomot.cli.track import run_batch
 from phenomot.experiment.settings import GIVEN, MeasuringOptions, RunningOptions, Settings
 from phenomot.formats.options import ReadOptions
@@ -14,9 +14,7 @@ from phenomot.formats.options import ReadOptions
 @flags
 def measure(
     context: typer.Context,
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
-    ],
+    out: ResultFolder,
     measuring: MeasuringOptions,
     reading: ReadOptions,
     running: RunningOptions,
@@ -30,10 +28,7 @@ def measure(
             show_default=False,
         ),
     ] = None,
-    settings: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it."),
-    ] = None,
+    settings: SettingsFile = None,
 ) -> None:
     """Measure tracks that have identities already, and keep those identities.
 

@@ -4,9 +4,18 @@ from collections.abc import Callable
 from dataclasses import Field, dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, get_annotations, signature
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
+
+ResultFolder = Annotated[
+    Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
+]
+SettingsFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 
 @dataclass(frozen=True)
@@ -19,8 +28,8 @@ class Only:
 def flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` one flag per field of each parameter that is annotated with a dataclass.
 
-    A field's metadata holds its `help`, and may hold its `flag`, `metavar`, help `panel`, and the
-    type in which it is `typed`.
+    A field's metadata holds its `help`, and may hold its `flag`, its `metavar`, and the type in
+    which it is `typed`.
     """
     own = signature(command, eval_str=True)
     groups = {name: group for name, p in own.parameters.items() if (group := _group(p.annotation))}
@@ -60,7 +69,7 @@ def _flag(field: Field[Any], kind: Any, group: Any) -> Parameter:
         field.metadata.get("flag", "--" + field.name.replace("_", "-")),
         help=field.metadata["help"],
         metavar=field.metadata.get("metavar"),
-        rich_help_panel=field.metadata.get("panel", _panel(field, group)),
+        rich_help_panel=_panel(field, group),
     )
     return Parameter(
         field.name,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from phenomot.cli.console import counting, note, say
-from phenomot.errors import PhenomotError
+from phenomot.errors import PhenomotError, explain
 
 
 def report(
@@ -74,7 +74,6 @@ def report(
 
 def renew_reports(out: Path) -> None:
     """Write again the reports that the results have outrun. The results stand, whatever happens."""
-    from phenomot.errors import explain
     from phenomot.report.files import PAGE
     from phenomot.report.renewing import behind, renew
 

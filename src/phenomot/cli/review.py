@@ -40,7 +40,9 @@ def review(
     ] = None,
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="P", help="Listen here. Default: a free port."),
+        typer.Option(
+            min=0, max=65535, metavar="P", help=f"Listen here. By default {_USUAL_PORT}, if free."
+        ),
     ] = None,
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Only print the address.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phenomot.cli.console import counted, note, say, steps
-from phenomot.cli.options import flags, given
+from phenomot.cli.options import ResultFolder, SettingsFile, flags, given
 from phenomot.cli.report import renew_reports
 from phenomot.errors import first_few
 from phenomot.experiment.settings import GIVEN, RunningOptions, Settings
@@ -22,9 +22,7 @@ _DOUBTED = {"poor": "Poor, and not to be used as they are", "check": "To be chec
 @flags
 def track(
     context: typer.Context,
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="OUT", help="The folder for the results.")
-    ],
+    out: ResultFolder,
     chosen: Settings,
     running: RunningOptions,
     inputs: Annotated[
@@ -36,10 +34,7 @@ def track(
             show_default=False,
         ),
     ] = None,
-    settings: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it."),
-    ] = None,
+    settings: SettingsFile = None,
 ) -> None:
     """Give each leaf, fruit or animal one identity over time, and measure it.
 

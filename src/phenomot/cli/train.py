@@ -1,14 +1,12 @@
 """`phenomot train`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from phenomot.cli.console import counted, progress_bars, say
+from phenomot.cli.console import counted, percent_done, say
 from phenomot.cli.options import flags
 from phenomot.errors import InputError
 from phenomot.experiment.learning.options import TrainingOptions
@@ -103,11 +101,3 @@ def _of_embedder(record: dict[str, Any]) -> list[str]:
             f"In held-out frames, appearance alone gets {held['right']:.1f}% of {links} right."
         )
     return lines
-
-
-@contextmanager
-def percent_done(label: str) -> Iterator[Callable[[float], None]]:
-    """Show one bar, and yield a function that takes the share of the work that is done."""
-    with progress_bars() as bars:
-        task = bars.add_task(label, total=100)
-        yield lambda share: bars.update(task, completed=int(100 * share))
