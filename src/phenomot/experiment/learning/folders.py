@@ -66,12 +66,8 @@ def write_labels(
 
 def only_frames(table: Detections, frames: Sequence[int] | Ints) -> Detections:
     """Return the same sequence with a clock of only some frames."""
-    clock = table.clock
-    at = np.flatnonzero(np.isin(clock.frames, frames))
-    seconds = None if clock.seconds is None else clock.seconds[at]
-    names = clock.names and tuple(clock.names[i] for i in at)
-    part = table.filter(np.isin(table.frames, frames))
-    return replace(part, clock=Clock(clock.frames[at], seconds, clock.start, names))
+    clock = table.clock.take(np.flatnonzero(np.isin(table.clock.frames, frames)))
+    return replace(table.filter(np.isin(table.frames, frames)), clock=clock)
 
 
 def save_frames(

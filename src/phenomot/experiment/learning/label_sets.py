@@ -14,7 +14,7 @@ from phenomot.data import masks as rle
 from phenomot.data.arrays import Bools, Ints
 from phenomot.data.table import MASK
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.experiment.learning.folders import LABELS, VIDEO_LABELS, WEAK, read_frames
+from phenomot.experiment.learning.folders import LABELS, SUGGESTED, VIDEO_LABELS, WEAK, read_frames
 from phenomot.formats.options import ReadOptions
 from phenomot.vision.training.samples import LabelledFrame
 
@@ -85,7 +85,7 @@ def read_sets(places: Sequence[Path], reading: ReadOptions | None = None) -> lis
             # The same labels in a second format.
             if place.is_dir() and path.name == VIDEO_LABELS and path.with_name(LABELS).exists():
                 continue
-            if path.name.endswith(".csv") and path.stem == "suggested":
+            if path.name == SUGGESTED:
                 continue
             one = LabelSet.of(source.read(), weak=path.parent.parent.name == WEAK)
             count += len(one.table)
