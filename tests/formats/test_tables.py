@@ -276,3 +276,35 @@ def test_tables_of_other_tools(saved, content, box):
     table = formats.read(saved(content))
     assert (table.frames.tolist(), table.boxes.tolist()) == ([7], [box])
     assert table.rows["class"].to_list() == [None]
+
+
+def two_videos():
+    return pl.DataFrame(
+        {"video": [*"aaabbb"], "frame": [1, 2, 3] * 2, "x": [10, 11, 12, 50, 51, 52], "y": 5}
+    )
+
+
+def test_a_parquet_table_of_several_videos_is_a_sequence_for_each(tmp_path):
+    two_videos().write_parquet(tmp_path / "all.parquet")
+    tables = formats.read_all(tmp_path / "all.parquet")
+    assert {t.facts.name: t.rows["x"].to_list() for t in tables} == {
+        "a": [10, 11, 12],
+        "b": [50, 51, 52],
+    }
+
+
+def test_a_parquet_table_finds_its_photos_before_it_is_read(tmp_path, pictured):
+    names = [pictured((8, 6), f"images/img_{i}.png").name for i in (1, 2)]
+    pl.DataFrame({"filename": names, "x": 3, "y": 4}).write_parquet(tmp_path / "all.parquet")
+    assert formats.find(tmp_path / "all.parquet")[0].media() == tmp_path / "images"
+
+
+def test_rows_of_no_video_do_not_bring_all_the_others_with_them(tmp_path):
+    rows = two_videos().with_columns(video=pl.Series(["a", "a", None, "b", "b", "b"]))
+    rows.write_csv(tmp_path / "all.csv")
+    tables = formats.read_all(tmp_path / "all.csv")
+    assert {t.facts.name: len(t) for t in tables} == {"a": 2, "b": 3, "others": 1}
+
+
+def test_whole_keeps_the_videos_of_a_data_frame_together():
+    assert len(formats.read(two_videos(), sequence="whole")) == 6

@@ -11,6 +11,7 @@ from phenomot.data import Clock, Detections, Facts, keypoints
 from phenomot.data.order import natural_sorted
 from phenomot.data.table import COLUMNS, EMBEDDING, LINE, MASK
 from phenomot.discovery import filenames
+from phenomot.discovery.series import OTHERS
 from phenomot.errors import InputError
 from phenomot.formats import alignment, documents, segmentations, sightings, spreadsheet
 from phenomot.formats.base import Format, Probe, SourceRef, remembered
@@ -185,7 +186,7 @@ def _sequence_names(table: pl.DataFrame, roles: dict[str, str], source: SourceRe
     names = table[roles.get("sequence") or roles["file"]].cast(pl.String)
     names = names.str.strip_chars().fill_null("")
     if "sequence" in roles:
-        return names
+        return names.replace("", OTHERS)
     series = source.sequence_of(names.unique().sort())
     return names.replace_strict(series, default="", return_dtype=pl.String)
 
@@ -358,15 +359,17 @@ def _parts(source: SourceRef) -> list[str]:
 
 
 def _media(source: SourceRef) -> Path | None:
-    if not _may_have("file", source):
-        return None
-    table = _load(source)
+    return photos_named_in(_load(source), source) if _may_have("file", source) else None
+
+
+def photos_named_in(table: pl.DataFrame, source: SourceRef) -> Path | None:
+    """Return the folder of the photos that the rows of a source's sequence name."""
     roles = column_roles.assign(table.columns, source.options.roles, source.path)
     if source.part is not None:
         table = table.filter(_sequence_names(table, roles, source) == source.part)
     if "file" not in roles:
         return None
-    names = table[roles["file"]].drop_nulls().str.strip_chars().unique().sort()
+    names = table[roles["file"]].drop_nulls().cast(pl.String).str.strip_chars().unique().sort()
     return alignment.folder_of(names.to_list(), source)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from phenomot.data import Clock, Detections, masks
+from phenomot.discovery.series import WHOLE
 from phenomot.errors import InputError, PhenomotError
 from phenomot.formats import csv, deeplabcut, export, registry
 from phenomot.formats.base import SourceRef, reading
@@ -83,7 +84,8 @@ def to_supervision(table: Detections) -> dict[int, Any]:
 
 
 def _from_frame(frame: pl.DataFrame, source: SourceRef) -> Detections:
-    names, wanted = csv.sequences_in(frame, source), source.options.sequence
+    wanted = source.options.sequence
+    names = [] if wanted == WHOLE else csv.sequences_in(frame, source)
     if names and wanted not in names:
         raise InputError(
             f"The table holds {len(names)} sequences ({', '.join(names[:8])}). "

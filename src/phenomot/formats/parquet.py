@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from phenomot.data import Clock, Detections, Facts
 from phenomot.data.versions import check_version
-from phenomot.formats import limits
-from phenomot.formats.base import Format, SourceRef
-from phenomot.formats.csv import from_table
+from phenomot.formats import csv, limits
+from phenomot.formats.base import Format, SourceRef, remembered
+from phenomot.formats.tabular import column_roles
 
 VERSION = 1
 _KEY = "phenomot"
@@ -37,13 +37,20 @@ def _write(table: Detections, path: Path) -> None:
     table.rows.write_parquet(path, metadata={_KEY: text})
 
 
+def _rows(source: SourceRef) -> pl.DataFrame:
+    lazy = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+    limits.check_rows(source.path, lazy.select(pl.len()).collect().item())
+    return lazy.collect()
+
+
+_load = remembered(_rows)
+
+
 def _read(source: SourceRef) -> Detections:
     path = source.path
     stored = pl.read_parquet_metadata(path).get(_KEY)
-    lazy = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    limits.check_rows(path, lazy.select(pl.len()).collect().item())
     if stored is None:
-        return from_table(lazy.collect(), source)
+        return csv.from_table(_load(source), source)
     about = json.loads(stored)
     check_version(about.get("version"), VERSION, path)
     clock = Clock(
@@ -54,12 +61,26 @@ def _read(source: SourceRef) -> Detections:
     )
     facts = {fact.name: about["facts"].get(fact.name) for fact in fields(Facts)}
     facts["size"] = facts["size"] and tuple(facts["size"])
-    return Detections(lazy.collect(), clock, Facts(**facts), about["found"])
+    return Detections(_rows(source), clock, Facts(**facts), about["found"])
+
+
+def _roles(source: SourceRef) -> dict[str, str]:
+    with source.path.open("rb") as file:
+        columns = list(pl.read_parquet_schema(file))
+    return column_roles.assign(columns, source.options.roles, source.path)
+
+
+def _parts(source: SourceRef) -> list[str]:
+    if is_whole(source.path) or not _roles(source).keys() & {"sequence", "file"}:
+        return []
+    return csv.sequences_in(_load(source), source)
 
 
 def _media(source: SourceRef) -> Path | None:
     stored = pl.read_parquet_metadata(source.path).get(_KEY)
-    place = stored and json.loads(stored)["facts"].get("media")
+    if stored is None:
+        return csv.photos_named_in(_load(source), source) if "file" in _roles(source) else None
+    place = json.loads(stored)["facts"].get("media")
     return Path(place) if place and Path(place).exists() else None
 
 
@@ -84,6 +105,7 @@ FORMATS = [
         lambda probe: probe.head.startswith(b"PAR1"),
         _read,
         _write,
+        _parts,
         media=_media,
     )
 ]
