@@ -96,3 +96,18 @@ def test_six_digits_are_a_date_in_the_order_given(saved):
     with pytest.raises(InputError, match="--date-order"):
         table_of(saved, "date", "250529 250530")
     assert hours(table_of(saved, "date", "250531 250601", date_order="ymd")) == [0, 24]
+
+
+@pytest.mark.parametrize("blank", ["", "NA"])
+def test_a_time_column_that_starts_blank_keeps_its_unit(saved, blank):
+    cells = " ".join(f"{i},{blank if i < 250 else 40 * i}" for i in range(300))
+    seconds = table_of(saved, "frame,time_ms", cells).clock.seconds
+    assert seconds[-1] - seconds[-2] == pytest.approx(0.04)
+
+
+def test_a_players_minutes_and_seconds_are_not_taken_for_hours_and_minutes(saved):
+    cells = " ".join(f"{i},00:{i // 25:02}" for i in range(200))
+    with pytest.raises(InputError, match="'00:07' in time may be hours and minutes, or minutes"):
+        table_of(saved, "frame,time", cells)
+    assert table_of(saved, "frame,time", cells, columns="time=none").clock.seconds is None
+    assert hours(table_of(saved, "frame,time", "1,00:00 2,00:30 3,01:00")) == [0, 0.5, 1]

@@ -14,7 +14,8 @@ from phenomot.formats.plain_text import plain
 from phenomot.formats.tabular import column_roles
 from phenomot.formats.tabular.numbers import MISSING, place, shown, to_numbers
 
-DAY = 86400.0
+DAY, _HOUR = 86400.0, 3600.0
+_FRAMES_A_SECOND = 4  # the fewest of a video
 NUMBER = r"^\s*[-+\u2212]?[\d.,' \u00a0\u202f]*\d([eE][-+]?\d+)?\s*$"
 _DIGIT_DATE = r"^(19|20)\d\d[01]\d[0-3]\d$|\..*\.\d\d(\d\d)?$"  # 20240304 or 4.3.2024
 _DIGIT_MOMENT = r"^((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)$"
@@ -39,6 +40,8 @@ class Moments(NamedTuple):
 def holds(column: pl.Series, pattern: str) -> bool:
     """Return whether most of a column's first values match."""
     values = _text(column.head(200)).drop_nulls()
+    if values.is_empty():
+        values = _text(column).drop_nulls().head(200)
     return 2 * int(values.str.contains(pattern).sum()) >= len(values)
 
 
@@ -77,7 +80,10 @@ def moments_of(table: pl.DataFrame, roles: dict[str, str], source: SourceRef) ->
     if "time" in roles and whole is not parts.get(roles["time"]):
         del roles["time"]  # it holds only a part, and stays as the user's own column
     if len(columns) == 1 and holds(columns[0], _CLOCK_TIME):
-        return _past_midnight(whole, table[roles["frame"]] if "frame" in roles else None)
+        frames = table[roles["frame"]] if "frame" in roles else None
+        if frames is not None:
+            _refuse_player_times(columns[0], whole, frames, source)
+        return _past_midnight(whole, frames)
     return whole
 
 
@@ -167,6 +173,20 @@ def _of_column(column: pl.Series, table: pl.DataFrame, source: SourceRef) -> Mom
     scale = 1 if holds(text, r":.*[:.,]") else 60
     weighed = parts.list.eval(pl.element() * 60.0 ** pl.int_range(pl.len()).reverse())
     return Moments(weighed.list.sum().to_numpy() * scale)
+
+
+def _refuse_player_times(
+    column: pl.Series, clock: Moments, frames: pl.Series, source: SourceRef
+) -> None:
+    """Refuse 00:00, 00:01 and so on with many frames at each: a player shows seconds so."""
+    if not holds(column, r"^\d+:\d\d$") or not (clock.seconds < _HOUR).any():
+        return
+    if 1 < column.n_unique() <= frames.n_unique() / _FRAMES_A_SECOND:
+        raise InputError(
+            f"{source.path}: '{_text(column).drop_nulls()[-1]}' in {column.name} may be hours and "
+            "minutes, or minutes and seconds. Write times like 00:01:30, or give --columns "
+            "time=none with --fps or --interval."
+        )
 
 
 def _past_midnight(clock: Moments, frames: pl.Series | None) -> Moments:
