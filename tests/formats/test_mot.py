@@ -141,3 +141,14 @@ def test_a_length_of_millions_of_empty_frames_takes_no_memory(tmp_path):
     assert "19,000,000 frames" in result.record["warnings"][0]
     assert (result.counts["frames"], result.counts["tracks"]) == (102, 1)
     assert result.tracks().clock.seconds[-1] == pytest.approx(1_899_999.9)
+
+
+def test_the_origin_moves_two_corners_and_keeps_their_size(saved):
+    table = formats.read(saved("1,1,10,20,30,50,1\n", "boxes.txt"), xy="corners", origin=1)
+    assert table.boxes.tolist() == [[9, 19, 20, 30]]
+
+
+def test_detections_without_ids_make_no_empty_file_of_truth(saved, tmp_path):
+    with pytest.raises(InputError, match="no row has an id"):
+        formats.write(formats.read(saved(DET, "det.txt")), tmp_path / "gt.txt", "mot-gt")
+    assert not (tmp_path / "gt.txt").exists()

@@ -13,7 +13,7 @@ from phenomot.data.table import EMBEDDING, LINE
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import seqinfo
 from phenomot.formats.base import Format, Probe, SourceRef
-from phenomot.formats.export import belongs, in_pieces
+from phenomot.formats.export import belongs, identified, in_pieces
 from phenomot.formats.tabular import box_columns, delimited
 from phenomot.formats.tabular.numbers import first_true, place, to_numbers
 
@@ -62,9 +62,9 @@ def _read(source: SourceRef) -> Detections:
             "6 (frame, id, left, top, width, height). Add a header that names the columns."
         )
     rows = delimited.joined(_values(grid, count, source) for grid in chain([first], slices))
-    rows = box_columns.from_origin(box_columns.blanks_as_nan(rows), source)
+    rows = box_columns.blanks_as_nan(rows)
     if ((rows["width"] == -1) & (rows["height"] == -1)).all():
-        return Detections.from_rows(box_columns.in_pixels(rows.drop("width", "height"), source))
+        return _table(rows.drop("width", "height"), source)
     if not (source.options.xy or source.options.format) and (doubt := _doubt(rows)):
         raise InputError(
             f"{source.path}: has no header, and its numbers do not behave like MOTChallenge's "
@@ -72,7 +72,12 @@ def _read(source: SourceRef) -> Detections:
             "columns, or give --format mot if they are such boxes."
         )
     xy = source.options.xy or (_six_columns(rows, source) if count == 6 else None)
-    return Detections.from_rows(box_columns.in_pixels(box_columns.to_corner(rows, xy), source))
+    return _table(box_columns.to_corner(rows, xy), source)
+
+
+def _table(rows: pl.DataFrame, source: SourceRef) -> Detections:
+    rows = box_columns.in_pixels(rows, source)
+    return Detections.from_rows(box_columns.from_origin(rows, source))
 
 
 def _doubt(rows: pl.DataFrame) -> str | None:
@@ -182,7 +187,7 @@ def _write(table: Detections, path: Path) -> None:
 
 def _write_truth(table: Detections, path: Path) -> None:
     """Write nine columns. The seventh is a flag, since TrackEval would drop a row scored 0.9."""
-    table = table.tracked()
+    table = identified(table, "MOTChallenge truth")
     counts = pl.col("score").ne_missing(0).cast(pl.Int64)
     visible = (
         pl.col("visibility").cast(pl.Float64, strict=False)
