@@ -63,3 +63,10 @@ def test_nothing_is_written_over_unasked(cli, saved):
 def test_what_a_format_cannot_hold_is_refused(cli, suite, tmp_path, format, message):
     run = cli("convert", suite / "a", tmp_path / "out", "--to", format)
     assert run.code == 1 and message in run.err
+
+
+def test_one_of_a_recordings_files_is_never_overwritten(cli, saved):
+    text = "frame,X#wcentroid (cm),Y#wcentroid (cm)\n0,1.5,2\n1,1.6,2\n"
+    first, _ = (saved(text, f"data/tank_fish{i}.csv") for i in (0, 1))
+    assert cli("convert", first.parent, first, "--overwrite").code != 0
+    assert first.read_text() == text

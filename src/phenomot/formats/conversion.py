@@ -30,7 +30,7 @@ def convert(
         )
     into = len(sources) > 1 or (chosen.suffix is not None and (out.is_dir() or not out.suffix))
     targets = [out / f"{one.name}{chosen.suffix or ''}" if into else out for one in sources]
-    inputs = {one.path.resolve() for one in sources}
+    inputs = {path.resolve() for one in sources for path in (one.path, *one.files())}
     for target in targets:
         if target.resolve() in inputs:
             raise InputError(
