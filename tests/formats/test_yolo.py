@@ -132,3 +132,9 @@ def test_a_description_under_any_name_stands_for_its_data_set(saved, pictured):
     saved("0 0.5 0.5 0.5 0.5\n", "set/labels/1.txt")
     table = formats.read(saved("names: [leaf]\n", "set/leaves.yaml"), truth=True)
     assert table.rows["class"].to_list() == ["leaf"]
+
+
+@pytest.mark.parametrize("name", ["Images", "RGB"])
+def test_photos_are_found_in_a_folder_that_is_named_with_capitals(labels, pictured, name):
+    pictured((40, 30), f"run/{name}/clip_1.jpg")
+    assert formats.read(labels(BOX)).facts.size == (40, 30)

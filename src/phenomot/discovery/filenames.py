@@ -48,8 +48,11 @@ def folders_in(folder: Path) -> list[Path]:
 
 
 def photo_folders(folder: Path) -> list[Path]:
-    """Return the places in a folder that may hold its photos, likeliest first."""
-    return [folder / name for name in (*PHOTO_FOLDERS[:-1], "JPEGImages")]
+    """Return the folders in a folder that may hold its photos, likeliest first."""
+    # Usual spellings are tried, since listing a folder may mean thousands of entries.
+    usual = [(name, name.title(), name.upper()) for name in PHOTO_FOLDERS[:-1]]
+    spelled = ([folder / name for name in names] for names in (*usual, ("JPEGImages",)))
+    return [path for paths in spelled if (path := next(filter(os.path.isdir, paths), None))]
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:

@@ -89,7 +89,7 @@ def _is_stack(path: Path) -> bool:
 
 def _series_at(path: Path, part: str | None, pattern: str | None) -> tuple[Path, list[str]]:
     """Return the folder that holds the photos of one series, and their names."""
-    for folder in filter(Path.is_dir, (path, *filenames.photo_folders(path))):
+    for folder in (path, *filenames.photo_folders(path)):
         if not (listed := photos.photo_series(folder, pattern, part == series.WHOLE)):
             continue
         if not (subjects := series.subjects_in(listed)):
