@@ -142,3 +142,18 @@ def test_an_uncompressed_grey_tiff_is_upright(tmp_path, orientation, count):
     values, tag = np.squeeze([stored] * count), (274, "H", 1, orientation, False)
     with stack(tmp_path, values, extratags=[tag]) as frames:
         assert np.array_equal(frames.values(count - 1), ImageOps.exif_transpose(expected))
+
+
+def test_stacks_after_a_plain_picture_are_not_photos_of_their_first_pages(tmp_path):
+    Image.new("L", (8, 6)).save(tmp_path / "background.png")
+    for i in range(1, 5):
+        tifffile.imwrite(tmp_path / f"pos{i}.tif", pages(5), photometric="minisblack")
+    assert [one.name for one in media.find(tmp_path)] == ["pos1", "pos2", "pos3", "pos4"]
+
+
+def test_a_series_of_photos_beside_a_stack_is_not_left_out_unsaid(tmp_path):
+    tifffile.imwrite(tmp_path / "all.tif", pages(5), photometric="minisblack")
+    for i in range(5):
+        Image.new("L", (8, 6)).save(tmp_path / f"img_{i}.png")
+    with pytest.warns(PhenomotWarning, match="left out, since they lie beside a stack, all.tif"):
+        assert [one.name for one in media.find(tmp_path)] == ["all"]

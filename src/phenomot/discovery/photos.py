@@ -218,8 +218,8 @@ class Finder:
             return
         self._seen.add(folder.resolve())
         own = [folder / name for name in photos_in(folder) if folder / name not in taken]
-        stacks = own if own and self.is_stack(own[0]) else []
-        yield from (Recording.of(path) for path in stacks if self.is_stack(path))
+        stacks = self._stacks(folder, own)
+        yield from map(Recording.of, stacks)
         groups = {} if stacks else self._series(folder, taken)
         photos = {folder / name for some in groups.values() for name in some}
         # A lone picture among other things is a thumbnail or a figure.
@@ -240,6 +240,20 @@ class Finder:
                 entry.suffix.lower() != ".gif" or self.is_stack(entry)
             ):
                 yield Recording.of(entry)
+
+    def _stacks(self, folder: Path, pictures: list[Path]) -> list[Path]:
+        """Return a folder's stacks. Its first and middle pictures say whether to open them all."""
+        if not pictures or not any(map(self.is_stack, {pictures[0], pictures[len(pictures) // 2]})):
+            return []
+        stacks = list(filter(self.is_stack, pictures))
+        photos = [path.name for path in filenames.without(pictures, stacks)]
+        if len(photos) > max(len(stacks), series.FEW_AT_ONCE):
+            message = (
+                f"{folder}: {first_few(photos)} are left out, since they lie beside a stack, "
+                f"{stacks[0].name}. If they are a series, give them a folder of their own."
+            )
+            warnings.warn(message, PhenomotWarning, stacklevel=2)
+        return stacks
 
     def _series(self, folder: Path, taken: Collection[Path] = ()) -> Series:
         names = photos_in(folder) or photos_among(names_below(folder, self.pattern))
