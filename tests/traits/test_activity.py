@@ -5,9 +5,17 @@ import polars as pl
 import pytest
 from scipy.signal import lfilter
 
-from phenomot.data import Clock
+from phenomot.data import Clock, Detections
 from phenomot.errors import InputError
-from phenomot.traits import Region, Regions, Scale, measure, speed_with_unit, summarise
+from phenomot.traits import (
+    Region,
+    Regions,
+    Scale,
+    measure,
+    speed_with_unit,
+    summarise,
+    top_speed_in_pixels,
+)
 from tests.traits.scenes import GAIT_LIMITS, GAITS, boxes_along, gait, gait_errors
 from tests.traits.tracks import line, walkers
 
@@ -121,6 +129,17 @@ def test_a_speed_keeps_its_meaning_when_a_scale_is_added_later():
 def test_a_setting_without_a_usable_unit_is_refused(setting, words):
     with pytest.raises(InputError, match=words):
         measure(walkers(line((0, 0), (1, 0), 9)), "animals", **setting)
+
+
+@pytest.mark.parametrize("setting", [{"active_speed": "1bl/frame"}, {"wall_width": "1bl"}])
+def test_points_have_no_body_length_to_measure_by(setting):
+    points = Detections.from_points(range(9), line((2, 2), (5, 0), 9), tracks=[1] * 9)
+    regions = Regions([Region.box("dish", "arena", 0, 0, 100, 100)])
+    with pytest.raises(InputError, match="points have no body length"):
+        measure(points, "animals", regions=regions, **setting)
+    measure(points.filter(pl.lit(False)), "animals", regions=regions, **setting)
+    with pytest.raises(InputError, match="points have no body length"):
+        top_speed_in_pixels("1bl/frame", points)
 
 
 def test_frames_that_were_not_looked_at_are_neither_empty_nor_rest():

@@ -154,3 +154,13 @@ def test_pots_without_any_frame_give_empty_tables():
     empty = Detections.from_xywh(np.zeros(0), np.zeros((0, 4)))
     measured = measure(empty, "leaves", regions=parse_regions({"regions": pots}))
     assert measured.tables["plants"]["leaf_count"].to_list() == [0, 0]
+
+
+@pytest.mark.parametrize(("mm_per_pixel", "unit", "area"), [(None, "px2", 200), (0.5, "mm2", 50)])
+def test_oblong_pixels_count_in_a_plants_area_as_in_its_leaves(mm_per_pixel, unit, area):
+    leaf = labelled([np.pad(np.ones((10, 10), int), 5)])
+    leaf = leaf.with_setup(pixel_aspect=2.0).with_facts(mm_per_pixel=mm_per_pixel)
+    whole = pl.DataFrame({"frame": [0], "plant": [1], "x": [10.0], "y": [10.0], "area": [100.0]})
+    traits = measure(leaf, "leaves", plant_areas=whole)
+    assert traits.observations[f"area_{unit}"][0] == area
+    assert traits.timeline[f"total_area_{unit}"][0] == area

@@ -180,7 +180,9 @@ def converter(rows: Trajectories, scale: Scale | None, size: Floats) -> Converte
     pixel = scale.mm_per_pixel if scale else median(rows.pixel_size)
     if rows.units.length == "px":
         pixel = 1.0
-    return Converter(rows.units, pixel, median(size[rows.by_track.labels]), rows.frame_interval)
+    is_points = len(rows) and rows.table.geometry == "points"
+    body = 0.0 if is_points else median(size[rows.by_track.labels])
+    return Converter(rows.units, pixel, body, rows.frame_interval)
 
 
 def identities(rows: Trajectories, compartments: Compartments | None) -> Callable[[], Values]:

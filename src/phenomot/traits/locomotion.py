@@ -84,7 +84,7 @@ def _sustained_speed(rows: Trajectories, lengths: Floats, size: Floats) -> Float
 
 def default_active_speed(rows: Trajectories, steps: Points, body: float) -> float:
     """Return the speed from which an animal of the usual body length is active."""
-    if np.isnan(body):
+    if not body > 0:
         speeds = np.abs(steps) / rows.elapsed
         moving = speeds[speeds > 0]
         return _ACTIVE_OF_BRISK * float(np.quantile(moving, 0.95)) if len(moving) else np.nan

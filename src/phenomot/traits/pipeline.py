@@ -28,7 +28,7 @@ from phenomot.traits.tables import Traits
 from phenomot.traits.trajectories import DEPTH, Trajectories, arrange
 
 _IMMOBILE_AFTER = "5min"  # the usual definition of sleep in flies
-_TOGETHER_WITHIN = "2bl"
+_TOGETHER_BODIES = 2
 
 
 # What cannot be measured, such as the speed of one sighting, comes out as NaN and is left empty.
@@ -135,7 +135,9 @@ def measure(
             )
             del steps
             arena = compartments.of_track if compartments else np.zeros(len(size), np.int64)
-            near = convert(together_within or _TOGETHER_WITHIN, "length")
+            near = _TOGETHER_BODIES * convert.body
+            if together_within:
+                near = convert(together_within, "length")
             add_social(rows, out, arena, heading, near)
             del heading
             if regions and compartments:

@@ -13,7 +13,7 @@ from phenomot.traits.general import Compartments
 from phenomot.traits.groupby import GroupBy, nan_unless
 from phenomot.traits.growth import fit_curves, plant_growth, totals
 from phenomot.traits.regions import Regions
-from phenomot.traits.scale import Scale
+from phenomot.traits.scale import Scale, with_square_pixels
 from phenomot.traits.schema import Values
 from phenomot.traits.trajectories import Trajectories
 
@@ -86,7 +86,7 @@ def canopy_of(
             names = pl.Series([one.name for one in drawn])[regions.nearest(drawn, places)]
         for region in regions.of(tracks, "ignore"):
             kept &= ~region.contains(places)
-    if scale:
+    if scale := with_square_pixels(tracks, scale):
         size = size * np.abs(np.linalg.det(scale.jacobian(places)))
     return areas.select("frame", plant=names, area=size).filter(kept)
 

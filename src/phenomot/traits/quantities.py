@@ -14,7 +14,7 @@ class Converter:
 
     Attributes:
         pixel: The side of a pixel, in the tables' unit of length.
-        body: The usual body length, in the same unit; NaN for points.
+        body: The usual body length, in the same unit; 0 for points, and NaN without any rows.
         frame: The time between frames, in the tables' unit of time.
     """
 
@@ -33,6 +33,8 @@ class Converter:
         if given.length == "px":
             return self.pixel
         if given.length == "bl":
+            if self.body == 0:
+                raise InputError(f"'{given.text}': points have no body length. Write it in px.")
             return self.body
         if self.units.length != "mm":
             raise InputError(

@@ -142,11 +142,12 @@ def top_speed_in_pixels(speed: float | str, found: Detections, scale: Scale | No
         if Quantity.parse(speed, "speed").length in ("px", "bl"):
             scale = None
         units = Units("mm" if scale else "px", "frames" if clock.seconds is None else "s", False)
-        body = float(np.median(found.boxes[found.usable, 2:].max(axis=1))) if len(found) else 0
+        sides = found.boxes[found.usable, 2:].max(axis=1)
+        body = float(np.median(sides)) if len(sides) else np.inf
         frame = 1.0
         if clock.seconds is not None and len(clock) > 1:
             frame = np.ptp(clock.seconds) / clock.ticks()[-1]
-        speed = Converter(units, 1.0, body or np.inf, frame)(speed, "speed")
+        speed = Converter(units, 1.0, body, frame)(speed, "speed")
     if (scale := with_square_pixels(found, scale)) is None:
         return speed
     centres = found.centres[found.usable][:: 1 + len(found) // 1000]

@@ -27,7 +27,7 @@ def add_social(
     Args:
         arena: (K,) each track's arena, as a number from 0.
         heading: (N,) unit vectors; NaN where unknown.
-        together: The distance within which two animals are together; NaN if there is none.
+        together: The distance within which two animals are together; 0 or NaN if there is none.
     """
     dwell = rows.dwell
     # In a long gap, a filled row says nothing of where the animal was.
