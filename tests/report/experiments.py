@@ -163,7 +163,7 @@ def one_frame(folder):
 
 
 def empty(folder):
-    subjects = ["leaves", "fruit", "animals", "general"]
+    subjects = ["leaves", "plants", "fruit", "animals", "general"]
     return tracked(folder, dict.fromkeys(subjects, nothing()), {"subject": subjects})
 
 

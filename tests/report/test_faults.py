@@ -204,3 +204,48 @@ def test_with_equal_weights_the_correction_is_holms(p):
 def test_groups_that_are_alike_seldom_differ_and_a_true_effect_shows():
     assert sum(bool(false_claims.claims(seed)) for seed in range(4)) == 0
     assert ("total_area", "a") in false_claims.claims(1, effect=0.3)
+
+
+def crawling(frames, interval, step=2):
+    """One animal that moves `step` px in each frame."""
+    rows = [(i, 1, 20 + step * i, 100, 20) for i in range(frames)]
+    return table(rows, np.arange(frames) * interval)
+
+
+@pytest.mark.parametrize(("interval", "speed"), [(31, "232"), (30, "240")])
+def test_recordings_that_are_cut_keep_their_speeds_per_hour(tmp_path, interval, speed):
+    long, short = ([crawling(frames, interval)] * 2 for frames in (200, 20))
+    out = two_groups(tmp_path, long, short, subject="animals")
+    assert f"was {speed} against {speed} px/h" in answer(out, include_poor=True)
+
+
+def test_time_bins_of_unlike_lengths_are_not_averaged(tmp_path):
+    tables = {"a": crawling(200, 20), "b": crawling(200, 20), "long": crawling(200, 120, step=0)}
+    out = tracked(tmp_path, tables, subject="animals", method=GIVEN)
+    tables = findings_of(out, include_poor=True).answers[0].tables
+    (bins,) = (one for one in tables if one.title == "In time bins")
+    assert {row[1] for row in bins.rows} == {"360"} and "length: long" in bins.note
+
+
+def test_the_methods_give_no_scale_for_lengths_in_pixels(tmp_path):
+    out, _ = rows_of_fruit(tmp_path, {"mm_per_pixel": [0.5, None, None]}, 3)
+    methods = said(write_report(out), "#methods")
+    assert "Lengths are in pixels" in methods and "The scale was" not in methods
+
+
+def boxed(area=None):
+    """One leaf's boxes, and the plant's `area` as the photos gave it."""
+    whole = {"frame": list(range(1, 11)), "plant": [1] * 10, "x": [450] * 10, "y": [450] * 10}
+    notes = {"pixels": {"plant_areas": whole | {"area": [float(area)] * 10}}} if area else {}
+    return plant().with_findings(notes)
+
+
+def test_a_plants_area_from_its_pixels_is_not_called_that_of_boxes(tmp_path):
+    text = answer(tracked(tmp_path, {"a": boxed(1234)}, subject="leaves", method=GIVEN))
+    assert "ended with a leaf area of 1,234" in text and "Plants' areas are from the photos" in text
+
+
+def test_plants_whose_area_is_of_another_kind_are_named_and_are_the_few(tmp_path):
+    tables = {"a": boxed(1000), "b": boxed(2000), "c": boxed()}
+    text = answer(tracked(tmp_path, tables, subject="leaves", method=GIVEN))
+    assert "Final leaf area averaged 1,500" in text and "in no mean of area: c" in text

@@ -37,6 +37,7 @@ class Batch:
         tables: Their columns go by trait, such as `mean_speed`. Empty columns are left out.
         about: The label, unit and meaning of each trait, by table and trait.
         facts: The column that holds each of the sample sheet's facts, by the fact's name.
+        hourly: Whether its speeds are per hour.
     """
 
     subject: str
@@ -49,10 +50,12 @@ class Batch:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     about: dict[tuple[str, str], Column] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
+    hourly: bool = False
 
     def reread(self, folders: Mapping[str, Path]) -> "Batch":
         """Return the batch with the tables that lie in other folders, by sequence."""
-        return _filled(self, traits.summarise(folders, self.samples))
+        batch = _filled(self, traits.summarise(folders, self.samples))
+        return _per_hour(batch) if self.hourly else batch
 
     def has(self, table: str, *keys: str) -> bool:
         """Return whether a table has values for some traits."""
@@ -118,7 +121,8 @@ def batches_of(
             is_part = units != ranked[0]
             members, measured = kinds[units] if is_part else own, [r.name for r in kinds[units]]
             blank = Batch(subject, members, units, measured, is_part, samples, tables["sequences"])
-            batches.append(_filled(blank, tables))
+            batch = _filled(blank, tables)
+            batches.append(_per_hour(batch) if _is_time_lapse(batch) else batch)
     return batches
 
 
@@ -141,20 +145,22 @@ def _filled(batch: Batch, joined: Mapping[str, pl.DataFrame]) -> Batch:
     for title in (title for title in _TABLES if title in joined):
         table = joined[title].filter(pl.col("sequence").is_in(batch.names))
         telling, nothing = (table["sequence"].is_in(names) for names in (batch.measured, empty))
-        kept = {"sequence": table["sequence"]}
+        kept, reach = {"sequence": table["sequence"]}, dict[str, int]()
         for values in table:
             column = traits.describe(values.name, title)
             if column.trait == "sample":  # the user's names could be taken for traits or patterns
                 kept[facts.setdefault(_as_written(values.name), f"fact{len(facts)}")] = values
             elif values.filter(telling).count() or (values.count() and not column.unit):
+                # A plant's area is of its pixels or else of boxes: the commoner kind is kept.
+                count = table["sequence"].filter(telling & values.is_not_null()).n_unique()
+                if count <= reach.get(column.trait, -1):
+                    continue
+                reach[column.trait] = count
                 if column.unit and not column.is_key:  # nothing seen is no size of zero
                     values = values.set(nothing, None) if values.dtype.is_numeric() else values
                 kept[column.trait], about[title, column.trait] = values, column
         tables[title] = pl.DataFrame(kept)
-    batch = replace(batch, tables=tables, about=about, facts=facts)
-    if batch.units.time == "s" and batch.count:
-        _per_hour(batch)
-    return batch
+    return replace(batch, tables=tables, about=about, facts=facts)
 
 
 def _as_written(name: str) -> str:
@@ -163,12 +169,18 @@ def _as_written(name: str) -> str:
     return name if traits.describe(plain).trait == "sample" else plain
 
 
-def _per_hour(batch: Batch) -> None:
-    """In a time-lapse, give speeds per hour: per second they would be a row of zeros."""
-    sequences = batch.tables["sequences"]
-    if sequences["duration"].sum() < _TIME_LAPSE * sequences["frames"].sum():
-        return
+def _is_time_lapse(batch: Batch) -> bool:
+    if batch.units.time != "s" or not batch.count:
+        return False
+    timed = batch.tables["sequences"].drop_nulls("duration")
+    return bool(timed["duration"].sum() >= _TIME_LAPSE * (timed["frames"] - 1).sum() > 0)
+
+
+def _per_hour(batch: Batch) -> Batch:
+    """Give speeds per hour: in a time-lapse, per second they would be a row of zeros."""
+    tables, about = dict(batch.tables), dict(batch.about)
     for (title, key), column in batch.about.items():
         if column.unit.endswith("/s"):
-            batch.tables[title] = batch.tables[title].with_columns(pl.col(key) * 3600)
-            batch.about[title, key] = replace(column, unit=column.unit[:-1] + "h")
+            tables[title] = tables[title].with_columns(pl.col(key) * 3600)
+            about[title, key] = replace(column, unit=column.unit[:-1] + "h")
+    return replace(batch, tables=tables, about=about, hourly=True)

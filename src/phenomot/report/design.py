@@ -114,7 +114,7 @@ def design_of(
     chosen = chosen if by else _factors(batch, members)
     chosen = chosen if members.select(_group(batch, chosen)).n_unique() > 1 else []
     members = members.with_columns(group=_group(batch, chosen))
-    groups = natural_sorted(members["group"].unique())
+    groups = natural_sorted(members["group"].unique()) or [""]
     first = _named(reference or "", groups) or max(groups, key=lambda g: len(_CONTROLS.findall(g)))
     groups.sort(key=lambda name: (name == UNGROUPED, name != first))
 

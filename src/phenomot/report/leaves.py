@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from phenomot.data.words import counted, duration, number
+from phenomot.data.words import counted, duration, listed, number
 from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts
 from phenomot.report.batches import Batch, by_trait
@@ -21,8 +21,9 @@ def section(design: Design) -> Section:
     """Describe one plant leaf by leaf, and several by group."""
     batch = design.batch
     area = "leaf area" if batch.units.masks else "leaf box area"
+    whole = "leaf area" if _is_of_pixels(batch) else area
     labels = {
-        "total_area": f"Final {area}",
+        "total_area": f"Final {whole}",
         "leaf_count": "Leaves in all",
         "leaf_interval": "Time between new leaves",
         "relative_growth_rate": "Relative growth rate",
@@ -30,7 +31,7 @@ def section(design: Design) -> Section:
     }
     main = measures(design, "plants", labels)
     comparison = Comparison(design, main[:1], main[1:])
-    timeline = {"total_area": f"{area.capitalize()} per plant", "leaf_count": "Leaves present"}
+    timeline = {"total_area": f"{whole.capitalize()} per plant", "leaf_count": "Leaves present"}
     pictures = [one for m in measures(design, "timeline", timeline) for one in over_time(m)]
     leaf = {
         "rank": "Leaf",
@@ -58,10 +59,16 @@ def section(design: Design) -> Section:
         for measure in (m for m in main if design.by and m.key == "relative_growth_rate"):
             pictures += dot_chart(measure)
         tables += trait_table(design, "plants", "Each plant", labels)
-    answer = [*comparison.answer(), *_one_plant(batch, area)]
+    answer = [*comparison.answer(), *_one_plant(batch, whole)]
     tiles = tiles_of(main)
     notes, tables = comparison.notes() + _notes(batch), tables + region_tables(design)
     return Section("Leaf growth", answer, notes, tiles, pictures, tables, comparison.claims)
+
+
+def _is_of_pixels(batch: Batch) -> bool:
+    """Return whether plants' areas are no sums of boxes. Photos give them even without masks."""
+    column = batch.about.get(("plants", "total_area"))
+    return column is not None and "box" not in column.name
 
 
 def _one_plant(batch: Batch, area: str) -> list[str]:
@@ -83,10 +90,18 @@ def _one_plant(batch: Batch, area: str) -> list[str]:
 def _notes(batch: Batch) -> list[str]:
     notes = []
     if not batch.units.masks and batch.has("plants", "total_area"):
+        whose = "single leaves' " if _is_of_pixels(batch) else ""
         notes.append(
-            "There are no masks, so areas are those of the leaves' boxes. A box is larger than its "
-            "leaf, by a share that depends on the leaf's angle."
+            f"There are no masks, so {whose}areas are those of the leaves' boxes. A box is larger "
+            "than its leaf, by a share that depends on the leaf's angle."
+            + (" Plants' areas are from the photos." if whose else "")
         )
+        sized = set(batch.tables["plants"].drop_nulls("total_area")["sequence"])
+        if unlike := [name for name in batch.measured if name not in sized]:
+            notes.append(
+                "Areas from photos are never pooled with sums of boxes. These have the other kind, "
+                f"and are in no mean of area: {listed(unlike)}."
+            )
     return notes + _gaps(batch.tables["timeline"])
 
 
@@ -103,7 +118,7 @@ def _gaps(timeline: pl.DataFrame) -> list[str]:
         "out of sizes and rates unless the plant as a whole was seen.",
         "gone": "Plants that vanish before their series ends: {}.",
         "fewer": "Plants with fewer leaves in the last frame than in the one before: {}. A leaf "
-        "that was missed there is not in the final area.",
+        "that was missed there is not in the final area, unless that is from the photos.",
     }
     return [
         text.format(f"{plants[key].sum()} of {len(plants)}")

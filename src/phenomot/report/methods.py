@@ -150,10 +150,12 @@ def _measuring(design: Design, sources: list[str]) -> Iterable[str]:
             f"In {counted(int(measured), 'sequence')}, the camera's motion was measured by "
             "registering the ground between frames, and any was taken out of the paths."
         )
-    if "mm_per_pixel" in sequences:
+    if batch.units.length == "px":
+        yield "Lengths are in pixels."
+    elif "mm_per_pixel" in sequences:
         yield f"The scale was {_range(sequences['mm_per_pixel'])} mm per pixel."
     else:
-        yield "Lengths are in pixels." if batch.units.length == "px" else "Sizes come from depth."
+        yield "Sizes come from depth."
     if batch.subject == "fruit" and "count_low" in sequences:
         yield (
             "A row's 90% interval follows from the confidence of its links, the chance that its "

@@ -22,7 +22,7 @@ class Drawing:
         "id", None, "Tag each object with its number, with its class too, or not at all."
     )
     trail: int | None = _option(
-        None, "N", "Frames of path behind each object. By default 30, or 0 for leaves and fruit."
+        None, "N", "Frames of path behind each object. By default 30, or 0 for plants and fruit."
     )
     frames: str | None = _option(None, "FIRST:LAST", "Only these frame numbers, both included.")
     width: int | None = _option(None, "PX", "Width of the picture, or of each tile of a sheet.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from phenomot.data.words import decimals, number, percent, plural
+from phenomot.data.words import decimals, listed, number, percent, plural
 from phenomot.report.design import Design
 from phenomot.report.parts import Cell, Table
 from phenomot.traits import groups
@@ -98,13 +98,20 @@ def region_tables(design: Design) -> list[Table]:
 
 def bin_table(design: Design, name: str, title: str, labels: Mapping[str, str]) -> list[Table]:
     """List each group's means in each time bin, if there are several bins."""
-    if not design.batch.has(name, "bin_start") or design.table(name)["bin_start"].n_unique() < 2:
+    if not design.batch.has(name, "bin_start"):
         return []
-    rows = design.table(name)
+    lengths = design.batch.tables["sequences"].drop_nulls("time_bin")
+    unlike = lengths.filter(pl.col("time_bin") != pl.col("time_bin").mode().min())["sequence"]
+    rows = design.table(name).drop_nulls("bin_start")
+    rows = rows.filter(~pl.col("sequence").is_in(unlike.to_list()))
+    if rows["bin_start"].n_unique() < 2:
+        return []
     keys = [key for key in ("group", "zone", "bin_start") if key in rows]
     values = [key for key in labels if key in rows and key not in keys]
     means = _means(_means(rows, values, [*keys, "unit"]), values, keys).sort(keys)
     note = f"Means over {plural(design.noun)}. tables/{name}.csv has each individual's."
+    if len(unlike):
+        note += f" Left out, with bins of another length: {listed(unlike.to_list())}."
     return trait_table(design, name, title, {"bin_start": "From", **labels}, rows=means, note=note)
 
 
