@@ -12,7 +12,7 @@ from pycocotools import mask as coco
 
 from phenomot.data.arrays import Bools, Floats, Ints
 
-_MOST_GROUPS = 7  # characters of one run; more than any frame needs
+MOST_GROUPS = 7  # characters of one run; more than any frame needs
 
 
 def from_coco(rle: dict[str, Any]) -> str:
@@ -125,7 +125,7 @@ def unpack_runs(counts: Sequence[str]) -> tuple[Ints, Ints]:
     # Five bits a group, low bits first, and signed: so start from the last group and work back.
     runs = (groups[last].astype(np.int64) ^ 16) - 16
     longer, back = np.flatnonzero(lengths > 1), 1
-    while len(longer) and back < _MOST_GROUPS:
+    while len(longer) and back < MOST_GROUPS:
         runs[longer] = runs[longer] << 5 | groups[last[longer] - back] & 31
         back += 1
         longer = longer[lengths[longer] > back]

@@ -1,4 +1,9 @@
-"""Writes many masks at once as the text of `data.masks`: COCO's run-length strings, compiled."""
+"""Writes many masks at once as the text of `data.masks`: COCO's run-length strings, compiled.
+
+`masks.encode` leaves the packing to pycocotools, one mask a call. Detectors need a whole frame's
+masks without Python's lock, which takes a kernel, and `data` lies below the compiler's layer.
+A test holds the two to the same text.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,13 +14,11 @@ from phenomot.data import masks
 from phenomot.data.arrays import Bytes, Ints
 from phenomot.matching.jit import fast_kernel
 
-_LONGEST = 7  # characters of one run
-
 
 def from_spans(spans: Ints, bounds: Ints, size: tuple[int, int]) -> list[str]:
     """Return the texts of masks in a frame of (width, height). It undoes `masks.column_spans`."""
     width, height = size
-    text = np.empty(_LONGEST * (2 * len(spans) + len(bounds)), np.uint8)
+    text = np.empty(masks.MOST_GROUPS * (2 * len(spans) + len(bounds)), np.uint8)
     ends = np.zeros(len(bounds), np.int64)
     _pack(spans, bounds, width, height, text, ends)
     whole = text[: ends[-1]].tobytes().decode("ascii")
