@@ -175,7 +175,7 @@ def _by_fields(names: Sequence[str]) -> dict[str, str]:
         return dict.fromkeys(names, ONLY)
     kept, fields = align(list(map(_plain, names)))
     if len(kept) < (1 - dates.FEW) * len(names):
-        odd = next(name for i, name in enumerate(names) if i not in set(kept))
+        odd = names[min(set(range(len(names))) - set(kept))]
         raise _UnclearError(f"{names[kept[0]]} and {odd} are named in different ways")
     table = _Table([names[i] for i in kept], fields)
     return dict(zip(table.names, table.labels(table.subject()), strict=True))

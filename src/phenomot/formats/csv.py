@@ -27,11 +27,11 @@ from phenomot.formats.tabular import (
     wide,
     workbooks,
 )
+from phenomot.formats.tabular.box_columns import BOX
 from phenomot.formats.tabular.numbers import to_numbers
 
 _STATUSES = ["observed", "filled", "edited", "rejected"]
 _WHEN = {"frame", "file", "time", "date", "t"}
-_BOX = ("x", "y", "width", "height")
 
 
 def describes_objects(columns: list[str]) -> bool:
@@ -230,7 +230,7 @@ def _shape(
     numeric = names + ([roles["score"]] if "score" in roles else [])
     box_columns.check_thousands(table, numeric, source)
     values = to_numbers(table, numeric, source.path, decimal=source.options.decimal)
-    shape = pl.DataFrame({new: values[old] for new, old in zip(_BOX, names, strict=False)})
+    shape = pl.DataFrame({new: values[old] for new, old in zip(BOX, names, strict=False)})
     if "score" in roles:
         shape = shape.with_columns(score=values[roles["score"]])
     if len(names) == 2 or shape["width"].null_count() == shape["height"].null_count() == len(shape):
@@ -338,7 +338,7 @@ def _load(source: SourceRef) -> pl.DataFrame:
         return records.with_columns(pl.col(pl.String).replace("", None))
     grid = delimited.read_grid(source.path, source.options.sheet, knows)
     if grid.is_empty():
-        return pl.DataFrame(schema=dict.fromkeys(["frame", *_BOX], pl.String))
+        return pl.DataFrame(schema=dict.fromkeys(["frame", *BOX], pl.String))
     rows = delimited.head_rows(grid)
     return spreadsheet.unguarded(
         delimited.with_header(

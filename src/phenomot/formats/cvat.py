@@ -37,6 +37,7 @@ from phenomot.formats.tabular.box_columns import DIGITS
 
 _SHAPES = ("box", "polygon", "polyline", "points", "ellipse", "mask", "skeleton")
 _VERSION = 2
+_RESIZE = "Correct the task's size."
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -49,9 +50,6 @@ def _load(source: SourceRef) -> tuple[Element, dict[str, Element]]:
     if len(set(names)) < len(names):
         names = [f"{name}-{task.findtext('id')}" for name, task in zip(names, tasks, strict=True)]
     return root, dict(zip(names, tasks, strict=True)) if len(tasks) > 1 else {}
-
-
-_RESIZE = "Correct the task's size."
 
 
 def _read(source: SourceRef) -> Detections:
@@ -244,10 +242,9 @@ def _geometry(shape: Element, size: Size | None, where: object) -> tuple[Box | N
             float(value) for part in parts for value in re.split("[,;]", part.attrib["points"])
         ]
     points = _rotated(points, turn) if turn else points
-    filled = shape.tag in ("polygon", "ellipse") and size is not None
-    return box_around(points), segmentations.from_polygons(
-        [points], size, where
-    ) if filled and size else None
+    if size and shape.tag in ("polygon", "ellipse"):
+        return box_around(points), segmentations.from_polygons([points], size, where)
+    return box_around(points), None
 
 
 def _rotated(points: list[float], degrees: float) -> list[float]:

@@ -91,9 +91,7 @@ def _read(source: SourceRef) -> Detections:
     ground = 0 if _noted(source) else _ground([p for p in samples if p.any()] or samples)
     for path in files:
         for labels, colours in _pages(path):
-            objects.append(
-                segmentations.from_labels(labels, [ground], path) if labels.any() else {}
-            )
+            objects.append(segmentations.from_labels(labels, ground, path) if labels.any() else {})
             sizes.append((labels.shape[1], labels.shape[0]))
             coloured |= colours
     if len(files) > 1 and len(objects) > len(files):
@@ -133,7 +131,7 @@ def _pieces(
     for mask in (frame[value] for frame in objects if frame):
         _, parts = cv2.connectedComponents(masks.decode(mask).astype(np.uint8))
         pieces[mask] = list(
-            segmentations.from_labels(parts.astype(np.int32), [0], source.path).values()
+            segmentations.from_labels(parts.astype(np.int32), 0, source.path).values()
         )
     # 1 may be white, or the number of the only object, which now and then is cut in two.
     areas = (masks.areas(parts) for parts in pieces.values())

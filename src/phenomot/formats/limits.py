@@ -18,7 +18,6 @@ FRAMES = 20_000_000
 # Frames that a file merely states are listed up to this many, and more for each with rows.
 EMPTY_FRAMES, EMPTY_PER_FILLED = 500_000, 20
 BOXES_PER_FRAME = 100_000
-IMAGE_PIXELS = MAX_PIXELS
 NESTING = 200  # The JSON parser has this limit built in.
 FOLDER_DEPTH = 16
 
@@ -58,7 +57,7 @@ def check_size(where: object, width: int, height: int) -> None:
     """Refuse a frame size that is impossible or too large."""
     if width < 1 or height < 1:
         raise InputError(f"{where}: a frame cannot be {width}x{height} pixels. Correct the size.")
-    check(where, width * height, IMAGE_PIXELS, "pixels in a frame", "Cut it into tiles.")
+    check(where, width * height, MAX_PIXELS, "pixels in a frame", "Cut it into tiles.")
 
 
 def read_bytes(path: Path) -> bytes:

@@ -85,7 +85,7 @@ def _apart(outlines: list[str], path: Path) -> list[str | None]:
     height, width = masks.to_coco(outlines[0])["size"]
     numbers = range(1, len(outlines) + 1)
     shown = segmentations.from_labels(
-        segmentations.paint(outlines, numbers, (width, height)), [0], path
+        segmentations.paint(outlines, numbers, (width, height)), 0, path
     )
     return [shown.get(number) for number in numbers]
 

@@ -50,8 +50,7 @@ class _Reader(pickle.Unpickler):
             return lambda text, _: text.encode("latin-1")
         raise InputError(
             f"{self.path}: this pickle asks to run {f'{module}.{name}'[:80]!r}, which is not "
-            "allowed. "
-            "Save it with only dicts, lists, numbers, text and NumPy arrays."
+            "allowed. Save it with only dicts, lists, numbers, text and NumPy arrays."
         )
 
 

@@ -67,16 +67,48 @@ class Source(SourceRef):
     """One sequence of detections that has not been read yet. Small, and can be pickled."""
 
     def read(self) -> Detections:
-        """Read the sequence."""
-        return _read(self)
+        """Read the sequence, with what its surroundings and the options add."""
+        path = self.path
+        with reading(path):
+            format = named(self.format, "read") if self.format else recognise(path) or nearest(path)
+            if format is None or format.read is None:
+                raise unknown.refusal(Probe(path))
+            try:
+                table = format.read(replace(self, format=format.name))
+            finally:
+                if self.part is None:
+                    forget()
+            if not (format.name == "parquet" and parquet.is_whole(path)):
+                # Lengths in their own unit, with no frame to lie in, cannot be drawn on a video.
+                if table.facts.size or not table.facts.mm_per_pixel:
+                    table = seqinfo.with_surroundings(table, path, self.part)
+                table = table.with_facts(name=self.name, source=str(self.home.absolute()))
+            return finished(table, self)
 
     def media(self) -> Path | None:
         """Return the video or the folder of photos that goes with the rows."""
-        return _media_of(self)
+        format = FORMATS.get(self.format or "")
+        media = None
+        with suppress(InputError), reading(self.path):  # `read` is the one to say what is wrong.
+            if format and format.media:
+                media = format.media(self)
+            elif format and format.picks:
+                names = self.frame_names(frame_files(self, format.picks))
+                media = alignment.folder_of(names, self)
+            media = media or seqinfo.media_of(self.path, self.part)
+        return media
 
     def files(self) -> list[Path]:
-        """Return the files whose change would change what `read` returns."""
-        return _files_of(self)
+        """Return the files whose change would change what `read` returns, apart from photos."""
+        path = self.path
+        if self.names and FORMATS[self.format or "csv"].recording:
+            return files_of(self)
+        if path.is_dir():
+            picks = FORMATS[self.format].picks if self.format else None
+            others = [one for one in filenames.files_in(path) if one.suffix.lower() not in IMAGES]
+            return list(dict.fromkeys([*(frame_files(self, picks) if picks else ()), *others]))
+        listed = self.options.annotations
+        return [one for one in (path, seqinfo.seqinfo_of(path), listed and Path(listed)) if one]
 
 
 def recognise(path: Path) -> Format | None:
@@ -108,26 +140,6 @@ def named(name: str, job: str) -> Format:
     return FORMATS[name.lower()]
 
 
-def _read(source: SourceRef) -> Detections:
-    """Read one sequence, with what its surroundings and the options add."""
-    path = source.path
-    with reading(path):
-        format = named(source.format, "read") if source.format else recognise(path) or nearest(path)
-        if format is None or format.read is None:
-            raise unknown.refusal(Probe(path))
-        try:
-            table = format.read(replace(source, format=format.name))
-        finally:
-            if source.part is None:
-                forget()
-        if not (format.name == "parquet" and parquet.is_whole(path)):
-            # Lengths in a unit of their own, with no frame to lie in, cannot be drawn on a video.
-            if table.facts.size or not table.facts.mm_per_pixel:
-                table = seqinfo.with_surroundings(table, path, source.part)
-            table = table.with_facts(name=source.name, source=str(source.home.absolute()))
-        return finished(table, source)
-
-
 def finished(table: Detections, source: SourceRef) -> Detections:
     """Apply the options that are the same for every format, and the limits."""
     if source.options.size:
@@ -143,33 +155,6 @@ def finished(table: Detections, source: SourceRef) -> Detections:
         remedy = "Check that the frame column holds frame numbers."
         limits.check(source.path, count, limits.BOXES_PER_FRAME, f"boxes in frame {frame}", remedy)
     return table
-
-
-def _files_of(source: SourceRef) -> list[Path]:
-    """Return the files that reading a source depends on, apart from its photos."""
-    path = source.path
-    if source.names and FORMATS[source.format or "csv"].recording:
-        return files_of(source)
-    if path.is_dir():
-        picks = FORMATS[source.format].picks if source.format else None
-        others = [one for one in filenames.files_in(path) if one.suffix.lower() not in IMAGES]
-        return list(dict.fromkeys([*(frame_files(source, picks) if picks else ()), *others]))
-    listed = source.options.annotations
-    return [one for one in (path, seqinfo.seqinfo_of(path), listed and Path(listed)) if one]
-
-
-def _media_of(source: SourceRef) -> Path | None:
-    """Return the video or folder of photos of a source."""
-    format = FORMATS.get(source.format or "")
-    media = None
-    with suppress(InputError), reading(source.path):  # `read` is the one to say what is wrong.
-        if format and format.media:
-            media = format.media(source)
-        elif format and format.picks:
-            names = source.frame_names(frame_files(source, format.picks))
-            media = alignment.folder_of(names, source)
-        media = media or seqinfo.media_of(source.path, source.part)
-    return media
 
 
 def write(table: Detections, path: str | os.PathLike[str], format: str | None = None) -> None:

@@ -64,9 +64,8 @@ def from_polygons(
     width, height = size
     limits.check_size(where, width, height)
     outlines = [outline for outline in polygons if len(outline) >= 6]
-    reach = 4 * max(
-        size
-    )  # The outline is walked pixel by pixel, so a wild vertex would fill memory.
+    # The outline is walked pixel by pixel, so a wild vertex would fill memory.
+    reach = 4 * max(size)
     if not all(-reach < min(one) and max(one) < reach and sum(one) == sum(one) for one in outlines):
         raise InputError(
             f"{where}: a polygon lies far outside the {width}x{height} frame. Check the frame size."
@@ -103,12 +102,12 @@ def union(outlines: Sequence[str]) -> str | None:
     return masks.from_coco(coco.merge([masks.to_coco(mask) for mask in outlines]))
 
 
-def from_labels(labels: NDArray[Any], background: Sequence[int], where: object) -> dict[int, str]:
+def from_labels(labels: NDArray[Any], background: int, where: object) -> dict[int, str]:
     """Return the mask of each value in a (height, width) image, in one pass over its pixels."""
     flat = labels.ravel("F")
     edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [flat.size]])
     values = flat[edges[:-1]]
-    runs = np.flatnonzero(~np.isin(values, background))
+    runs = np.flatnonzero(values != background)
     runs = runs[np.argsort(values[runs], kind="stable")]
     distinct, firsts = np.unique(values[runs], return_index=True)
     remedy = "It looks like a photo; give label images, in which each object has one value."

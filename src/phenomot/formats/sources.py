@@ -68,8 +68,7 @@ def read(
     if not sources:
         raise InputError(
             f"{source}: holds no {'truth' if truth else 'detections'}. "
-            "Give a file of boxes, a folder "
-            "of labels itself, or a sequence folder with "
+            "Give a file of boxes, a folder of labels itself, or a sequence folder with "
             f"{'gt/gt.txt' if truth else 'det/det.txt'}."
         )
     if len(sources) > 1:
@@ -309,7 +308,7 @@ def _per_frame(files: list[Path], source: Source) -> tuple[Format | None, list[P
         samples = [path for path in picked if path.stat().st_size][:-3:-1]
         if one.recognises and any(one.recognises(Probe(path)) for path in samples):
             return one, picked
-        if picked and not samples and source.path.name == "labels":  # Nothing was format at all.
+        if picked and not samples and source.path.name == "labels":  # Every frame is empty.
             return one, picked
     return None, []
 

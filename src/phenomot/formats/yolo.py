@@ -110,9 +110,7 @@ def _read(source: SourceRef) -> Detections:
         label = f"{line.values[0]:.0f}"
         shapes.add(line.file, box, mask, score, track, names.get(label, label))
     rows = shapes.rows().with_columns(_line=np.array([line.number for line in lines], np.int64))
-    twice = rows.drop_nulls("track").filter(
-        rows.drop_nulls("track").select("frame", "track").is_duplicated()
-    )
+    twice = rows.drop_nulls("track").filter(pl.struct("frame", "track").is_duplicated())
     if len(twice):
         raise InputError(
             f"{files[twice['frame'][0]]}: id {twice['track'][0]} occurs twice, so the file holds "

@@ -30,7 +30,9 @@ def values_of(frame: av.VideoFrame) -> NDArray[Any]:
         plain = frame.reformat(format="yuv420p")
     deep_grey = frame.format.name.startswith("gray1")
     values = plain.reformat(format="gray16le" if deep_grey else "rgb24").to_ndarray()
-    return np.rot90(_deinterlaced(values) if frame.interlaced_frame else values, _turns(frame))
+    return np.rot90(
+        _deinterlaced(values) if frame.interlaced_frame else values, quarter_turns(frame)
+    )
 
 
 def planar_picture(frame: av.VideoFrame) -> Picture | None:
@@ -42,7 +44,7 @@ def planar_picture(frame: av.VideoFrame) -> Picture | None:
         return None
     full = name.startswith("yuvj") or frame.color_range == _FULL_RANGE
     luma, blue, red = _planes(frame)
-    planes = Planes(luma, blue, red, _matrix(int(frame.colorspace), full), _turns(frame))
+    planes = Planes(luma, blue, red, _matrix(int(frame.colorspace), full), quarter_turns(frame))
     size = (frame.height, frame.width) if planes.turns % 2 else (frame.width, frame.height)
     return Picture(size, lambda: to_rgb(values_of(frame)), planes)
 
@@ -98,7 +100,8 @@ def _matrix(colourspace: int, full: bool) -> Floats:
     return np.asarray(np.linalg.lstsq(given, values_of(probe).reshape(-1, 3))[0].T)
 
 
-def _turns(frame: av.VideoFrame) -> int:
+def quarter_turns(frame: av.VideoFrame) -> int:
+    """Return the quarter turns anticlockwise that make a frame upright."""
     return round(frame.rotation / 90)
 
 

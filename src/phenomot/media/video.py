@@ -24,7 +24,7 @@ from phenomot.cores import cores
 from phenomot.data.arrays import Floats, Ints
 from phenomot.data.clock import Clock
 from phenomot.errors import InputError, PhenomotWarning
-from phenomot.media.decoding import accelerator, planar_picture, values_of
+from phenomot.media.decoding import accelerator, planar_picture, quarter_turns, values_of
 from phenomot.media.frames import Frames, UnreadableError, evenly, stamp_of
 from phenomot.media.pictures import Picture
 
@@ -284,7 +284,7 @@ def _decoded(path: Path, packets: int | None = None) -> _Decoded:
                 for frame in stream.decode(packet):
                     stamps.append(frame.pts)
                     interlaced |= frame.interlaced_frame
-                    turned = round(frame.rotation / 90) % 2 == 1
+                    turned = quarter_turns(frame) % 2 == 1
             if packets and stamps and not interlaced:
                 break
     return _Decoded(stamps, interlaced, turned)

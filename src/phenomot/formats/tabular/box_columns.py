@@ -10,13 +10,13 @@ from phenomot.formats.tabular.numbers import ONLY, first_true, place
 
 # Sums of decimals pick up binary noise (0.1 + 0.2), which rounding this far down removes.
 DIGITS = 9
-_BOX = ("x", "y", "width", "height")
+BOX = ("x", "y", "width", "height")
 _WHOLE_FRAME = 1.1  # a detector's box may reach a little past the edge
 
 
 def to_corner(rows: pl.DataFrame, xy: str | None) -> pl.DataFrame:
     """Return rows whose x, y, width, height are a corner and a size, from the layout `xy`."""
-    x, y, width, height = (pl.col(name) for name in _BOX)
+    x, y, width, height = (pl.col(name) for name in BOX)
     if xy == "centre":
         return rows.with_columns((x - width / 2).round(DIGITS), (y - height / 2).round(DIGITS))
     if xy == "corners":
@@ -26,18 +26,18 @@ def to_corner(rows: pl.DataFrame, xy: str | None) -> pl.DataFrame:
 
 def upright(rows: pl.DataFrame, radians: pl.Series) -> pl.DataFrame:
     """Return the boxes around boxes that are each turned about their centre."""
-    x, y, width, height = (pl.col(name) for name in _BOX)
+    x, y, width, height = (pl.col(name) for name in BOX)
     cos, sin = radians.fill_null(0).cos().abs(), radians.fill_null(0).sin().abs()
     across, down = width * cos + height * sin, width * sin + height * cos
     sides = x + (width - across) / 2, y + (height - down) / 2, across, down
     return rows.with_columns(
-        side.round(DIGITS).alias(name) for name, side in zip(_BOX, sides, strict=True)
+        side.round(DIGITS).alias(name) for name, side in zip(BOX, sides, strict=True)
     )
 
 
 def blanks_as_nan(rows: pl.DataFrame) -> pl.DataFrame:
     """Return rows in which a missing part of a box is NaN, so that it is not taken for a point."""
-    present = [name for name in _BOX if name in rows.columns]
+    present = [name for name in BOX if name in rows.columns]
     return rows.with_columns(pl.col(present).fill_null(float("nan")))
 
 
@@ -55,14 +55,14 @@ def check_thousands(cells: pl.DataFrame, names: list[str], source: SourceRef) ->
         if row is not None and column.str.contains(r"^\d{3}$").any() and not settled(len(cells)):
             raise InputError(
                 f"{place(cells, row, source.path)}: '{column[row]}' in {column.name} may hold a "
-                "decimal "
-                "mark or a thousands mark. Say which with --decimal comma or --decimal point."
+                "decimal mark or a thousands mark. "
+                "Say which with --decimal comma or --decimal point."
             )
 
 
 def in_pixels(rows: pl.DataFrame, source: SourceRef) -> pl.DataFrame:
     """Return shapes in pixels. Those that all lie within one pixel are fractions of the frame."""
-    reach = [rows[name].max() for name in _BOX if name in rows.columns]  # NaN is passed over
+    reach = [rows[name].max() for name in BOX if name in rows.columns]  # NaN is passed over
     if not all(isinstance(value, float) and value <= _WHOLE_FRAME for value in reach):
         return rows
     sides = cast("list[float]", reach[2:])

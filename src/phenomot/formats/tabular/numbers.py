@@ -80,8 +80,7 @@ def _decimal_mark(columns: list[pl.Series], cells: pl.DataFrame, where: object) 
         if row is not None:
             raise InputError(
                 f"{place(cells, row, where)}: '{cells[column.name][row]}' in {column.name} may "
-                "hold "
-                "a decimal mark or a thousands mark. "
+                "hold a decimal mark or a thousands mark. "
                 "Say which with --decimal comma or --decimal point."
             )
     return "either"
@@ -105,8 +104,7 @@ def _parse(
     if (row := first_true(values.is_null() & column.is_not_null())) is not None:
         raise InputError(
             f"{place(cells, row, where)}: '{shown(cells[column.name][row])}' in {column.name} is "
-            "not "
-            "a number. Correct it, or leave the cell empty."
+            "not a number. Correct it, or leave the cell empty."
         )
     if not whole:
         return values
