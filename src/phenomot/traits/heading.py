@@ -16,6 +16,8 @@ from phenomot.traits.morphometry import Shapes
 from phenomot.traits.position import Pose
 from phenomot.traits.trajectories import Trajectories
 
+#: The measures of a shape that `headings` looks at.
+HEADING_FIELDS = ("axis_x", "axis_y", "width", "taper", "tail")
 # Log odds. To reverse the head for a stretch takes ten body lengths of going backwards.
 _PER_BODY_LENGTH, _STEADY = 2.0, 10.0
 _PER_LOOK = 0.2  # the most that one frame's shape says: frames in a row show the same thing
@@ -45,15 +47,21 @@ def headings(
 
     known = (np.abs(axis) > 0) & (sureness > 0)
     by_track = GroupBy(rows.by_track.labels[known], rows.by_track.count)
-    along, sureness, looks = axis[known] / np.abs(axis[known]), sureness[known], looks[known]
+    along = axis[known] / np.abs(axis[known])
+    del axis
+    sureness, looks = sureness[known], looks[known]
     moved = np.nan_to_num(steps[known] / size[by_track.labels])
     leads = _PER_BODY_LENGTH * np.clip((moved * along.conj()).real, -1, 1)
     # An axis says less of the next one if it is vague, or if the animal had time to turn round.
+    stayed = np.exp(-2 * np.abs(moved)) * (by_track.labels == np.roll(by_track.labels, 1))
+    del moved
     steady = _STEADY * (along * np.roll(along, 1).conj()).real * sureness * np.roll(sureness, 1)
-    steady *= np.exp(-2 * np.abs(moved)) * (by_track.labels == np.roll(by_track.labels, 1))
+    steady *= stayed
+    del stayed, sureness
     steady *= np.exp(-np.abs(np.diff(rows.time[known], prepend=0)) / rows.longest_bridge)
     evidence = leads + _look_of_heads(looks, _orient(leads, steady), leads)
     sign = _orient(evidence, steady)
+    del looks, leads, steady
     sure = (by_track.sum(sign * evidence) > _SURE)[by_track.labels]
     heading = np.full(len(rows), np.nan, np.complex128)
     heading[known] = np.where(sure, sign * along, np.nan)

@@ -33,25 +33,32 @@ def measure_shapes(rows: Trajectories, as_bodies: bool) -> Shapes:
     else:
         shapes = _measure_masks(texts, rows.jacobian, as_bodies)
     shapes["area"] = shapes["area"] * rows.pixel_size**2
-    return {key: nan_unless(values, rows.observed) for key, values in shapes.items()}
+    for values in shapes.values():
+        values[~rows.observed] = np.nan
+    return shapes
 
 
 def _measure_masks(texts: pl.Series, jacobians: Floats, as_bodies: bool) -> Shapes:
     fields = midline.FIELDS if as_bodies else ("x", "y", "length")
     measure = midline.measure_bodies if as_bodies else _measure_whole
-    measured, area = np.full((len(texts), len(fields)), np.nan), np.empty(len(texts))
+    # An array for each field, so that each can be let go once it has been used.
+    shapes = {key: np.empty(len(texts)) for key in ("area", *fields)}
 
     def measure_batch(start: int) -> None:
         batch = slice(start, start + _BATCH)
         spans, bounds = masks.column_spans(texts[batch].to_list())
-        area[batch] = np.diff(np.append(0, np.cumsum(spans[:, 2] - spans[:, 1]))[bounds])
-        measure(spans, bounds, jacobians[batch].copy(), measured[batch])
+        area = np.diff(np.append(0, np.cumsum(spans[:, 2] - spans[:, 1]))[bounds])
+        measured = np.full((len(area), len(fields)), np.nan)
+        measure(spans, bounds, jacobians[batch].copy(), measured)
+        shapes["area"][batch] = nan_unless(area, area > 0)
+        for key, values in zip(fields, measured.T, strict=True):
+            shapes[key][batch] = values
 
     measure_batch(0)
     if len(texts) > _BATCH:
         with ThreadPoolExecutor(cores()) as pool:
             list(pool.map(measure_batch, range(_BATCH, len(texts), _BATCH)))
-    return {"area": nan_unless(area, area > 0), **dict(zip(fields, measured.T, strict=True))}
+    return shapes
 
 
 @kernel

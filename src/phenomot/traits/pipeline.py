@@ -12,7 +12,7 @@ from phenomot.traits import counts, general, ground, locomotion, zones
 from phenomot.traits.builder import TableBuilder
 from phenomot.traits.colour import Frames, add_colour
 from phenomot.traits.fruit import add_fruit
-from phenomot.traits.heading import add_heading, headings
+from phenomot.traits.heading import HEADING_FIELDS, add_heading, headings
 from phenomot.traits.leaves import add_leaves
 from phenomot.traits.morphometry import measure_shapes
 from phenomot.traits.occupancy import occupancy
@@ -124,12 +124,14 @@ def measure(
         in_mm = rows.units.length == "mm"
         add_fruit(rows, out, odometry if in_mm else None, centred=camera is not None)
     else:
+        # Here and at each `del` below: room for the tables of a long video.
+        shapes = {key: shapes[key] for key in HEADING_FIELDS if key in shapes}
         steps = locomotion.smoothed_steps(rows, size)
         locomotion.add_motion(rows, out, steps, size)
         out.sequence["camera"] = _camera_state(rows, steps, measured=camera_motion is not None)
         if subject == "animals":
             heading = headings(rows, shapes, pose, steps, size)
-            del shapes, pose  # here and below: room for the tables of a long video
+            del shapes, pose
             heading = _add_behaviour(
                 rows, out, steps, heading, size, convert, active_speed, immobile_after
             )
