@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from phenomot.data.words import number
 from phenomot.drawing.colours import GROUP_COLOURS
-from phenomot.report.parts import Picture
+from phenomot.report.parts import PagePicture
 
 INK, GREY = "#1d2329", "#8a949e"
 HEIGHT = 3.1  # inches
@@ -63,9 +63,9 @@ def chart(
     draw: Callable[[Axes], object],
     height: float = HEIGHT,
     formats: Sequence[str] = ("svg", "png"),
-) -> Picture:
+) -> PagePicture:
     """Return one chart, in each of some formats."""
-    return Picture(name, title, caption, partial(_rendered, draw, height, formats))
+    return PagePicture(name, title, caption, partial(_rendered, draw, height, formats))
 
 
 def _rendered(

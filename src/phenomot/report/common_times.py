@@ -19,6 +19,7 @@ from phenomot.experiment import Result
 from phenomot.experiment.measuring import PIXELS, measure
 from phenomot.report.design import UNGROUPED, Design
 from phenomot.traits import GROWING
+from phenomot.units import SECONDS
 
 _PLANT = ("sequence", "plant")
 _STUB = 0.5  # of its group's usual length, under which a series does not set the common time
@@ -31,7 +32,7 @@ _AT_END = {
     "leaf_count": "cumulative_count",
     **{key: key for key in ("diameter", "compactness", "hull_area", "greenness")},
 }
-_DAY = 86_400
+_DAY = SECONDS["days"]
 
 
 def at_common_times(design: Design) -> Design:
@@ -184,16 +185,16 @@ def _recordings(design: Design) -> Design:
     ends = series["end"].to_numpy()
     if ends.min() >= _NEARLY * ends.max():
         return design
+    end = _common_end(series)
     spans = [
-        duration(end) if batch.units.time == "s" else f"{number(end)} frames"
-        for end in (ends.min(), ends.max(), _common_end(series))
+        duration(one) if batch.units.time == "s" else f"{number(one)} frames"
+        for one in (ends.min(), ends.max(), end)
     ]
     lengths = f"The recordings last from {spans[0]} to {spans[1]}."
     if (sizes["unit"] > 1).sum() < 2:  # nothing can be tested, so each is shown whole
         return replace(
             design, notes=[*design.notes, f"{lengths} Each mean is over all of its own."]
         )
-    end = _common_end(series)
     short, long = (
         set(series.filter(side)["sequence"]) for side in (pl.col("end") < end, pl.col("end") > end)
     )

@@ -16,7 +16,7 @@ _CLEAR = "*"  # marks a clear difference in a table
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class GroupComparison:
     """All that one section compares. Whatever it calls a difference is decided here.
 
     Attributes:

@@ -11,10 +11,10 @@ from phenomot import traits
 from phenomot.data.words import counted, listed, number, percent
 from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts
-from phenomot.report.comparisons import Comparison
+from phenomot.report.comparisons import GroupComparison
 from phenomot.report.design import Design
 from phenomot.report.measures import dot_chart, measures, tiles_of
-from phenomot.report.parts import Picture, Section, Tile
+from phenomot.report.parts import PagePicture, Section, Tile
 from phenomot.report.trait_tables import class_table, region_tables, trait_table
 
 _OTHER = "other or none"
@@ -52,7 +52,7 @@ def section(design: Design) -> Section:
     rows = design.batch.tables["sequences"]
     main = measures(design, "sequences", counts | {"corrected_count": "Corrected count"})
     sizes = measures(design, "objects", widths)
-    comparison = Comparison(design, main[: len(counts)], [*main[len(counts) :], *sizes])
+    comparison = GroupComparison(design, main[: len(counts)], [*main[len(counts) :], *sizes])
     tiles = tiles_of([*main, *sizes])
     total = _class_totals(rows, classes) if apart else _total(rows)
     if len(rows) == 1:
@@ -203,7 +203,7 @@ def _ripeness(design: Design, colours: dict[str, str]) -> list[str]:
     return [f"By class, the fruit is {listed(shares, len(shares))}."]
 
 
-def _counts(design: Design, colours: dict[str, str], with_interval: bool) -> Picture:
+def _counts(design: Design, colours: dict[str, str], with_interval: bool) -> PagePicture:
     place = {name: i for i, name in enumerate(design.groups)}
     rows = design.table("sequences").sort(
         pl.col("group").replace_strict(place), maintain_order=True
@@ -234,7 +234,7 @@ def _counts(design: Design, colours: dict[str, str], with_interval: bool) -> Pic
     return charts.chart("count-by-row", "Fruit in each row", caption, draw, height)
 
 
-def _along_the_row(design: Design, colours: dict[str, str]) -> list[Picture]:
+def _along_the_row(design: Design, colours: dict[str, str]) -> list[PagePicture]:
     if not design.batch.has("objects", "position"):
         return []
     fruit, unit = _classed(design, colours).drop_nulls("position"), design.batch.units.length

@@ -29,7 +29,7 @@ from phenomot.drawing.overlay import (
 )
 from phenomot.media import Frames
 from phenomot.report.batches import Batch
-from phenomot.report.parts import Picture
+from phenomot.report.parts import PagePicture
 
 _GAP = 2
 _MARGIN = 1.25
@@ -288,7 +288,7 @@ def gallery_of(
     return CropGallery(notes, opened)
 
 
-def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
+def snapshot(name: str, tracks: Detections, frames: Frames | None) -> PagePicture:
     """Draw the last of the frames that show the most objects."""
     seen = tracks.tracked().filter(pl.col("status") != "filled")
     counts = np.bincount(tracks.clock.index(seen.frames))
@@ -301,6 +301,6 @@ def snapshot(name: str, tracks: Detections, frames: Frames | None) -> Picture:
     caption += f", and its path over up to {trail} frames." if trail else "."
     if frames is None:
         caption += " There are no pictures, so the ground is plain."
-    return Picture(
+    return PagePicture(
         "tracks", "What was tracked", caption, lambda: {"jpg": file.getvalue()}, photo=True
     )

@@ -8,10 +8,10 @@ from phenomot.data.words import counted, duration, listed, number
 from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts
 from phenomot.report.batches import Batch, by_trait
-from phenomot.report.comparisons import Comparison
+from phenomot.report.comparisons import GroupComparison
 from phenomot.report.design import Design
 from phenomot.report.measures import dot_chart, measures, over_rank, over_time, tiles_of
-from phenomot.report.parts import Picture, Section
+from phenomot.report.parts import PagePicture, Section
 from phenomot.report.trait_tables import region_tables, trait_table
 
 _MOST_LEAVES = 30  # that are named in one chart
@@ -30,7 +30,7 @@ def section(design: Design) -> Section:
         "growth_rate": "Growth rate",
     }
     main = measures(design, "plants", labels)
-    comparison = Comparison(design, main[:1], main[1:])
+    comparison = GroupComparison(design, main[:1], main[1:])
     timeline = {"total_area": f"{whole.capitalize()} per plant", "leaf_count": "Leaves present"}
     pictures = [one for m in measures(design, "timeline", timeline) for one in over_time(m)]
     leaf = {
@@ -127,7 +127,7 @@ def _gaps(timeline: pl.DataFrame) -> list[str]:
     ]
 
 
-def _growth_of_leaves(batch: Batch, area: str) -> list[Picture]:
+def _growth_of_leaves(batch: Batch, area: str) -> list[PagePicture]:
     if not batch.has("objects", "max_area"):
         return []
     rows = by_trait(batch.results[0].table("observations")).drop_nulls("area")
@@ -170,7 +170,7 @@ def _name_ends(axes: Axes, ends: list[tuple[float, float, int, int]]) -> None:
         )
 
 
-def _lives(batch: Batch) -> list[Picture]:
+def _lives(batch: Batch) -> list[PagePicture]:
     leaves = batch.tables["objects"].sort("rank")
 
     def draw(axes: Axes) -> None:

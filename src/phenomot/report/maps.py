@@ -22,7 +22,7 @@ from phenomot.experiment.measuring import regions_of, scale_of
 from phenomot.media import Frames
 from phenomot.report import charts
 from phenomot.report.batches import by_trait
-from phenomot.report.parts import Picture
+from phenomot.report.parts import PagePicture
 from phenomot.traits import Scale
 from phenomot.traits.ground import to_first_frame
 from phenomot.traits.scale import with_square_pixels
@@ -35,7 +35,7 @@ _MOSAIC = 15  # frames
 _HEAT = "inferno"
 
 
-def maps_of(result: Result, tracks: Detections, frames: Frames | None) -> list[Picture]:
+def maps_of(result: Result, tracks: Detections, frames: Frames | None) -> list[PagePicture]:
     """Draw the paths and the occupancy of one sequence, unless its places come from depth."""
     if (rows := _places(result, tracks)) is None or not len(rows):
         return []
@@ -46,7 +46,7 @@ def maps_of(result: Result, tracks: Detections, frames: Frames | None) -> list[P
     aspect = 1 / view.aspect
     regions = drawn.of(tracks) if (drawn := regions_of(tracks)) else []
 
-    def picture(name: str, title: str, caption: str, draw: Callable[[Axes], None]) -> Picture:
+    def picture(name: str, title: str, caption: str, draw: Callable[[Axes], None]) -> PagePicture:
         def on_the_ground(axes: Axes) -> None:
             axes.imshow(ground, extent=extent)
             draw(axes)

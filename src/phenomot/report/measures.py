@@ -13,7 +13,7 @@ from phenomot.data.words import counted, decimals, number, plural
 from phenomot.drawing.colours import GROUP_COLOURS
 from phenomot.report import charts
 from phenomot.report.design import UNGROUPED, Design
-from phenomot.report.parts import Picture, Tile
+from phenomot.report.parts import PagePicture, Tile
 from phenomot.traits import groups
 
 Row = dict[str, Any]
@@ -109,7 +109,7 @@ def tiles_of(all_measures: Sequence[Measure]) -> list[Tile]:
     return shown
 
 
-def dot_chart(measure: Measure) -> list[Picture]:
+def dot_chart(measure: Measure) -> list[PagePicture]:
     """Chart each replicate and each group's mean; or, without groups, how replicates spread."""
     design, units = measure.design, groups.per_unit(measure.rows, "value", ["group", "unit"])
     noun, names = design.noun, list(measure.means)
@@ -142,7 +142,7 @@ def dot_chart(measure: Measure) -> list[Picture]:
     return [charts.chart(f"{measure.key}-by-group", title, caption, draw, height)]
 
 
-def over_time(measure: Measure) -> list[Picture]:
+def over_time(measure: Measure) -> list[PagePicture]:
     """Chart a trait of the timeline."""
     design, rows = measure.design, measure.rows.drop_nulls("time")
     rows = rows.filter(pl.col("group").is_in(design.groups))
@@ -161,7 +161,7 @@ def over_time(measure: Measure) -> list[Picture]:
     return [_curve_chart(measure, points, "over time", label, whole, more)]
 
 
-def over_rank(measure: Measure) -> list[Picture]:
+def over_rank(measure: Measure) -> list[PagePicture]:
     """Chart a trait of leaves against their order of emergence."""
     points = measure.rows.select("group", "unit", "value", x="rank")
     more = " The last leaves may still be growing, and not every plant has them."
@@ -170,7 +170,7 @@ def over_rank(measure: Measure) -> list[Picture]:
 
 def _curve_chart(
     measure: Measure, points: pl.DataFrame, title: str, across: str, whole: str, more: str
-) -> Picture:
+) -> PagePicture:
     design, noun = measure.design, measure.design.noun
     noun = "recording" if noun == "arena" else noun  # a frame's value is of all its arenas
     units = groups.per_unit(points, "value", ["group", "unit", "x"]).sort("x", "unit")

@@ -9,6 +9,7 @@ from typing import Any
 from phenomot.corrections.log import note_of
 from phenomot.data.words import counted, listed, number, percent, plural
 from phenomot.experiment import Result
+from phenomot.experiment.measuring import PIXELS
 from phenomot.experiment.settings import GIVEN
 from phenomot.report.design import Design
 from phenomot.report.parts import Table
@@ -124,7 +125,7 @@ def _by(results: Iterable[Result], key: Callable[[Any], Any]) -> dict[Any, list[
 
 
 def _detection(results: Sequence[Result]) -> Iterable[str]:
-    groups = _by(results, lambda record: (record["found"].get("pixels") or {}).get("detector"))
+    groups = _by(results, lambda record: (record["found"].get(PIXELS) or {}).get("detector"))
     for detector, own in groups.items():
         where = _where(own, results)
         yield (

@@ -5,10 +5,10 @@ import polars as pl
 from phenomot.data.words import counted, duration, listed, number
 from phenomot.report import charts
 from phenomot.report.batches import by_trait
-from phenomot.report.comparisons import Comparison
+from phenomot.report.comparisons import GroupComparison
 from phenomot.report.design import Design
 from phenomot.report.measures import Measure, dot_chart, measures, over_time, tiles_of
-from phenomot.report.parts import Picture, Section, Table
+from phenomot.report.parts import PagePicture, Section, Table
 from phenomot.report.trait_tables import bin_table, class_table, region_tables, trait_table
 
 _RANKED = 10
@@ -63,7 +63,7 @@ def section(design: Design) -> Section:
             pictures += _spread(measure, noun)
     behaviour = _behaviour(design)
     more = measures(design, "objects" if batch.home else "sequences", behaviour)
-    comparison = Comparison(design, main[:1], [*main[1:], *more])
+    comparison = GroupComparison(design, main[:1], [*main[1:], *more])
     tables = comparison.tables(main) + comparison.tables(more, "behaviour")
     tables += class_table(design, "Tracks by class") + _individuals(design, length)
     if animals:
@@ -166,7 +166,7 @@ def _notes(design: Design) -> list[str]:
     return notes
 
 
-def _spread(measure: Measure, noun: str) -> list[Picture]:
+def _spread(measure: Measure, noun: str) -> list[PagePicture]:
     if len(values := measure.rows["value"].drop_nulls()) < 5:
         return []
     return [

@@ -22,6 +22,7 @@ from phenomot.drawing.overlay import Overlay, contact_sheet, view_of, wants_trai
 from phenomot.errors import InputError, PhenomotWarning
 from phenomot.formats import atomic
 from phenomot.media import Frames, frames_of
+from phenomot.media.frames import evenly
 from phenomot.report.options import Drawing
 
 Place = str | os.PathLike[str]
@@ -72,12 +73,12 @@ def render(
             kept = np.unique((times[:-1] / _GIF_STEP + 1e-6) // 1, return_index=True)[1]
             indices, times = indices[kept], times[[*kept, -1]]
         elif kind == "sheet":
-            indices = _evenly(indices, drawing.tiles)
+            indices = indices[evenly(len(indices), drawing.tiles)]
         with closing(_pictures(overlay, frames, indices, progress)) as pictures:
             if kind == "mp4":
                 write_mp4(draft, pictures, times, view.size)
             elif kind == "gif":
-                samples = list(_pictures(overlay, frames, _evenly(indices, 4), None))
+                samples = list(_pictures(overlay, frames, indices[evenly(len(indices), 4)], None))
                 write_gif(draft, pictures, times, samples)
             else:
                 sheet = contact_sheet(pictures, len(indices), view.size)
@@ -85,7 +86,7 @@ def render(
     return target
 
 
-def _frames_if_there(tracks: Detections, media: Place | None = None) -> Frames | None:
+def _frames_if_there(tracks: Detections, media: Place | None) -> Frames | None:
     """Open the frames of a table. If they have been moved since, warn and do without."""
     if media is None and tracks.facts.media and not Path(tracks.facts.media).exists():
         warnings.warn(
@@ -95,12 +96,6 @@ def _frames_if_there(tracks: Detections, media: Place | None = None) -> Frames |
         )
         return None
     return frames_of(tracks, None if media is None else Path(media))
-
-
-def _evenly(indices: Ints, count: int) -> Ints:
-    """Return up to `count` of some positions, from the first to the last."""
-    picked = np.linspace(0, len(indices) - 1, min(count, len(indices))).round().astype(np.int64)
-    return indices[picked]
 
 
 def _spare_originals(target: Path, *sources: Place | None) -> None:

@@ -14,7 +14,7 @@ from phenomot.experiment import Result
 from phenomot.experiment.current_results import open_experiment
 from phenomot.experiment.manifest import Caveat
 from phenomot.quality import CHECK, GOOD, POOR, Verdict
-from phenomot.report.parts import Picture, Section, Table
+from phenomot.report.parts import PagePicture, Section, Table
 
 _WORST_FIRST = (POOR, CHECK, GOOD)
 _MEANINGS = {
@@ -160,14 +160,16 @@ def _lost_groups(standing: Standing) -> list[str]:
     return [f"No sequence is left of {listed(gone)}."] if gone else []
 
 
-def _picture(result: Result) -> Picture:
+def _picture(result: Result) -> PagePicture:
     assert result.check_picture is not None
     content = result.check_picture.read_bytes()
     caption = (
         "Each object should have one outline and one number. Grey outlines were rejected, and a "
         "white ring marks what may have been missed. Each sequence's folder has its check.jpg."
     )
-    return Picture("check", f"What was tracked in {result.name}", caption, lambda: {"jpg": content})
+    return PagePicture(
+        "check", f"What was tracked in {result.name}", caption, lambda: {"jpg": content}
+    )
 
 
 def without_folders(text: str, places: Iterable[str | None]) -> str:

@@ -15,6 +15,7 @@ import jinja2
 import polars as pl
 
 from phenomot import __version__, media
+from phenomot.cores import cores
 from phenomot.data import Detections
 from phenomot.data.words import counted
 from phenomot.errors import InputError
@@ -27,7 +28,7 @@ from phenomot.report.batches import Batch
 from phenomot.report.design import Design
 from phenomot.report.files import FIGURES, LIST, PAGE, PicturesWarning, digest
 from phenomot.report.methods import methods_of
-from phenomot.report.parts import Picture, Section
+from phenomot.report.parts import PagePicture, Section
 from phenomot.report.terms import terms_in
 
 Place = str | os.PathLike[str]
@@ -42,8 +43,8 @@ class _SequenceSummary:
 
     audit: trust.Audit
     album: gallery.Album | None
-    snapshot: Picture | None
-    maps: list[Picture]
+    snapshot: PagePicture | None
+    maps: list[PagePicture]
     pictured: bool
     dates: list[datetime]
 
@@ -114,14 +115,14 @@ def write_report(
         embedded=_embedded,
     )
     content = page.encode(errors="replace")
-    options: dict[str, Any] = {
+    options = {
         "by": by,
         "unit": unit,
         "reference": reference,
         "title": title,
         "strips": strips,
+        "include_poor": include_poor,
     }
-    options |= {"include_poor": include_poor}
     usual = target.resolve() == (Path(out) / PAGE).resolve()
     figures = target.with_name(FIGURES if usual else f"{target.stem}-{FIGURES}")
     _write_figures(figures, pictures, {"options": options, "page": digest(content)})
@@ -135,7 +136,7 @@ def _look_through(
     work = [(one.batch, result) for one in designs for result in one.batch.results]
     mapped = {name for design in designs for name in _mapped(design)}
     seen, faults = {}, list[str]()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+    with ThreadPoolExecutor(min(cores(), 4)) as threads:
         for one in threads.map(lambda pair: _look(pair[0], pair[1], allowance, faults), work):
             seen[one.audit.result.name] = one
             progress(len(seen), len(work))
@@ -229,7 +230,7 @@ def _embedded(suffix: str, content: bytes) -> str:
     return f"data:image/{_TYPES.get(suffix, suffix)};base64,{base64.b64encode(content).decode()}"
 
 
-def _write_figures(folder: Path, pictures: Sequence[Picture], making: dict[str, Any]) -> None:
+def _write_figures(folder: Path, pictures: Sequence[PagePicture], making: dict[str, Any]) -> None:
     """Replace the last report's figures. Other files in the folder are the user's, and stay."""
     files = {f"{p.name}.{suffix}": data for p in pictures for suffix, data in p.files.items()}
     earlier = (read_record(folder / LIST) or {}).get("files", [])

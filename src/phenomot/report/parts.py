@@ -18,7 +18,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Picture:
+class PagePicture:
     """A chart or a photo. It is drawn when its files are first asked for.
 
     Attributes:
@@ -70,7 +70,7 @@ class Section:
     answer: list[str]
     notes: list[str] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[PagePicture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     claims: list[tuple[str, str]] = field(default_factory=list)
     quality: str = ""

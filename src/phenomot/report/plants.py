@@ -4,7 +4,7 @@ import polars as pl
 
 from phenomot.data.words import counted, listed
 from phenomot.report.batches import Batch
-from phenomot.report.comparisons import Comparison
+from phenomot.report.comparisons import GroupComparison
 from phenomot.report.design import Design
 from phenomot.report.measures import dot_chart, measures, over_time, tiles_of
 from phenomot.report.parts import Section
@@ -31,7 +31,7 @@ def section(design: Design) -> Section:
     main = measures(design, "plants", labels)
     curves = measures(design, "timeline", {"total_area": f"{area.capitalize()} per plant"})
     pictures = [picture for one in curves for picture in over_time(one)]
-    comparison = Comparison(design, main[:1], main[1:])
+    comparison = GroupComparison(design, main[:1], main[1:])
     answer = [*comparison.answer(), _census(batch)]
     for measure in main:
         if measure.key == "total_area" or (design.by and measure.key in _CHARTED):

@@ -82,8 +82,9 @@ def region_tables(design: Design) -> list[Table]:
     tables = []
     if design.batch.has("lines", "line"):
         tables += trait_table(design, "lines", "Line crossings", labels)
+    stays = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
     if design.batch.has("zones", "zone", "zone_share"):
-        labels = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
+        labels = dict(stays)
         if design.batch.has("zones", "zone_latency"):
             labels["zone_latency"] = "First visit after"
         rows = design.table("zones")
@@ -92,8 +93,7 @@ def region_tables(design: Design) -> list[Table]:
         tables += trait_table(
             design, "zones", "Zones", {"zone": ""} | labels, rows=means, note=note
         )
-    bins = {"time_in_zone": "Time inside", "zone_share": "Share of time", "visits": "Visits"}
-    return tables + bin_table(design, "zone_bins", "Zones over time", {"zone": ""} | bins)
+    return tables + bin_table(design, "zone_bins", "Zones over time", {"zone": ""} | stays)
 
 
 def bin_table(design: Design, name: str, title: str, labels: Mapping[str, str]) -> list[Table]:

@@ -21,7 +21,7 @@ from phenomot.experiment.results import links_of
 from phenomot.report import charts
 from phenomot.report.batches import Batch
 from phenomot.report.notices import without_folders
-from phenomot.report.parts import Picture, Section, Table, Tile
+from phenomot.report.parts import PagePicture, Section, Table, Tile
 
 _BANDS = {0.99: "0.99 and above", DOUBTFUL: "0.9 to 0.99", 0.5: "0.5 to 0.9", 0.0: "below 0.5"}
 _LISTED, _DOUBTS_LISTED = 10, 6
@@ -166,7 +166,7 @@ def _most_doubtful(batch: Batch, every: Sequence[Audit]) -> str:
     return next(one.result.name for one in every if one.result.name in batch.measured)
 
 
-def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
+def _identities(batch: Batch, every: Sequence[Audit]) -> PagePicture:
     name = _most_doubtful(batch, every)
     rows = batch.tables["timeline"].filter(pl.col("sequence") == name)
     rows = rows.group_by("time").agg(pl.sum("visible_count", "cumulative_count")).sort("time")
@@ -198,7 +198,7 @@ def _identities(batch: Batch, every: Sequence[Audit]) -> Picture:
     return charts.chart(f"identities-{batch.subject}", title, meaning, draw, 2.6)
 
 
-def _confidences(every: Sequence[Audit]) -> Picture:
+def _confidences(every: Sequence[Audit]) -> PagePicture:
     counts = np.sum([one.bands for one in every], axis=0)
 
     def draw(axes: Axes) -> None:

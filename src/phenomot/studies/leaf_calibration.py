@@ -22,8 +22,12 @@ from phenomot.tracking.live.presets.weight_predictor import Predictor
 FORMAT_VERSION = 1
 FILES = ("calibration.json", "predictor.json")
 # The paper's own values come first, so that they win a tie.
-_WEIGHTS = {"appearance": (1.0, 0.3, 0.0), "position": (0.3, 0.7), "area": (0.2, 0.1, 0.0)}
-_WEIGHTS["life"] = (0.1, 0.0)
+_WEIGHTS = {
+    "appearance": (1.0, 0.3, 0.0),
+    "position": (0.3, 0.7),
+    "area": (0.2, 0.1, 0.0),
+    "life": (0.1, 0.0),
+}
 _THRESHOLDS = (0.4, 0.8, 1.2)
 _ADAPTIVE_THRESHOLDS = (*_THRESHOLDS, 1.5, 2.0)
 

@@ -22,7 +22,7 @@ class TableBuilder:
         observations: A value for each row of `Trajectories`.
         objects: A value for each track.
         sequence: One value.
-        timeline: A value for each frame; for leaves, for each plant and frame.
+        timeline: A value for each frame; for leaves and plants, for each plant and frame.
         others: The tables that only some subjects or regions have, by name.
         of_pixels: The tables whose areas are those of pixels, even where the rows are boxes.
     """

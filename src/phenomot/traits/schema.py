@@ -103,7 +103,7 @@ def dictionary(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 def to_table(columns: Values, units: Units) -> pl.DataFrame:
     """Return columns as a table, and empty them. NaN and infinity become empty cells.
 
-    Measurements keep the seven digits of a 32-bit number; times and frames keep all of theirs.
+    Measurements keep the seven digits of a 32-bit number; keys, such as time, keep them all.
     """
     made = []
     for key in list(columns):

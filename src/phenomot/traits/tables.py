@@ -55,7 +55,7 @@ class Traits:
 
     @property
     def timeline(self) -> pl.DataFrame:
-        """One row for each frame; for leaves, for each plant and frame."""
+        """One row for each frame; for leaves and plants, for each plant and frame."""
         return self.tables["timeline"]
 
     def long(self) -> pl.DataFrame:

@@ -14,9 +14,9 @@ from phenomot.errors import InputError
 from phenomot.traits.groupby import GroupBy, last_true, next_true, run_starts
 from phenomot.traits.scale import Scale, with_square_pixels
 from phenomot.traits.schema import Units
+from phenomot.units import SECONDS
 
 DEPTH = "depth"  # the input's own column: metres from the camera
-_DAY = 86_400.0
 # A gap is bridged by a straight line if it is no longer than either of these.
 _BRIDGED_FRAMES = 10
 _BRIDGED_SECONDS = 1.0
@@ -73,7 +73,7 @@ class Trajectories:
         if clock.start is None or clock.seconds is None:
             return None
         first = clock.start.replace(tzinfo=UTC).timestamp() + clock.seconds[:1].sum()
-        stamps = np.round(1000 * (first + times * (_DAY if self.units.time == "days" else 1)))
+        stamps = np.round(1000 * (first + times * SECONDS[self.units.time]))
         return pl.Series(stamps, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
 
     @cached_property
@@ -208,7 +208,7 @@ def arrange(
     # Rounded to the nanosecond, so that a tenth of a second is written as 0.1.
     times: Floats = np.asarray(stamps - stamps[:1], np.float64).round(9)
     if time == "days":
-        times /= _DAY
+        times /= SECONDS["days"]
     length = "mm" if camera is not None or scale else "px"
     observed = table.rows["status"].ne_missing("filled").to_numpy()[source]
     return Trajectories(
