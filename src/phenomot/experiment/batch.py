@@ -233,7 +233,7 @@ def _peers(config: Config, inputs: list[Input]) -> list[Input] | None:
     if not (examples and out):
         return None
     results = [one for one in stored_in(out) if one.record["settings"].get("examples") == examples]
-    found = {}
+    found: dict[str, Input] = {}
     for path in {input_path(one.origin) for one in results}:
         with suppress(PhenomotError):  # it has gone
             found |= {one.key: one for one in find_inputs(path, config.settings, out)}
