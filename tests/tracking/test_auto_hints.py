@@ -66,6 +66,16 @@ def test_nothing_outruns_the_top_speed():
     assert one_each(auto.track(detections, hints=Hints(top_speed=5)))
 
 
+def test_a_head_count_forces_no_link_beyond_the_top_speed_or_through_an_exit():
+    jumper = scene([(f, 50, 50) for f in range(50)], [(f, 150, 50) for f in range(50, 120)])
+    seen = auto.track(jumper, hints=Hints(top_speed=10), population=1).tracked().rows
+    seen = seen.filter(status="observed")
+    assert seen["frame"].to_list() == [*range(50), *range(59, 120)]
+    leaver = scene([(f, 50, 50) for f in range(20)], [(f, 50, 50) for f in range(40, 50)])
+    tracks = auto.track(leaver, hints=Hints(exits=np.ones(30, bool)), population=1)
+    assert identities(tracks) == [{1}, {None}]
+
+
 def test_odometry_keeps_near_and_far_fruit_apart():
     near, far = (
         [(f, start - step * f, 50) for f in range(6)] for start, step in ((300, 36), (255, 18))

@@ -19,14 +19,20 @@ def violates_cannot_link(scene: TrackingScene, tails: Ints, heads: Ints) -> Bool
     return np.isin(labels[tails] * len(labels) + labels[heads], first * len(labels) + second)
 
 
+def within_reach(scene: TrackingScene, earlier: Ints, later: Ints) -> Bools:
+    """Return, for pairs of rows, whether the top speed gets an object from one to the other."""
+    ticks, frame, centre = scene.frames["tick"], scene.rows["frame"], scene.rows["centre"]
+    elapsed = ticks[frame[later]] - ticks[frame[earlier]]
+    move = np.abs(centre[later] - centre[earlier])
+    return np.asarray(speed_gate(move**2, elapsed, scene.speed_limit))
+
+
 def allowed_links(scene: TrackingScene, earlier: Ints, later: Ints) -> Bools:
     """Return, for pairs of rows, whether regions, the top speed and a reviewer allow a link."""
-    rows, ticks = scene.rows, scene.frames["tick"]
-    lost, regained = rows["frame"][earlier], rows["frame"][later]
-    move = np.abs(rows["centre"][later] - rows["centre"][earlier])
+    rows = scene.rows
     allowed = group_gate(rows["group"][earlier], rows["group"][later])
-    allowed &= exit_gate(rows["exit"][earlier], regained - lost)
-    allowed &= speed_gate(move**2, ticks[regained] - ticks[lost], scene.speed_limit)
+    allowed &= exit_gate(rows["exit"][earlier], rows["frame"][later] - rows["frame"][earlier])
+    allowed &= within_reach(scene, earlier, later)
     return np.asarray(allowed & ~violates_cannot_link(scene, earlier, later))
 
 

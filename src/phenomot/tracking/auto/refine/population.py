@@ -7,13 +7,16 @@ import numpy as np
 
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.matching.jit import Records
-from phenomot.tracking.auto.linking.constraints import enforce_cannot_link, violates_cannot_link
+from phenomot.tracking.auto.linking.constraints import (
+    allowed_links,
+    enforce_cannot_link,
+    within_reach,
+)
 from phenomot.tracking.auto.linking.link_cost import link_log_odds
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.records import EDGE
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import HEAD, TAIL, cut_before, label_tracks, tracklet_ends
-from phenomot.tracking.gates import group_gate
 from phenomot.tracking.population import BOX_REWARD, HeadCount, best_chains
 
 _MAX_OVERLAP = 25  # frames by which a track may start before the one that it continues has ended
@@ -118,12 +121,14 @@ def _joins(
     later = later[earlier, slot]
     earlier, later = earlier[end[later] > end[earlier]], later[end[later] > end[earlier]]
     entry, lost = heads[later], np.zeros(len(later))
-    while (early := rows["frame"][entry] <= end[earlier]).any():
-        lost += early * (1 + _KNOWN_REAL_BOXES * rows["known_real"][entry])
+    early = np.arange(len(later))
+    while len(early):  # a track is entered where the one before it could first have got to
+        tail, head = tails[earlier[early]], entry[early]
+        follows = rows["frame"][head] > rows["frame"][tail]
+        early = early[~(follows & within_reach(scene, tail, head)) & (rows["next"][head] >= 0)]
+        lost[early] += 1 + _KNOWN_REAL_BOXES * rows["known_real"][entry[early]]
         entry[early] = rows["next"][entry[early]]
-    group = rows["group"][tails[earlier]], rows["group"][entry]
-    allowed = group_gate(*group)
-    allowed &= ~violates_cannot_link(scene, tails[earlier], entry)
+    allowed = allowed_links(scene, tails[earlier], entry)
     earlier, later, entry, lost = earlier[allowed], later[allowed], entry[allowed], lost[allowed]
     edges = np.zeros(len(later), EDGE)
     entries, edges["head"] = np.unique(entry, return_inverse=True)
