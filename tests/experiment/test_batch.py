@@ -6,6 +6,7 @@ import pytest
 
 import phenomot
 from phenomot.errors import InputError
+from phenomot.experiment.scoring import paired
 from tests.experiment.scenes import contents, experiment, save, states, walkers
 
 
@@ -114,6 +115,29 @@ def test_a_run_is_repeated_from_its_record(tmp_path, record):
     phenomot.run(folder, out, interval="4h", mm_per_pixel=0.2)
     for result in phenomot.run(out / record, tmp_path / "again").results:
         assert contents(result.folder) == contents(out / result.name)
+
+
+def test_one_sequence_repeated_with_other_settings_makes_the_others_old(tmp_path):
+    folder, out = experiment(tmp_path / "in"), tmp_path / "out"
+    phenomot.run(folder, out, fps=2)
+    phenomot.run(out / "plant2/run.json", out, fps=2)
+    assert not (out / "tables/caveats.csv").exists()
+    with pytest.warns(phenomot.PhenomotWarning, match="other settings: plant0, plant1"):
+        phenomot.run(out / "plant2/run.json", out, fps=3)
+    assert (out / "tables/caveats.csv").read_text().count("old") == 3
+    for result in out.glob("plant*"):
+        (tmp_path / "truth" / result.name / "gt").mkdir(parents=True)
+        shutil.copy(result / "tracks.txt", tmp_path / "truth" / result.name / "gt/gt.txt")
+    with pytest.warns(phenomot.PhenomotWarning, match="plant0 is old"):
+        paired(tmp_path / "truth", out)
+
+
+def test_tracking_a_result_again_takes_no_filled_box_for_a_sighting():
+    found = walkers(frames=40)
+    first = phenomot.track(found.filter(found.frames != 20))
+    again = phenomot.track(first)
+    assert (first.rows["status"] == "filled").sum() == 4
+    assert again.rows["status"].equals(first.rows["status"])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import polars as pl
 import pytest
 
+import phenomot
 from phenomot import simulate
+from phenomot.data import Setup
+from phenomot.experiment import association
 from phenomot.experiment.lasting_fruit import track_fruit
 from phenomot.tracking import auto
+from tests.experiment.scenes import walkers
 
 
 @pytest.mark.parametrize(("score", "raised"), [(0.4, True), (0.2, False)])
@@ -22,3 +28,14 @@ def test_a_fruit_that_always_scores_low_is_linked_as_a_sure_one(score, raised):
     tracks = track_fruit(found, None, link)
     assert given[-1][dim] == pytest.approx(0.9 if raised else score)
     assert tracks.scores[: len(found)] == pytest.approx(scores)
+
+
+def test_short_passes_in_one_list_are_still_tracked_as_fruit(monkeypatch):
+    passes = []
+    for seed in range(2):
+        found = walkers(seed=seed).with_findings({"pixels": {"detector": "learned from 1 example"}})
+        passes.append(found.with_facts(setup=Setup(subject="fruit")))
+    spy = Mock(wraps=track_fruit)
+    monkeypatch.setattr(association, "track_fruit", spy)
+    assert [one.track_count for one in phenomot.track(passes, subject="fruit")] == [4, 4]
+    assert spy.call_count == 2

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import phenomot
 from phenomot import simulate
+from phenomot.data.table import CONFIDENCE
 from phenomot.tracking import auto
 from phenomot.tracking.windows import plan, track_in_windows
 from tests.experiment.scenes import walkers
@@ -89,3 +90,9 @@ def test_two_neighbours_hidden_across_a_cut_are_told_apart_as_inside_a_window(dr
     assert pieced.found["windows"] > 2
     pairs = set(zip(whole.tracks[: len(who)], pieced.tracks[: len(who)], strict=True))
     assert len(pairs) == pieced.track_count == 4
+
+
+def test_nothing_that_an_earlier_run_thought_of_its_links_outlives_the_windows():
+    found = walkers(frames=400)
+    stale = found.with_rows(found.rows.with_columns(pl.lit(0.123).alias(CONFIDENCE)))
+    assert windowed(stale, 500).rows[CONFIDENCE].equals(windowed(found, 500).rows[CONFIDENCE])

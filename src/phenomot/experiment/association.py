@@ -58,9 +58,20 @@ def track(
         # Fruit passes by, and a new one would be forced on a known look, or dropped.
         tracks = identity.identify(tracks, hints, settings.population, cues)
     tracks = with_setup_shown(tracks.with_rows(tracks.rows.drop(PORTRAIT, strict=False)))
+    tracks = _still_filled(tracks, detections)
     if PIXELS in detections.found:
         tracks = tracks.with_findings({PIXELS: detections.found[PIXELS]})
     return problem.decisions.after(tracks) if problem.decisions else tracks
+
+
+def _still_filled(tracks: Detections, given: Detections) -> Detections:
+    """Return tracks in which a box that came as interpolated does not pass for a sighting."""
+    filled = given.rows["status"].eq_missing("filled").arg_true()
+    if filled.is_empty():
+        return tracks
+    status = tracks.rows["status"].clone()
+    status.scatter(filled.filter(status[filled] == "observed"), "filled")
+    return tracks.with_rows(tracks.rows.with_columns(status))
 
 
 def is_short(problem: Problem) -> bool:

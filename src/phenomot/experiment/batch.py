@@ -148,7 +148,7 @@ def run(
     experiment = reconcile(folder, None if config.sequence else retrack)
     if experiment.unsaved:
         raise InputError(experiment.unsaved)
-    if not config.sequence:
+    if not config.is_exact_repeat:
         warn_of(folder, [one for one in experiment.caveats if not _is_told(one, outcomes)])
     return Summary(Path(out), outcomes)
 
@@ -288,7 +288,7 @@ class _Batch:
 
     def _manifest(self, earlier: Manifest | None, unlisted: list[Caveat]) -> Manifest | None:
         """Return the manifest after this run, without the caveats about its own sequences."""
-        if earlier and self.config.sequence:
+        if earlier and self.config.is_exact_repeat:
             return None  # doing one sequence again does not change what the experiment is
         own = {one.name: one.path for one in self.inputs}
         others = stored_in(self.out, but=own)

@@ -36,6 +36,12 @@ class Config:
     former_out: Path | None = None
     watch: Callable[[str, str, int, int], None] | None = None
 
+    @property
+    def is_exact_repeat(self) -> bool:
+        """Whether it tracks one sequence again with that sequence's own settings."""
+        had = self.sequence and Settings().updated(self.sequence["settings"]).anchored(Path.cwd())
+        return had == self.settings
+
 
 def compose(
     inputs: Sequence[Path],

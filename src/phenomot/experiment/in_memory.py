@@ -9,7 +9,7 @@ from typing import Any, overload
 from phenomot.data import Detections, Hints
 from phenomot.errors import InputError
 from phenomot.experiment import association, config, pixels
-from phenomot.experiment.measuring import with_setup_shown
+from phenomot.experiment.measuring import PIXELS, with_setup_shown
 from phenomot.experiment.pipeline import Job, Tracked, process
 from phenomot.experiment.settings import Settings
 from phenomot.tracking import auto
@@ -101,7 +101,10 @@ def detect(path: str | os.PathLike[str], **settings: Any) -> Detections:
 def _pooled(jobs: list[Job[Detections]]) -> list[Job[Detections]]:
     """Return jobs that waited, each with its shared calibration or with the links made under it."""
     problems = [job.problem for job in jobs if job.problem]
-    if jobs[0].cues or any(one.hints or one.settings.population for one in problems):
+    bound = (
+        one.hints or one.settings.population or PIXELS in one.detections.found for one in problems
+    )
+    if jobs[0].cues or any(bound):
         shared = association.pool(problems)
         return [replace(job, calibration=one) for job, one in zip(jobs, shared, strict=True)]
     # With nothing to bind them, the links on which the calibration was fitted are the answer.

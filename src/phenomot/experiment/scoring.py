@@ -9,6 +9,7 @@ from phenomot import formats
 from phenomot.data import Detections
 from phenomot.errors import InputError, PhenomotWarning, first_few
 from phenomot.experiment.current_results import open_experiment
+from phenomot.experiment.manifest import in_words
 from phenomot.experiment.results import Result
 
 
@@ -38,8 +39,10 @@ def paired(truth: Path, tracks: Path, **reading: Any) -> tuple[list[Detections],
 
 
 def _tracked(path: Path, reading: dict[str, Any]) -> dict[str, Callable[[], Detections]]:
-    if path.is_dir() and (results := open_experiment(path).results):
-        return {result.name: result.tracks for result in results}
+    if path.is_dir() and (experiment := open_experiment(path)).results:
+        if old := [one for one in experiment.caveats if one.state == "old"]:
+            warnings.warn(f"{path}: {in_words(old)}", PhenomotWarning, stacklevel=3)
+        return {result.name: result.tracks for result in experiment.results}
     # Our own files leave nothing open, so options that describe the truth do not apply to them.
     own = Result.find(path.parent) if path.stem == "tracks" and path.is_file() else None
     if own:

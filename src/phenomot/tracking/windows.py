@@ -14,7 +14,7 @@ import polars as pl
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.data.row_groups import RowGroups
-from phenomot.data.table import CONFIDENCE, FORCED
+from phenomot.data.table import CONFIDENCE, FORCED, REALNESS, SEQUEL
 from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import counts_of
 
@@ -24,7 +24,8 @@ _FEWEST_FRAMES = 120  # in a window, however crowded they are
 _OVERLAP = 0.12  # share of a window's frames that the next one sees again
 _REMEMBERED = 40  # last rows of each individual of a closed scene
 _ROW = "_row"
-_ALWAYS = ("track", "status", "reason")  # the columns that a tracker overwrites
+#: The columns that a tracker overwrites.
+_ALWAYS = ("track", "status", "reason", CONFIDENCE, FORCED, REALNESS, SEQUEL)
 
 Solver = Callable[[Detections, Hints | None], Detections]
 
