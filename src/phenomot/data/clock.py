@@ -49,6 +49,11 @@ class Clock:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def stamps(self) -> Floats | Ints:
+        """(T,) the time of each frame in seconds, or in frames where real time is unknown."""
+        return self.frames if self.seconds is None else self.seconds
+
     @classmethod
     def infer(cls, frames: Ints, seconds: Floats | None = None) -> Self:
         """Make the clock that best explains the frame keys of some rows, in any order.

@@ -216,8 +216,7 @@ def _cut(result: Result, end: float, folder: Path) -> Path:
     """Write the traits of a recording up to a time, and return their folder."""
     tracks = result.tracks()
     clock = tracks.clock
-    time = clock.frames if clock.seconds is None else clock.seconds
-    kept = np.flatnonzero(time - time[0] <= end * (1 + _SAME))
+    kept = np.flatnonzero(clock.stamps - clock.stamps[0] <= end * (1 + _SAME))
     tracks = tracks.filter(tracks.frames <= clock.frames[kept[-1]]).with_clock(clock.take(kept))
     if (moves := tracks.setup.camera_moves) is not None:
         tracks = tracks.with_setup(

@@ -204,9 +204,8 @@ def arrange(
 
     clock = table.clock
     time = "frames" if clock.seconds is None else "days" if in_days else "s"
-    stamps = clock.frames if clock.seconds is None else clock.seconds
     # Rounded to the nanosecond, so that a tenth of a second is written as 0.1.
-    times: Floats = np.asarray(stamps - stamps[:1], np.float64).round(9)
+    times: Floats = np.asarray(clock.stamps - clock.stamps[:1], np.float64).round(9)
     if time == "days":
         times /= SECONDS["days"]
     length = "mm" if camera is not None or scale else "px"

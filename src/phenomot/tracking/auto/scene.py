@@ -224,8 +224,7 @@ def scene_with_hints(detections: Detections, hints: Hints | None) -> TrackingSce
     if hints.camera is not None:
         scene = replace(scene, camera_hints=np.ascontiguousarray(hints.camera, np.float64))
     if hints.top_speed is not None and len(detections.clock) > 1:
-        clock = detections.clock
-        time = clock.frames if clock.seconds is None else clock.seconds
+        time = detections.clock.stamps
         tick = float(time[-1] - time[0]) / scene.frames["tick"][-1]
         scene = replace(scene, speed_limit=(float(hints.top_speed * tick), float(hints.jitter)))
     if hints.parted is not None:

@@ -24,8 +24,7 @@ class Constraints(Hook):
         self._hints, self._centres = hints, detections.centres
         clock = detections.clock
         self._steps = clock.index(detections.frames)
-        time = clock.frames if clock.seconds is None else clock.seconds
-        self._times = (time - time[:1])[self._steps]
+        self._times = (clock.stamps - clock.stamps[:1])[self._steps]
         self._latest: Ints = np.zeros(0, np.int64)  # each slot's last row
         self._slots, self._serials = np.full(len(detections), -1), np.full(len(detections), -1)
         self._before = np.full(len(detections), -1)
