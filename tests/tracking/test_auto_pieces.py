@@ -5,8 +5,11 @@ import pytest
 
 from phenomot.data import Facts
 from phenomot.tracking import auto
+from phenomot.tracking.auto.model.scene_model import SceneModel
+from phenomot.tracking.auto.refine.merge_duplicates import merge_interleaved
 from phenomot.tracking.auto.refine.pieces import reject_pieces, steady_count
 from phenomot.tracking.auto.scene import build_scene
+from phenomot.tracking.auto.tracklets import label_tracks
 from tests.tracking.scenes import identities, scene
 
 
@@ -57,3 +60,12 @@ def test_one_run_rejects_the_pieces_and_meets_the_head_count():
     assert tracks.track_count == tracks.found["population"] == 6
     assert tracks.rows["reason"].str.contains("a piece").sum() == len(wing)
     assert identities(tracks)[6] == identities(tracks)[7]
+
+
+@pytest.mark.parametrize(("apart", "together", "tracks"), [(3, [], 1), (30, [], 2), (3, [5], 2)])
+def test_long_tracks_that_take_turns_on_one_spot_are_one_object(apart, together, tracks):
+    first = [(f, 50, 50) for f in range(200) if f // 20 % 2 == 0]
+    second = [(f, 50 + apart, 50) for f in range(200) if f // 20 % 2 or f in together]
+    laid, _ = linked(first, second)
+    merge_interleaved(laid, SceneModel())
+    assert len(label_tracks(laid.rows)[1]) == tracks

@@ -1,4 +1,4 @@
-"""Track merging: a short track that lies in the gaps of another becomes a part of it.
+"""Track merging: tracks that lie in each other's gaps become one.
 
 A detector may flip between two boxes for one object, such as a leaf with its stalk and without.
 Each kind then links up with its own, and the object is counted twice. Every link between the two
@@ -7,7 +7,8 @@ kinds is unlikely by itself, so the objective's joins cannot mend that.
 
 import numpy as np
 
-from phenomot.tracking.auto.linking.constraints import enforce_cannot_link
+from phenomot.data.row_groups import RowGroups
+from phenomot.tracking.auto.linking.constraints import allowed_links, enforce_cannot_link
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.refine.interpolation import (
     gap_links,
@@ -17,13 +18,21 @@ from phenomot.tracking.auto.refine.interpolation import (
 )
 from phenomot.tracking.auto.scene import TrackingScene
 from phenomot.tracking.auto.tracklets import label_tracks
+from phenomot.tracking.result import Fills
 
 _SHORT = 10  # rows of a track that may be interleaved, and frames of a gap that may take it
 _MIN_OVERLAP = 0.5  # share of the smaller box that it has in common with the interpolated one
+_TURNS = 3  # times that longer tracks must take over from each other
 _MERGED_CONFIDENCE = 0.8  # of the links that this makes
 
 
 def merge_interleaved(scene: TrackingScene, model: SceneModel) -> None:
+    """Merge the tracks that follow one object in turns."""
+    _absorb_short(scene, model)
+    _merge_alternating(scene)
+
+
+def _absorb_short(scene: TrackingScene, model: SceneModel) -> None:
     """Merge each short track whose boxes all lie where one other track was missed."""
     rows, labels = scene.rows, label_tracks(scene.rows)[0]
     counts = np.append(np.bincount(labels + 1)[1:], _SHORT + 1)
@@ -40,4 +49,33 @@ def merge_interleaved(scene: TrackingScene, model: SceneModel) -> None:
     after, guest = after[merged], guest[merged]
     insert_rows(rows, after, guest)
     rows["confidence"][guest] = rows["confidence"][rows["next"][guest]] = _MERGED_CONFIDENCE
+    enforce_cannot_link(scene)
+
+
+def _merge_alternating(scene: TrackingScene) -> None:
+    """Merge two tracks that share no frame, and always take over from each other on the spot."""
+    rows, boxes, (labels, heads, _) = scene.rows, scene.boxes, label_tracks(scene.rows)
+    frame, following = rows["frame"].astype(np.int64), rows["next"]
+    lost = np.flatnonzero((following >= 0) & (frame[following] > frame + 1))
+    if len(lost) < _TURNS:
+        return
+    stayed = Fills(lost, frame[lost] + 1, boxes[lost])
+    fill, taker = rows_under(scene, stayed, labels >= 0, 0.0, of_smaller=True)
+    pairs = np.sort([labels[lost[fill]], labels[taker]], axis=0)
+    keys, counts = np.unique(pairs[0] * len(heads) + pairs[1], return_counts=True)
+    if not (counts >= _TURNS).any():
+        return
+    members, merged = RowGroups(labels, len(heads), labels >= 0), set[int]()
+    for pair in (divmod(key, len(heads)) for key in keys[counts >= _TURNS].tolist()):
+        both = np.union1d(members[pair[0]], members[pair[1]])
+        if merged.intersection(pair) or not np.diff(frame[both]).all():
+            continue
+        turns = np.flatnonzero(np.diff(labels[both]))
+        earlier, later = both[turns], both[turns + 1]
+        reach = np.hypot(*(boxes[earlier, 2:] + boxes[later, 2:]).T) / 2  # corner to corner
+        on_the_spot = np.abs(rows["centre"][later] - rows["centre"][earlier]) <= reach
+        if (on_the_spot & allowed_links(scene, earlier, later)).all():
+            rows["next"][earlier], rows["previous"][later] = later, earlier
+            rows["confidence"][later] = _MERGED_CONFIDENCE
+            merged.update(pair)
     enforce_cannot_link(scene)
