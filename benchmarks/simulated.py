@@ -39,7 +39,10 @@ def scored(scene, tracks):
         a, b = linear_sum_assignment(near[:, plain], maximize=True)
         hits = a[near[:, plain][a, b]]
         total += len(hits), plain.sum(), len(found) - np.delete(arguable, hits, 0).any(1).sum()
-    least, most = (len(np.unique(scene.who[depth > edge])) for edge in (_IN_VIEW, -_IN_VIEW))
+    # One that goes out of sight and turns back may or may not be taken for the same.
+    least = len(np.unique(scene.who[depth > _IN_VIEW]))
+    most = max(np.diff(depth > edge, axis=0, prepend=0).clip(0).sum() for edge in (0, -_IN_VIEW))
+    most = max(least, most)
     count = tracks.track_count
     return 2 * total[0] / (total[1] + total[2]), count, int(np.clip(count, least, most))
 

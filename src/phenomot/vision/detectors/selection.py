@@ -27,7 +27,7 @@ from phenomot.vision.self_training.footage import SAMPLES, Footage
 from phenomot.vision.self_training.seeds import find_seeds
 
 DETECTORS = ("plants", "animals")
-_RECIPE = 5  # raise it when the same footage would teach another detector
+_RECIPE = 6  # raise it when the same footage would teach another detector
 #: What clicks last taught this process, by key, so that a folder of recordings learns it once.
 _LAST_LEARNED: dict[str, bytes] = {}
 _CLASS_OF = {"animals": "animal", "fruit": "fruit", "leaves": "leaf", "plants": "plant"}

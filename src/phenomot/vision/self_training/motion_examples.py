@@ -24,6 +24,9 @@ _LEAST_CONTRAST = 12  # grey levels
 _SMALLEST = 6  # pixels of one animal
 _MOST_BLOBS = 300  # of one sample, the largest
 _STIRRED = 0.1  # the share of a spot that must have shown the floor for it to be an animal
+_SIZES = 0.25, 4.0  # the least and greatest area of one animal, in usual areas
+# By how much a large or small one may fill its ellipse less than most do, and be more slender.
+_LESS_FULL, _MORE_SLENDER = 0.02, 1.3
 
 
 def contrast_of(views: Sequence[View]) -> float | None:
@@ -136,11 +139,11 @@ def singles_among(movers: Sequence[Mover], area: float) -> list[Mover]:
     plain = weights >= 0.5 * np.quantile(weights[usual], 0.75)
     fills, elongations = np.array([(m.blob.fill, m.blob.elongation) for m in movers]).T
     usual &= plain
-    shapely = fills >= np.quantile(fills[usual], 0.3)
+    shapely = fills >= np.quantile(fills[usual], 0.3) - _LESS_FULL
     low, high = np.quantile(elongations[usual], [0.25, 0.85])
-    shapely &= (elongations >= low) & (elongations <= high)
+    shapely &= (elongations >= low) & (elongations <= _MORE_SLENDER * high)
     chosen = usual & (fills >= 0.85 * np.median(fills[usual]))
-    chosen |= plain & shapely & (sizes > np.log(0.45)) & (sizes < np.log(4))
+    chosen |= plain & shapely & (sizes > np.log(_SIZES[0])) & (sizes < np.log(_SIZES[1]))
     return [mover for mover, keep in zip(movers, chosen, strict=True) if keep]
 
 
