@@ -13,7 +13,7 @@ import numpy as np
 from phenomot.simulate.cutouts import mottle
 
 FPS = 10
-_AWAY = 15  # seconds from one animal's leaving to the next one's coming, on average
+_AWAY = 15  # seconds for which one that has left stays away, on average
 _SHIFT = 4  # bits of OpenCV's subpixel drawing
 
 
@@ -51,7 +51,6 @@ class RandomScene:
     Attributes:
         traits: Words for what makes it hard.
         at: (T, N) the middle of each body, as x + iy in the frame.
-        who: (T, N) its identity. In an open scene, one that has left comes back as another.
     """
 
     def __init__(self, seed, frames=400):
@@ -76,7 +75,7 @@ class RandomScene:
         self.traits |= limbs
         self._floor = self._furnished(rng, ground, colour)
         self._camera = self._camera_path(rng, frames)
-        self._poses, self.who = self._lives(np.random.default_rng([seed, 1]), frames)
+        self._poses = self._lives(np.random.default_rng([seed, 1]), frames)
         self.at = self._poses[:, 0] + self._camera[:, None]
 
     def depth(self):
@@ -134,7 +133,7 @@ class RandomScene:
         return path + bump * (time > rng.uniform(0.2, 0.8)) * ("bumped" in self.traits)
 
     def _lives(self, rng, frames):
-        """Return (T, 4, N) place, heading, gait phase and wing spread, and (T, N) identities."""
+        """Return (T, 4, N) place, heading, gait phase and wing spread."""
         build, count = self.build, len(self.build.lengths)
         length, is_open = build.length, "open" in self.traits
         margin = (-4 if is_open else 0.9) * length
@@ -142,7 +141,7 @@ class RandomScene:
         def anywhere(margin):
             return rng.uniform(margin, np.subtract(self.size, margin), (count, 2)) @ [1, 1j]
 
-        at, goal, who = anywhere(length), anywhere(margin), np.arange(count)
+        at, goal = anywhere(length), anywhere(margin)
         heading, phase = rng.uniform(0, 2 * np.pi, (2, count))
         asleep = np.arange(count) >= count * rng.uniform(0.55, 0.9)
         asleep &= "sleepers" in self.traits and count > 1
@@ -151,7 +150,7 @@ class RandomScene:
         rest, stay, spread = _between(rng, 0.5, 8), np.zeros(count), np.zeros(count)
         sociable, wish = 0.6 * ("huddles" in self.traits), np.zeros(count, bool)
         near = length / build.slenderness * (0.5 if "climbing" in self.traits else 1)
-        poses, identities = np.empty((frames, 4, count), complex), np.empty((frames, count), int)
+        poses = np.empty((frames, 4, count), complex)
         for index in range(-30, frames):  # bodies that start on each other part before filming
             there = np.abs(goal - at) < 0.6 * length
             stay -= (there + 0.2) / FPS
@@ -168,7 +167,7 @@ class RandomScene:
             phase += 8 * step / length + 0.5 * (rng.random(count) < 0.02)  # even sleepers twitch
             wish ^= rng.random(count) < np.where(wish, 0.05, 0.01 * ~asleep)
             spread += 0.4 * (wish - spread)
-            if is_open:  # whoever is out of sight stays there, until another comes from anywhere
+            if is_open:  # whoever is out of sight stays there, and comes back from anywhere
                 out = np.min([x, y, self.size[0] - x, self.size[1] - y], axis=0) < -1.2 * length
                 at[out] = goal[out] = margin * (1 + 1j)
                 stay[out] = np.inf
@@ -176,10 +175,10 @@ class RandomScene:
                     side, along = rng.integers(4), rng.uniform(0, self.size)
                     along[side % 2] = -length if side < 2 else self.size[side % 2] + length
                     at[one], goal[one], stay[one] = along @ [1, 1j], anywhere(length)[one], 2
-                    heading[one], who[one] = np.angle(goal[one] - at[one]), who.max() + 1
+                    heading[one] = np.angle(goal[one] - at[one])
             if index >= 0:
-                poses[index], identities[index] = (at, heading, phase, spread), who
-        return poses, identities
+                poses[index] = at, heading, phase, spread
+        return poses
 
     def _drawn(self, index):
         build, pixels = self.build, self._floor.copy()

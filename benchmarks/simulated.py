@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -20,6 +21,7 @@ import phenomot
 from benchmarks.common import print_table
 from benchmarks.random_footage import RandomScene
 from phenomot.cores import cores
+from phenomot.vision import self_training
 
 #: Constants are chosen on the first seeds. The others are only reported.
 SEEDS = {"choosing": range(40), "held-out": range(1000, 1040)}
@@ -39,12 +41,20 @@ def scored(scene, tracks):
         a, b = linear_sum_assignment(near[:, plain], maximize=True)
         hits = a[near[:, plain][a, b]]
         total += len(hits), plain.sum(), len(found) - np.delete(arguable, hits, 0).any(1).sum()
-    # One that goes out of sight and turns back may or may not be taken for the same.
-    least = len(np.unique(scene.who[depth > _IN_VIEW]))
+    # One that goes out of sight and comes back may or may not be taken for the same.
+    least = (depth > _IN_VIEW).any(axis=0).sum()
     most = max(np.diff(depth > edge, axis=0, prepend=0).clip(0).sum() for edge in (0, -_IN_VIEW))
     most = max(least, most)
     count = tracks.track_count
     return 2 * total[0] / (total[1] + total[2]), count, int(np.clip(count, least, most))
+
+
+def holders(name):
+    """Return the detector's modules that define or import a constant, such as "maps._ONE"."""
+    home, _, constant = name.rpartition(".")
+    value = getattr(import_module(f"{self_training.__name__}.{home}"), constant)
+    names = (f"{self_training.__name__}.{one.name}" for one in iter_modules(self_training.__path__))
+    return [one for one in map(import_module, names) if getattr(one, constant, None) is value]
 
 
 def judge(seed, folder, constants=()):
@@ -54,12 +64,12 @@ def judge(seed, folder, constants=()):
         scene.write(video)
     with ExitStack() as stack, warnings.catch_warnings(action="ignore"):
         for name, value in constants:
-            module, _, constant = name.rpartition(".")
-            stack.enter_context(patch.object(import_module(f"phenomot.{module}"), constant, value))
+            for module in holders(name):
+                stack.enter_context(patch.object(module, name.rpartition(".")[2], value))
         out = stack.enter_context(TemporaryDirectory()) if constants else folder / str(seed)
         summary = phenomot.run(video, out, subject="animals")
         if summary.failed:
-            return 0.0, 0, len(np.unique(scene.who)), "refused"
+            return 0.0, 0, scene.at.shape[1], "refused"
         (result,) = summary.results
         verdict = pl.read_csv(result.folder / "sequence.csv")["quality"][0]
         return *scored(scene, result.tracks()), verdict
@@ -81,7 +91,7 @@ def summary(outcomes):
 
 
 def _constants(words):
-    """Read "a.B=1;c.D=(2,3)" as names within the package, and values."""
+    """Read "a.B=1;c.D=(2,3)" as the names of constants, and values."""
     pairs = (one.split("=") for one in words.split(";") if one)
     return tuple((name, ast.literal_eval(value)) for name, value in pairs)
 
@@ -106,11 +116,11 @@ def main(words):
         for setting in given.set or [""]:
             run = partial(judge, folder=folder, constants=_constants(setting))
             outcomes = list(pool.map(run, seeds))
+            rows.append([setting or "As shipped", *summary(outcomes)])
+            print(*rows[-1], sep="; ")
             for seed, (f1, count, true, verdict) in zip(seeds, outcomes, strict=True):
                 if not is_right(f1, count, true):
                     traits = ", ".join(sorted(RandomScene(seed).traits))
-                    print(f"{seed}: F1 {f1:.2f}, {count} for {true}, {verdict} ({traits})")
-            rows.append([setting or "As shipped", *summary(outcomes)])
-            print(*rows[-1], flush=True)
+                    print(f"  {seed}: F1 {f1:.2f}, {count} for {true}, {verdict} ({traits})")
     header = "Constants", "Right", "F1", "Count error %", "Wrong and good"
     print_table(f"Random scenes, {given.seeds}", header, rows)

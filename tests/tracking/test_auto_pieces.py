@@ -69,3 +69,15 @@ def test_long_tracks_that_take_turns_on_one_spot_are_one_object(apart, together,
     laid, _ = linked(first, second)
     merge_interleaved(laid, SceneModel())
     assert len(label_tracks(laid.rows)[1]) == tracks
+
+
+@pytest.mark.parametrize(("newcomer", "count"), [(False, 4), (True, None)])
+def test_a_count_that_wavers_as_bodies_split_is_the_head_count_unless_one_more_stands_apart(
+    newcomer, count
+):
+    # Each piece is taken for the animal from then on, and the animal's old track ends beside it.
+    relay = [[(f, 100 + 8 * (k % 2), 100) for f in range(40 * k, 40 * k + 48)] for k in range(10)]
+    others = [[(f, 100 * k, 200) for f in range(408)] for k in (1, 2, 3)]
+    late = [[(f, 300, 100) for f in range(390, 408)]] * newcomer
+    laid, _ = linked(*relay, *others, *late, facts=Facts(size=(500, 400)))
+    assert steady_count(laid) == count
