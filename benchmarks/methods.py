@@ -10,7 +10,6 @@ import polars as pl
 import phenomot
 from benchmarks.common import shared
 from phenomot import simulate, studies
-from phenomot.cli.compare import with_pixels
 from phenomot.studies import Perturbation
 from phenomot.tracking.live.presets.weight_predictor import BUILT_IN
 
@@ -34,7 +33,7 @@ def suites(*names):
 
 def table():
     """The same figures as `phenomot compare` prints for the benchmark's folder."""
-    cases = with_pixels(studies.load_cases(shared("bench")))
+    cases = studies.with_pixels(studies.load_cases(shared("bench")))
     wide = studies.compare(cases, studies.list_entries(["all"])).table()
     rows = [[f"`{name}`", *row, None if None in row else fmean(row)] for name, *row in wide.rows()]
     print_markdown("HOTA", ["Method", *wide.columns[1:], "mean"], rows)
@@ -53,7 +52,7 @@ def pepper():
 
 def worms():
     """Does padding cut the number of identities?"""
-    penguins = with_pixels(studies.load_cases(shared("data/penguins")))[0]
+    penguins = studies.with_pixels(studies.load_cases(shared("data/penguins")))[0]
     cases = [*suites("larvae-tray"), Perturbation(jitter=0.03, drop=0.1).apply(penguins)]
     summary = studies.compare(cases, studies.list_entries(["wormsort"], ablate=True)).summary
     shown = summary.select("method", "suite", pl.col("true_count", "track_count").cast(int), "HOTA")
@@ -62,7 +61,7 @@ def worms():
 
 def leaves():
     """Do the canola weights carry over to komatsuna, and does calibration help?"""
-    cases = with_pixels(suites("leaf-daily"))
+    cases = studies.with_pixels(suites("leaf-daily"))
     fit = studies.calibrate_leaves(cases, PLANT)
     plain = ["centroid", "leaftracknet", "bioaware:position=0,area=0,life=0", "bioaware"]
     plain += ["bioaware:accept=cost", "bioaware-adaptive", "bioaware-adaptive:accept=cost"]

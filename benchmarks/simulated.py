@@ -66,7 +66,7 @@ def judge(seed, folder, constants=()):
         for name, value in constants:
             for module in holders(name):
                 stack.enter_context(patch.object(module, name.rpartition(".")[2], value))
-        out = stack.enter_context(TemporaryDirectory()) if constants else folder / str(seed)
+        out = stack.enter_context(TemporaryDirectory())
         summary = phenomot.run(video, out, subject="animals")
         if summary.failed:
             return 0.0, 0, scene.at.shape[1], "refused"
@@ -105,7 +105,7 @@ def main(words):
         metavar="MODULE.NAME=VALUE",
         help="run with this constant instead; join several by ; and repeat for more rows",
     )
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep videos and runs")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the videos")
     given = parser.parse_args(words)
     if given.set and given.seeds != "choosing":
         parser.error("constants are chosen on the choosing seeds")

@@ -1,9 +1,8 @@
 """`phenomot compare`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,7 +13,7 @@ from phenomot.errors import InputError
 from phenomot.formats.options import ReadOptions
 
 if TYPE_CHECKING:
-    from phenomot.studies import Case, Comparison
+    from phenomot.studies import Comparison
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -87,7 +86,7 @@ def compare(
             return lambda done, total: bars.update(task, completed=done, total=total)
 
         if pixels and (calibrate or any(entry.needs for entry in entries)):
-            cases = with_pixels(cases, embedder, bar("Looking"))
+            cases = studies.with_pixels(cases, embedder, bar("Looking"))
         fit = None
         if calibrate:
             fit = studies.calibrate_leaves(cases, plant, gaps=gaps, progress=bar("Calibrating"))
@@ -101,27 +100,6 @@ def compare(
         changes = " ".join(f"--set {name}={value}" for name, value in fit.fixed.items())
         say(f"Fitted to all plants: --method bioaware {changes}")
     say(f"Tables and plots are in {out}.")
-
-
-def with_pixels(
-    cases: list["Case"],
-    embedder: Path | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> list["Case"]:
-    """Return the cases with what their frames add, for those that have frames."""
-    from phenomot import vision
-
-    looked = []
-    for case in cases:
-        with TemporaryDirectory() as cache:  # so that the second look costs little
-            fitted, plain = (
-                vision.look(case.detections, embedder=embedder, cache=cache, condensed=condensed)
-                for condensed in (True, False)
-            )
-        for_presets = replace(case, detections=plain.found, hints=plain.hints)
-        looked.append(replace(case, detections=fitted.found, hints=fitted.hints, plain=for_presets))
-        progress(len(looked), len(cases))
-    return looked
 
 
 def _say_result(result: "Comparison") -> None:

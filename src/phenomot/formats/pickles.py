@@ -28,7 +28,7 @@ class _Record:
         self.state = state
 
 
-class _Reader(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     def __init__(self, content: bytes, path: Path) -> None:
         super().__init__(io.BytesIO(content), encoding="latin-1")  # Python 2's text may be bytes.
         self.path = path
@@ -60,7 +60,7 @@ def load(path: Path, content: bytes | None = None) -> Any:
     Pass each value that may be an array through `array`.
     """
     try:
-        return _Reader(limits.read_bytes(path) if content is None else content, path).load()
+        return _Unpickler(limits.read_bytes(path) if content is None else content, path).load()
     except (pickle.UnpicklingError, EOFError, MemoryError) as error:
         raise InputError(
             f"{path}: this pickle is damaged or cut short. Download it again."

@@ -167,7 +167,7 @@ class Api:
 
     def _travel(
         self,
-        choose: Callable[[dict[str, Log]], history.Turn | None],
+        choose: Callable[[dict[str, Log]], history.UndoStep | None],
         move: Callable[[Session], str],
         digest: str,
         verb: str,

@@ -13,7 +13,7 @@ from phenomot.corrections.references import references_in
 from phenomot.data import keypoints, masks
 from phenomot.data.arrays import Ints
 from phenomot.data.table import MASK
-from phenomot.experiment.edits.history import Turn
+from phenomot.experiment.edits.history import UndoStep
 from phenomot.experiment.edits.places import regions_of
 from phenomot.experiment.edits.session import Session
 from phenomot.review.jpeg_frames import JpegFrames
@@ -62,7 +62,7 @@ def state(session: Session) -> Json:
     }
 
 
-def turn(one: Turn | None) -> Json | None:
+def turn(one: UndoStep | None) -> Json | None:
     """Describe the edit that an undo or a redo would be about."""
     if one is None:
         return None

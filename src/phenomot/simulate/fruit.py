@@ -38,7 +38,7 @@ class _Sprite:
 
 
 @dataclass(frozen=True, eq=False)
-class _View:
+class _Sight:
     """A pinhole camera that moves without turning. `odometry` is (T, 3), in metres."""
 
     size: tuple[int, int]
@@ -87,7 +87,7 @@ class FruitRow(Scene):
 
     subject: ClassVar[str] = "fruit"
 
-    _view: _View
+    _view: _Sight
     _sprites: list[_Sprite]
     _canopy_depth: float
 
@@ -169,7 +169,7 @@ def fruit_row(
     require_positive(fruit=fruit, fps=fps, speed=speed, depths=min(depths), size=min(size))
     rng = chance(seed, WORLD)
     length = fruit * _SPACING
-    view = _View(size, _drive(rng, length, speed, fps, unevenness, reverse))
+    view = _Sight(size, _drive(rng, length, speed, fps, unevenness, reverse))
     near = _hang(rng, fruit, length, depths)
     far = _hang(rng, next_row, length, (depths[0] + _NEXT_ROW, depths[1] + _NEXT_ROW))
     every = pl.concat([near, far]).select(pl.int_range(1, pl.len() + 1).alias("track"), pl.all())

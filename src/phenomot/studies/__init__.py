@@ -1,6 +1,6 @@
 """Fair comparisons of tracking methods on labelled sequences."""
 
-from phenomot.studies.cases import Case, load_cases
+from phenomot.studies.cases import Case, load_cases, with_pixels
 from phenomot.studies.comparison import Comparison, compare
 from phenomot.studies.entries import Entry, list_entries, read_entry
 from phenomot.studies.leaf_calibration import LeafCalibration, calibrate_leaves
@@ -19,4 +19,5 @@ __all__ = [
     "load_cases",
     "read_entry",
     "train_predictor",
+    "with_pixels",
 ]

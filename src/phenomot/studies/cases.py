@@ -1,8 +1,10 @@
 """The labelled sequences that methods are compared on."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import polars as pl
@@ -87,3 +89,24 @@ def _partner(answer: formats.Source, inputs: list[formats.Source]) -> formats.So
             if source.home == answer.home or (beside and named):
                 return source
     return None
+
+
+def with_pixels(
+    cases: list[Case],
+    embedder: Path | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Case]:
+    """Return the cases with what their frames add, for those that have frames."""
+    from phenomot import vision
+
+    looked = []
+    for case in cases:
+        with TemporaryDirectory() as cache:  # so that the second look costs little
+            fitted, plain = (
+                vision.look(case.detections, embedder=embedder, cache=cache, condensed=condensed)
+                for condensed in (True, False)
+            )
+        for_presets = replace(case, detections=plain.found, hints=plain.hints)
+        looked.append(replace(case, detections=fitted.found, hints=fitted.hints, plain=for_presets))
+        progress(len(looked), len(cases))
+    return looked

@@ -49,7 +49,7 @@ _MOST_SPOTS = 60  # of one kind in one frame
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Glance:
     """One frame at the size at which it is looked at, with what was tracked in it.
 
     Attributes:
@@ -133,7 +133,7 @@ def second_look(tracks: Detections, frames: Frames, crop: Crop | None = None) ->
     zoom = min(most, 1 if growing else _BODY / body)
     width, height = (max(round(side * zoom / _GRAIN), 2) * _GRAIN for side in frames.size)
     every = [
-        Sample.of(seen, index, pixels, (width, height)) for index, pixels in frames.stream(places)
+        Glance.of(seen, index, pixels, (width, height)) for index, pixels in frames.stream(places)
     ]
     samples = every[1::2] if len(every) > _FRAMES else every
     if not any(sample.owners.any() for sample in samples):
@@ -170,7 +170,7 @@ def _blobs(pixels: Bools, gap: float) -> tuple[Floats, Floats, Ints]:
 
 
 def _motion(
-    samples: Sequence[Sample], every: Sequence[Sample], body: float
+    samples: Sequence[Glance], every: Sequence[Glance], body: float
 ) -> tuple[list[Spot], list[Spot]]:
     """Return what differs from the empty scene without a track, and tracked objects that do not."""
     levels = np.array([np.median(one.pixels[::8, ::8]) + 1 for one in every])
@@ -223,7 +223,7 @@ def _features(pixels: Bytes) -> Floats32:
     return np.concatenate([colour, cv2.GaussianBlur(colour, (0, 0), 2), *levels], axis=2)
 
 
-def _looks(samples: Sequence[Sample], body: float) -> tuple[list[Spot], list[Spot]]:
+def _looks(samples: Sequence[Glance], body: float) -> tuple[list[Spot], list[Spot]]:
     """Return what looks like the tracked objects without a track, and those that look unlike."""
     maps = [_features(one.pixels) for one in samples]
     scene, objects = [], []
@@ -264,7 +264,7 @@ def _looks(samples: Sequence[Sample], body: float) -> tuple[list[Spot], list[Spo
     return alike, unlike
 
 
-def _foliage(sample: Sample, leaves: bool) -> tuple[list[Spot], list[Spot]]:
+def _foliage(sample: Glance, leaves: bool) -> tuple[list[Spot], list[Spot]]:
     """Return the patches of the plants' colours that no object covers, and objects without them."""
     inside, near, areas = sample.owners > 0, sample.near(2), sample.areas()
     if not inside.any() or near.all():

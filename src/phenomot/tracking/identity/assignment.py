@@ -8,9 +8,9 @@ from scipy.special import softmax
 from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.tracking.identity.constraints import Constraints
 from phenomot.tracking.identity.fragments import SURE, Fragments
-from phenomot.tracking.identity.individuals import Calibration, Gallery
+from phenomot.tracking.identity.individuals import Gallery, Reliability
 from phenomot.tracking.identity.paths import ANYWHERE
-from phenomot.tracking.identity.search import Search
+from phenomot.tracking.identity.search import LinkSearch
 
 _ROUNDS = 2
 _MOST_REPAIRS = 20
@@ -51,7 +51,7 @@ class Solution:
         return int(np.sum((self.previous >= 0) & (self.previous != self.fragments.previous)))
 
 
-def refine(gallery: Gallery, search: Search, evidence: Floats) -> tuple[Floats, Calibration]:
+def refine(gallery: Gallery, search: LinkSearch, evidence: Floats) -> tuple[Floats, Reliability]:
     """Return better (F, K) evidence, learned from all the fragments that it assigns."""
     for _ in range(_ROUNDS):
         labels = search.best(evidence, np.full(len(evidence), _NOBODY))[0]
@@ -62,10 +62,10 @@ def refine(gallery: Gallery, search: Search, evidence: Floats) -> tuple[Floats, 
 
 def assign(
     gallery: Gallery,
-    search: Search,
+    search: LinkSearch,
     constraints: Constraints,
     evidence: Floats,
-    calibration: Calibration,
+    calibration: Reliability,
 ) -> Solution:
     """Return the best tracks for the (F, K) `evidence` that meet the constraints."""
     fragments, most = gallery.fragments, constraints.most

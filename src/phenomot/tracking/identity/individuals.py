@@ -26,7 +26,7 @@ _CHUNK = 4096  # pairs that are scored at once
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Reliability:
     """How far the evidence can be trusted, by fragments that the metric had not seen.
 
     Attributes:
@@ -123,7 +123,7 @@ class Gallery:
         known = max(np.count_nonzero(seen >= _LEAST_KNOWN), 1)
         return np.where(labels < known, labels, -1)
 
-    def evidence(self, labels: Ints) -> tuple[Floats, Calibration]:
+    def evidence(self, labels: Ints) -> tuple[Floats, Reliability]:
         """Return (F, K) calibrated log odds that a fragment shows an individual, and not just any.
 
         Each fragment is judged by a metric that was learned without it, against the other
@@ -181,7 +181,7 @@ class Gallery:
             for end in (along < 1 / 3, along > 2 / 3)
         ]
 
-    def _calibrate(self, of_ends: Floats, of_wholes: Floats, pairwise: Floats) -> Calibration:
+    def _calibrate(self, of_ends: Floats, of_wholes: Floats, pairwise: Floats) -> Reliability:
         """Choose the weight by which a fragment's start best tells its own end from its rivals'."""
 
         def loss(weight: float) -> float:
@@ -194,7 +194,7 @@ class Gallery:
         tracklets = self.fragments.tracklets[self.fragments.heads[self.anchors]]
         steady = alike[np.triu(tracklets[:, None] == tracklets, 1)]
         agreement = np.mean(np.equal(*of_ends.argmax(axis=2)))
-        return Calibration(
+        return Reliability(
             float(min(_WEIGHTS[::-1], key=loss)),
             float(agreement),
             float((steady.sum() + _PRIOR_PAIRS * agreement) / (len(steady) + _PRIOR_PAIRS)),

@@ -33,7 +33,7 @@ _FRAGMENT = np.dtype(
 )
 
 
-class Search:
+class LinkSearch:
     """The links that position offers between some fragments, ready for any evidence."""
 
     def __init__(self, fragments: Fragments, motion: Floats, times: Floats, hints: Hints) -> None:

@@ -16,11 +16,11 @@ from phenomot.tracking.identity.fragments import (
     doubtful_links,
     with_encounters,
 )
-from phenomot.tracking.identity.individuals import Calibration, Gallery
+from phenomot.tracking.identity.individuals import Gallery, Reliability
 from phenomot.tracking.identity.paths import Paths, fit_motion
 from phenomot.tracking.identity.plda import Plda
 from phenomot.tracking.identity.relabel import relabel
-from phenomot.tracking.identity.search import Search
+from phenomot.tracking.identity.search import LinkSearch
 from phenomot.tracking.identity.views import Views
 from phenomot.tracking.population import HeadCount
 from phenomot.tracking.user_cues import UserCue
@@ -83,7 +83,7 @@ def _arenas(
 
 def _identify(
     tracks: Detections, paths: Paths, constraints: Constraints
-) -> tuple[Calibration, Solution | None] | None:
+) -> tuple[Reliability, Solution | None] | None:
     """Return how good the evidence is and, if it is good, what follows. None if there is none."""
     if len(paths) < _FEWEST_VIEWS or np.mean(paths.previous >= 0) < _LEAST_LINKED:
         return None
@@ -102,7 +102,7 @@ def _identify(
     evidence, calibration = gallery.evidence(labels)
     if calibration.quality < _PROMISING:
         return calibration, None
-    search = Search(gallery.fragments, motion, constraints.times, constraints.hints)
+    search = LinkSearch(gallery.fragments, motion, constraints.times, constraints.hints)
     evidence, calibration = refine(gallery, search, evidence)
     if calibration.quality < _TRUSTED:
         return calibration, None

@@ -12,7 +12,7 @@ from phenomot.tracking.live.slots import grown
 from phenomot.tracking.live.state import LoopState
 
 
-class Constraints(Hook):
+class HintGates(Hook):
     """The `Hints` of one table. Set `rows` to the table rows of a frame before each step.
 
     Attributes:

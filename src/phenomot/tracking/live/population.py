@@ -4,7 +4,7 @@ import numpy as np
 
 from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Bools, Ints
-from phenomot.tracking.live.constraints import Constraints
+from phenomot.tracking.live.constraints import HintGates
 from phenomot.tracking.population import BOX_REWARD, HeadCount, best_chains
 from phenomot.tracking.result import Assignments
 
@@ -16,7 +16,7 @@ def enforce_population(
     detections: Detections,
     assignments: Assignments,
     head_count: HeadCount,
-    rules: Constraints,
+    rules: HintGates,
     hints: Hints,
 ) -> None:
     """Rewrite `assignments` so that no quota of the head count has more identities than it may."""
@@ -39,7 +39,7 @@ def _chain(
     assignments: Assignments,
     rows: Ints,
     population: int,
-    rules: Constraints,
+    rules: HintGates,
     parted: Ints | None,
 ) -> Ints:
     """Return the individual of each of some rows, from 1, or -1; and mark the forced links."""

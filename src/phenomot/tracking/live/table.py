@@ -11,7 +11,7 @@ from phenomot.data.arrays import Bools, Floats, Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import MASK
 from phenomot.errors import PhenomotWarning
-from phenomot.tracking.live.constraints import Constraints
+from phenomot.tracking.live.constraints import HintGates
 from phenomot.tracking.live.loop import BORN, Hook, Loop
 from phenomot.tracking.live.parts import Life, Method
 from phenomot.tracking.live.population import enforce_population
@@ -60,7 +60,7 @@ def track(
     scores, rules = np.nan_to_num(detections.scores, nan=1.0), None
     hooks = [*hooks, *([UserCues(cues)] if cues else [])]
     if any(getattr(hints, kind) is not None for kind in _CONSTRAINING):
-        hooks.append(rules := Constraints(detections, hints, usable))
+        hooks.append(rules := HintGates(detections, hints, usable))
         scores[rules.kept] = _SURE
     loop = Loop(name, parts, hooks, detections.facts.size, len(detections.clock))
 
@@ -85,7 +85,7 @@ def track(
     assignments = Assignments(detections, Hints(rejected=reasons))
     assignments.ids[:] = ids
     if head_count:
-        rules = rules or Constraints(detections, hints, usable)
+        rules = rules or HintGates(detections, hints, usable)
         enforce_population(detections, assignments, head_count, rules, hints)
     return assignments.table(
         {

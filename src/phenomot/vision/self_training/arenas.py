@@ -22,7 +22,7 @@ class Arena:
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class Enclosures:
     """The places of a frame that hold animals, and their head counts.
 
     Attributes:

@@ -18,7 +18,7 @@ from phenomot.vision.cache import key_of
 from phenomot.vision.detectors.base import Found, PictureDetector
 from phenomot.vision.resize import resized, shrunk, zoomed
 from phenomot.vision.self_training import colours, maps
-from phenomot.vision.self_training.arenas import Census
+from phenomot.vision.self_training.arenas import Enclosures
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.features import Features, backbone
@@ -123,7 +123,7 @@ class SceneDetector(PictureDetector):
 
     learned: Learned
     plates: Sequence[Plate]
-    census: Census
+    census: Enclosures
     intruder: float
     solitary: Solitary | None = None
 
@@ -254,7 +254,7 @@ class SceneDetector(PictureDetector):
         return cls(
             Learned.from_bytes(arrays["learned"].tobytes(), "The cache"),
             list(map(Plate, arrays.get("plates", ()))),
-            Census(arrays["places"].astype(np.int64), card["counts"]),
+            Enclosures(arrays["places"].astype(np.int64), card["counts"]),
             card["intruder"],
             Solitary(**solitary) if solitary else None,
         )

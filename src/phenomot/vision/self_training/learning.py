@@ -13,7 +13,7 @@ from phenomot.data.arrays import Bytes
 from phenomot.vision.motion.registration import register
 from phenomot.vision.resize import resized
 from phenomot.vision.self_training import maps
-from phenomot.vision.self_training.arenas import Arena, Census
+from phenomot.vision.self_training.arenas import Arena, Enclosures
 from phenomot.vision.self_training.background import OUTLINE, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.copy_paste import Canvas, Composer
@@ -60,7 +60,7 @@ def learn(
     sharp = seeds.views
     (width, height), zoom = _working_size(footage, seeds)
     seeds = seeds.resized((width, height))
-    census = Census.of(arenas, population, footage.frame_size, seeds.size)
+    census = Enclosures.of(arenas, population, footage.frame_size, seeds.size)
     classes = tuple(one or name for one in seeds.names)
     with threadpool_limits(1):  # sums then come in one order, whatever the machine's cores
         composer, look, alike = _first_examples(seeds, zoom, footage.contrast)
@@ -151,7 +151,7 @@ def adopt(
 ) -> SceneDetector:
     """Return the detector of another recording of the same experiment."""
     width, height = (max(round(side * learned.shrink), 1) for side in footage.frame_size)
-    census = Census.of(arenas, population, footage.frame_size, (width, height))
+    census = Enclosures.of(arenas, population, footage.frame_size, (width, height))
     if learned.brightness is None or not footage.plates:
         return SceneDetector(learned, [], census, 0)
     # Each frame is brought to its plate's exposure, and so to that at which the model learned.

@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 from phenomot.data.arrays import Bytes, Floats, Floats32, Ints
 from phenomot.vision.self_training.clustering import AXIS_WEIGHT, cluster
 from phenomot.vision.self_training.examples import DECOY, UNNAMED
-from phenomot.vision.self_training.tracing import Regions, regions_of
+from phenomot.vision.self_training.tracing import Components, regions_of
 
 #: Pictures are scaled so that the root of an object's usual area is this many pixels.
 BODY = 18.0
@@ -106,7 +106,7 @@ class Instances:
         scores: (N,) from 0 to 1: it is one object, no more and no less, and has a plain centre.
     """
 
-    regions: Regions
+    regions: Components
     field: Bytes
     levels: Floats
     centres: Floats
@@ -139,7 +139,7 @@ def instances(maps: Floats32) -> Instances:
     )
 
 
-def _split(groups: Regions, maps: Floats32, cells: Floats32, density: Floats) -> Regions:
+def _split(groups: Components, maps: Floats32, cells: Floats32, density: Floats) -> Components:
     """Share each group's cells among its objects, by their votes for a centre and an axis."""
     if not len(crowded := np.flatnonzero(groups.sums(density) >= _ONE)):
         return groups

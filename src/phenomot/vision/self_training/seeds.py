@@ -8,7 +8,7 @@ import numpy as np
 from phenomot.data.arrays import Bytes
 from phenomot.vision.clicks import Click
 from phenomot.vision.resize import resized
-from phenomot.vision.self_training.arenas import Arena, Census
+from phenomot.vision.self_training.arenas import Arena, Enclosures
 from phenomot.vision.self_training.background import OUTLINE, Plate, View, compare
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.examples import DECOY, UNNAMED, Example
@@ -105,7 +105,7 @@ def find_seeds(
     outlined = _outlined(clicks)
     if animals and footage.plates and footage.contrast:
         seeds = _seeds(footage, outlined, footage.plates)
-        inside = Census.of(arenas, None, footage.frame_size, footage.size).inside
+        inside = Enclosures.of(arenas, None, footage.frame_size, footage.size).inside
         movers = movers_in(seeds.views, footage.contrast)
         movers = [one for one in movers if one.blob.of(inside).mean() > 0.5]
         if movers and (agreed := _with_movers(seeds, movers)):

@@ -12,7 +12,7 @@ import numpy as np
 from phenomot.data.arrays import Bools, Bytes, Ints
 from phenomot.vision.resize import disc
 from phenomot.vision.self_training import colours, maps
-from phenomot.vision.self_training.arenas import Census
+from phenomot.vision.self_training.arenas import Enclosures
 from phenomot.vision.self_training.background import OUTLINE, Plate, View
 from phenomot.vision.self_training.blobs import Blob
 from phenomot.vision.self_training.examples import Example
@@ -30,7 +30,7 @@ def find_sleepers(
     model: Model,
     likeness: Likeness,
     views: Sequence[View],
-    census: Census,
+    census: Enclosures,
     awake: Ints,
     decoys: Sequence[Blob],
 ) -> list[Blob]:

@@ -18,7 +18,7 @@ from phenomot.data import masks
 from phenomot.data.arrays import Bools, Bytes, Floats, Ints
 from phenomot.vision.resize import disc
 from phenomot.vision.self_training.model import Sighting
-from phenomot.vision.self_training.tracing import Outline, Regions, regions_of
+from phenomot.vision.self_training.tracing import Components, Outline, regions_of
 
 #: A blob of less than this share of an animal's area is noise.
 SPECK = 0.04
@@ -87,7 +87,7 @@ class Solitary:
         return made if right >= _FEWEST / 2 and wrong <= _MOST_WRONG * right else None
 
     def among(
-        self, blobs: Regions, change: Bytes, area: float, size: tuple[int, int]
+        self, blobs: Components, change: Bytes, area: float, size: tuple[int, int]
     ) -> tuple[list[Sighting], Ints]:
         """Return the solitary animals in a frame of `size`, and which of the blobs they are."""
         sizeable = np.flatnonzero(blobs.sums() > SPECK * area)
@@ -118,7 +118,7 @@ class _Sample:
     """
 
     change: Bytes
-    blobs: Regions
+    blobs: Components
     shapes: Floats
     others: Ints
     lone: Ints
@@ -160,7 +160,12 @@ class _Sample:
 
 
 def _outlines(
-    blobs: Regions, chosen: Ints, change: Bytes, level: float, opening: int, size: tuple[int, int]
+    blobs: Components,
+    chosen: Ints,
+    change: Bytes,
+    level: float,
+    opening: int,
+    size: tuple[int, int],
 ) -> list[Outline | None]:
     if opening and len(chosen):
         change = np.asarray(cv2.morphologyEx(change, cv2.MORPH_OPEN, disc(opening)), np.uint8)
@@ -169,7 +174,7 @@ def _outlines(
     return blobs.outlines(chosen, change, np.full(len(chosen), level), corners, cell, size)
 
 
-def _described(blobs: Regions, change: Bytes) -> Floats:
+def _described(blobs: Components, change: Bytes) -> Floats:
     """Return the (N, 5) logs of each blob's area, elongation, fill, rim and mean change."""
     area = blobs.sums()
     x, y = (one - (blobs.sums(one) / area)[blobs.owners] for one in (blobs.x, blobs.y))

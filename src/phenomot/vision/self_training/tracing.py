@@ -34,7 +34,7 @@ class Outline:
 
 
 @dataclass(frozen=True, eq=False)
-class Regions:
+class Components:
     """Labelled cells of a grid.
 
     Attributes:
@@ -97,13 +97,13 @@ class Regions:
         ]
 
 
-def regions_of(mask: NDArray[np.bool_]) -> Regions:
+def regions_of(mask: NDArray[np.bool_]) -> Components:
     """Return the connected components of a mask."""
     cells = np.flatnonzero(mask)
     labels = np.zeros(mask.shape, np.int32)
     count = _label(mask, cells, labels)
     y, x = np.divmod(cells, mask.shape[1])
-    return Regions(labels, x, y, labels.ravel()[cells].astype(np.int64) - 1, count)
+    return Components(labels, x, y, labels.ravel()[cells].astype(np.int64) - 1, count)
 
 
 @fast_kernel
