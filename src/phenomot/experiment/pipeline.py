@@ -19,7 +19,7 @@ from phenomot.experiment.inputs import Input
 from phenomot.experiment.problem import Problem, constrain, place_of
 from phenomot.experiment.sampled_frames import on_its_frames, within
 from phenomot.experiment.settings import GIVEN, Settings
-from phenomot.memory import release_freed
+from phenomot.memory import expect_rows, release_freed
 
 if TYPE_CHECKING:  # the tracker is slow to import, and a process that hands out jobs needs none
     from phenomot.tracking.auto import Calibration
@@ -92,6 +92,8 @@ def process(job: Job[Given]) -> Tracked | Job[Given]:
         if job.may_wait and calibration is None:
             return replace(job, problem=problem)
 
+    if job.folder:  # a caller who tracks in memory keeps its own allocator's settings
+        expect_rows(len(problem.detections))
     tracks = association.track(problem, calibration, job.cues)
     tracks = inspection.with_second_look(tracks, job.settings.rectangle)
     if job.folder is None:

@@ -25,7 +25,7 @@ _SHRUNK = 0.7  # of the area that a plant had reached
 _TRAY, _CLOSE = 6, 0.55  # plants that show a spacing, and the share of it that is too close
 _ALWAYS = 0.8  # share of its frames in which a piece touches the rest of its body
 _COMPARED_FRAMES, _MOST_COMPARED = 24, 400  # and boxes in each, in which pieces are sought
-_ROWS_AT_ONCE = 1_000_000  # grouping takes several times the memory of its rows
+_ROWS_AT_ONCE = 250_000  # grouping takes several times the memory of its rows
 
 
 class Evidence:

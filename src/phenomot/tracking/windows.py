@@ -15,11 +15,12 @@ from phenomot.data import Detections, Hints
 from phenomot.data.arrays import Ints
 from phenomot.data.row_groups import RowGroups
 from phenomot.data.table import CONFIDENCE, FORCED, REALNESS, SEQUEL
+from phenomot.memory import release_freed
 from phenomot.tracking.population import HeadCount
 from phenomot.tracking.result import counts_of
 
 #: Rows in a window. The tracker's working memory grows with this, and not with the recording.
-WINDOW_ROWS = 400_000
+WINDOW_ROWS = 250_000
 _FEWEST_FRAMES = 120  # in a window, however crowded they are
 _OVERLAP = 0.12  # share of a window's frames that the next one sees again
 _REMEMBERED = 40  # last rows of each individual of a closed scene
@@ -87,7 +88,8 @@ def track_in_windows(
         pieces.append(seen.filter(kept).select(_ROW, *decided))
         fills.append(tracks.rows.slice(len(rows)).filter(kept))
         summaries.append(tracks.found)
-    del by_frame, steps
+    del by_frame, steps, stitcher, tracks, part, seen
+    release_freed()
     decisions = pl.concat(pieces, how="diagonal")
     pieces.clear()
     if not decisions[_ROW].is_sorted():

@@ -30,7 +30,10 @@ _TURN_SECONDS = 0.2  # over which a turning rate is taken
 def headings(
     rows: Trajectories, shapes: Shapes, pose: Pose | None, steps: Points, size: Floats
 ) -> Points | None:
-    """Return (N,) unit vectors towards the head, NaN where unknown; None without any shape."""
+    """Return (N,) unit vectors towards the head, NaN where unknown; None without any shape.
+
+    This empties `shapes`, to spare memory.
+    """
     if pose and pose.directed:
         axis = rows.direction(pose.axis)
         return np.asarray(axis / np.abs(axis))
@@ -38,6 +41,7 @@ def headings(
         axis = rows.direction(shapes["axis_x"] + 1j * shapes["axis_y"])
         sureness = np.clip((np.abs(axis) / shapes["width"] - _ROUND) / (_LONG - _ROUND), 0, 1)
         looks = np.column_stack([shapes["taper"], shapes["tail"]])
+        shapes.clear()
     elif pose:
         axis, sureness = rows.direction(pose.axis), np.ones(len(rows))
         looks = np.ones((len(rows), 1))  # the same part is the head in every row
@@ -74,10 +78,10 @@ def _look_of_heads(looks: Floats, sign: Floats, leads: Floats) -> Floats:
     if weights.sum() < _PER_BODY_LENGTH / 2:  # little has moved, so only a plain tail tells
         tail = looks[:, 1:].sum(axis=1)
         return np.where(np.abs(tail) > _PLAIN_TAIL, -_PER_LOOK * np.sign(tail), 0.0)
-    oriented = looks * sign[:, None]
-    mean = np.average(oriented, axis=0, weights=weights)
+    weights /= weights.sum()
+    mean = (weights * sign) @ looks
     # A slight lopsidedness may be steady in one animal, and still say nothing of another.
-    variance = np.average((oriented - mean) ** 2, axis=0, weights=weights) + _PLAIN_TAIL**2
+    variance = np.einsum("n,nf,nf->f", weights, looks, looks) - mean**2 + _PLAIN_TAIL**2
     return np.asarray(_PER_LOOK * np.clip(looks @ (mean / variance), -1, 1))
 
 

@@ -102,7 +102,6 @@ def changes_of_look(paths: Paths, views: Views, cuts: Bools) -> Bools:
     plda = Plda.fit(views, piece + index // _WINDOW)
     # Each direction in which individuals differ counts alike, and the others hardly.
     points = views.vectors @ (plda.axes * np.sqrt(plda.between) / (1 + plda.between)).astype("f4")
-    sums = np.cumsum(np.pad(points * views.weights[:, None], [(1, 0), (0, 0)]), axis=0)
     totals = np.cumsum(np.pad(views.weights, (1, 0)))
     at = _WINDOW + np.flatnonzero(piece[: 1 - 2 * _WINDOW] == piece[2 * _WINDOW - 1 :])
     weights = np.stack([totals[at] - totals[at - _WINDOW], totals[at + _WINDOW] - totals[at]])
@@ -113,10 +112,13 @@ def changes_of_look(paths: Paths, views: Views, cuts: Bools) -> Bools:
     changes = np.zeros(len(paths), np.bool_)
     if not len(at):
         return changes
-    after = (sums[at + _WINDOW] - sums[at]) / weights[1, :, None]
-    size = np.zeros(len(views))
-    size[at] = (((sums[at] - sums[at - _WINDOW]) / weights[0, :, None] - after) ** 2).sum(axis=1)
-    least = max(_SUDDEN * np.median(size[at]), _LIKE_ANOTHER * 2 * after.var(axis=0).sum())
+    size, spread = np.zeros(len(views)), 0.0
+    for direction in points.T:
+        sums = np.cumsum(np.pad(direction * views.weights, (1, 0)))
+        after = (sums[at + _WINDOW] - sums[at]) / weights[1]
+        size[at] += ((sums[at] - sums[at - _WINDOW]) / weights[0] - after) ** 2
+        spread += after.var()
+    least = max(_SUDDEN * np.median(size[at]), _LIKE_ANOTHER * 2 * spread)
     peaks = np.flatnonzero((size > least) & (size == maximum_filter1d(size, 2 * _WINDOW + 1)))
     steps = paths.steps[views.sightings]
     moments = np.zeros(paths.steps.max() + 1, np.bool_)

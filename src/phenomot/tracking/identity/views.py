@@ -15,7 +15,7 @@ _SAMPLE = 8000  # views from which a covariance is estimated
 _MOST_DIMENSIONS = 128  # of an embedding; a longer one is cut to its principal components
 _MOST_CLASSES = 32
 _MOST_VIEWS = 300_000
-_CHUNK = 32_768  # views that are held in double precision at once
+_CHUNK = 8192  # views that are held in double precision at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,8 @@ class Views:
             shares = sparse.csr_array((self.weights[part], members), (count + 1, len(members[1])))
             sums += shares @ self.vectors[part]
         totals = np.bincount(groups + 1, self.weights, count + 1).astype(np.float64)
-        return sums[1:] / np.maximum(totals[1:, None], 1e-9), totals[1:]
+        sums /= np.maximum(totals[:, None], 1e-9)
+        return sums[1:], totals[1:]
 
 
 def _sample(vectors: np.ndarray) -> Floats:
