@@ -18,7 +18,9 @@ def windowed(found, size, hints=None, population=None):
     def solve(part, part_hints):
         return auto.track(part, hints=part_hints, population=population)
 
-    return track_in_windows(found, hints, solve, population, size)
+    tracks = track_in_windows(found, hints, solve, population, size)
+    assert tracks.found["windows"] > 1
+    return tracks
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 400)), min_size=1, max_size=6))

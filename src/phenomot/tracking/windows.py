@@ -63,7 +63,7 @@ def track_in_windows(
     size: int = WINDOW_ROWS,
 ) -> Detections:
     """Return what `solve` would for the whole table, handing it only about `size` rows at once."""
-    if len(detections) <= size:
+    if len(detections) <= 2 * size:  # so short a table leaves room, and overlaps cost time
         return solve(detections, hints)
     steps = detections.clock.index(detections.frames)
     by_frame = RowGroups(steps, len(detections.clock))

@@ -67,7 +67,7 @@ def _merge_alternating(scene: TrackingScene) -> None:
         return
     members, merged = RowGroups(labels, len(heads), labels >= 0), set[int]()
     for pair in (divmod(key, len(heads)) for key in keys[counts >= _TURNS].tolist()):
-        both = np.union1d(members[pair[0]], members[pair[1]])
+        both = np.sort(np.append(members[pair[0]], members[pair[1]]), kind="stable")  # one merge
         if merged.intersection(pair) or not np.diff(frame[both]).all():
             continue
         turns = np.flatnonzero(np.diff(labels[both]))
