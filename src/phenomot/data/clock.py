@@ -99,8 +99,7 @@ class Clock:
         """Return (T,) time from the first frame, in units of the usual step between frames."""
         if len(self) < 2:
             return np.zeros(len(self))
-        time = self.frames if self.seconds is None else self.seconds
-        elapsed: Floats = (time - time[0]).astype(np.float64)
+        elapsed: Floats = (self.stamps - self.stamps[0]).astype(np.float64)
         return elapsed / _usual(elapsed)
 
 

@@ -30,8 +30,7 @@ class Constraints:
     @property
     def times(self) -> Floats:
         """(T,) the time of each frame, in the unit of the top speed."""
-        clock = self.tracks.clock
-        return clock.frames.astype(np.float64) if clock.seconds is None else clock.seconds
+        return np.asarray(self.tracks.clock.stamps, np.float64)
 
     @cached_property
     def pinned(self) -> Bools:
