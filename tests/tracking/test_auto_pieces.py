@@ -81,3 +81,11 @@ def test_a_count_that_wavers_as_bodies_split_is_the_head_count_unless_one_more_s
     late = [[(f, 300, 100) for f in range(390, 408)]] * newcomer
     laid, _ = linked(*relay, *others, *late, facts=Facts(size=(500, 400)))
     assert steady_count(laid) == count
+
+
+def test_a_rejected_piece_does_not_keep_such_tracks_apart():
+    first, second = ([(f, 50, 50) for f in range(200) if f // 20 % 2 == k] for k in (0, 1))
+    laid, who = linked(first, second, [(f, 52, 50) for f in range(2, 18, 2)])
+    laid.rows["dropped"][who == 2] = True
+    merge_interleaved(laid, SceneModel())
+    assert len(label_tracks(laid.rows)[1]) == 1

@@ -52,12 +52,16 @@ def fill_gaps(scene: TrackingScene, model: SceneModel, spare: Bools) -> Fills:
     return Fills(scene.source[fills.after[needed]], fills.step[needed], fills.boxes[needed])
 
 
+def before_gaps(rows: Records) -> Ints:
+    """Return the rows after which their track skips frames."""
+    skipped = rows["frame"][rows["next"]] - rows["frame"] - 1
+    return np.flatnonzero(~rows["dropped"] & (rows["next"] >= 0) & (skipped > 0))
+
+
 def gap_links(scene: TrackingScene, model: SceneModel) -> CandidateLinks:
     """Return the links that skip frames."""
-    rows = scene.rows
-    skipped = rows["frame"][rows["next"]] - rows["frame"] - 1
-    before = np.flatnonzero(~rows["dropped"] & (rows["next"] >= 0) & (skipped > 0))
-    return links_between(scene, model, before, rows["next"][before].astype(np.int64))
+    before = before_gaps(scene.rows)
+    return links_between(scene, model, before, scene.rows["next"][before].astype(np.int64))
 
 
 def interpolate(links: CandidateLinks, chosen: Ints) -> Fills:

@@ -11,6 +11,7 @@ from phenomot.data.row_groups import RowGroups
 from phenomot.tracking.auto.linking.constraints import allowed_links, enforce_cannot_link
 from phenomot.tracking.auto.model.scene_model import SceneModel
 from phenomot.tracking.auto.refine.interpolation import (
+    before_gaps,
     gap_links,
     insert_rows,
     interpolate,
@@ -55,8 +56,7 @@ def _absorb_short(scene: TrackingScene, model: SceneModel) -> None:
 def _merge_alternating(scene: TrackingScene) -> None:
     """Merge two tracks that share no frame, and always take over from each other on the spot."""
     rows, boxes, (labels, heads, _) = scene.rows, scene.boxes, label_tracks(scene.rows)
-    frame, following = rows["frame"].astype(np.int64), rows["next"]
-    lost = np.flatnonzero((following >= 0) & (frame[following] > frame + 1))
+    frame, lost = rows["frame"].astype(np.int64), before_gaps(rows)
     if len(lost) < _TURNS:
         return
     stayed = Fills(lost, frame[lost] + 1, boxes[lost])
