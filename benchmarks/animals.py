@@ -4,26 +4,15 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import av
 import cv2
 
 import phenomot
 from benchmarks.common import at_least, at_most, chosen, print_targets, shared
+from benchmarks.encoding import write_video
 from phenomot import media, simulate
 from phenomot.vision.self_training.footage import Footage
 from phenomot.vision.self_training.learning import learn
 from phenomot.vision.self_training.seeds import find_seeds
-
-
-def write_video(path, pictures, rate):
-    with av.open(path, "w") as video:
-        stream = video.add_stream("libx264", rate, {"crf": "18", "preset": "ultrafast"})
-        for index, pixels in enumerate(pictures):
-            if not index:
-                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
-        video.mux(stream.encode())
-    return path
 
 
 def tracks_in(video):

@@ -8,12 +8,12 @@ import time
 import warnings
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
 import phenomot
 from benchmarks.common import at_least, print_table, print_targets, shared
+from benchmarks.encoding import write_video
 from phenomot import media
 
 #: Each change as a (2, 3) map of positions and the new size, given the old width and height.
@@ -54,14 +54,8 @@ def changed_copy(scene, change, folder):
         order = (order + order[-2:0:-1]) * 5
     centred = affine + np.outer(affine[:, :2].sum(1) - 1, [0, 0, 0.5])
     even = tuple(side + side % 2 for side in size)
-    path = folder / "clip.mp4"
-    with av.open(path, "w") as video:
-        quality = {"crf": "33" if change == "compressed" else "18", "preset": "ultrafast"}
-        stream = video.add_stream("libx264", rate, quality, width=even[0], height=even[1])
-        for index in order:
-            pixels = cv2.warpAffine(pictures[index], centred, even)
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
-        video.mux(stream.encode())
+    warped = (cv2.warpAffine(pictures[index], centred, even) for index in order)
+    path = write_video(folder / "clip.mp4", warped, rate, 33 if change == "compressed" else 18)
     for part in ("points", "ignore"):
         indexed = {
             int(name) - 1 if name.isdigit() else names.index(name): points

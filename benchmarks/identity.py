@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 import phenomot
-from benchmarks.animals import write_video
 from benchmarks.common import (
     PHENOMOT,
     at_least,
@@ -19,6 +18,7 @@ from benchmarks.common import (
     run,
     shared,
 )
+from benchmarks.encoding import write_video
 from phenomot import media, simulate
 from phenomot.data import Detections
 from phenomot.data.table import PORTRAIT

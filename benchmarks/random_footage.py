@@ -6,10 +6,10 @@ camera and the codec. No real scene is imitated, so a constant that is chosen he
 
 from dataclasses import dataclass
 
-import av
 import cv2
 import numpy as np
 
+from benchmarks.encoding import write_video
 from phenomot.simulate.cutouts import mottle
 
 FPS = 10
@@ -86,26 +86,24 @@ class RandomScene:
     def write(self, path):
         """Encode the scene, and return the path."""
         rng = np.random.default_rng([self.seed, 2])
-        quality = {"crf": str(rng.integers(18, 31)), "preset": "veryfast", "g": "50"}
+        crf = rng.integers(18, 31)
+        return write_video(path, self._filmed(rng), FPS, crf, "veryfast", g=50, threads=1)
+
+    def _filmed(self, rng):
+        """Yield the frames as the camera gives them."""
         blur, noise, flicker = rng.uniform(0.4, 1.2), rng.uniform(1, 5), rng.uniform(0, 0.015)
         grain = noise * rng.standard_normal(2 * self._floor.size, np.float32)
         light = 1 + rng.uniform(0, 0.12) * mottle(rng, self.size, self.size[0] / 2)[..., None]
         light, dusk = light.astype(np.float32), rng.uniform(0.3, 0.7) * len(self.at)
-        with av.open(path, "w") as video:
-            stream = video.add_stream("libx264", FPS, quality, width=self.size[0])
-            stream.height, stream.codec_context.thread_count = self.size[1], 1
-            for index, moved in enumerate(self._camera):
-                gain = rng.normal(0.75 if "dimmed" in self.traits and index > dusk else 1, flicker)
-                shift = np.array([[1, 0, moved.real], [0, 1, moved.imag]])
-                pixels = cv2.warpAffine(
-                    self._drawn(index), shift, self.size, borderMode=cv2.BORDER_REPLICATE
-                )
-                pixels = cv2.GaussianBlur(pixels, (0, 0), blur) * light
-                pixels += grain[rng.integers(pixels.size) :][: pixels.size].reshape(pixels.shape)
-                frame = av.VideoFrame.from_ndarray(cv2.convertScaleAbs(pixels, alpha=gain))
-                video.mux(stream.encode(frame))
-            video.mux(stream.encode())
-        return path
+        for index, moved in enumerate(self._camera):
+            gain = rng.normal(0.75 if "dimmed" in self.traits and index > dusk else 1, flicker)
+            shift = np.array([[1, 0, moved.real], [0, 1, moved.imag]])
+            pixels = cv2.warpAffine(
+                self._drawn(index), shift, self.size, borderMode=cv2.BORDER_REPLICATE
+            )
+            pixels = cv2.GaussianBlur(pixels, (0, 0), blur) * light
+            pixels += grain[rng.integers(pixels.size) :][: pixels.size].reshape(pixels.shape)
+            yield cv2.convertScaleAbs(pixels, alpha=gain)
 
     def _furnished(self, rng, ground, colour):
         """Return the (H, W, 3) floor, with its wall, tiles and debris."""

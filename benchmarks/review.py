@@ -15,6 +15,7 @@ import numpy as np
 import phenomot
 from benchmarks.accuracy import sequences
 from benchmarks.common import MissingDataError, at_least, at_most, print_table, print_targets
+from benchmarks.encoding import write_video
 from benchmarks.reviewer import Reviewer
 from benchmarks.variations import VARIATIONS
 from phenomot.corrections.queue import ranking
@@ -184,11 +185,8 @@ def hour_of_video(scratch):
     """
     random, frames = np.random.default_rng(0), HOUR * RATE
     ground = cv2.resize(random.integers(0, 256, (270, 540, 3), np.uint8), (2170, 1080))
-    with av.open(scratch / "stretch.mp4", "w") as video:
-        stream = video.add_stream("libx264", RATE, {"preset": "veryfast"}, width=1920, height=1080)
-        for shift in range(STRETCH):
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(ground[:, shift:][:, :1920].copy())))
-        video.mux(stream.encode())
+    pictures = (ground[:, shift:][:, :1920].copy() for shift in range(STRETCH))
+    write_video(scratch / "stretch.mp4", pictures, RATE, 23, "veryfast")
     with av.open(scratch / "stretch.mp4") as stretch, av.open(scratch / "hour.mp4", "w") as video:
         stream = video.add_stream_from_template(source := stretch.streams.video[0])
         for start in range(0, frames, STRETCH):

@@ -19,6 +19,7 @@ from benchmarks.common import (
     run,
     shared,
 )
+from benchmarks.encoding import write_video
 from phenomot import media, simulate
 
 HD, LOOP = (1920, 1080), 250
@@ -42,19 +43,13 @@ while (frame := video.read()[1]) is not None:
 
 def looped(path, pictures, frames):
     """Encode pictures once, and repeat their packets up to a number of frames."""
-    once = path.with_name(f"once-{path.name}")
-    with av.open(once, "w") as video:
-        stream = video.add_stream("libx264", 25, {"crf": "20", "preset": "veryfast", "g": "125"})
-        for count, pixels in enumerate(pictures, 1):
-            if count == 1:
-                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
-        video.mux(stream.encode())
-    with av.open(path, "w") as video:
+    once = write_video(path.with_name(f"once-{path.name}"), pictures, 25, 20, "veryfast", g=125)
+    with av.open(once) as first, av.open(path, "w") as video:
+        count = first.streams.video[0].frames
+        stream = video.add_stream_from_template(first.streams.video[0])
         for turn in range(max(round(frames / count), 1)):
             with av.open(once) as source:
                 own = source.streams.video[0]
-                stream = stream if turn else video.add_stream_from_template(own)
                 shift = turn * round(count / 25 / own.time_base)
                 for packet in source.demux(own):
                     if packet.size:
